@@ -1,0 +1,1 @@
+"""Learn a digital twin of an emergency department from its event log."""

@@ -1,0 +1,93 @@
+"""The checked event log, observed or simulated, that everything else works on."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import Clock
+from flowtwin.logs.options import LogOptions
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """Cases and their completed steps. Times are instants, in minutes since 1970 (see `Clock`).
+
+    `cases` has a row per case, in order of arrival: `id` (text), `arrival`, `began` (its arrival lies in the
+    extract) and `finished` (so does its end). Every case has at least one event.
+
+    `attributes` has the same rows, and a column per attribute: floats, or categories of text. Missing is NaN.
+
+    `events` has a row per step, by case and then by completion: `case` (a row number of `cases`), `activity`
+    (categories), `start` (NaN where it was not recorded), `done`, and `resource` (categories) if the log has one.
+    No step is done before its start, or before the arrival of its case.
+
+    `options` spells `seen`, `left` and `end` as the activities do.
+    """
+
+    events: pd.DataFrame
+    cases: pd.DataFrame
+    attributes: pd.DataFrame
+    options: LogOptions = field(default_factory=LogOptions)
+    clock: Clock = field(default_factory=Clock)
+    source: str = "the log"
+
+    @property
+    def activities(self) -> tuple[str, ...]:
+        return tuple(self.events["activity"].cat.categories)
+
+    @cached_property
+    def case(self) -> Ints:
+        """The case of each event."""
+        return self.events["case"].to_numpy(np.int64)
+
+    @cached_property
+    def activity(self) -> Ints:
+        """The position in `activities` of each event's activity."""
+        return self.events["activity"].cat.codes.to_numpy(np.int64)
+
+    @cached_property
+    def done(self) -> Floats:
+        """When each event was completed."""
+        return self.events["done"].to_numpy(float)
+
+    @cached_property
+    def arrival(self) -> Floats:
+        """When each case arrived."""
+        return self.cases["arrival"].to_numpy(float)
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """The events of case `i` are rows `bounds[i]` to `bounds[i + 1]`."""
+        return np.searchsorted(self.case, np.arange(len(self.cases) + 1))
+
+    @cached_property
+    def ready(self) -> Floats:
+        """When the case entered each step: at its previous completion, or on arrival."""
+        ready = np.roll(self.done, 1)
+        ready[self.bounds[:-1]] = self.arrival
+        return ready
+
+    @cached_property
+    def departure(self) -> Floats:
+        """The last completion of each case."""
+        return self.done[self.bounds[1:] - 1]
+
+    @cached_property
+    def whole(self) -> Flags:
+        """Which cases the extract holds from arrival to end. Only these are learned from and scored."""
+        return (self.cases["began"] & self.cases["finished"]).to_numpy(bool)
+
+    def is_any(self, activities: tuple[str, ...]) -> Flags:
+        """Which events are one of these activities."""
+        return np.array([name in activities for name in self.activities], dtype=bool)[self.activity]
+
+    def select(self, keep: Flags) -> "EventLog":
+        """The log of the cases that are marked, with only their activities."""
+        events = self.events[keep[self.case]].reset_index(drop=True)
+        events["case"] = (np.cumsum(keep) - 1)[events["case"]]
+        events["activity"] = events["activity"].cat.remove_unused_categories()
+        cases, attributes = (table[keep].reset_index(drop=True) for table in (self.cases, self.attributes))
+        return replace(self, events=events, cases=cases, attributes=attributes)

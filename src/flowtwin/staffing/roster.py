@@ -1,0 +1,48 @@
+"""Who is on duty when: pools of servers, and their numbers around the clock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.clock import minute_of_week
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """`servers[i]` are on duty from wall-clock minute `starts[i]` until the next start."""
+
+    starts: Floats
+    servers: Ints
+
+    def at(self, times: Floats) -> Ints:
+        return self.servers[np.maximum(np.searchsorted(self.starts, times, side="right") - 1, 0)]
+
+
+@dataclass(frozen=True)
+class PoolRoster:
+    """One pool. `week` holds its servers in each minute from Monday 00:00: for a dated roster, its typical week."""
+
+    name: str
+    activities: tuple[str, ...]
+    week: Ints
+    dated: Shifts | None = None
+    dated_until: float = np.inf
+
+    def shifts(self, start: float, end: float) -> Shifts:
+        """The shifts between two wall-clock minutes: as they were worked where that is known, else the usual week."""
+        minutes = np.arange(np.floor(start), np.ceil(end) + 1)
+        servers = self.week[minute_of_week(minutes)]
+        if self.dated is not None:
+            known = (minutes >= self.dated.starts[0]) & (minutes < self.dated_until)
+            servers = np.where(known, self.dated.at(minutes), servers)
+        changes = np.flatnonzero(np.diff(servers, prepend=-1))
+        return Shifts(minutes[changes], servers[changes])
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Pools whose activities are spelled as the log spells them. No activity is in two."""
+
+    pools: tuple[PoolRoster, ...]
+    source: str = "the roster"
