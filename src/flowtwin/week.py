@@ -1,0 +1,135 @@
+"""Times of day and days of the week as people type them, and windows over the minutes from Monday 00:00.
+
+An `InputError` from here quotes the text and the fix. The caller adds the file and the row or key.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from flowtwin.arrays import Flags
+from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.errors import InputError
+
+DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+EVERY_DAY = tuple(range(7))
+
+_DAY_GROUPS = {
+    "weekday": range(5),
+    "weekend": range(5, 7),
+    "daily": EVERY_DAY,
+    "all": EVERY_DAY,
+    "every day": EVERY_DAY,
+}
+_TIME_WORDS = {"midnight": 0, "noon": 12 * HOUR, "midday": 12 * HOUR}
+_TIME = re.compile(r"(?P<hour>\d{1,2})(?:[:.h]?(?P<minute>\d\d)(?::00(?:[.,]0+)?)?|h)? ?(?:(?P<half>[ap])\.? ?m?\.?)?")
+_THROUGH = re.compile(r"\s*(?:[-\u2010-\u2015\u2212]|\b(?:to|through|until)\b)\s*")
+_AND = re.compile(r"[,;|/&+]|\band\b")
+
+Typed = str | Sequence[str]
+
+
+def parse_time(text: str) -> int:
+    """Minutes since midnight of `8:00`, `08:00:00`, `0800` or `8am`. `24:00` is the end of the day."""
+    typed = _tidy(text)
+    if typed in _TIME_WORDS:
+        return _TIME_WORDS[typed]
+    if match := _TIME.fullmatch(typed):
+        hour, minute, half = int(match["hour"]), int(match["minute"] or 0), match["half"]
+        if half and 1 <= hour <= 12 and minute < HOUR:
+            return (hour % 12 + 12 * (half == "p")) * HOUR + minute
+        if not half and minute < HOUR and hour * HOUR + minute <= DAY:
+            return hour * HOUR + minute
+    raise InputError(f'"{text}" is not a time of day in whole minutes. Write it like "08:00", "20:30" or "8pm".')
+
+
+def parse_hours(hours: Typed) -> tuple[tuple[int, int], ...]:
+    """The start and end, in minutes since midnight, of each span in `12:00-20:00` or `6am-9am, 22:00-02:00`.
+
+    A span that does not end later than it starts wraps past midnight, so its end lies beyond one day.
+    """
+    spans = tuple(_span(part) for part in _parts(hours))
+    if not spans:
+        raise InputError('no hours are given. Write them like "12:00-20:00", or leave them out for the whole day.')
+    return spans
+
+
+def parse_days(days: Typed) -> tuple[int, ...]:
+    """The days, with Monday as 0, of `Mon-Fri`, `Fri-Mon`, `Sat,Sun`, `Saturday` or a list of those."""
+    named = {day for part in _parts(days) for day in _day_range(part)}
+    if not named:
+        raise InputError('no days are given. Write them like "Mon-Fri", or leave them out for every day.')
+    return tuple(sorted(named))
+
+
+def window(hours: Typed | None = None, days: Typed | None = None) -> Flags:
+    """Which minutes of the week lie in these hours on these days. A span belongs to the day on which it starts."""
+    inside = np.zeros(WEEK, dtype=bool)
+    spans = ((0, DAY),) if hours is None else parse_hours(hours)
+    for day in EVERY_DAY if days is None else parse_days(days):
+        for start, end in spans:
+            inside[(day * DAY + np.arange(start, end)) % WEEK] = True
+    return inside
+
+
+def format_time(minute: int) -> str:
+    """`08:00`, for a minute of the day or of the week."""
+    return f"{minute % DAY // HOUR:02}:{minute % HOUR:02}"
+
+
+def format_moment(minute_of_week: int) -> str:
+    """`Monday at 08:00`."""
+    return f"{DAY_NAMES[minute_of_week % WEEK // DAY]} at {format_time(minute_of_week)}"
+
+
+def format_days(days: Iterable[int]) -> str:
+    """`Mon-Wed|Sat`: the inverse of `parse_days`, with no comma, so that a CSV file needs no quotes."""
+    ordered = np.unique(list(days))
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    return "|".join("-".join(DAY_NAMES[day][:3] for day in sorted({run[0], run[-1]})) for run in runs)
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _parts(typed: Typed) -> list[str]:
+    texts = [typed] if isinstance(typed, str) else typed
+    return [part.strip() for text in texts for part in _AND.split(_tidy(text)) if part.strip()]
+
+
+def _span(text: str) -> tuple[int, int]:
+    ends = _THROUGH.split(text)
+    if len(ends) != 2 or not all(ends):
+        raise InputError(f'"{text}" is not a span of hours. Give its start and its end, like "12:00-20:00".')
+    start, end = (parse_time(typed) % DAY for typed in ends)
+    if _could_be_afternoon(ends[0], ends[1], wraps=end <= start):
+        raise InputError(f'"{text}" could mean morning or afternoon. Use the 24-hour clock, like "09:00-17:00".')
+    return start, end if end > start else end + DAY
+
+
+def _could_be_afternoon(start: str, end: str, wraps: bool) -> bool:
+    """Whether a span such as `9-5` or `2-6pm` leaves the half of the day to the reader."""
+    open_ends = [re.fullmatch(r"([1-9]|1[0-2])([:.]\d\d)?", typed) is not None for typed in (start, end)]
+    if any(re.search(r"[ap]", typed) for typed in (start, end)):
+        return any(open_ends)
+    return wraps and all(open_ends) and end.isdigit()
+
+
+def _day_range(text: str) -> Iterable[int]:
+    if text.removesuffix("s") in _DAY_GROUPS:
+        return _DAY_GROUPS[text.removesuffix("s")]
+    ends = _THROUGH.split(text)
+    if len(ends) == 2:
+        first, last = (_day(name, text) for name in ends)
+        return [(first + ahead) % 7 for ahead in range((last - first) % 7 + 1)]
+    return [_day(name, text) for name in text.split()]
+
+
+def _day(name: str, text: str) -> int:
+    stem = name.rstrip(".")
+    for day, full in enumerate(DAY_NAMES):
+        if (len(stem) >= 2 and f"{full}s".casefold().startswith(stem)) or stem == f"{full[:3]}s".casefold():
+            return day
+    raise InputError(f'"{text}" is not a day or a range of days. Write it like "Sat", "Mon-Fri" or "Sat,Sun".')
