@@ -7,6 +7,8 @@ import numpy as np
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import minute_of_week
 
+MOST_SERVERS = 10_000
+
 
 @dataclass(frozen=True)
 class Shifts:

@@ -1,0 +1,84 @@
+"""A first roster, read from the names of the staff in a log, for an analyst to correct."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import HOUR, WEEK, minute_of_week
+from flowtwin.errors import InputError
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.staffing.roster import PoolRoster, Roster
+from flowtwin.staffing.roster_file import roster_frame
+from flowtwin.staffing.typical_week import usual_staff
+
+SHARED_WORK = 0.3  # Lower would join two pools because one now and then helps the other out.
+LONGEST_IDLE_MINUTES = 3 * HOUR
+STRAY_WORK = 0.1  # An hour of the week with less than this share of a working hour's steps may stay unstaffed.
+
+
+def propose_roster(log: EventLog) -> pd.DataFrame:
+    """A weekly roster on whole hours, in the format of a roster file.
+
+    Activities that are done by the same people form a pool. Its servers are the people who are usually at work.
+    """
+    if "resource" not in log.events:
+        raise InputError(f"{log.source} names no staff, so no roster can be proposed. Give their column as --resource.")
+    person = log.events["resource"].cat.codes.to_numpy(np.int64)
+    staffed = _staffed_steps(log, person >= 0)
+    if not staffed.any():
+        raise InputError(
+            f"{log.source} has no activity that takes time and mostly names its staff, so no roster can be proposed. "
+            "Check --resource, or write the roster by hand."
+        )
+    pools = []
+    for members in _sharing_staff(log.activity[staffed], person[staffed]):
+        names = tuple(log.activities[member] for member in members)
+        steps = staffed & np.isin(log.activity, members)
+        pools.append(PoolRoster(f"{names[0]} staff", names, _usual_week(log, steps, person[steps])))
+    return roster_frame(Roster(tuple(pools), log.source))
+
+
+def _staffed_steps(log: EventLog, named: Flags) -> Flags:
+    """The named steps of activities that a queue can form for: not markers such as the arrival, nor leaving."""
+    lasts = (log.done > log.ready) | (log.done > log.events["start"].to_numpy(float))
+    shares = pd.DataFrame({"named": named, "lasts": lasts}).groupby(log.activity).transform("mean")
+    return named & ((shares["named"] >= 0.5) & (shares["lasts"] > 0.05)).to_numpy() & ~log.is_any(log.options.left)
+
+
+def _sharing_staff(activity: Ints, person: Ints) -> list[Ints]:
+    """Groups of activities whose work is spread over the same people, each with its most frequent one first."""
+    counts = pd.DataFrame({"activity": activity, "person": person}).value_counts().unstack(fill_value=0)
+    counts = counts.loc[counts.sum(axis=1).sort_values(ascending=False, kind="stable").index]
+    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
+    overlap = np.array([np.minimum(row, shares).sum(axis=1) for row in shares])
+    groups, group = connected_components(overlap >= SHARED_WORK, directed=False)
+    return [counts.index.to_numpy()[group == each] for each in range(groups)]
+
+
+def _usual_week(log: EventLog, steps: Flags, person: Ints) -> Ints:
+    done = log.clock.wall(log.done[steps])
+    start = done - (log.done - log.events["start"].to_numpy(float))[steps]
+    begins, ends = _spells(person, start, done)
+    first = np.floor(begins.min())
+    changes = np.zeros(int(ends.max() - first) + 2)
+    np.add.at(changes, (begins - first).astype(np.int64), 1)
+    np.add.at(changes, (ends - first).astype(np.int64) + 1, -1)
+    at_work = usual_staff(np.cumsum(changes), first).reshape(-1, HOUR).mean(axis=1)
+    # Someone who waits for work leaves no trace, so quiet hours would otherwise look closed.
+    work = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK // HOUR)
+    is_open = work >= STRAY_WORK * work[work > 0].mean()
+    return np.repeat(np.maximum(np.floor(at_work + 0.5), is_open).astype(np.int64), HOUR)
+
+
+def _spells(person: Ints, start: Floats, done: Floats) -> tuple[Floats, Floats]:
+    """The beginnings and ends of the stretches in which one person is never long without a step."""
+    steps = pd.DataFrame({"person": person, "start": start, "done": done}).sort_values(["person", "done"])
+    between = steps.groupby("person")["done"].diff()
+    usual_gap = np.nan_to_num(between.where(between <= LONGEST_IDLE_MINUTES).median())
+    # A step that stays open overnight, or over a weekend, is not worked on all that time.
+    begins = steps["start"].fillna(steps["done"] - usual_gap).clip(lower=steps["done"] - 4 * LONGEST_IDLE_MINUTES)
+    steps = steps.assign(start=begins).sort_values(["person", "start"])
+    idle = steps["start"] - steps.groupby("person")["done"].cummax().groupby(steps["person"]).shift()
+    spells = steps.groupby((~(idle <= LONGEST_IDLE_MINUTES)).cumsum())
+    return spells["start"].min().to_numpy(), spells["done"].max().to_numpy()

@@ -1,0 +1,155 @@
+"""Roster files, daily, weekly or dated: read into a `Roster`, and written from one."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Ints
+from flowtwin.clock import DAY, WEEK, Clock, minute_of_week
+from flowtwin.errors import InputError, listing
+from flowtwin.logs.names import folded
+from flowtwin.logs.tables import Table, frame_table, read_table
+from flowtwin.staffing.roster import PoolRoster, Roster, Shifts
+from flowtwin.staffing.roster_rows import COLUMNS, Row, read_rows
+from flowtwin.staffing.typical_week import dated_pool, lists_shifts
+from flowtwin.week import DAY_NAMES, EVERY_DAY, format_days, format_time
+
+MOST_ROWS = 500_000
+MOST_YEARS = 30
+YEAR = 365 * DAY
+
+
+def read_roster(source: str | Path | pd.DataFrame, activities: Sequence[str], clock: Clock | None = None) -> Roster:
+    """Read and check a roster for a log with these activities.
+
+    Dated times with an offset from UTC are moved to the log's `clock`, if it has offsets too. Others stay as written.
+    """
+    table = frame_table(source, "the roster") if isinstance(source, pd.DataFrame) else read_table(source, COLUMNS)
+    if len(table.frame) > MOST_ROWS:
+        raise InputError(f"{table.source} has over {MOST_ROWS:,} rows. Keep only those at which the staff change.")
+    rows, dated = read_rows(table, activities, clock or Clock())
+    _refuse_shared_activities(rows, table)
+    if dated:
+        _check_dates(rows, table)
+    by_pool: dict[str, list[Row]] = {}
+    for row in rows:
+        by_pool.setdefault(folded(row.pool), []).append(row)
+    end = max(row.minute for row in rows) if dated else None
+    return Roster(tuple(_pool(own, table, end) for own in by_pool.values()), table.source)
+
+
+def roster_frame(roster: Roster) -> pd.DataFrame:
+    """The (typical) week as the table of a roster file. It has `days` only if the days differ."""
+    rows = []
+    for pool in roster.pools:
+        alike: dict[bytes, list[int]] = {}
+        for day, pattern in enumerate(pool.week.reshape(7, DAY)):
+            alike.setdefault(pattern.tobytes(), []).append(day)
+        for days in alike.values():
+            pattern = pool.week.reshape(7, DAY)[days[0]]
+            rows += [
+                (pool.name, "|".join(pool.activities), format_days(days), format_time(minute), int(pattern[minute]))
+                for minute in np.flatnonzero(np.diff(pattern, prepend=-1)).tolist()
+            ]
+    frame = pd.DataFrame(rows, columns=["pool", "activities", "days", "from", "servers"])
+    return frame.drop(columns="days") if frame["days"].eq(format_days(EVERY_DAY)).all() else frame
+
+
+def _pool(rows: list[Row], table: Table, dated_end: int | None) -> PoolRoster:
+    name, activities = rows[0].pool, _activities(rows, table)
+    this_pool = f'{table.place(rows[0].number)}: the pool "{name}"'
+    if not any(row.servers for row in rows):
+        raise InputError(f"{this_pool} is never staffed, so its queue would never move. Give it staff, or remove it.")
+    if dated_end is None:
+        pool = PoolRoster(name, activities, _week(rows, table))
+    else:
+        pool = dated_pool(name, activities, _dated_shifts(rows, table), dated_end)
+    if not pool.week.any():
+        raise InputError(f"{this_pool} is never staffed in a typical week. Check its rows, or remove it.")
+    return pool
+
+
+def _activities(rows: list[Row], table: Table) -> tuple[str, ...]:
+    named = [row for row in rows if row.activities]
+    if not named:
+        raise InputError(f'{table.place(rows[0].number)}: the pool "{rows[0].pool}" has no activities. Name them.')
+    for row in named:
+        if set(row.activities) != set(named[0].activities):
+            raise InputError(
+                f'{table.place(row.number)}: the pool "{row.pool}" does {listing(row.activities)}, but in row '
+                f"{named[0].number} it does {listing(named[0].activities)}. List them all on each of its rows."
+            )
+    return named[0].activities
+
+
+def _refuse_shared_activities(rows: list[Row], table: Table) -> None:
+    owners: dict[str, Row] = {}
+    for row in rows:
+        for activity in row.activities:
+            owner = owners.setdefault(activity, row)
+            if folded(owner.pool) != folded(row.pool):
+                raise InputError(
+                    f'{table.place(row.number)}: the activity "{activity}" is in two pools, "{row.pool}" and (in row '
+                    f'{owner.number}) "{owner.pool}". Keep it in one, or make one pool of the two.'
+                )
+
+
+def _changes(starts: Iterable[tuple[int, Row]], table: Table) -> dict[int, Row]:
+    changes: dict[int, Row] = {}
+    for minute, row in starts:
+        other = changes.setdefault(minute, row)
+        if other.servers != row.servers:
+            raise InputError(
+                f'{table.place(row.number)}: the pool "{row.pool}" has {row.servers} servers from the same time at '
+                f"which row {other.number} gives it {other.servers}. Keep one row, with the total who are on duty."
+            )
+    return changes
+
+
+def _shifts(changes: dict[int, Row]) -> Shifts:
+    starts = sorted(changes)
+    return Shifts(np.array(starts, dtype=float), np.array([changes[start].servers for start in starts]))
+
+
+def _week(rows: list[Row], table: Table) -> Ints:
+    daily = (((day * DAY + row.minute) % WEEK, row) for row in rows if not row.days for day in EVERY_DAY)
+    by_day = (((day * DAY + row.minute) % WEEK, row) for row in rows for day in row.days)
+    # A row that names its days is an exception to one that does not.
+    shifts = _shifts(_changes(daily, table) | _changes(by_day, table))
+    # Before Monday's first row the position is -1, which is Sunday's last.
+    week = shifts.servers[np.searchsorted(shifts.starts, np.arange(WEEK), side="right") - 1]
+    for day in sorted(set(EVERY_DAY) - {day for row in rows for day in row.days or EVERY_DAY}):
+        if week[day * DAY : (day + 1) * DAY].any():
+            raise InputError(
+                f'{table.place(rows[0].number)}: the pool "{rows[0].pool}" has no row for {DAY_NAMES[day]}, so it is '
+                f"unclear whether its {week[day * DAY]} servers stay on. Add one, with 0 if the pool is closed."
+            )
+    return week
+
+
+def _dated_shifts(rows: list[Row], table: Table) -> Shifts:
+    changes = _changes(((row.minute, row) for row in rows), table)
+    shifts = _shifts(changes)
+    gaps = np.diff(shifts.starts)
+    if lists_shifts(shifts.starts) and gaps.max() > YEAR / 2:
+        before, after = (changes[int(start)].number for start in shifts.starts[gaps.argmax() :][:2])
+        raise InputError(
+            f'{table.place(after)}: the pool "{rows[0].pool}" has no row in the {gaps.max() / DAY:,.0f} days since '
+            f"row {before}. Check the dates of both, or add rows for the shifts between them."
+        )
+    return shifts
+
+
+def _check_dates(rows: list[Row], table: Table) -> None:
+    first, last = min(rows, key=lambda row: row.minute), max(rows, key=lambda row: row.minute)
+    if last.minute - first.minute > MOST_YEARS * YEAR:
+        raise InputError(f"{table.place(last.number)} is over {MOST_YEARS} years after row {first.number}. Check both.")
+    weekdays = minute_of_week(np.array([row.minute for row in rows], dtype=float)) // DAY
+    for row, weekday in zip(rows, weekdays.tolist(), strict=True):
+        if row.days and weekday not in row.days:
+            raise InputError(
+                f"{table.place(row.number)}: the date is a {DAY_NAMES[weekday]}, but the days are "
+                f'"{format_days(row.days)}". Correct it, or remove the days: a dated row holds only once.'
+            )
