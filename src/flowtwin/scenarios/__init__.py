@@ -1,0 +1,18 @@
+"""What-if questions: as they are written, and as the conditions under which a twin is simulated."""
+
+from flowtwin.scenarios.conditions import Conditions, resolve
+from flowtwin.scenarios.scenario import BASELINE, Arrivals, Capacity, Durations, Range, Scenario, check_names
+from flowtwin.scenarios.scenario_file import read_scenario
+
+__all__ = [
+    "BASELINE",
+    "Arrivals",
+    "Capacity",
+    "Conditions",
+    "Durations",
+    "Range",
+    "Scenario",
+    "check_names",
+    "read_scenario",
+    "resolve",
+]

@@ -1,0 +1,29 @@
+"""Scenario files: TOML, as any editor saves it."""
+
+import tomllib
+from pathlib import Path
+
+from flowtwin.errors import InputError
+from flowtwin.logs.files import as_utf8, read_bytes
+from flowtwin.scenarios.scenario import TABLES, Scenario, unknown_key
+
+MOST_BYTES = 100_000
+
+
+def read_scenario(path: str | Path) -> Scenario:
+    """The scenario in a TOML file, named after the file. Its pools and activities are checked by `resolve`."""
+    path = Path(path)
+    data = read_bytes(path)
+    if len(data) > MOST_BYTES:
+        raise InputError(f"{path} is over {MOST_BYTES:,} bytes, which is too long for a scenario. Name a TOML file.")
+    try:
+        fields = tomllib.loads("\n".join(as_utf8(data, str(path)).decode().splitlines()))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Put text in straight quotes, as in hours = "12:00-20:00", '
+            "write numbers like 1.2, and start each change with a line such as [[arrivals]]."
+        ) from None
+    for key in fields:
+        if key not in ("description", *TABLES):
+            raise InputError(f"{path}: {unknown_key(key)}")
+    return Scenario(path.stem if path.suffix.lower() == ".toml" else path.name, source=str(path), **fields)
