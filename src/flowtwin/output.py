@@ -1,0 +1,165 @@
+"""Output folders that are published whole or not at all, and that never cost the user a file of their own."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath
+
+from flowtwin.errors import InputError
+
+MANIFEST = ".flowtwin.json"
+
+
+@dataclass(frozen=True)
+class _Written:
+    """The kind of output that a file belongs to, and its digest: two of them while it is being replaced."""
+
+    kind: str
+    sha256: list[str]
+
+
+def check_output(path: str | Path, names: Iterable[str] = (), kind: str | None = None) -> None:
+    """Refuse a folder that these files could not be published to, and leave no trace.
+
+    Names are relative paths, and one with no suffix is a folder. With `kind`, files of other kinds are in the way too.
+    """
+    folder = Path(path)
+    with _explained(folder):
+        nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file, but the output needs a folder there. Give another --out.")
+        with tempfile.TemporaryFile(dir=nearest):
+            written = _read_manifest(folder)
+        for name in names:
+            if PurePosixPath(name).suffix or not (folder / name).is_dir():
+                _check_free(folder, name, written, kind)
+
+
+@contextmanager
+def output_folder(path: str | Path, kind: str) -> Iterator[Path]:
+    """Yield an empty folder to write to. If the block succeeds, its files move to `path`.
+
+    They replace all that earlier output of the same `kind` ("twin", "run") left there. Files of other kinds stay,
+    except a page of the same name. A file that flowtwin did not write, or that has since been edited, always stays.
+    """
+    folder = Path(path)
+    check_output(folder)
+    with ExitStack() as cleanup:
+        for created in reversed([place for place in (folder, *folder.parents) if not place.exists()]):
+            cleanup.callback(_remove_if_empty, created)
+        with _explained(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            # Inside the folder, so that publishing is renaming within one file system.
+            work = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=".flowtwin-", dir=folder)))
+            (work / "new").mkdir()
+        yield work / "new"
+        with _explained(folder):
+            _publish(work, folder, kind)
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be written to ({error.strerror}). Close any of its files that are open in another "
+            "program, or give another --out."
+        ) from error
+
+
+def _publish(work: Path, folder: Path, kind: str) -> None:
+    staged = sorted(file for file in (work / "new").rglob("*") if file.is_file())
+    new = {file.relative_to(work / "new").as_posix(): _Written(kind, [_digest(file)]) for file in staged}
+    if new.pop(MANIFEST, None):  # The staging folder was itself published to, as when a twin is saved in it.
+        new |= {
+            name: entry for name, entry in _read_manifest(work / "new").items() if _intact(work / "new", name, entry)
+        }
+    kinds = {kind, *(entry.kind for entry in new.values())}
+    old = _read_manifest(folder)
+    for name, entry in new.items():
+        _check_free(folder, name, old, entry.kind)
+    outgoing = [name for name, at in old.items() if (name in new or at.kind in kinds) and _intact(folder, name, at)]
+    kept = {name: entry for name, entry in old.items() if entry.kind not in kinds}
+    either = {name: _Written(new[name].kind, new[name].sha256 + old[name].sha256) for name in new.keys() & old.keys()}
+
+    with ExitStack() as undo:
+        undo.callback(_write_manifest, work, folder, old)
+        # A process that is killed cannot undo. With both versions on record, the next one can still replace them.
+        _write_manifest(work, folder, old | new | either)
+        for name in outgoing:
+            _move(folder / name, work / "old" / name, undo)
+        for name in new:
+            _move(work / "new" / name, folder / name, undo)
+        _write_manifest(work, folder, kept | new)
+        undo.pop_all()
+    for emptied in sorted({parent for name in outgoing for parent in Path(name).parents[:-1]}, reverse=True):
+        _remove_if_empty(folder / emptied)
+
+
+def _move(source: Path, target: Path, undo: ExitStack) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The way back is noted first, since an interrupt may come between any two lines.
+    undo.callback(lambda: None if source.exists() else target.replace(source))
+    source.replace(target)
+
+
+def _check_free(folder: Path, name: str, written: dict[str, _Written], kind: str | None) -> None:
+    for parent in Path(name).parents[:-1]:
+        if os.path.lexists(folder / parent) and not (folder / parent).is_dir():
+            raise InputError(
+                f"{folder / parent} is in the way of a folder of that name. Move it, or give another --out."
+            )
+    if not os.path.lexists(folder / name):
+        return
+    if name not in written:
+        cause = "flowtwin did not write it"
+    elif not _intact(folder, name, written[name]):
+        cause = "it has been changed since flowtwin wrote it"
+    elif kind not in (None, written[name].kind) and not name.endswith(".html"):
+        cause = f'it is part of other output ("{written[name].kind}")'
+    else:
+        return
+    raise InputError(f"{folder / name} would be overwritten, but {cause}. Move it, or give another --out.")
+
+
+def _intact(folder: Path, name: str, entry: _Written) -> bool:
+    """Whether the file is as flowtwin wrote it. A manifest may come from a colleague, so it has no say outside."""
+    file = folder / name
+    return file.resolve() == folder.resolve() / name and file.is_file() and _digest(file) in entry.sha256
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _read_manifest(folder: Path) -> dict[str, _Written]:
+    file = folder / MANIFEST
+    if not file.exists():
+        return {}
+    try:
+        entries = json.loads(file.read_bytes())["files"].items()
+        return {name: _Written(str(at["kind"]), list(at["sha256"])) for name, at in entries if not Path(name).anchor}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(
+            f"{file} is damaged, so flowtwin cannot tell its own files from yours. Give another --out."
+        ) from None
+
+
+def _write_manifest(work: Path, folder: Path, written: dict[str, _Written]) -> None:
+    if not written:
+        (folder / MANIFEST).unlink(missing_ok=True)
+        return
+    files = {name: asdict(entry) for name, entry in sorted(written.items())}
+    (work / MANIFEST).write_text(json.dumps({"files": files}, indent=1), encoding="utf-8")
+    (work / MANIFEST).replace(folder / MANIFEST)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):  # It holds something, which is reason enough to keep it.
+        folder.rmdir()
