@@ -8,6 +8,7 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import Clock
+from flowtwin.logs.ledger import Reading
 from flowtwin.logs.options import LogOptions
 
 
@@ -16,7 +17,8 @@ class EventLog:
     """Cases and their completed steps. Times are instants, in minutes since 1970 (see `Clock`).
 
     `cases` has a row per case, in order of arrival: `id` (text), `arrival`, `began` (its arrival lies in the
-    extract) and `finished` (so does its end). Every case has at least one event.
+    extract) and `finished` (so does its end). Every case has at least one event. A log that was read also has
+    `intact` (no row of the case was set aside or fell into a gap), and `label` if one was asked for.
 
     `attributes` has the same rows, and a column per attribute: floats, or categories of text. Missing is NaN.
 
@@ -24,7 +26,7 @@ class EventLog:
     (categories), `start` (NaN where it was not recorded), `done`, and `resource` (categories) if the log has one.
     No step is done before its start, or before the arrival of its case.
 
-    `options` spells `seen`, `left` and `end` as the activities do.
+    `options` spells `seen`, `left` and `end` as the activities do. `reading` tells how the file was read.
     """
 
     events: pd.DataFrame
@@ -33,6 +35,12 @@ class EventLog:
     options: LogOptions = field(default_factory=LogOptions)
     clock: Clock = field(default_factory=Clock)
     source: str = "the log"
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def set_aside(self) -> pd.DataFrame:
+        """The rows of the file that are not in the log: `row`, `case` and `reason`."""
+        return self.reading.set_aside
 
     @property
     def activities(self) -> tuple[str, ...]:
@@ -78,7 +86,7 @@ class EventLog:
     @cached_property
     def whole(self) -> Flags:
         """Which cases the extract holds from arrival to end. Only these are learned from and scored."""
-        return (self.cases["began"] & self.cases["finished"]).to_numpy(bool)
+        return (self.cases["began"] & self.cases["finished"] & self.cases.get("intact", True)).to_numpy(bool)
 
     def is_any(self, activities: tuple[str, ...]) -> Flags:
         """Which events are one of these activities."""
@@ -91,3 +99,13 @@ class EventLog:
         events["activity"] = events["activity"].cat.remove_unused_categories()
         cases, attributes = (table[keep].reset_index(drop=True) for table in (self.cases, self.attributes))
         return replace(self, events=events, cases=cases, attributes=attributes)
+
+    def until(self, instant: float) -> "EventLog":
+        """The log as an extract taken at that instant would show it.
+
+        Later events are gone, with the cases that had completed no step yet. Cases that went on are unfinished.
+        """
+        shown = self.done <= instant
+        cases = self.cases.assign(finished=self.cases["finished"] & (self.departure <= instant))
+        earlier = replace(self, events=self.events[shown].reset_index(drop=True), cases=cases)
+        return earlier.select(shown[self.bounds[:-1]])

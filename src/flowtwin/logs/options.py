@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class LogOptions:
-    """Columns that are left unset are found under their usual names."""
+    """Columns that are left unset are found under their usual names. An empty name says that there is none.
+
+    `date` is the column that dates times which hold only a time of day. `date_order` (`dmy`, `mdy` or `ymd`) says how
+    to read 03/04/2025, and `sheet` which sheet of a workbook holds the log.
+    """
 
     case: str | None = None
     activity: str | None = None
@@ -19,3 +23,6 @@ class LogOptions:
     end: tuple[str, ...] = ()
     timezone: str | None = None
     steps: tuple[str, ...] = ()
+    date: str | None = None
+    date_order: str | None = None
+    sheet: str | None = None

@@ -1,0 +1,150 @@
+"""Columns that describe a case or an event, typed, and checked for what must never end up in a twin."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Ints
+from flowtwin.errors import InputError
+from flowtwin.logs.header import UNNAMED
+from flowtwin.logs.names import EMPTY_TEXT, EMPTY_VALUE, folded
+from flowtwin.logs.tables import Table, as_text
+from flowtwin.logs.values import categories, numbers
+
+MAX_CATEGORIES = 200
+FEW_VALUES = 20
+LONG_TEXT = 80
+DIRTY_SHARE = 0.01
+SAMPLED_ROWS = 20_000
+_IDENTIFYING_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|nr|no|number|name|surname|phone|e?mail))$|[a-z]I[Dd]$")
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table and some of its rows: the row at `positions[i]` describes `owner[i]`, of `count` cases or events."""
+
+    table: Table
+    positions: Ints
+    owner: Ints
+    count: int
+
+    def find(self, name: str) -> str | None:
+        """XES puts `case:` before the attributes of a trace."""
+        return self.table.find(name, f"case:{name}", name.removeprefix("case:"))
+
+
+def attribute(source: Source, column: str, notes: list[str]) -> pd.Series:
+    """The first value that each owner has in a column: floats if it holds numbers, and else categories."""
+    values = _typed(source, column, notes)
+    first, differs = _first_values(values, source)
+    _refuse_identifier(first, column, source.table.source)
+    if differs.any():
+        changing = len(np.unique(source.owner[differs]))
+        notes.append(f'Cases in which "{column}" changes, which take its first value: {changing:,}.')
+    return first
+
+
+def label(source: Source, column: str) -> pd.Series:
+    """The one value that each case has in a column, as categories of text."""
+    first, differs = _first_values(pd.Series(categories(_text(source, column), EMPTY_TEXT)[0]), source)
+    if differs.any():
+        row = source.table.frame.index[source.positions[np.argmax(differs)]]
+        raise InputError(
+            f'{source.table.place(row)}: the label "{column}" differs from that of an earlier step of the same case. '
+            "Give --label a column with one value per case."
+        )
+    _refuse_identifier(first, column, source.table.source)
+    return first
+
+
+def candidates(source: Source, used: Collection[str]) -> list[str]:
+    """The columns that could be attributes, judged on the first cases: they differ between cases and not within."""
+    owner = source.owner[:SAMPLED_ROWS]
+    sample = replace(source, positions=source.positions[:SAMPLED_ROWS], owner=owner, count=owner.max(initial=0) + 1)
+    found = []
+    for column in source.table.columns:
+        if column in used or column.startswith(UNNAMED):
+            continue
+        try:
+            first, differs = _first_values(_typed(sample, column, []), sample)
+        except InputError:
+            continue  # Asking for this column gives the reason.
+        if differs.mean() <= DIRTY_SHARE and first.nunique() > 1 and not _objection(first, column):
+            found.append(column)
+    return found
+
+
+def _text(source: Source, column: str) -> pd.Series:
+    return as_text(source.table.frame[column].iloc[source.positions])
+
+
+def _typed(source: Source, column: str, notes: list[str]) -> pd.Series:
+    cells = source.table.frame[column]
+    if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells):
+        floats = cells.iloc[source.positions].to_numpy(float, na_value=np.nan)
+        return pd.Series(np.where(np.isfinite(floats), floats, np.nan))
+    text = _text(source, column)
+    codes, distinct = pd.factorize(text)
+    spellings = distinct.tolist()
+    parsed, doubtful = numbers(spellings)
+    words = np.isnan(parsed) & np.array([folded(cell) not in EMPTY_VALUE for cell in spellings], dtype=bool)
+    dirty, numeric = words[codes], np.isfinite(parsed)[codes]
+    # A few codes such as 1 to 5 and U are categories. A word among many numbers is a slip of the hand.
+    if dirty.any() and (dirty.sum() >= numeric.sum() or len(spellings) <= FEW_VALUES):
+        if numeric.sum() > dirty.sum():
+            notes.append(f'"{column}" is read as categories, not numbers, as it holds "{spellings[np.argmax(words)]}".')
+        return pd.Series(categories(text, EMPTY_TEXT)[0])
+    if doubtful:
+        raise InputError(
+            f'{source.table.place(text.index[np.argmax(text == doubtful)])}: "{doubtful}" in "{column}" could have a '
+            "decimal comma or a thousands comma. Write numbers with a decimal point and no thousands mark."
+        )
+    if dirty.any():
+        place = f'{source.table.place(text.index[np.argmax(dirty)])}: "{text.iloc[np.argmax(dirty)]}" in "{column}"'
+        if dirty.mean() > max(DIRTY_SHARE, 1 / source.count) and len(np.unique(source.owner[dirty])) > 1:
+            raise InputError(f"{place} is not a number, unlike most of that column. Correct or empty such cells.")
+        notes.append(f"{place} is not a number. Such cells are taken as missing: {dirty.sum():,}.")
+    return pd.Series(parsed[codes])
+
+
+def _first_values(values: pd.Series, source: Source) -> tuple[pd.Series, np.ndarray]:
+    """Each owner's first value that is not missing, and which rows differ from it."""
+    is_text = isinstance(values.dtype, pd.CategoricalDtype)
+    coded = values.cat.codes.to_numpy() if is_text else values.to_numpy()
+    known = values.notna().to_numpy()
+    first = np.full(source.count, -1 if is_text else np.nan)
+    first[source.owner[known][::-1]] = coded[known][::-1]  # In reverse, so that the earliest is written last.
+    differs = known & (coded != first[source.owner])
+    if is_text:
+        return pd.Series(pd.Categorical.from_codes(first, dtype=values.dtype).remove_unused_categories()), differs
+    return pd.Series(first), differs
+
+
+def _refuse_identifier(values: pd.Series, column: str, source: str) -> None:
+    if objection := _objection(values, column):
+        raise InputError(
+            f'{source}: "{column}" looks like {objection}. It could identify a patient, so it cannot be an attribute '
+            "or a label. Leave it out, or group its values into a few classes."
+        )
+
+
+def _objection(values: pd.Series, column: str) -> str | None:
+    known, distinct = int(values.notna().sum()), values.dropna().unique()
+    counted = f"({len(distinct):,} different values among {known:,})"
+    mostly_distinct = known >= FEW_VALUES and len(distinct) > known / 2
+    if _IDENTIFYING_NAME.search(column) and (len(distinct) > max(known / 5, 5) or len(distinct) == known > 1):
+        return f"an identifier {counted}"
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        if any(_DATE.match(text) for text in distinct):
+            return "a date or time"
+        if any(len(text) > LONG_TEXT for text in distinct):
+            return "free text"
+        return f"an identifier or free text {counted}" if mostly_distinct or len(distinct) > MAX_CATEGORIES else None
+    if known < FEW_VALUES or (distinct % 1).any():
+        return None
+    serial = len(distinct) == known >= 50
+    return f"an identifier {counted}" if serial or (len(distinct) > known / 5 and distinct.min() >= 100_000) else None

@@ -1,0 +1,45 @@
+"""A second table with a row per case, joined to a log by case id."""
+
+import os
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.errors import InputError, listing
+from flowtwin.logs.attributes import Source
+from flowtwin.logs.columns import USUAL_NAMES
+from flowtwin.logs.tables import frame_table, read_table
+from flowtwin.logs.values import unguarded
+
+
+def join_cases(
+    cases: str | os.PathLike[str] | pd.DataFrame, key: str | None, ids: pd.Series, wanted: list[str], notes: list[str]
+) -> tuple[Source, str]:
+    """The row of each of `ids` in the table, and the table's id column. `key` is the log's own."""
+    names = [key or "", *USUAL_NAMES["case"]]
+    is_frame = isinstance(cases, pd.DataFrame)
+    table = frame_table(cases, "the table of cases") if is_frame else read_table(cases, [*names, *wanted])
+    if key is None:
+        raise InputError(f"{table.source} cannot be joined to a log that has no case ids. Name them with --case.")
+    column = table.find(*names) or table.require(key, "Name its column of case ids as the log does.")
+    listed = unguarded(table.text(column))
+    rows = np.flatnonzero(~table.frame.astype(str).duplicated().to_numpy() & (listed != "").to_numpy(bool))
+    index = pd.Index(listed.iloc[rows])
+    if index.has_duplicates:
+        again = rows[np.argmax(index.duplicated())]
+        raise InputError(
+            f'{table.place(table.frame.index[again])}: case "{listed.iloc[again]}" already has a different row. '
+            "Keep one row per case."
+        )
+    match = index.get_indexer(pd.Index(ids))
+    found = match >= 0
+    if found.mean() < 0.5:
+        raise InputError(
+            f"{table.source} has no row for {(~found).sum():,} of the log's {len(ids):,} cases, such as "
+            f"{listing(ids[~found], 3)}. Its own ids include {listing(index, 3)}. Spell ids alike in both files."
+        )
+    if not found.all():
+        notes.append(f"Cases with no row in {table.source}, whose attributes are missing: {(~found).sum():,}.")
+    if unused := len(index) - len(np.unique(match[found])):
+        notes.append(f"Rows of {table.source} that belong to no case of the log: {unused:,}.")
+    return Source(table, rows[match[found]], np.flatnonzero(found), len(ids)), column

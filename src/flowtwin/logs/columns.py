@@ -1,0 +1,116 @@
+"""Which column plays which part."""
+
+from dataclasses import dataclass, replace
+
+from flowtwin.errors import InputError, listing
+from flowtwin.logs.options import LogOptions
+from flowtwin.logs.tables import Table
+from flowtwin.logs.times import parse_times
+
+# In order of preference. A patient's id is not among them, since it would join the visits of one person.
+USUAL_NAMES = {
+    "case": (
+        *("case:concept:name", "case_id", "case", "case_number", "trace_id", "visit_id", "visit", "visit_number"),
+        *("encounter_id", "encounter", "stay_id", "attendance_id"),
+    ),
+    "activity": ("concept:name", "activity", "activity_name", "task", "event", "event_name", "step"),
+    "time": (
+        *("time:timestamp", "end_time", "end_timestamp", "complete_time", "complete_timestamp", "completion_time"),
+        *("timestamp", "event_time", "datetime", "end", "time", "date"),
+    ),
+    "start": ("start_timestamp", "start_time", "start"),
+    "resource": ("org:resource", "resource", "user"),
+    "arrival": ("arrival", "arrival_time", "case:arrival"),
+    "lifecycle": ("lifecycle:transition", "lifecycle", "transition"),
+    "date": ("date", "event_date", "visit_date", "arrival_date"),
+}
+_MEANING = {"case": "case id", "activity": "activity", "time": "time"}
+_PROBED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names as the file spells them. A file has either `steps`, or `case`, `activity` and `time`."""
+
+    case: str | None = None
+    activity: str | None = None
+    time: str | None = None
+    start: str | None = None
+    resource: str | None = None
+    arrival: str | None = None
+    lifecycle: str | None = None
+    date: str | None = None
+    steps: tuple[str, ...] = ()
+
+    def by_role(self) -> dict[str, str]:
+        return {role: name if isinstance(name, str) else ", ".join(name) for role, name in vars(self).items() if name}
+
+
+def expected_names(options: LogOptions) -> list[str]:
+    """The names by which the header of a log is known."""
+    given = [name for role in USUAL_NAMES if (name := getattr(options, role, None))]
+    return [*given, *options.steps, *options.attributes, *(name for names in USUAL_NAMES.values() for name in names)]
+
+
+def find_columns(table: Table, options: LogOptions) -> Columns:
+    return _visit_columns(table, options) if options.steps else _event_columns(table, options)
+
+
+def remembered(options: LogOptions, columns: Columns, table: Table) -> LogOptions:
+    """The options, with each choice among several usual names written down so that a later export repeats it."""
+    for role in ("case", "activity", "time"):
+        rivals = [name for name in USUAL_NAMES[role] if table.find(name)]
+        if len(rivals) > 1 and getattr(options, role) is None:
+            options = replace(options, **{role: getattr(columns, role)})
+    return options
+
+
+def _column(table: Table, options: LogOptions, role: str) -> str | None:
+    name = getattr(options, role, None)
+    if name is None:
+        return table.find(*USUAL_NAMES[role])
+    return table.require(name, f"Give --{role} one of these.") if name else None
+
+
+def _visit_columns(table: Table, options: LogOptions) -> Columns:
+    for role in ("activity", "time", "start", "resource", "arrival"):
+        if getattr(options, role):
+            raise InputError(f"{table.source}: --steps reads one row per visit, so --{role} does not apply. Drop one.")
+    steps = tuple(table.require(name, "Give --steps some of these.") for name in options.steps)
+    if len(steps) < 2 or len(set(steps)) < len(steps):
+        raise InputError(f"{table.source}: --steps needs two or more different time columns, with the arrival first.")
+    date = _column(table, options, "date")
+    return Columns(case=_column(table, options, "case"), date=None if date in steps else date, steps=steps)
+
+
+def _event_columns(table: Table, options: LogOptions) -> Columns:
+    found = {role: _column(table, options, role) for role in USUAL_NAMES}
+    for role in ("start", "arrival"):
+        name = found[role]
+        if name and getattr(options, role) is None and not _holds_times(table, name):
+            found[role] = None
+    if found["start"] and options.time is None and found["time"] in (None, found["date"]):
+        found["time"] = found["start"]
+    for role in ("start", "date"):
+        if found[role] == found["time"]:
+            found[role] = None
+    missing = [role for role in _MEANING if not found[role]]
+    if missing:
+        raise InputError(
+            f"{table.source}: no column has a usual name for the {' or the '.join(_MEANING[r] for r in missing)}. "
+            f"Give {' and '.join(f'--{role}' for role in missing)} one of {listing(table.columns, 40)}. "
+            "If the file has one row per visit, list its time columns with --steps."
+        )
+    for role in ("activity", "time"):
+        if found[role] == found["case"]:
+            raise InputError(
+                f'{table.source}: "{found[role]}" cannot be both --case and --{role}. Name another column.'
+            )
+    return Columns(**found, steps=())
+
+
+def _holds_times(table: Table, column: str) -> bool:
+    """A column called `arrival` may as well hold `ambulance`."""
+    first = replace(table, frame=table.frame[[column]].iloc[:_PROBED_ROWS])
+    attempts = (parse_times(first, [column], order)[0][0] for order in ("dmy", "mdy"))
+    return any((times.unreadable & ~(times.undated >= 0)).sum() <= (~times.blank).sum() / 2 for times in attempts)

@@ -1,0 +1,120 @@
+"""Which cases an edge of the extract, or a gap in it, has cut short.
+
+A case that stops just before an edge has either ended or is still running. The cases far from the edge tell how
+often its last activity ends a case, and how long the next step takes otherwise. With time reversed, the same
+question is whether a case that shows up just after an edge began there.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.logs.coverage import gaps_after
+from flowtwin.logs.eventlog import EventLog
+
+LIKELY = 0.5
+# Where nothing else suggests a cut, as when arrivals stop and the last cases run out, more is needed.
+NEARLY_CERTAIN = 0.95
+DRAINED_ARRIVALS = 10
+MIN_CONTINUATIONS = 3
+CUT_AT_A_GAP = 3
+
+
+@dataclass(frozen=True)
+class _Traces:
+    """Events by case and time, and the times at which recording stopped: at each gap, and at the end."""
+
+    activity: Ints
+    time: Floats
+    bounds: Ints
+    edges: Floats
+
+    def reversed(self, edges: Floats) -> "_Traces":
+        return _Traces(self.activity[::-1], -self.time[::-1], self.bounds[-1] - self.bounds[::-1], -edges[::-1])
+
+
+def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
+    """The log with `began`, `finished` and `intact` withdrawn from the cases that it does not hold whole."""
+    silences = _silences(log)
+    forward = _Traces(log.activity, log.done, log.bounds, np.append(silences[:, 0], log.done.max()))
+    resumed = np.insert(silences[:, 1], 0, log.done.min())
+    if log.options.end:
+        running = ~_has(log, log.options.end + log.options.left)
+    else:
+        running = _running(forward) & ~_has(log, log.options.left)
+    first = log.done[log.bounds[:-1]]
+    period = np.searchsorted(resumed, first, side="right") - 1
+    # A recorded arrival from after the edge proves that nothing is missing.
+    late = _running(forward.reversed(resumed))[::-1] & ~(arrival_given & (log.arrival >= resumed[period]))
+    spanning = np.zeros(len(first), dtype=bool)
+    for number, (stop, resume) in enumerate(silences):
+        # While a service is closed its cases wait, but in a hole of the extract they lose steps.
+        cut = (running & (period == number) & (stop - log.departure <= _long_stay(log))) | (
+            late & (period == number + 1)
+        )
+        if cut.sum() >= CUT_AT_A_GAP:
+            spanning |= (first <= stop) & (log.departure >= resume)
+    cases = log.cases.assign(began=~late, finished=log.cases["finished"] & ~running)
+    return replace(log, cases=cases.assign(intact=log.cases["intact"] & ~spanning))
+
+
+def _has(log: EventLog, activities: tuple[str, ...]) -> Flags:
+    return np.logical_or.reduceat(log.is_any(activities), log.bounds[:-1])
+
+
+def _long_stay(log: EventLog) -> float:
+    return float(np.quantile(log.departure - log.arrival, 0.9))
+
+
+def _silences(log: EventLog) -> Floats:
+    """In each gap of the arrivals, the longest stretch with no event at all, as rows of (from, to)."""
+    wall, position = np.unique(log.clock.wall(log.arrival), return_index=True)
+    gaps = gaps_after(wall)
+    times = np.sort(log.done) if len(gaps) else log.done
+    found = []
+    for before, after in zip(log.arrival[position[gaps]], log.arrival[position[gaps + 1]], strict=True):
+        inside = times[np.searchsorted(times, before) : np.searchsorted(times, after) + 1]
+        if len(inside) > 1:
+            longest = np.argmax(np.diff(inside))
+            found.append(inside[longest : longest + 2])
+    return np.array(found).reshape(-1, 2)
+
+
+def _running(traces: _Traces) -> Flags:
+    """Which cases probably went on beyond the next edge."""
+    last = traces.bounds[1:] - 1
+    edge = np.searchsorted(traces.edges, traces.time[last])
+    silence = traces.edges[edge] - traces.time[last]
+    continues = np.ones(len(traces.time), dtype=bool)
+    continues[last] = False
+    pause, after = np.diff(traces.time)[continues[:-1]], traces.activity[continues]
+    chance = np.zeros(len(last))
+    for activity in np.unique(traces.activity[last]):
+        stopped, pauses = traces.activity[last] == activity, np.sort(pause[after == activity])
+        if len(pauses) >= MIN_CONTINUATIONS:
+            chance[stopped] = _chance_of_running(silence[stopped], pauses)
+    abrupt = (edge == len(traces.edges) - 1) & ~_drained(traces)
+    return chance > np.where(abrupt, LIKELY, NEARLY_CERTAIN)
+
+
+def _chance_of_running(silence: Floats, pauses: Floats) -> Floats:
+    """For cases that stop at one activity, given the sorted pauses that followed it in other cases.
+
+    The share of cases that end at the activity is fitted by expectation-maximisation, as in a cure model.
+    """
+    longer = len(pauses) - np.searchsorted(pauses, silence)
+    # Pauses near an edge are cut short themselves, so their tail is continued beyond the longest one seen.
+    tail = np.exp(-np.maximum(silence - pauses[-1], 0) / max(pauses[-1], 1e-9))
+    survival = (longer + tail) / (len(pauses) + 1)
+    chance = np.zeros(len(silence))
+    for _ in range(50):
+        ending = max((1 - chance).sum() / (len(silence) + len(pauses)), 1e-12)
+        chance = (1 - ending) * survival / ((1 - ending) * survival + ending)
+    return chance
+
+
+def _drained(traces: _Traces) -> bool:
+    """Whether arrivals stop well before the events do, as in an extract of whole cases."""
+    first = traces.time[traces.bounds[:-1]]
+    return bool((traces.edges[-1] - first.max()) * len(first) > DRAINED_ARRIVALS * np.ptp(first))

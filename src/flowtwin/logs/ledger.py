@@ -1,0 +1,79 @@
+"""The account of a reading: no row is dropped, and no doubt settled, without an entry here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags
+from flowtwin.errors import InputError
+from flowtwin.logs.tables import Table
+
+BROKEN_SHARE = 0.01
+BROKEN_IN_SMALL_FILE = 5
+
+
+def entries(rows: object = (), cases: object = (), reasons: object = ()) -> pd.DataFrame:
+    """Rows set aside, as a table. `row` is missing where the entry is about a case that has no row."""
+    return pd.DataFrame({"row": pd.array(rows, dtype="Int64"), "case": cases, "reason": reasons})
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file became a log. `columns` names the column used for each role, and `notes` are for the analyst."""
+
+    rows: int = 0
+    columns: Mapping[str, str] = field(default_factory=dict)
+    set_aside: pd.DataFrame = field(default_factory=entries)
+    notes: tuple[str, ...] = ()
+    candidate_attributes: tuple[str, ...] = ()
+    cases_source: str | None = None
+
+
+class Ledger:
+    """Which rows of a table are still `kept`, and which are `broken`, so that their case has lost something."""
+
+    def __init__(self, table: Table, ids: pd.Series) -> None:
+        self.table = table
+        self.ids = ids
+        self.kept = np.ones(len(table.frame), dtype=bool)
+        self.broken = np.zeros(len(table.frame), dtype=bool)
+        self.notes: list[str] = []
+        self._entries = [entries()]
+
+    def omit(self, rows: Flags, reason: str) -> None:
+        """Set aside rows that take nothing from their case, such as copies."""
+        self._enter(rows & self.kept, reason)
+
+    def reject(self, rows: Flags, reason: str, fix: str, column: str | None = None) -> None:
+        """Set aside broken rows, quoting their cell in `column`. More than a few are an error that ends with `fix`."""
+        rows = rows & self.kept
+        if not rows.any():
+            return
+        self.broken |= rows
+        count, total = int(self.broken.sum()), len(rows)
+        too_many = count > max(BROKEN_SHARE * total, min(BROKEN_IN_SMALL_FILE, total // 5))
+        shown = np.flatnonzero(rows)[: 1 if too_many else None]
+        cells = self.table.frame[column].iloc[shown] if column else None
+        reasons = [reason] * len(shown) if cells is None else [f'{reason} ("{str(cell)[:60]}")' for cell in cells]
+        if too_many:
+            raise InputError(
+                f"{self.table.place(self.table.frame.index[shown[0]])} {reasons[0]}. At least {count:,} of {total:,} "
+                f"{self.table.row_word}s cannot be used, which is too many to set aside. {fix}"
+            )
+        self._enter(rows, reasons)
+
+    def note(self, rows: Flags, text: str) -> None:
+        """Tell the analyst how many rows `text` is about, and where the first is."""
+        if rows.any():
+            first = self.table.frame.index[np.argmax(rows)]
+            self.notes.append(f"{text}: {int(rows.sum()):,}, first at {self.table.row_word} {first}.")
+
+    def set_aside(self) -> pd.DataFrame:
+        return pd.concat(self._entries).sort_values("row", kind="stable", ignore_index=True)
+
+    def _enter(self, rows: Flags, reasons: str | list[str]) -> None:
+        if rows.any():
+            self.kept &= ~rows
+            self._entries.append(entries(self.table.frame.index[rows], self.ids[rows].to_numpy(object), reasons))

@@ -1,0 +1,151 @@
+"""From a file, a DataFrame or a pm4py log to a checked `EventLog`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.errors import InputError, listing
+from flowtwin.logs import attributes as described
+from flowtwin.logs.assembly import Assembly, assemble
+from flowtwin.logs.attributes import Source
+from flowtwin.logs.casetable import join_cases
+from flowtwin.logs.columns import Columns, expected_names, find_columns, remembered
+from flowtwin.logs.cutoff import mark_cut_off
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.files import read_bytes
+from flowtwin.logs.ledger import Ledger, Reading, entries
+from flowtwin.logs.names import EMPTY_TEXT, column_key, folded
+from flowtwin.logs.options import LogOptions
+from flowtwin.logs.steps import event_steps, open_ledger, visit_steps
+from flowtwin.logs.tables import Table, frame_table, parse_table
+from flowtwin.logs.values import categories
+from flowtwin.logs.xes import is_xes, read_xes, trace_table
+
+FileOrFrame = str | os.PathLike[str] | pd.DataFrame
+
+
+def read_log(
+    source: FileOrFrame | Any,
+    options: LogOptions = LogOptions(),  # noqa: B008
+    cases: FileOrFrame | None = None,
+    *,
+    label: str | None = None,
+    event_attributes: Sequence[str] = (),
+) -> EventLog:
+    """Read and check a log: a path (CSV, Excel, Parquet or XES), a DataFrame or a pm4py log.
+
+    `cases` is a second table with a row per case, in which attributes and the label are looked for first. `label`
+    names a column with one value per case, which becomes `log.cases["label"]`. `event_attributes` become columns of
+    `log.events`. Raises `InputError` for anything that cannot be read without a guess.
+    """
+    table, empty_traces = _load(source, options)
+    columns = find_columns(table, options)
+    ledger = open_ledger(table, columns)
+    steps = (visit_steps if options.steps else event_steps)(ledger, columns, options)
+    parts, timing = assemble(steps, ledger), steps.timing
+    columns = replace(columns, date=timing.dated_by)
+    options = replace(remembered(options, columns, table), date_order=timing.date_order)
+    options = _with_known_activities(options, list(parts.events["activity"].cat.categories), table.source)
+    del steps
+
+    sources = [Source(table, parts.positions, parts.events["case"].to_numpy(), len(parts.cases))]
+    used = [*columns.by_role().values(), *columns.steps]
+    if cases is not None:
+        ids = ledger.ids.iloc[parts.positions[~parts.events["case"].duplicated()]]
+        joined, key = join_cases(cases, columns.case, ids, [*options.attributes, label or ""], ledger.notes)
+        sources, used = [joined, *sources], [*used, key]
+    attributes = _case_attributes(sources, options.attributes, columns, ledger)
+    if label is not None:
+        parts.cases["label"] = described.label(*_locate(label, sources, "--label"))
+    _describe_events(parts, columns, event_attributes, ledger)
+    reading = Reading(
+        rows=len(table.frame),
+        columns=columns.by_role(),
+        set_aside=_set_aside(ledger, empty_traces),
+        notes=tuple(ledger.notes),
+        candidate_attributes=tuple(dict.fromkeys(name for s in sources for name in described.candidates(s, used))),
+        cases_source=None if cases is None else sources[0].table.source,
+    )
+    log = EventLog(parts.events, parts.cases, attributes, options, timing.clock, table.source, reading)
+    return mark_cut_off(log, parts.arrival_given)
+
+
+def _load(source: FileOrFrame | Any, options: LogOptions) -> tuple[Table, list[str]]:
+    """The source as a table, and the cases that it names without any event."""
+    if isinstance(source, pd.DataFrame):
+        return frame_table(source, "the DataFrame"), []
+    if isinstance(source, str | os.PathLike):
+        name, content = os.fspath(source), [read_bytes(Path(source))]
+        if is_xes(content[0]):
+            return read_xes(content.pop(), name)
+        # Handing over the only reference lets a long file's bytes be freed once they are decoded.
+        return parse_table(content.pop(), name, expected_names(options), options.sheet), []
+    if any(kind.__module__.startswith("pm4py.") and kind.__name__ == "EventLog" for kind in type(source).__mro__):
+        return trace_table(source, "the pm4py log")
+    raise InputError(f"A log is a path, a pandas DataFrame or a pm4py EventLog, not a {type(source).__name__}.")
+
+
+def _with_known_activities(options: LogOptions, activities: list[str], source: str) -> LogOptions:
+    # The activities of --steps are column names, which match more loosely.
+    key = column_key if options.steps else folded
+    known = {key(name): name for name in activities}
+
+    def spelled(flag: str, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if key(name) not in known:
+                raise InputError(f'{source} has no activity "{name}". Give {flag} one of {listing(activities, 40)}.')
+        return tuple(dict.fromkeys(known[key(name)] for name in names))
+
+    seen, left = spelled("--seen", options.seen), spelled("--left", options.left)
+    if both := set(seen) & set(left):
+        raise InputError(f"{source}: {listing(sorted(both))} cannot be both --seen and --left. Drop one of the two.")
+    return replace(options, seen=seen, left=left, end=spelled("--end", options.end))
+
+
+def _locate(name: str, sources: list[Source], flag: str) -> tuple[Source, str]:
+    for source in sources:
+        if column := source.find(name):
+            return source, column
+    files = " and ".join(source.table.source for source in sources)
+    names = listing(dict.fromkeys(column for source in sources for column in source.table.columns), 40)
+    raise InputError(f'{files}: there is no column "{name}". Give {flag} some of {names}, or add it with --cases.')
+
+
+def _case_attributes(sources: list[Source], names: tuple[str, ...], columns: Columns, ledger: Ledger) -> pd.DataFrame:
+    table = pd.DataFrame(index=pd.RangeIndex(sources[0].count))
+    for name in names:
+        source, column = _locate(name, sources, "--attributes")
+        if column in (columns.case, columns.activity, columns.time, columns.start, columns.arrival, *columns.steps):
+            raise InputError(
+                f'{source.table.source}: "{column}" is the identifier, activity or time of a step, so it cannot be '
+                "an attribute. Leave it out of --attributes."
+            )
+        table[name] = described.attribute(source, column, ledger.notes)
+        if table[name].isna().all():
+            raise InputError(f'{source.table.source}: "{column}" has no values. Leave it out of --attributes.')
+    return table
+
+
+def _describe_events(parts: Assembly, columns: Columns, names: Sequence[str], ledger: Ledger) -> None:
+    table, events = ledger.table, parts.events
+    if columns.resource:
+        # An export that held the ids as floats writes 10861.0.
+        text = table.text(columns.resource).iloc[parts.positions].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        events["resource"] = categories(text, EMPTY_TEXT)[0]
+    source = Source(table, parts.positions, np.arange(len(events)), len(events))
+    for name in dict.fromkeys(names):
+        _, column = _locate(name, [source], "--event-attributes")
+        if name not in events:
+            events[name] = described.attribute(source, column, ledger.notes)
+        elif column != getattr(columns, name, None) or name not in ("activity", "resource"):
+            raise InputError(f'{table.source}: the name "{name}" is taken in a log\'s events. Rename that column.')
+
+
+def _set_aside(ledger: Ledger, empty_traces: list[str]) -> pd.DataFrame:
+    traces = entries([None] * len(empty_traces), empty_traces, ["has no events"] * len(empty_traces))
+    return pd.concat([ledger.set_aside(), traces], ignore_index=True)

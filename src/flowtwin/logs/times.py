@@ -1,0 +1,189 @@
+"""Dates with times, as exports spell them, read as minutes on the wall clock."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import DAY, HOUR
+from flowtwin.errors import InputError
+from flowtwin.logs.dates import read_dates
+from flowtwin.logs.names import EMPTY_VALUE, folded
+from flowtwin.logs.tables import Table
+
+_CLOCK = re.compile(r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d))?)?\s*(?:([ap])\.?m\.?)?")
+_PARTS = (
+    r"(?i)^(?P<date>.*?)(?:(?:^|[ T:_,]+|[ ,]+(?:at|-) )(?P<clock>\d\d?[:.h]\d\d(?:[:.]\d\d)?)"
+    r"(?:[.,](?P<fraction>\d+))? ?(?P<half>[ap]\.?m\.?)? ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)?)?$"
+)
+_UNPUNCTUATED = r"^(\d{8}|\d+[-/.]\d+[-/.]\d+[ T])[ T]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
+_SPREADSHEET_DAYS_TO_1970 = 25_569
+# Databases write "no time" as the first or last day that they can store.
+_EARLIEST, _LATEST = (
+    float(np.datetime64(day).astype("M8[m]").astype(np.int64)) for day in ("1905-01-01", "2250-01-01")
+)
+
+
+@dataclass(frozen=True)
+class Times:
+    """A column of times. `wall` is NaN where a cell is `blank` or cannot be read.
+
+    `offset` is the minutes ahead of UTC, NaN where the cell gives none. A cell with a time of day and no date has
+    that in `undated`.
+    """
+
+    wall: Floats
+    offset: Floats
+    blank: Flags
+    undated: Floats
+
+    @property
+    def unreadable(self) -> Flags:
+        return np.isnan(self.wall) & ~self.blank
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Text split at the time of day. A long column has few distinct dates, so each is parsed once."""
+
+    dates: list[str]
+    date: Ints
+    minutes: Floats
+    offset: Floats
+    timed: Flags
+
+
+def parse_times(table: Table, columns: Sequence[str], date_order: str | None = None) -> tuple[list[Times], str | None]:
+    """Read columns of dates with times, and say in which order their day and month were taken.
+
+    Raises `InputError` if `date_order` is not given and the dates do not settle it.
+    """
+    parsed = [_typed(table.frame[column]) or _iso(text := _arrow(table, column)) or _split(text) for column in columns]
+    split = [cells for cells in parsed if isinstance(cells, _Cells)]
+    texts = list(dict.fromkeys(text for cells in split for text in cells.dates))
+
+    def place(position: int) -> str:
+        cells = next(cells for cells in split if texts[position] in cells.dates)
+        return table.place(table.frame.index[np.argmax(cells.date == cells.dates.index(texts[position]))])
+
+    days, date_order = read_dates(texts, date_order, place)
+    day_of = dict(zip(texts, days, strict=True))
+    times = [_joined(cells, day_of) if isinstance(cells, _Cells) else cells for cells in parsed]
+    return [_without_placeholders(column) for column in times], date_order
+
+
+def parse_time(text: str, source: str, date_order: str | None = None) -> Times:
+    """One typed date and time, as a column of one. `source` names it in messages."""
+    table = Table(pd.DataFrame({"time": [text]}), source, row_word="")
+    (times,), _ = parse_times(table, ["time"], date_order)
+    if np.isnan(times.wall[0]):
+        raise InputError(f'{source}: "{text}" is not a date and time. Write it as 2025-03-14 08:00.')
+    return times
+
+
+def time_of_day(text: str) -> float:
+    """Minutes since midnight of `8:00`, `08:00:30`, `8h00`, `8 pm` or `24:00`. NaN if it is no time of day."""
+    match = _CLOCK.fullmatch(folded(text))
+    if not match or not (match[2] or match[4]):
+        return math.nan
+    hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
+    if match[4] and hours <= 12:
+        hours = hours % 12 + 12 * (match[4] == "p")
+    total = hours * HOUR + minutes + seconds / 60
+    return total if minutes < 60 and seconds <= 60 and total <= DAY else math.nan
+
+
+def _arrow(table: Table, column: str) -> pa.ChunkedArray:
+    text = pa.array(table.text(column))
+    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
+
+
+def _minutes(times: pd.Series) -> Floats:
+    return (times.to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "m")
+
+
+def _nothing(length: int) -> Floats:
+    return np.broadcast_to(np.nan, length)
+
+
+def _typed(values: pd.Series) -> Times | None:
+    if not pd.api.types.is_datetime64_any_dtype(values):
+        return None
+    aware = values.dt.tz is not None
+    wall = _minutes(values.dt.tz_localize(None) if aware else values)
+    offset = np.round(wall - _minutes(values.dt.tz_convert(None))) if aware else _nothing(len(wall))
+    return Times(wall, offset, np.isnan(wall), _nothing(len(wall)))
+
+
+def _iso(text: pa.ChunkedArray) -> Times | None:
+    """The fast way, for a column that is all ISO times with no offset."""
+    try:
+        return _typed(pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.timestamp("us")).to_pandas())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _each_distinct(text: pa.ChunkedArray, parse: Callable[[str], float]) -> Floats:
+    distinct = pc.unique(text)
+    return np.array([parse(cell) for cell in distinct.to_pylist()], dtype=float)[pc.index_in(text, distinct).to_numpy()]
+
+
+def _offset(zone: str) -> float:
+    match = re.search(r"([+-])(\d\d?):?(\d\d)?$", zone)
+    if not match:
+        return 0.0 if zone else math.nan
+    return (int(match[2]) * HOUR + int(match[3] or 0)) * (-1 if match[1] == "-" else 1)
+
+
+def _split(text: pa.ChunkedArray) -> _Cells:
+    text = pc.replace_substring_regex(_numbers_spelled_out(text), r"[\s\x{a0}\x{202f}]{2,}|[\n\r\t\x{a0}\x{202f}]", " ")
+    if not pc.all(pc.match_substring(text, ":")).as_py():
+        # Without a time after it, 14.03.25 would be taken for one.
+        text = pc.replace_substring_regex(text, r"^(\d+\.\d+\.\d+)$", r"\1 00:00")
+        text = pc.replace_substring_regex(text, _UNPUNCTUATED, r"\1 \2:\3:\4 \5")
+        text = pc.replace_substring_regex(text, r"(:\d\d): ", r"\1 ")
+    parts = pc.extract_regex(text, _PARTS)
+    date, clock, fraction, half, zone = (pc.struct_field(parts, position) for position in range(5))
+    minutes = _each_distinct(pc.binary_join_element_wise(clock, half, pa.scalar("", clock.type)), time_of_day)
+    minutes += _each_distinct(pc.utf8_slice_codeunits(fraction, 0, 6), lambda digits: float(f"0.{digits}") / 60)
+    timed, dates = pc.not_equal(clock, "").to_numpy(), pc.unique(date)
+    codes = pc.index_in(date, dates).to_numpy()
+    return _Cells(dates.to_pylist(), codes, np.where(timed, minutes, 0.0), _each_distinct(zone, _offset), timed)
+
+
+def _numbers_spelled_out(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spreadsheet day numbers, and seconds or milliseconds since 1970 in UTC, as ISO text."""
+    numeric = pc.match_substring_regex(text, r"^([2-7]\d{4}|1\d{9}|1\d{12})([.,]\d+)?$")
+    if not pc.any(numeric).as_py():
+        return text
+    numbers = pc.cast(pc.replace_substring(pc.if_else(numeric, text, "0"), ",", "."), pa.float64()).to_numpy()
+    serial = numbers < 1e5
+    since_1970 = np.where(numbers < 1e11, numbers * 1000, numbers)
+    milliseconds = np.where(serial, np.round((numbers - _SPREADSHEET_DAYS_TO_1970) * 86_400) * 1000, since_1970)
+    spelled = pc.cast(pa.array(np.round(milliseconds).astype(np.int64), pa.timestamp("ms")), text.type)
+    in_utc = pc.binary_join_element_wise(spelled, pa.scalar("Z", text.type), pa.scalar("", text.type))
+    return pc.if_else(numeric, pc.if_else(serial, spelled, in_utc), text)
+
+
+def _joined(cells: _Cells, day_of: dict[str, float]) -> Times:
+    days = np.array([day_of[text] for text in cells.dates], dtype=float)[cells.date]
+    dateless = np.array([not text for text in cells.dates], dtype=bool)[cells.date] & cells.timed
+    marker = np.array([folded(text) in EMPTY_VALUE or not text.strip("0-/.: ") for text in cells.dates], dtype=bool)
+    undated = np.where(dateless, cells.minutes, np.nan)
+    return Times(days * DAY + cells.minutes, cells.offset, marker[cells.date] & ~dateless, undated)
+
+
+def _without_placeholders(times: Times) -> Times:
+    wall = np.round(times.wall * 60_000) / 60_000  # So that one time is one number, however it was spelled.
+    placeholder = (wall < _EARLIEST) & (wall % DAY == 0) | (wall > _LATEST) & (wall % DAY % (DAY - 1) < 1)
+    zero = wall == np.nan_to_num(times.offset)
+    if not ((np.abs(wall) < 365 * DAY) & ~zero).any():
+        placeholder |= zero
+    usable = ~placeholder & (wall >= _EARLIEST) & (wall <= _LATEST)
+    return Times(np.where(usable, wall, np.nan), times.offset, times.blank | placeholder, times.undated)
