@@ -136,7 +136,7 @@ def _objection(values: pd.Series, column: str) -> str | None:
     known, distinct = int(values.notna().sum()), values.dropna().unique()
     counted = f"({len(distinct):,} different values among {known:,})"
     mostly_distinct = known >= FEW_VALUES and len(distinct) > known / 2
-    if _IDENTIFYING_NAME.search(column) and (len(distinct) > max(known / 5, 5) or len(distinct) == known > 1):
+    if _IDENTIFYING_NAME.search(column) and (len(distinct) > np.clip(known / 5, 5, 50) or len(distinct) == known > 1):
         return f"an identifier {counted}"
     if isinstance(values.dtype, pd.CategoricalDtype):
         if any(_DATE.match(text) for text in distinct):

@@ -53,8 +53,9 @@ def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
         cut = (running & (period == number) & (stop - log.departure <= _long_stay(log))) | (
             late & (period == number + 1)
         )
-        if cut.sum() >= CUT_AT_A_GAP:
-            spanning |= (first <= stop) & (log.departure >= resume)
+        across = (first <= stop) & (log.departure >= resume)
+        if cut.sum() >= max(CUT_AT_A_GAP, across.sum() / 4):
+            spanning |= across
     cases = log.cases.assign(began=~late, finished=log.cases["finished"] & ~running)
     return replace(log, cases=cases.assign(intact=log.cases["intact"] & ~spanning))
 

@@ -12,7 +12,7 @@ from flowtwin.logs.header import UNNAMED
 from flowtwin.logs.ledger import Ledger
 from flowtwin.logs.lifecycle import fold_lifecycle
 from flowtwin.logs.limits import MAX_ACTIVITIES, check_rows
-from flowtwin.logs.names import tidy
+from flowtwin.logs.names import column_key, tidy
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.tables import Table
 from flowtwin.logs.timing import Timing, read_timing
@@ -64,6 +64,8 @@ def event_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> Steps:
     case, ids = _number_cases(ledger, columns.case)
     ledger.reject((ids == "")[case], "has no case id", "Fill in the id on every row, or give --case another column.")
     activity = _activities(ledger, columns.activity)
+    if options.time is None and column_key(columns.time).startswith("start"):
+        ledger.notes.append(f'No column holds completions, so each step counts as done at its "{columns.time}".')
     names = list(dict.fromkeys(name for name in (columns.arrival, columns.start, columns.time) if name))
     timing = read_timing(ledger, names, columns.time, columns.date, options)
     done = timing.instants[columns.time].in_file_order(case)
@@ -145,7 +147,11 @@ def _omit_copies(ledger: Ledger, keys: pd.DataFrame) -> None:
     named = [name for name in ledger.table.columns if not name.casefold().startswith((UNNAMED, "unnamed: "))]
     copies = np.zeros(len(keys), dtype=bool)
     copies[suspects] = ledger.table.frame.loc[suspects, named].astype(str).assign(_=hashes[suspects].array).duplicated()
-    ledger.omit(copies, "is an exact copy of an earlier row")
+    # Copied rows come from joins and overlapping exports. A trace lists each of its events on purpose.
+    if ledger.table.row_word == "event":
+        ledger.note(copies, "Events that equal an earlier one in every attribute, and are kept")
+    else:
+        ledger.omit(copies, "is an exact copy of an earlier row")
 
 
 def _visit_ids(ledger: Ledger, column: str | None, arrival: pd.Series) -> pd.Index:

@@ -24,7 +24,7 @@ def unguarded(text: pd.Series) -> pd.Series:
     """Text without the apostrophe that guards it from a spreadsheet."""
     if not text.str.startswith("'").any():
         return text
-    return text.where(~text.str.match(f"'+{FORMULA_START}"), text.str.slice(1))
+    return text.where(~text.str.match(f"'+\\s*{FORMULA_START}"), text.str.slice(1))
 
 
 def categories(text: pd.Series, empty: Collection[str]) -> tuple[pd.Categorical, dict[str, str]]:

@@ -55,16 +55,16 @@ def trace_table(traces: Any, source: str) -> tuple[Table, list[str]]:
     return replace(frame_table(pd.DataFrame(rows), source), row_word="event"), empty
 
 
-def xes_bytes(frame: pd.DataFrame, case_columns: list[str]) -> bytes:
-    """An XES document of events under the standard keys, with times as ISO text. Each case's rows are adjacent."""
+def xes_bytes(frame: pd.DataFrame) -> bytes:
+    """An XES document of events that are grouped by case. Columns that begin with `case:` go on the trace."""
     with _quiet():
         from pm4py.objects.log.exporter.xes.variants import etree_xes_exp
         from pm4py.objects.log.obj import Event, EventLog, Trace
 
-        log = EventLog()
+        log, case_columns = EventLog(), [name for name in frame if name.startswith("case:")]
         for row in frame.to_dict("records"):
             values = {key: value for key, value in row.items() if not pd.isna(value)}
-            shared = {key.removeprefix("case:"): values.pop(key) for key in (CASE, *case_columns) if key in values}
+            shared = {key.removeprefix("case:"): values.pop(key) for key in case_columns if key in values}
             if not log or log[-1].attributes["concept:name"] != shared["concept:name"]:
                 log.append(Trace(attributes=shared))
             log[-1].append(Event(values))
