@@ -16,8 +16,10 @@ def read_scenario(path: str | Path) -> Scenario:
     data = read_bytes(path)
     if len(data) > MOST_BYTES:
         raise InputError(f"{path} is over {MOST_BYTES:,} bytes, which is too long for a scenario. Name a TOML file.")
+    # Text pasted from a mail or a web page brings no-break spaces, which look like spaces but are not TOML.
+    lines = as_utf8(data, str(path)).decode().replace("\u00a0", " ").splitlines()
     try:
-        fields = tomllib.loads("\n".join(as_utf8(data, str(path)).decode().splitlines()))
+        fields = tomllib.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f'{path} is not valid TOML: {error}. Put text in straight quotes, as in hours = "12:00-20:00", '
@@ -26,4 +28,6 @@ def read_scenario(path: str | Path) -> Scenario:
     for key in fields:
         if key not in ("description", *TABLES):
             raise InputError(f"{path}: {unknown_key(key)}")
+    # An empty file may be a failed save, which must not read as a change that has no effect.
+    fields = fields or {"description": "This file is empty, so nothing changes."}
     return Scenario(path.stem if path.suffix.lower() == ".toml" else path.name, source=str(path), **fields)

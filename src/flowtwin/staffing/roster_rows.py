@@ -40,7 +40,7 @@ def read_rows(table: Table, activities: Sequence[str], clock: Clock) -> tuple[li
     _refuse_other_layouts(table)
     if not pools:
         raise InputError(f'{table.source} has no rows. Add one for each shift, like "physicians,Assessment,08:00,3".')
-    day_column = table.find("days", "day", "weekdays", "weekday")
+    day_column = _day_column(table)
     days = table.text(day_column).tolist() if day_column else [""] * len(pools)
     starts = _as_clock_times([_NO_DATE.sub("", start) for start in starts])
     dated = any(_HAS_DATE.search(folded(start)) for start in starts)
@@ -49,9 +49,10 @@ def read_rows(table: Table, activities: Sequence[str], clock: Clock) -> tuple[li
     rows = []
     for at, number in enumerate(table.frame.index):
         try:
-            minute = dates[at] if dated else parse_time(starts[at])
+            minute = dates[at] if dated else parse_time(_filled(starts[at], "from"))
             on = () if folded(days[at]) in EMPTY_VALUE else parse_days(days[at])
-            rows.append(Row(number, _pool(pools[at]), _activities(named[at], known), minute, on, _servers(servers[at])))
+            pool = _filled(pools[at], "pool")
+            rows.append(Row(number, pool, _activities(named[at], known), minute, on, _servers(servers[at])))
         except InputError as error:
             raise InputError(f"{table.place(number)}: {error}") from None
     return rows, dated
@@ -66,6 +67,24 @@ def _refuse_other_layouts(table: Table) -> None:
         )
     if column := table.find("date", "dates"):
         raise InputError(f'{table.source} has a column "{column}". Move its dates into "from", like 2025-03-14 08:00.')
+
+
+def _day_column(table: Table) -> str | None:
+    if column := table.find("days", "day", "weekdays", "weekday", "day of week", "days of week"):
+        return column
+    # Taken for notes, a column of days under another name would put every row on every day.
+    used = {table.find(name) for name in COLUMNS}
+    for column in table.columns:
+        if column not in used and _are_days(table.text(column).unique().tolist()):
+            raise InputError(f'{table.source} has weekdays in the column "{column}". Name it "days", or remove it.')
+    return None
+
+
+def _are_days(cells: list[str]) -> bool:
+    try:
+        return bool(parse_days(cells))
+    except InputError:
+        return False
 
 
 def _as_clock_times(starts: list[str]) -> list[str]:
@@ -88,9 +107,9 @@ def _dates(table: Table, clock: Clock) -> list[int]:
     return np.round(np.where(clock.aware & ~np.isnan(times.offset), converted, times.wall)).astype(np.int64).tolist()
 
 
-def _pool(text: str) -> str:
+def _filled(text: str, column: str) -> str:
     if not text:
-        raise InputError("the pool is blank. Name it on every row.")
+        raise InputError(f'"{column}" is blank. Fill it in, or remove the row.')
     return tidy(text)
 
 
@@ -100,7 +119,7 @@ def _activities(text: str, known: Mapping[str, str]) -> tuple[str, ...]:
     while pieces:
         # The longest run that names an activity is taken, since a name may itself hold the separator.
         size = next((size for size in range(len(pieces), 1, -1) if folded("|".join(pieces[:size])) in known), 1)
-        name, pieces = "|".join(pieces[:size]).strip(), pieces[size:]
+        name, pieces = tidy("|".join(pieces[:size])), pieces[size:]
         if folded(name) in known:
             found.append(known[folded(name)])
         elif name:
@@ -112,10 +131,10 @@ def _activities(text: str, known: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def _servers(text: str) -> int:
-    # Three zeros after the mark could as well be a thousand.
-    match = re.fullmatch(r"([-+]?\d{1,18})([.,]00?)?", text.replace("\u2212", "-"))
-    if not match:
+    number = text.replace("\u2212", "-").replace(",", ".")
+    # Three digits after the mark could as well be thousands.
+    if not re.fullmatch(r"[-+]?\d+(\.\d\d?|(\.\d+)?[eE]\+?\d\d?)?", number) or not float(number).is_integer():
         raise InputError(f'servers is "{text}", but must be a whole number of people. Write 0 where nobody is on duty.')
-    if not 0 <= int(match[1]) <= MOST_SERVERS:
+    if not 0 <= float(number) <= MOST_SERVERS:
         raise InputError(f"servers is {text}, but must be from 0 to {MOST_SERVERS:,}. Give the total who are on duty.")
-    return int(match[1])
+    return int(float(number))
