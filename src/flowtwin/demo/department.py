@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import simpy
 
-from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.clock import HOUR, WEEK, as_minutes, as_times
 from flowtwin.demo.patients import SPREAD, Patient, draw_patients, lognormal
 from flowtwin.demo.team import SHIFT, Team
 from flowtwin.scenarios import BASELINE, Conditions, Scenario, resolve
@@ -195,6 +195,6 @@ def _as_log(rows: list[tuple[int, str, float, float, str | None]], patients: lis
     cases["returned_72h"] = (cases["return_draw"] < return_chance(waited)).astype(int)
     cases["case_id"] = [f"V{case + 1:06}" for case in cases.index]
     for column in ("start", "timestamp"):
-        events[column] = (FIRST_DAY + pd.to_timedelta(events[column].to_numpy(float) / DAY, unit="D")).floor(unit)
+        events[column] = as_times(as_minutes(FIRST_DAY) + events[column].to_numpy(float)).floor(unit)
     columns = ["case_id", "activity", "timestamp", *ATTRIBUTES, *TRUTH_COLUMNS, "returned_72h"]
     return events.join(cases, on="case")[columns]
