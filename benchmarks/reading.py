@@ -26,9 +26,9 @@ def write_export(path: Path, events: int, day_first: bool) -> None:
     """Visits that all take one route, listed by time as a live system lists them."""
     rng = np.random.default_rng(0)
     visits = events // len(ROUTE)
-    seconds = rng.exponential(1800, (visits, len(ROUTE)))
-    seconds[:, 0] = np.sort(rng.uniform(0, YEARS * 365 * 86_400, visits))
-    seconds = seconds.cumsum(axis=1).ravel().astype(np.int64)
+    pauses = rng.exponential(1800, (visits, len(ROUTE)))
+    pauses[:, 0] = np.sort(rng.uniform(0, YEARS * 365 * 86_400, visits))
+    seconds = pauses.cumsum(axis=1).ravel().astype(np.int64)
     order = np.argsort(seconds, kind="stable")
     visit, step = np.divmod(order, len(ROUTE))
     times = pa.array(np.datetime64("2020-01-06T00:00:00") + seconds[order])

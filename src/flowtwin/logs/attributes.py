@@ -94,7 +94,8 @@ def _typed(source: Source, column: str, notes: list[str]) -> pd.Series:
     words = np.isnan(parsed) & np.array([folded(cell) not in EMPTY_VALUE for cell in spellings], dtype=bool)
     dirty, numeric = words[codes], np.isfinite(parsed)[codes]
     # A few codes such as 1 to 5 and U are categories. A word among many numbers is a slip of the hand.
-    if dirty.any() and (dirty.sum() >= numeric.sum() or len(spellings) <= FEW_VALUES):
+    coded = len(spellings) <= FEW_VALUES and not np.nan_to_num(parsed % 1).any()
+    if dirty.any() and (dirty.sum() >= numeric.sum() or coded):
         if numeric.sum() > dirty.sum():
             notes.append(f'"{column}" is read as categories, not numbers, as it holds "{spellings[np.argmax(words)]}".')
         return pd.Series(categories(text, EMPTY_TEXT)[0])

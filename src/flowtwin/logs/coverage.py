@@ -38,7 +38,7 @@ def gaps_after(arrivals: Floats) -> Ints:
         # For a Poisson stream, `expected` is a standard exponential. Bursts and slow seasons stretch its scale.
         threshold = np.log(len(arrivals)) + SURPRISE
         scale = max(1.0, np.quantile(expected, 0.99, method="lower") / np.log(100)) if len(arrivals) > 300 else 1.0
-        suspects = np.flatnonzero((expected > scale * threshold) & (open_minutes >= MIN_OPEN_MINUTES))
+        suspects = np.flatnonzero((expected > scale * threshold) & (open_minutes >= MIN_OPEN_MINUTES)).tolist()
         gaps = np.array([i for i in suspects if expected[i] > _local_scale(expected, i) * threshold], dtype=np.int64)
     return gaps
 

@@ -8,6 +8,7 @@ question is whether a case that shows up just after an edge began there.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import xlogy
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.logs.coverage import gaps_after
@@ -19,6 +20,9 @@ NEARLY_CERTAIN = 0.95
 DRAINED_ARRIVALS = 10
 MIN_CONTINUATIONS = 3
 CUT_AT_A_GAP = 3
+SELDOM = 0.05
+PILE_UP_RATIO = 10
+PILE_UP_EVIDENCE = 8.0
 
 
 @dataclass(frozen=True)
@@ -47,25 +51,26 @@ def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
     period = np.searchsorted(resumed, first, side="right") - 1
     # A recorded arrival from after the edge proves that nothing is missing.
     late = _running(forward.reversed(resumed))[::-1] & ~(arrival_given & (log.arrival >= resumed[period]))
-    spanning = np.zeros(len(first), dtype=bool)
-    for number, (stop, resume) in enumerate(silences):
-        # While a service is closed its cases wait, but in a hole of the extract they lose steps.
-        cut = (running & (period == number) & (stop - log.departure <= _long_stay(log))) | (
-            late & (period == number + 1)
-        )
-        across = (first <= stop) & (log.departure >= resume)
-        if cut.sum() >= max(CUT_AT_A_GAP, across.sum() / 4):
-            spanning |= across
     cases = log.cases.assign(began=~late, finished=log.cases["finished"] & ~running)
-    return replace(log, cases=cases.assign(intact=log.cases["intact"] & ~spanning))
+    intact = log.cases["intact"] & ~_across_holes(log, silences, running, late)
+    return replace(log, cases=cases.assign(intact=intact))
+
+
+def _across_holes(log: EventLog, silences: Floats, running: Flags, late: Flags) -> Flags:
+    """While a service is closed its cases wait. Where a gap cuts off others, those that span it have lost steps."""
+    first, damaged = log.done[log.bounds[:-1]], np.zeros(len(running), dtype=bool)
+    long_stay = np.quantile(log.departure - log.arrival, 0.9)
+    for stop, resume in silences:
+        across = (first <= stop) & (log.departure >= resume)
+        cut = running & (log.departure <= stop) & (log.departure >= stop - long_stay)
+        cut |= late & (first >= resume) & (first <= resume + long_stay)
+        if cut.sum() >= max(CUT_AT_A_GAP, across.sum() / 4):
+            damaged |= across
+    return damaged
 
 
 def _has(log: EventLog, activities: tuple[str, ...]) -> Flags:
     return np.logical_or.reduceat(log.is_any(activities), log.bounds[:-1])
-
-
-def _long_stay(log: EventLog) -> float:
-    return float(np.quantile(log.departure - log.arrival, 0.9))
 
 
 def _silences(log: EventLog) -> Floats:
@@ -85,34 +90,66 @@ def _silences(log: EventLog) -> Floats:
 def _running(traces: _Traces) -> Flags:
     """Which cases probably went on beyond the next edge."""
     last = traces.bounds[1:] - 1
-    edge = np.searchsorted(traces.edges, traces.time[last])
-    silence = traces.edges[edge] - traces.time[last]
+    edge = np.searchsorted(traces.edges, traces.time)
+    room = traces.edges[edge] - traces.time
     continues = np.ones(len(traces.time), dtype=bool)
     continues[last] = False
-    pause, after = np.diff(traces.time)[continues[:-1]], traces.activity[continues]
+    pause = np.diff(traces.time, append=np.nan)
+    long_stay = float(np.quantile(traces.time[last] - traces.time[traces.bounds[:-1]], 0.95))
     chance = np.zeros(len(last))
     for activity in np.unique(traces.activity[last]):
-        stopped, pauses = traces.activity[last] == activity, np.sort(pause[after == activity])
-        if len(pauses) >= MIN_CONTINUATIONS:
-            chance[stopped] = _chance_of_running(silence[stopped], pauses)
-    abrupt = (edge == len(traces.edges) - 1) & ~_drained(traces)
+        stopped, went_on = traces.activity[last] == activity, (traces.activity == activity) & continues
+        if went_on.sum() >= MIN_CONTINUATIONS:
+            silence = room[last[stopped]]
+            likely = _chance_of_running(silence, np.sort(pause[went_on]), long_stay)
+            chance[stopped] = np.maximum(likely, silence <= _pile_up(silence, room[went_on]))
+    abrupt = (edge[last] == len(traces.edges) - 1) & ~_drained(traces)
     return chance > np.where(abrupt, LIKELY, NEARLY_CERTAIN)
 
 
-def _chance_of_running(silence: Floats, pauses: Floats) -> Floats:
+def _chance_of_running(silence: Floats, pauses: Floats, long_stay: float) -> Floats:
     """For cases that stop at one activity, given the sorted pauses that followed it in other cases.
 
     The share of cases that end at the activity is fitted by expectation-maximisation, as in a cure model.
     """
     longer = len(pauses) - np.searchsorted(pauses, silence)
-    # Pauses near an edge are cut short themselves, so their tail is continued beyond the longest one seen.
-    tail = np.exp(-np.maximum(silence - pauses[-1], 0) / max(pauses[-1], 1e-9))
+    # Long pauses are the likeliest to be cut off themselves, so their tail goes on beyond the longest one seen.
+    tail = np.exp(-np.maximum(silence - pauses[-1], 0) / max(pauses[-1], long_stay, 1e-9))
     survival = (longer + tail) / (len(pauses) + 1)
     chance = np.zeros(len(silence))
     for _ in range(50):
         ending = max((1 - chance).sum() / (len(silence) + len(pauses)), 1e-12)
         chance = (1 - ending) * survival / ((1 - ending) * survival + ending)
     return chance
+
+
+def _pile_up(silence: Floats, room: Floats, needed: float = PILE_UP_EVIDENCE) -> float:
+    """How far from the edge cases stop at an activity much more often than elsewhere. -1 if they do not.
+
+    This finds a queue that waits longer than any before it. `room` is the distance to the edge of the activity's
+    other events. The distance is the one with the best binomial likelihood ratio.
+    """
+    reach = np.sort(silence)
+    near = np.searchsorted(reach, reach, side="right")
+    near_events = near + np.searchsorted(np.sort(room), reach, side="right")
+    stops, events = len(reach), len(reach) + len(room)
+    evidence = _fit(near, near_events) + _fit(stops - near, events - near_events) - _fit(stops, events)
+    elsewhere = (stops - near + 1) / np.maximum(events - near_events, 1)
+    excess = (near > PILE_UP_RATIO * elsewhere * near_events) & (elsewhere < SELDOM) & (near_events < events / 2)
+    best = np.argmax(np.where(excess, evidence, 0))
+    if not excess[best] or evidence[best] < needed:
+        return -1.0
+    # A dense pile hides a thinner one behind it, such as the low priorities of the same queue.
+    found = float(reach[best])
+    if found == reach[-1]:
+        return found
+    return max(found, _pile_up(silence[silence > found], room[room > found], PILE_UP_EVIDENCE / 2))
+
+
+def _fit(stops: Ints | int, events: Ints | int) -> Floats:
+    """The log-likelihood of so many stops among so many events, at the share that suits them best."""
+    share = stops / np.maximum(events, 1)
+    return xlogy(stops, share) + xlogy(events - stops, 1 - share)
 
 
 def _drained(traces: _Traces) -> bool:

@@ -61,14 +61,13 @@ def write_log(log: EventLog, path: str | os.PathLike[str]) -> None:
     frame = to_frame(log)
     if name.endswith(".parquet"):
         # A Parquet column has one zone, so times whose offset changes are kept as text.
-        mixed = {name: frame[name].astype("string") for name in _TIMES if name in frame and frame[name].dtype == object}
-        _write(frame.assign(**mixed).to_parquet(index=False), Path(path))
+        _write((_times_as_text(frame) if frame["timestamp"].dtype == object else frame).to_parquet(), Path(path))
     elif ".xes" in name[-7:]:
         of_case = [name for name in frame if name not in (*_XES_KEYS, *log.events)]
         frame = frame.rename(columns=_XES_KEYS | {name: f"case:{name.removeprefix('case:')}" for name in of_case})
         _write(xes_bytes(frame), Path(path))
     else:
-        write_csv(frame, path)
+        write_csv(_times_as_text(frame) if log.clock.aware else frame, path)
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -83,6 +82,16 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     data = text.getvalue()
     # Without a byte-order mark, Excel reads accents as Windows-1252.
     _write(data if data.isascii() else b"\xef\xbb\xbf" + data, Path(path))
+
+
+def _times_as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Left to pandas, times with offsets lose the decimals of whole seconds, and then no one format reads them."""
+    spelled = {
+        name: [None if pd.isna(time) else time.isoformat(" ", "milliseconds") for time in frame[name]]
+        for name in _TIMES
+        if name in frame
+    }
+    return frame.assign(**spelled)
 
 
 def _guarded(column: pd.Series) -> pd.Series:

@@ -167,6 +167,8 @@ def _doubts(log: EventLog, ends: pd.Series) -> list[str]:
         )
     if overlaps := _overlapping(log).sum():
         notes.append(f"Steps that start before the previous one is done, taken in order of completion: {overlaps:,}.")
+    if not (log.clock.wall(log.done) % DAY).any():
+        notes.append("Every time is at midnight. If another column has the time of day, name it with --time.")
     if not log.options.seen:
         notes.append("For the time to be seen (TPIA), name the activity of being seen with --seen.")
     return notes

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from flowtwin.logs.tables import Table, frame_table, parse_table
 from flowtwin.logs.values import categories
 from flowtwin.logs.xes import is_xes, read_xes, trace_table
 
-FileOrFrame = str | os.PathLike[str] | pd.DataFrame
+FileOrFrame: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def read_log(

@@ -52,7 +52,8 @@ def read_timing(ledger: Ledger, names: Sequence[str], needed: str, date: str | N
 
 def _dated(columns: list[Times], names: Sequence[str], dates: Times, ledger: Ledger) -> list[Times]:
     """The date belongs to the first time of its row. One that is well before the previous one is past midnight."""
-    previous, dated = np.full(len(dates.wall), np.nan), []
+    previous = np.full(len(dates.wall), np.nan)
+    dated: list[Times] = []
     for name, times in zip(names, columns, strict=True):
         marker = times.undated == 0
         if dated and marker.sum() > max(1, _MIDNIGHT_SHARE * len(marker)):

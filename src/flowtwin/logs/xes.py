@@ -41,7 +41,8 @@ def read_xes(data: bytes, source: str) -> tuple[Table, list[str]]:
 
 def trace_table(traces: Any, source: str) -> tuple[Table, list[str]]:
     """A pm4py log as a row per event, and the names of the traces that have none. Every trace is its own case."""
-    rows, empty, names = [], [], set()
+    rows: list[dict[str, object]] = []
+    empty, names = [], set()
     for number, trace in enumerate(traces, 1):
         shared = {f"case:{key}": value for key, value in _plain(trace.attributes).items()}
         name = str(shared.get(CASE, "")).strip()
@@ -49,7 +50,7 @@ def trace_table(traces: Any, source: str) -> tuple[Table, list[str]]:
         names.add(name)
         rows.extend(_plain(event) | shared for event in trace)
         if not len(trace):
-            empty.append(shared[CASE])
+            empty.append(str(shared[CASE]))
     if not rows:
         raise InputError(f"{source} holds no events. Export it again, with its traces.")
     return replace(frame_table(pd.DataFrame(rows), source), row_word="event"), empty
