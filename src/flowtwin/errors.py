@@ -20,3 +20,9 @@ def listing(names: Iterable[object], most: int = 20) -> str:
     if len(quoted) < 2:
         return quoted[0] if quoted else "none"
     return f"{', '.join(quoted[:-1])} and {quoted[-1]}"
+
+
+def within(name: str, value: float, low: float, high: float) -> None:
+    """Refuse an option that is out of its range, or is not a number."""
+    if not low <= value <= high:
+        raise InputError(f"{name} is {value}, but it must be from {low:,} to {high:,}.")

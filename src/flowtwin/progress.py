@@ -10,3 +10,12 @@ class Progress(Protocol):
 
 def silent(task: str, done: float, total: float, note: str = "", /) -> None:
     """Ignore progress."""
+
+
+def labelled(progress: Progress, label: str) -> Progress:
+    """Tell a second run of the same tasks from the first."""
+
+    def report(task: str, done: float, total: float, note: str = "", /) -> None:
+        progress(f"{task} ({label})", done, total, note)
+
+    return report

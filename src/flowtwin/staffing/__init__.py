@@ -1,0 +1,1 @@
+"""Rosters, and what a log shows of the queues behind them: service starts, turnaround, discipline and patience."""

@@ -30,6 +30,7 @@ class PoolRoster:
     week: Ints
     dated: Shifts | None = None
     dated_until: float = np.inf
+    turnaround: float | None = None  # minutes, where the user knows them
 
     def shifts(self, start: float, end: float) -> Shifts:
         """The shifts between two wall-clock minutes: as they were worked where that is known, else the usual week."""

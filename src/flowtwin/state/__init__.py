@@ -1,0 +1,1 @@
+"""What a policy sees: case attributes, the clock, census and workload. One definition for training and simulation."""

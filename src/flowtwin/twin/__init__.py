@@ -1,0 +1,1 @@
+"""Fitting, validating, saving and loading a twin."""

@@ -1,0 +1,161 @@
+"""When cases come, and who they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.clock import DAY, HOUR, WEEK, minute_of_week
+from flowtwin.state.attributes import Attribute
+
+HOURS = WEEK // HOUR
+BLOCK = 3 * HOUR  # The mix of patients is learned for each such part of the day,
+MIX_PRIOR_CASES = 30  # and leans on the whole day's as if by this many cases.
+
+Factor = Callable[[Ints, pd.DataFrame], Floats]
+
+
+@dataclass(frozen=True)
+class Patients:
+    """The arrivals of one replication, in order. A patient's `key` fixes every draw that is made for them."""
+
+    wall: Floats
+    attributes: pd.DataFrame
+    key: Ints
+
+    def __len__(self) -> int:
+        return len(self.wall)
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """A Poisson process with a rate for each hour of the week, times a lognormal factor for each day.
+
+    `profiles` lists the combinations of attribute classes, and `mix` their shares in each part of the day.
+    """
+
+    per_hour: Floats
+    day_sigma: float
+    day_carryover: float
+    attributes: tuple[Attribute, ...]
+    profiles: Ints
+    mix: Floats
+
+    @property
+    def per_day(self) -> float:
+        return float(self.per_hour.sum() / 7)
+
+    def expected(self, hours: Floats) -> Floats:
+        """The mean arrivals in the hours that begin at these wall-clock minutes."""
+        return self.per_hour[minute_of_week(hours) // HOUR]
+
+    def draw(self, start: float, days: int, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:
+        """Arrivals from midnight `start`, at `factor` times the usual rate.
+
+        The usual stream and its copies are stacked, and each candidate has a height in the stack. A scenario takes
+        those below its factor, so all scenarios of a seed share their patients, whichever others are run.
+        """
+        shocks = np.random.default_rng([*seed, 0]).standard_normal(days)
+        shocks[1:] *= np.sqrt(1 - self.day_carryover**2)
+        level = np.exp(self.day_sigma * lfilter([1.0], [1.0, -self.day_carryover], shocks) - self.day_sigma**2 / 2)
+        hours = start + HOUR * np.arange(days * 24.0)
+        expected = self.expected(hours) * np.repeat(level, 24)
+        layers = [self._layer(hours, expected, seed, layer, factor) for layer in range(max(1, int(np.ceil(peak))))]
+        wall = np.concatenate([layer.wall for layer in layers])
+        order = np.argsort(wall, kind="stable")
+        attributes = pd.concat([layer.attributes for layer in layers]).iloc[order].reset_index(drop=True)
+        return Patients(wall[order], attributes, np.concatenate([layer.key for layer in layers])[order])
+
+    def _layer(self, hours: Floats, expected: Floats, seed: tuple[int, ...], layer: int, factor: Factor) -> Patients:
+        rng = np.random.default_rng([*seed, 1 + layer])
+        wall = np.repeat(hours, rng.poisson(expected))
+        wall += HOUR * rng.random(len(wall))
+        profile, block = np.empty(len(wall), dtype=int), _block(wall)
+        for part, shares in enumerate(self.mix):
+            profile[block == part] = rng.choice(len(shares), (block == part).sum(), p=shares)
+        columns = {
+            attribute.name: attribute.column(self.profiles[profile, i], rng.random(len(wall)))
+            for i, attribute in enumerate(self.attributes)
+        }
+        table = pd.DataFrame(columns, index=range(len(wall)))
+        key = rng.integers(2**62, size=len(wall))
+        keep = layer + rng.random(len(wall)) < factor(minute_of_week(wall), table)
+        return Patients(wall[keep], table[keep], key[keep])
+
+
+def learn_arrivals(
+    wall: Floats,
+    table: pd.DataFrame,
+    attributes: tuple[Attribute, ...],
+    covered: Floats,
+    weight: Callable[[Floats], Floats],
+) -> Arrivals:
+    """Learn from the arrivals inside the `covered` stretches, with a `weight` for each moment."""
+    hours, counts, exposure = hourly_counts(wall, covered)
+    per_hour = _weekly_rates(minute_of_week(hours) // HOUR, counts, exposure)
+    expected = per_hour[minute_of_week(hours) // HOUR] * exposure
+    # Recent weeks set the level; the shape of the week needs all of them.
+    level = (weight(hours) @ counts) / (weight(hours) @ expected)
+    by_day = (values.reshape(-1, 24).sum(axis=1) for values in (counts, expected))
+    return Arrivals(per_hour * level, *_daily_variation(*by_day), attributes, *_mix(wall, table, attributes, weight))
+
+
+def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats]:
+    """Every hour of the days covered, its arrivals, and the share of it that is covered."""
+    edges = np.arange(covered[0, 0] // DAY * DAY, (covered[-1, 1] // DAY + 1) * DAY + 1, HOUR)
+    lengths = covered[:, 1] - covered[:, 0]
+    so_far = np.column_stack([np.cumsum(lengths) - lengths, np.cumsum(lengths)])
+    exposure = np.diff(np.interp(edges, covered.ravel(), so_far.ravel())) / HOUR
+    inside = wall <= covered[np.maximum(np.searchsorted(covered[:, 0], wall, side="right") - 1, 0), 1]
+    return edges[:-1], np.histogram(wall[inside], edges)[0] * (exposure > 0), exposure
+
+
+def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
+    """Weekday times hour of the day, and each hour's own departure from that as far as it is more than noise."""
+    seen, time = (np.bincount(hour, values, HOURS).reshape(7, 24) for values in (counts, exposure))
+    weekday = np.ones(7)
+    for _ in range(10):
+        hourly = _ratio(seen.sum(axis=0), weekday @ time, seen.sum() / time.sum())
+        weekday = _ratio(seen.sum(axis=1), time @ hourly, 1.0)
+    smooth = np.outer(weekday, hourly)
+    expected = smooth * time
+    excess = (((seen - expected) ** 2).sum() - expected.sum()) / (expected**2).sum()
+    prior = 1 / max(excess, 1e-6)
+    return (smooth * (seen + prior) / (expected + prior)).ravel()
+
+
+def _ratio(above: Floats, below: Floats, otherwise: float) -> Floats:
+    return np.divide(above, below, out=np.full(len(above), otherwise), where=below > 0)
+
+
+def _daily_variation(counts: Floats, expected: Floats) -> tuple[float, float]:
+    """The spread of the log of the daily factor, and its correlation from one day to the next."""
+    days = np.count_nonzero(expected)
+    if days < 14:
+        return 0.0, 0.0
+    residual = counts - expected
+    variance = ((residual**2).sum() * days / (days - 7) - expected.sum()) / (expected**2).sum()
+    if variance <= 0:
+        return 0.0, 0.0
+    covariance = (residual[1:] @ residual[:-1]) / max(expected[1:] @ expected[:-1], 1e-9)
+    noise = (variance + expected.sum() / (expected**2).sum()) / np.sqrt(days)
+    carryover = min(covariance / variance, 0.9) if covariance > 2 * noise else 0.0
+    return float(np.sqrt(np.log1p(variance))), float(carryover)
+
+
+def _mix(
+    wall: Floats, table: pd.DataFrame, attributes: tuple[Attribute, ...], weight: Callable[[Floats], Floats]
+) -> tuple[Ints, Floats]:
+    codes = np.column_stack([*(a.codes(table[a.name]) for a in attributes), np.zeros(len(wall), dtype=int)])
+    profiles, profile = np.unique(codes, axis=0, return_inverse=True)
+    counts = np.zeros((DAY // BLOCK, len(profiles)))
+    np.add.at(counts, (_block(wall), profile), weight(wall))
+    counts += MIX_PRIOR_CASES * counts.sum(axis=0) / counts.sum()
+    return np.ascontiguousarray(profiles[:, :-1]), counts / counts.sum(axis=1, keepdims=True)
+
+
+def _block(wall: Floats) -> Ints:
+    return minute_of_week(wall) % DAY // BLOCK

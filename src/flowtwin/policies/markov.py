@@ -1,0 +1,67 @@
+"""Routing by a Markov chain of high order, which leans on shorter histories where a long one is rare."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.state.steps import UNKNOWN, Steps
+
+NONE = -1
+BACK_OFF_WEIGHTS = (1.0, 3.0, 10.0, 30.0)  # how many cases the shorter history counts for
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A tree of histories, read from the current activity backwards. Node 0 is the empty history."""
+
+    children: Ints  # (nodes, activities + 1)
+    chances: Floats  # (nodes, activities + 1)
+
+    @classmethod
+    def learn(cls, training: Steps, validation: Steps, order: int) -> "Chain":
+        """Choose the weight of backing off by the log loss on validation."""
+        known = validation.following != UNKNOWN
+        past, following = histories(validation, order)[known], validation.following[known]
+        chains = [_count(training, order, weight) for weight in BACK_OFF_WEIGHTS]
+        return max(chains, key=lambda chain: np.log(chain.routes(past)[np.arange(len(past)), following]).sum())
+
+    def routes(self, history: Ints) -> Floats:
+        return self.chances[_deepest(history, self.children)]
+
+
+def histories(steps: Steps, order: int) -> Ints:
+    """Each step's activity and those before it, latest first; `NONE` before the start."""
+    position = np.arange(len(steps)) - np.repeat(steps.bounds[:-1], steps.lengths)
+    return np.column_stack([np.where(position >= back, np.roll(steps.activity, back), NONE) for back in range(order)])
+
+
+def _count(steps: Steps, order: int, back_off: float) -> Chain:
+    size, known = len(steps.activities) + 1, steps.following != UNKNOWN
+    history, following, weight = histories(steps, order)[known], steps.following[known], steps.weight[known]
+    overall = np.bincount(following, weight, size) + 0.5
+    chances, children = (overall / overall.sum())[None], np.full((1, size), NONE, dtype=np.int32)
+    node = np.zeros(len(history), dtype=int)
+    for back in range(order):
+        rows = np.flatnonzero((node != NONE) & (history[:, back] != NONE))
+        keys, child = np.unique(node[rows] * size + history[rows, back], return_inverse=True)
+        counts = np.bincount(child * size + following[rows], weight[rows], len(keys) * size).reshape(-1, size)
+        smoothed = (counts + back_off * chances[keys // size]) / (counts.sum(axis=1, keepdims=True) + back_off)
+        children[keys // size, keys % size] = len(chances) + np.arange(len(keys))
+        node = np.full(len(history), NONE)
+        node[rows] = np.where(np.bincount(child)[child] > 1, len(chances) + child, NONE)
+        chances = np.vstack([chances, smoothed])
+        children = np.pad(children, ((0, len(keys)), (0, 0)), constant_values=NONE)
+    return Chain(children, chances.astype(np.float32))
+
+
+@njit(cache=True)
+def _deepest(history: Ints, children: Ints) -> Ints:
+    nodes = np.zeros(len(history), np.int64)
+    for row in range(len(history)):
+        for activity in history[row]:
+            if activity == NONE or children[nodes[row], activity] == NONE:
+                break
+            nodes[row] = children[nodes[row], activity]
+    return nodes

@@ -1,0 +1,85 @@
+"""Between minutes and the scale on which the networks predict them, and the tails beyond their outer quantiles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.state.steps import Steps
+
+# Where each tail is tabulated, as shares of its probability, going outwards.
+LOWER_TAIL = np.array([0.5, 0.85, 0.98, 1.0])
+UPPER_TAIL = np.array([0.3, 0.55, 0.75, 0.87, 0.94, 0.98, 0.995, 0.999, 1.0])
+LEAST_IN_TAIL = 20
+GAP_FLOOR = 0.1
+RIDGE = 5.0
+LONGEST_MARGIN = 1.5
+
+
+@dataclass(frozen=True)
+class DurationScale:
+    """For each activity, `(log(1 + minutes / unit) - centre) / spread`. No draw exceeds `longest`."""
+
+    unit: Floats
+    centre: Floats
+    spread: Floats
+    longest: Floats
+
+    @classmethod
+    def learn(cls, steps: Steps) -> "DurationScale":
+        rows = [_scale_of(steps.minutes[steps.activity == a]) for a in range(len(steps.activities) + 1)]
+        return cls(*np.array(rows).T)
+
+    def scaled(self, activity: Ints, minutes: Floats) -> Floats:
+        """NaN for an activity that takes no time, where there is nothing to learn."""
+        scaled = (np.log1p(minutes / self.unit[activity]) - self.centre[activity]) / self.spread[activity]
+        return np.where(self.longest[activity] > 0, scaled, np.nan)
+
+
+def _scale_of(minutes: Floats) -> tuple[float, float, float, float]:
+    minutes = minutes[~np.isnan(minutes)]
+    if not (minutes > 0).any():
+        return 1.0, 0.0, 1.0, 0.0
+    unit = float(np.quantile(minutes[minutes > 0], 0.25))
+    logs = np.log1p(minutes / unit)
+    return unit, float(logs.mean()), max(float(logs.std()), 0.01), LONGEST_MARGIN * float(minutes.max())
+
+
+def all_levels(quantiles: int) -> Floats:
+    """The levels of the lower tail, the predicted quantiles and the upper tail."""
+    inner = np.arange(1, quantiles + 1) / (quantiles + 1)
+    return np.concatenate([inner[0] * (1 - LOWER_TAIL[::-1]), inner, 1 - inner[0] * (1 - UPPER_TAIL)])
+
+
+def learn_tails(activity: Ints, quantiles: Floats, scaled: Floats, activities: int) -> tuple[Floats, Floats]:
+    """How far durations lie below the first predicted quantile and above the last, for each activity.
+
+    A tail's length goes with where it starts and with the gap between the outer quantiles: its unit is
+    `exp(a * outer) * (gap + GAP_FLOOR) ** b`. A row holds `a`, `b`, and then the tail's table in that unit.
+    """
+    inward = gap_width(quantiles.shape[1])
+    low, high = quantiles[:, 0], quantiles[:, -1]
+    lower = _tail(activity, low - scaled, low, quantiles[:, inward] - low, LOWER_TAIL[::-1], activities)
+    return lower, _tail(activity, scaled - high, high, high - quantiles[:, -1 - inward], UPPER_TAIL, activities)
+
+
+def gap_width(quantiles: int) -> int:
+    return max(quantiles // 5, 1)
+
+
+def _tail(activity: Ints, excess: Floats, outer: Floats, gap: Floats, shares: Floats, activities: int) -> Floats:
+    beyond = excess > 0
+    activity, excess, shape = activity[beyond], excess[beyond], np.column_stack([outer, np.log(gap + GAP_FLOOR)])[beyond]
+    table = np.tile(_tail_row(excess, shape, shares), (activities + 1, 1))
+    for number in np.flatnonzero(np.bincount(activity) >= LEAST_IN_TAIL):
+        table[number] = _tail_row(excess[activity == number], shape[activity == number], shares)
+    return table
+
+
+def _tail_row(excess: Floats, shape: Floats, shares: Floats) -> Floats:
+    if not len(excess):
+        return np.zeros(2 + len(shares))
+    centred = shape - shape.mean(axis=0)
+    logs = np.log(excess + 0.1 * excess.mean())
+    powers = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(2), centred.T @ logs).clip([-1, 0], [0.5, 1])
+    return np.concatenate([powers, np.quantile(excess / np.exp(shape @ powers), shares)])

@@ -1,0 +1,175 @@
+"""The Unified PF-LSTM of Malekzadeh, Baron and Krass (2026), its twin without particles, and the routing validator.
+
+Sequences are packed: `sizes[k]` cases have a `k`th step, longest case first, so no work is spent on padding.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import PackedSequence
+
+MGF_LIMIT = 8.0  # on the exponent, which keeps the features finite
+HUBER_THRESHOLD = 0.01  # small against the unit spread of the target, or the quantiles shrink to the centre
+
+
+class Belief(NamedTuple):
+    """Weighted hypotheses about each case. States are (cases, particles, hidden); weights sum to 1."""
+
+    hidden: Tensor
+    cell: Tensor
+    weight: Tensor
+
+
+class Noise(NamedTuple):
+    gaussian: Tensor  # (cases, particles, hidden)
+    uniform: Tensor  # (cases, 1)
+
+
+def soft_resample(belief: Belief, alpha: float, uniform: Tensor) -> Belief:
+    """Draw ancestors from a mix of the weights and the uniform distribution, and correct the weights for the mix."""
+    cases, particles = belief.weight.shape
+    proposal = alpha * belief.weight + (1 - alpha) / particles
+    # Evenly spaced points with one random offset draw each ancestor as often as independent ones do, with less noise.
+    points = (uniform + torch.arange(particles, device=uniform.device)) / particles
+    ancestor = torch.searchsorted(proposal.detach().cumsum(1), points).clamp(max=particles - 1)
+    weight = (belief.weight / proposal).gather(1, ancestor)
+    rows = (ancestor + particles * torch.arange(cases, device=uniform.device)[:, None]).flatten()
+    hidden, cell = (state.flatten(0, 1).index_select(0, rows).view_as(state) for state in belief[:2])
+    return Belief(hidden, cell, weight / weight.sum(1, keepdim=True))
+
+
+class ParticleFilter(nn.Module):
+    """The PF-LSTM cell, and the summary of its belief."""
+
+    def __init__(self, inputs: int, hidden: int, particles: int, mgf_features: int, alpha: float) -> None:
+        super().__init__()
+        self.hidden, self.particles, self.alpha, self.outputs = hidden, particles, alpha, hidden + mgf_features
+        # The five parts are the input gate, forget gate, candidate, output gate and the spread of the noise.
+        self.from_input = nn.Linear(inputs, 5 * hidden)
+        self.from_state = nn.Linear(hidden, 5 * hidden, bias=False)
+        self.query = nn.Linear(inputs, hidden)
+        self.mgf = nn.Parameter(torch.randn(mgf_features, hidden) / hidden**0.5)
+        nn.init.constant_(self.from_input.bias[hidden : 2 * hidden], 1.0)
+        nn.init.constant_(self.from_input.bias[4 * hidden :], -2.0)
+
+    def prior(self, cases: int) -> Belief:
+        state = self.mgf.new_zeros(cases, self.particles, self.hidden)
+        return Belief(state, state, self.mgf.new_full((cases, self.particles), 1 / self.particles))
+
+    def step(self, belief: Belief, observation: Tensor, noise: Noise) -> Belief:
+        """Advance the particles by one event."""
+        hidden, cell = self.transition(belief, observation, noise.gaussian)
+        weight = torch.softmax(belief.weight.clamp(min=1e-20).log() + self.log_score(observation, hidden), dim=1)
+        return soft_resample(Belief(hidden, cell, weight), self.alpha, noise.uniform)
+
+    def transition(self, belief: Belief, observation: Tensor, gaussian: Tensor) -> tuple[Tensor, Tensor]:
+        """An LSTM step whose candidate is noisy, by an amount that the particle and the observation decide."""
+        # One product for each gate keeps every gate contiguous, which the CPU's vector units need.
+        shared = self.from_input(observation)[:, None].chunk(5, dim=2)
+        keep_new, keep_old, candidate, show, spread = (
+            functional.linear(belief.hidden, weight).add_(part)
+            for weight, part in zip(self.from_state.weight.chunk(5), shared, strict=True)
+        )
+        candidate = torch.addcmul(candidate, spread.sigmoid(), gaussian).tanh()
+        cell = torch.addcmul(keep_old.sigmoid() * belief.cell, keep_new.sigmoid(), candidate)
+        return show.sigmoid() * cell.tanh(), cell
+
+    def log_score(self, observation: Tensor, hidden: Tensor) -> Tensor:
+        """How well each particle fits the observation."""
+        return (hidden * self.query(observation)[:, None]).sum(2)
+
+    def summary(self, belief: Belief) -> Tensor:
+        """The weighted mean of the particles, and their moment-generating function at learned points."""
+        weight = belief.weight[:, :, None]
+        moments = functional.linear(belief.hidden, self.mgf).clamp(-MGF_LIMIT, MGF_LIMIT).exp()
+        return torch.cat([(weight * belief.hidden).sum(1), (weight * moments).sum(1)], dim=1)
+
+    def forward(self, observations: Tensor, sizes: list[int]) -> Tensor:
+        belief, summaries = self.prior(sizes[0]), []
+        # Overlapping windows of one draw are far cheaper than a draw for each step, and as good for the gradient.
+        width = self.particles * self.hidden
+        gaussian = torch.randn(width * (sizes[0] + len(sizes)), device=observations.device)
+        for position, observation in enumerate(observations.split(sizes)):
+            cases = len(observation)
+            window = gaussian[width * position : width * (position + cases)].view(cases, self.particles, self.hidden)
+            noise = Noise(window, torch.rand(cases, 1, device=observations.device))
+            belief = self.step(Belief(*(part[:cases] for part in belief)), observation, noise)
+            summaries.append(self.summary(belief))
+        return torch.cat(summaries)
+
+
+class PlainLSTM(nn.Module):
+    """One deterministic state in place of the particles."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.outputs = hidden
+        self.lstm = nn.LSTM(inputs, hidden)
+
+    def forward(self, observations: Tensor, sizes: list[int]) -> Tensor:
+        return self.lstm(PackedSequence(observations, torch.tensor(sizes)))[0].data
+
+
+class Embedding(nn.Module):
+    """An activity and its features as one vector."""
+
+    def __init__(self, activities: int, features: int, width: int) -> None:
+        super().__init__()
+        self.activity = nn.Embedding(activities + 1, width)
+        # Small at first, so that a feature gains its influence from the data and not from chance.
+        self.features = nn.Parameter(0.03 * torch.randn(features, width))
+        nn.init.normal_(self.activity.weight, std=0.7)
+
+    def forward(self, activity: Tensor, features: Tensor) -> Tensor:
+        return torch.relu(self.activity(activity) + features @ self.features)
+
+
+class PolicyNetwork(nn.Module):
+    """A recurrent core, whose summary of the history feeds a routing head and a timing head."""
+
+    def __init__(self, embedding: Embedding, core: ParticleFilter | PlainLSTM, head: int, quantiles: int) -> None:
+        super().__init__()
+        self.embedding, self.core = embedding, core
+        routes = embedding.activity.num_embeddings
+        self.routing = nn.Sequential(nn.Linear(core.outputs, head), nn.ReLU(), nn.Linear(head, routes))
+        self.timing = nn.Sequential(nn.Linear(core.outputs, head), nn.ReLU(), last := nn.Linear(head, quantiles))
+        normal = torch.special.ndtri(quantile_levels(quantiles))
+        last.bias.data = torch.cat([normal[:1], normal.diff().expm1().log()])
+        last.weight.data *= 0.1
+
+    def forward(self, activity: Tensor, features: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor]:
+        return self.heads(self.core(self.embedding(activity, features), sizes))
+
+    def heads(self, summary: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of the next activity, and quantiles of the scaled duration that cannot cross."""
+        timing = self.timing(summary)
+        return self.routing(summary), torch.cat([timing[:, :1], functional.softplus(timing[:, 1:])], dim=1).cumsum(1)
+
+
+class Validator(nn.Module):
+    """Predicts the next activity from the activities so far and the attributes: never from times or the crowd."""
+
+    def __init__(self, activities: int, static: int, hidden: int) -> None:
+        super().__init__()
+        self.static = static
+        self.embedding = Embedding(activities, static, hidden)
+        self.core = PlainLSTM(hidden, hidden)
+        self.routing = nn.Linear(hidden, activities + 1)
+
+    def forward(self, activity: Tensor, features: Tensor, sizes: list[int]) -> Tensor:
+        attributes = features[:, features.shape[1] - self.static :]
+        return self.routing(self.core(self.embedding(activity, attributes), sizes))
+
+
+def quantile_levels(count: int) -> Tensor:
+    return torch.arange(1, count + 1) / (count + 1)
+
+
+def quantile_huber_loss(quantiles: Tensor, target: Tensor) -> Tensor:
+    """The loss of each step, averaged over its quantiles."""
+    levels = quantile_levels(quantiles.shape[1]).to(quantiles.device)
+    targets = target[:, None].expand_as(quantiles)
+    huber = functional.smooth_l1_loss(quantiles, targets, reduction="none", beta=HUBER_THRESHOLD)
+    return (torch.where(targets < quantiles, 1 - levels, levels) * huber).mean(1)

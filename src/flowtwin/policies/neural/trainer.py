@@ -1,0 +1,154 @@
+"""Trains a network on packed steps, and stops when validation no longer gains."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.errors import SimulationError
+from flowtwin.policies.neural.network import quantile_huber_loss
+from flowtwin.progress import Progress
+from flowtwin.state.steps import UNKNOWN, Steps
+
+EVALUATION_CASES = 256
+MOST_VALIDATION_CASES = 4000
+UPDATES_PER_ROUND = (50, 150)  # A round is one pass over the cases, within these limits.
+LEAST_GAIN = 3e-4
+PATIENCE = 2
+HALVINGS = 4
+
+
+class Batch(NamedTuple):
+    rows: Ints
+    activity: Tensor
+    features: Tensor
+    sizes: list[int]
+    following: Tensor
+    scaled: Tensor
+    weight: Tensor
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Steps, with their durations on the network's scale."""
+
+    steps: Steps
+    scaled: Floats
+    device: str = "cpu"
+
+    @property
+    def cases(self) -> int:
+        return len(self.steps.lengths)
+
+    def batch(self, cases: Ints) -> Batch:
+        positions = self.steps.by_position(cases)
+        rows = np.concatenate(positions)
+        activity, following = (torch.as_tensor(a[rows], device=self.device) for a in self._numbers)
+        features, scaled, weight = (torch.as_tensor(a[rows]).to(self.device, torch.float32) for a in self._floats)
+        return Batch(rows, activity, features, [len(p) for p in positions], following, scaled, weight)
+
+    def batches(self, most: int | None = None) -> Iterator[Batch]:
+        """All cases, or `most` that are evenly spread, in batches of like length."""
+        cases = np.linspace(0, self.cases - 1, min(most or self.cases, self.cases)).round().astype(int)
+        cases = cases[np.argsort(self.steps.lengths[cases], kind="stable")]
+        return map(self.batch, np.array_split(cases, -(-len(cases) // EVALUATION_CASES)))
+
+    @property
+    def _numbers(self) -> tuple[Ints, Ints]:
+        return self.steps.activity, self.steps.following
+
+    @property
+    def _floats(self) -> tuple[Floats, Floats, Floats]:
+        return self.steps.features, self.scaled, self.steps.weight
+
+
+Loss = Callable[[nn.Module, Batch], Tensor]
+
+
+def routing_loss(logits: Tensor, batch: Batch) -> Tensor:
+    return functional.cross_entropy(logits, batch.following, ignore_index=UNKNOWN, reduction="none")
+
+
+def validator_loss(network: nn.Module, batch: Batch) -> Tensor:
+    return routing_loss(network(batch.activity, batch.features, batch.sizes), batch)
+
+
+def policy_loss(network: nn.Module, batch: Batch) -> Tensor:
+    logits, quantiles = network(batch.activity, batch.features, batch.sizes)
+    return routing_loss(logits, batch) + quantile_huber_loss(quantiles, batch.scaled.nan_to_num()) * ~batch.scaled.isnan()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    task: str
+    learning_rate: float
+    weight_decay: float
+    rounds: int
+
+
+def train(
+    network: nn.Module, loss: Loss, training: Examples, validation: Examples, schedule: Schedule, progress: Progress
+) -> float:
+    """Leave `network` at its best running average of weights, and return that one's validation loss.
+
+    Rounds that gain too little halve the learning rate, and a few of those end the training.
+    """
+    size = int(np.clip(training.cases // 150, 16, 96))
+    updates = int(np.clip(training.cases // size, *UPDATES_PER_ROUND))
+    optimizer = torch.optim.AdamW(
+        network.parameters(), schedule.learning_rate, (0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
+    )
+    average, batches = copy.deepcopy(network), _endless(training, size)
+    best, best_loss, halvings, stalled = copy.deepcopy(network.state_dict()), np.inf, 0, 0
+    for done in range(1, schedule.rounds + 1):
+        for _ in range(updates):
+            _update(network, loss, next(batches), optimizer)
+            torch._foreach_lerp_(_values(average), _values(network), 3 / updates)
+        current = evaluate(average, loss, validation)
+        if not np.isfinite(current):
+            raise SimulationError("Training diverged. Fit again with another --seed, or a lower learning rate.")
+        # The last rounds slow down whatever they gain, so that training never ends at full speed.
+        stalled = stalled + 1 if current > best_loss - LEAST_GAIN else 0
+        if stalled >= PATIENCE or schedule.rounds - done <= HALVINGS - halvings:
+            halvings, stalled = halvings + 1, 0
+            optimizer.param_groups[0]["lr"] /= 2
+        if current < best_loss:
+            best, best_loss = copy.deepcopy(average.state_dict()), current
+        if halvings > HALVINGS:
+            break
+        progress(schedule.task, done, schedule.rounds, f"validation loss {current:.4f}")
+    progress(schedule.task, schedule.rounds, schedule.rounds, f"validation loss {best_loss:.4f} after {done} rounds")
+    network.load_state_dict(best)
+    return best_loss
+
+
+@torch.no_grad()
+def evaluate(network: nn.Module, loss: Loss, examples: Examples) -> float:
+    """The weighted mean loss per step, always with the same noise, so that rounds differ by their weights alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        sums = [(loss(network, b) @ b.weight, b.weight.sum()) for b in examples.batches(MOST_VALIDATION_CASES)]
+    return float(sum(total for total, _ in sums) / sum(weight for _, weight in sums))
+
+
+def _update(network: nn.Module, loss: Loss, batch: Batch, optimizer: torch.optim.Optimizer) -> None:
+    optimizer.zero_grad()
+    (loss(network, batch) @ batch.weight / batch.weight.sum()).backward()
+    nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+    optimizer.step()
+
+
+def _endless(examples: Examples, size: int) -> Iterator[Batch]:
+    while True:
+        order = torch.randperm(examples.cases).numpy()
+        yield from map(examples.batch, np.array_split(order, max(1, examples.cases // size)))
+
+
+def _values(network: nn.Module) -> list[Tensor]:
+    return [parameter.data for parameter in network.parameters()]

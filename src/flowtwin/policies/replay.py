@@ -1,0 +1,45 @@
+"""A policy's predictions along the histories that really happened."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.policies.protocol import Observation, Policy, Prediction
+from flowtwin.state.steps import Steps
+
+CASES_AT_ONCE = 2048
+
+
+def replay(policy: Policy, steps: Steps, seed: int = 0) -> Prediction:
+    """A prediction for every step, from the steps before it."""
+    routes = np.empty((len(steps), len(steps.activities) + 1), dtype=np.float32)
+    quantiles = np.empty((len(steps), len(policy.levels)), dtype=np.float32)
+    seeds = np.random.default_rng(seed).integers(2**62, size=len(steps))
+    for cases in _chunks(len(steps.lengths)):
+        memory = np.zeros((len(cases), policy.memory_size), dtype=np.float32)
+        for rows in steps.by_position(cases):
+            observation = Observation(steps.activity[rows], steps.features[rows], np.arange(len(rows)), seeds[rows])
+            routes[rows], quantiles[rows] = policy.predict(observation, memory)
+    return Prediction(routes, quantiles)
+
+
+def _chunks(count: int) -> Iterator[Ints]:
+    return (np.arange(first, min(first + CASES_AT_ONCE, count)) for first in range(0, count, CASES_AT_ONCE))
+
+
+def mean_minutes(levels: Floats, quantiles: Floats) -> Floats:
+    """The mean of the draws from each row of quantiles."""
+    return np.trapezoid(quantiles, levels, axis=1)
+
+
+def level_of(levels: Floats, quantiles: Floats, minutes: Floats, uniform: Floats) -> Floats:
+    """Where each duration lies in its predicted distribution, from 0 to 1. `uniform` spreads those on a flat part."""
+    rows, minutes = np.arange(len(minutes)), minutes.astype(quantiles.dtype)
+    below, through = (quantiles < minutes[:, None]).sum(axis=1), (quantiles <= minutes[:, None]).sum(axis=1)
+    upper = np.clip(below, 1, len(levels) - 1)
+    low, high = quantiles[rows, upper - 1], quantiles[rows, upper]
+    share = np.clip((minutes - low) / np.maximum(high - low, 1e-9), 0, 1)
+    between = levels[upper - 1] + share * (levels[upper] - levels[upper - 1])
+    first, last = levels[np.minimum(below, len(levels) - 1)], levels[np.maximum(through - 1, 0)]
+    return np.where(through > below, first + uniform * (last - first), between)

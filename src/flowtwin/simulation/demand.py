@@ -1,0 +1,83 @@
+"""Who comes to a replication, and which of them are scored."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Floats
+from flowtwin.arrivals import Arrivals, Patients
+from flowtwin.clock import DAY, as_minutes
+from flowtwin.scenarios import Conditions
+
+FIRST_DAY = as_minutes(pd.Timestamp("2001-01-01"))  # a Monday
+
+
+@dataclass(frozen=True)
+class Period:
+    """Wall-clock minutes. Cases that arrive from `scored_from` until `scored_until` are scored."""
+
+    start: float
+    scored_from: float
+    scored_until: float
+    last_arrival: float
+
+
+class Demand(Protocol):
+    @property
+    def period(self) -> Period: ...
+
+    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients: ...
+
+
+@dataclass(frozen=True)
+class Generated:
+    """New arrivals. The scored days start on a Monday; more go on coming while the last of them finish."""
+
+    days: int
+    warm_up_days: int
+    run_off_days: int
+
+    @property
+    def period(self) -> Period:
+        until = FIRST_DAY + self.days * DAY
+        return Period(FIRST_DAY - self.warm_up_days * DAY, FIRST_DAY, until, until + self.run_off_days * DAY)
+
+    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
+        days = self.warm_up_days + self.days + self.run_off_days
+        return arrivals.draw(self.period.start, days, seed, conditions.arrival_factor, conditions.peak_arrival_factor)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """The arrivals of a log, in order. Those before `scored_from` fill the department."""
+
+    wall: Floats
+    attributes: pd.DataFrame
+    scored_from: float
+    scored_until: float
+
+    @property
+    def period(self) -> Period:
+        return Period(float(self.wall[0]), self.scored_from, self.scored_until, float(self.wall[-1]))
+
+    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
+        keys = np.random.default_rng([*seed, 0]).integers(2**62, size=len(self.wall))
+        return Patients(self.wall, self.attributes, keys)
+
+
+@dataclass(frozen=True)
+class Replication:
+    """One run of one scenario. Replications with the same `seed` and `number` share their chance."""
+
+    conditions: Conditions
+    demand: Demand
+    seed: int
+    number: int
+
+    def patients(self, arrivals: Arrivals) -> Patients:
+        return self.demand.patients(arrivals, self.conditions, (self.seed, self.number, 0))
+
+    def pace_stream(self) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.number, 1])

@@ -1,0 +1,157 @@
+"""One replication as a SimPy model. It knows nothing of policies: it runs until a case needs a decision."""
+
+import math
+from array import array
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import simpy
+
+from flowtwin.arrays import Floats
+from flowtwin.arrivals import Patients
+from flowtwin.clock import FIRST_MONDAY, WEEK
+from flowtwin.errors import SimulationError
+from flowtwin.simulation import chance
+from flowtwin.simulation.demand import Replication
+from flowtwin.simulation.memory import Memory
+from flowtwin.simulation.model import Workings
+from flowtwin.simulation.pool import Pool, Request
+from flowtwin.state.census import NOWHERE
+from flowtwin.state.features import Observer
+
+Process = Generator[simpy.Event, Any, None]
+
+# A replication is stopped when this many are present, or this many times the most that the log ever held.
+EXPLODED_CENSUS, EXPLODED_FACTOR = 3000, 20
+ENDLESS_STEPS, ENDLESS_FACTOR = 1000, 20
+RECORD = ("case", "activity", "start", "done", "wanted")  # `wanted` differs from `activity` for a case that gave up
+
+
+class Station(NamedTuple):
+    """A pooled activity, with each case's credit and patience there."""
+
+    pool: Pool
+    credit: list[float]
+    patience: list[float]
+    left: int
+
+
+@dataclass(frozen=True)
+class Lane:
+    """A department's place among those that are stepped together."""
+
+    number: int
+    first_case: int
+    observer: Observer
+    memory: Memory
+
+
+class Department:
+    def __init__(
+        self, workings: Workings, replication: Replication, patients: Patients, static: Floats, lane: Lane
+    ) -> None:
+        self.workings, self.replication, self.patients, self.lane = workings, replication, patients, lane
+        self.period = replication.demand.period
+        self.env = simpy.Environment(self.period.start)
+        self.end = len(workings.encoder.activities)
+        self.most_steps = max(ENDLESS_STEPS, ENDLESS_FACTOR * workings.experience.longest_trace)
+        self.stations = self._stations(static)
+        self.factors = self._duration_factors()
+        self.records = array("d")
+        self.finished = bytearray(len(patients))
+        self.present = self.scored_present = 0
+        self.exploded = self.over = self.closing = False
+        self.entry: tuple[float, ...] | None = None
+        self.decision = self.env.event()
+        self.env.process(self.admit())
+        self.env.process(self.close())
+
+    def next_entry(self) -> tuple[float, ...] | None:
+        """Run until a case enters a step, whose `decision` then waits for its minutes and next activity."""
+        self.entry, step = None, self.env.step
+        while self.entry is None and not self.over:
+            step()
+        return self.entry
+
+    def admit(self) -> Process:
+        most_present = max(EXPLODED_CENSUS, EXPLODED_FACTOR * self.workings.experience.census_peak)
+        for case, arrival in enumerate(self.patients.wall.tolist()):
+            yield simpy.Timeout(self.env, max(arrival - self.env.now, 0.0))
+            self.env.process(self.visit(case, self.period.scored_from <= arrival < self.period.scored_until))
+            if self.present >= most_present:
+                self.exploded = self.over = True
+
+    def close(self) -> Process:
+        """The replication is over once the scored period has passed and all its cases have gone."""
+        yield self.env.timeout(self.period.scored_until - self.env.now)
+        self.closing, self.over = True, not self.scored_present
+
+    def visit(self, case: int, scored: bool) -> Process:
+        """The patient's day: from the virtual start step, through each step that the policy chooses, to the end."""
+        env, lane, end = self.env, self.lane, self.end
+        self.present, self.scored_present = self.present + 1, self.scored_present + scored
+        who = (lane.number, lane.first_case + case, lane.memory.take())
+        activity, group, source, since = end, end, NOWHERE, env.now
+        minutes = elapsed = 0.0
+        for step in range(self.most_steps):
+            ready, self.decision = env.now, simpy.Event(env)
+            self.entry = (*who, step, activity, ready, ready, minutes, elapsed, source, since, group)
+            minutes, following = yield self.decision
+            if step == 0:
+                minutes = 0.0
+            elif station := self.stations[activity]:
+                service = self.scaled(activity, minutes)
+                start = yield Request(station.pool, service, ready - station.credit[case], station.patience[case])
+                if start is None:
+                    self.records.extend((case, station.left, math.nan, env.now, activity))
+                    following = end
+                else:
+                    self.records.extend((case, activity, start, env.now, activity))
+            else:
+                if minutes:
+                    yield simpy.Timeout(env, self.sojourn(activity, minutes))
+                self.records.extend((case, activity, math.nan, env.now, activity))
+            source, since, group, activity, elapsed = group, ready, activity, following, elapsed + minutes
+            if activity == end:
+                return self.depart(case, who[2], scored, source, since)
+        raise SimulationError(
+            f'In "{self.replication.conditions.name}", a case had not ended after {self.most_steps:,} steps, and was '
+            f'at "{self.workings.encoder.activities[activity]}". The policy has learned a loop with no way out: '
+            "name the last activities with --end, and fit again."
+        )
+
+    def depart(self, case: int, slot: int, scored: bool, source: int, since: float) -> None:
+        self.lane.observer.depart(self.lane.number, self.env.now, source, since)
+        self.lane.memory.give_back(slot)
+        self.finished[case] = True
+        self.present, self.scored_present = self.present - 1, self.scored_present - scored
+        self.over = self.closing and not self.scored_present
+
+    def scaled(self, activity: int, minutes: float) -> float:
+        """A scenario changes the clock only. Fed a faster lab, the policy would see a different kind of patient."""
+        factors = self.factors[activity]
+        return minutes if factors is None else minutes * factors.item(int(self.env.now - FIRST_MONDAY) % WEEK)
+
+    def sojourn(self, activity: int, minutes: float) -> float:
+        opening, minutes = self.workings.opening, self.scaled(activity, minutes)
+        return minutes if opening is None else opening.after(self.env.now, minutes)
+
+    def _duration_factors(self) -> list[Floats | None]:
+        table = self.replication.conditions.duration_factors
+        return [None] * self.end if table is None else [row if (row != 1).any() else None for row in table]
+
+    def _stations(self, static: Floats) -> list[Station | None]:
+        stations: list[Station | None] = [None] * self.end
+        staffing, roster = self.workings.staffing, self.replication.conditions.roster
+        if staffing is None or roster is None:
+            return stations
+        number = self.workings.encoder.activities.index
+        uniform = chance.uniforms(self.patients.key, chance.PATIENCE)
+        limits = {p.activity: (p.draw(self.patients.attributes, uniform).tolist(), number(p.left)) for p in staffing.patience}
+        patient = ([math.inf] * len(self.patients), NOWHERE)
+        for queue, staff in zip(staffing.queues, roster.pools, strict=True):
+            pool = Pool(self.env, staff, queue.turnaround, queue.hurry)
+            for activity, credit in zip(queue.roster.activities, queue.credit_minutes(static), strict=True):
+                stations[number(activity)] = Station(pool, credit.tolist(), *limits.get(activity, patient))
+        return stations

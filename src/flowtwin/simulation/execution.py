@@ -1,0 +1,99 @@
+"""Shares replications out among this process, local workers or a cluster. The results are the same on each."""
+
+import gc
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import joblib
+from threadpoolctl import threadpool_limits
+
+from flowtwin.clock import DAY
+from flowtwin.errors import InputError
+from flowtwin.simulation.demand import Replication
+from flowtwin.simulation.lockstep import simulate
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.outcome import Simulated
+
+Kept = TypeVar("Kept")
+
+MOST_LANES = 16
+MOST_CASES_AT_ONCE = 200_000
+WORTH_A_WORKER = 40_000  # cases: fewer are done before a new process has started
+CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`jobs` local processes (by default, one for each core), or the dask cluster at `scheduler`."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"--jobs is {self.jobs}, but it must be 1 or more. Leave it out to use every core.")
+
+
+def execute(
+    model: Model, replications: Sequence[Replication], keep: Callable[[Simulated], Kept], workers: Workers
+) -> Iterator[tuple[int, Kept]]:
+    """Yield the position of each replication and what `keep` makes of its result, as they finish."""
+    if not replications:
+        return
+    period = replications[0].demand.period
+    peak = max(replication.conditions.peak_arrival_factor for replication in replications)
+    cases = model.workings.arrivals.per_day * (period.scored_until - period.start) / DAY * peak + 1
+    numbered = list(enumerate(replications))
+    if workers.scheduler:
+        yield from _on_cluster(workers.scheduler, model, numbered, keep, cases)
+        return
+    jobs = workers.jobs or max(1, min(joblib.cpu_count(), int(cases * len(numbered) // WORTH_A_WORKER)))
+    tasks = [joblib.delayed(_run_batch)(model, batch, keep) for batch in _batches(numbered, cases, jobs)]
+    # Arrays are copied and not mapped, since read-only ones would need the kernels compiled a second time.
+    pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    for finished in pool(tasks):
+        yield from finished
+
+
+def _batches(numbered: list[tuple[int, Replication]], cases: float, jobs: int) -> list[list[tuple[int, Replication]]]:
+    """As few as memory allows, and a multiple of the workers, so that none stands idle at the end."""
+    lanes = max(1, min(MOST_LANES, int(MOST_CASES_AT_ONCE // cases)))
+    count = min(jobs * math.ceil(len(numbered) / lanes / jobs), len(numbered))
+    return [numbered[first::count] for first in range(count)]
+
+
+def _run_batch(
+    model: Model, batch: list[tuple[int, Replication]], keep: Callable[[Simulated], Kept]
+) -> list[tuple[int, Kept]]:
+    with threadpool_limits(1):
+        results = simulate(model, [replication for _, replication in batch])
+        kept = [(position, keep(result)) for (position, _), result in zip(batch, results, strict=True)]
+    del results
+    gc.collect()  # A finished SimPy model is a web of cycles, which would otherwise pile up from batch to batch.
+    return kept
+
+
+def _on_cluster(
+    address: str, model: Model, numbered: list[tuple[int, Replication]], keep: Callable[[Simulated], Kept], cases: float
+) -> Iterator[tuple[int, Kept]]:
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise InputError("--scheduler needs dask.distributed. Install flowtwin with its `cluster` extra.") from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f'--scheduler: no dask scheduler answers at "{address}". Check the address.') from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f'--scheduler: the cluster at "{address}" has no workers. Start some.') from error
+        # Each task carries its own model: data scattered to a worker would be lost with that worker.
+        batches = _batches(numbered, cases, 2 * len(client.nthreads()))
+        tasks = as_completed([client.submit(_run_batch, model, b, keep, pure=False) for b in batches], loop=client.loop)
+        for task in tasks:
+            yield from task.result()
+            task.release()

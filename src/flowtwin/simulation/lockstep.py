@@ -1,0 +1,68 @@
+"""Steps many replications together.
+
+One decision changes the census that the next one sees, so a single replication cannot be batched. Many can: each
+runs to its next decision, and one call of the policy answers them all.
+"""
+
+from collections.abc import Iterator, Sequence
+from struct import Struct
+
+import numpy as np
+
+from flowtwin.clock import HOUR, WEEK
+from flowtwin.policies.protocol import Observation
+from flowtwin.simulation import chance
+from flowtwin.simulation.demand import Replication
+from flowtwin.simulation.department import Department, Lane
+from flowtwin.simulation.memory import Memory
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.outcome import Simulated, collect
+from flowtwin.state.attributes import attribute_features
+from flowtwin.state.features import Entry, Observer
+
+PACK = Struct(f"{len(Entry._fields)}d").pack
+
+
+def simulate(model: Model, replications: Sequence[Replication]) -> Iterator[Simulated]:
+    """Run replications that share one period. Each one's result is the same whatever the others are."""
+    batch = Batch(model, replications)
+    batch.run()
+    return map(collect, batch.departments)
+
+
+class Batch:
+    def __init__(self, model: Model, replications: Sequence[Replication]) -> None:
+        workings, period = model.workings, replications[0].demand.period
+        patients = [replication.patients(workings.arrivals) for replication in replications]
+        static = [attribute_features(workings.encoder.attributes, group.attributes) for group in patients]
+        first = np.cumsum([0, *map(len, patients)]).tolist()
+        self.policy, self.memory = model.policy, Memory(model.policy.memory_size)
+        self.observer = Observer(workings.encoder, np.vstack(static), len(replications))
+        self.departments = [
+            Department(workings, replication, patients[i], static[i], Lane(i, first[i], self.observer, self.memory))
+            for i, replication in enumerate(replications)
+        ]
+        self.keys = np.concatenate([group.key for group in patients])
+        hours = int(period.last_arrival - period.start + WEEK) // HOUR
+        paces = np.array([workings.pace.draw(hours, replication.pace_stream()) for replication in replications])
+        calibration, pace = workings.calibration, workings.pace
+        self.draws = (np.asarray(model.policy.levels, dtype=float), self.keys, calibration.route_weights)
+        self.draws += (calibration.minutes_factor, pace.group, pace.share, paces, period.start)
+
+    def run(self) -> None:
+        running = self.departments
+        while True:
+            entries = [PACK(*entry) for department in running if (entry := department.next_entry())]
+            if len(entries) < len(running):
+                running = [department for department in running if department.entry]
+            if not running:
+                return
+            minutes, following = self.decide(np.frombuffer(bytearray().join(entries)).reshape(len(running), -1))
+            for department, decision in zip(running, zip(minutes, following, strict=True), strict=True):
+                department.decision.succeed(decision)
+
+    def decide(self, entries: np.ndarray) -> tuple[list[float], list[int]]:
+        activity, slot, seed = chance.addresses(entries, self.keys)
+        observation = Observation(activity, self.observer.observe(entries), slot, seed)
+        minutes, following = chance.decide(entries, *self.policy.predict(observation, self.memory.rows), *self.draws)
+        return minutes.tolist(), following.tolist()

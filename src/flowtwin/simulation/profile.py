@@ -1,0 +1,107 @@
+"""A log boiled down to the figures that results and reports show. It holds no id or time of any visit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import DAY, HOUR, minute_of_week
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.kpis import kpis, visits
+from flowtwin.state.attributes import Attribute, label
+from flowtwin.state.occupancy import mean_present
+
+LEVELS = (np.arange(200) + 0.5) / 200
+MOST_CLASSES = 12
+BY_CLASS = ("share", "tpia_mean", "los_mean", "left_share")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`quantiles` (at `LEVELS`) are of `tpia` and `los`. `by_hour` has 24 values for each measure.
+
+    `routes[a, b]` is how often a case goes from activity `a` to `b`; the last row is the start, the last column the
+    end. `by_class` has a row for each of an attribute's `classes`, and the columns `BY_CLASS`.
+    """
+
+    kpis: dict[str, float]
+    quantiles: dict[str, Floats]
+    by_hour: dict[str, Floats]
+    activities: tuple[str, ...]
+    routes: Floats
+    classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    by_class: dict[str, Floats] = field(default_factory=dict)
+
+
+def profile(
+    log: EventLog, scored: Flags, span: tuple[float, float], attributes: Sequence[Attribute], target_minutes: float
+) -> Profile:
+    """Of the `scored` cases. The census is over the `span` of instants, and counts every case."""
+    own = log.select(scored)
+    table = visits(own)
+    measures = ("tpia", "los") if log.options.seen else ("los",)
+    hour = hour_of_day(own.clock.wall(own.arrival[own.whole]))
+    by_hour = {f"{name}_mean": mean_by(hour, table[name].to_numpy(), 24) for name in measures}
+    edges = hourly_edges(*span)
+    census = mean_present(edges, log.arrival, log.departure)
+    by_hour["census"] = mean_by(hour_of_day(log.clock.wall(edges[:-1])), census, 24)
+    shown = [a for a in attributes if a.values and len(a.values) <= MOST_CLASSES]
+    return Profile(
+        kpis(own, target_minutes) | {"census_mean": float(census.mean())},
+        {name: table[name].quantile(LEVELS).to_numpy(float) for name in measures},
+        by_hour,
+        log.activities,
+        _routes(log, scored & log.whole),
+        {a.name: tuple(map(label, a.values or ())) for a in shown},
+        {a.name: _by_class(a, own.attributes[a.name][own.whole], table) for a in shown},
+    )
+
+
+def average(profiles: Sequence[Profile]) -> Profile:
+    """The mean of the profiles of one model's runs. A figure that a run lacks is left out of its mean."""
+    first = profiles[0]
+    means = {
+        part: {name: _mean([getattr(p, part)[name] for p in profiles]) for name in getattr(first, part)}
+        for part in ("kpis", "quantiles", "by_hour", "by_class")
+    }
+    figures = {name: float(value) for name, value in means["kpis"].items()}
+    routes = _mean([p.routes for p in profiles])
+    return Profile(figures, means["quantiles"], means["by_hour"], first.activities, routes, first.classes, means["by_class"])
+
+
+def hourly_edges(start: float, end: float) -> Floats:
+    first = start // HOUR * HOUR
+    return np.arange(first, max(end, first + HOUR) + 1e-6, HOUR)
+
+
+def hour_of_day(wall: Floats) -> Ints:
+    return minute_of_week(wall) % DAY // HOUR
+
+
+def mean_by(group: Ints, values: Floats, groups: int) -> Floats:
+    """The mean of the known values in each group, or NaN."""
+    known = ~np.isnan(values) & (group >= 0)
+    counts, sums = np.bincount(group[known], minlength=groups), np.bincount(group[known], values[known], groups)
+    return np.divide(sums, counts, out=np.full(groups, np.nan), where=counts > 0)
+
+
+def _mean(values: Sequence[Floats | float]) -> Floats:
+    stacked = np.array(values, dtype=float)
+    counts = (~np.isnan(stacked)).sum(axis=0)
+    return np.where(counts > 0, np.nansum(stacked, axis=0) / np.maximum(counts, 1), np.nan)
+
+
+def _routes(log: EventLog, cases: Flags) -> Floats:
+    size, previous = len(log.activities) + 1, np.roll(log.activity, 1)
+    previous[log.bounds[:-1]] = size - 1
+    pairs = np.append((previous * size + log.activity)[cases[log.case]], log.activity[log.bounds[1:] - 1][cases] * size + size - 1)
+    return np.bincount(pairs, minlength=size**2).reshape(size, size) / max(cases.sum(), 1)
+
+
+def _by_class(attribute: Attribute, column: pd.Series, table: pd.DataFrame) -> Floats:
+    codes = attribute.codes(column)
+    share = np.bincount(codes[codes >= 0], minlength=attribute.classes) / max(len(codes), 1)
+    means = (mean_by(codes, table[name].to_numpy(float), attribute.classes) for name in ("tpia", "los", "left"))
+    return np.column_stack([share, *means])

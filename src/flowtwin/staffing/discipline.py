@@ -1,0 +1,90 @@
+"""Learns who is taken first, from who was started ahead of whom.
+
+A step's score is the time that it has waited plus a credit for its activity and attributes. No credit is first come,
+first served; a huge one is strict priority; between them, priority grows with waiting.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.staffing.work import Work
+
+LAPSE = 0.02  # The share of choices that follow no rule, so that a few wrongly recovered ones cannot bend it.
+MOST_PAIRS = 30_000
+LEAST_PAIRS = 30
+PENALTY = 0.003  # on the squared log odds of a credit
+LEAST_SHARPNESS = 0.05  # log odds for each mean wait
+
+
+@dataclass(frozen=True)
+class Discipline:
+    """Of two waiting steps, the log odds that one goes first are `sharpness` times its lead in minutes."""
+
+    credit: Floats
+    sharpness: float = 0.0
+    agreement: float = np.nan  # the share of observed choices that the score gets right
+
+    @classmethod
+    def first_come_first_served(cls, work: Work) -> "Discipline":
+        return cls(np.zeros((work.activities, work.features.shape[1])))
+
+    def log_odds(self, work: Work) -> Floats:
+        credit = np.einsum("sf,sf->s", self.credit[work.activity], work.features)
+        return self.sharpness * (credit - (work.ready - work.ready[0]))
+
+
+def learn_discipline(work: Work, start: Floats, earlier: Discipline, rng: np.random.Generator) -> Discipline:
+    """Pairwise logistic regression, on a step that was started and one that was left waiting."""
+    taken, passed = _pairs(work.ready, start, np.argsort(start, kind="stable"), rng.random((len(work), 2)))
+    if len(taken) < LEAST_PAIRS:
+        return Discipline.first_come_first_served(work)
+    chosen = rng.permutation(len(taken))[:MOST_PAIRS]
+    taken, passed = taken[chosen], passed[chosen]
+    lead = work.ready[passed] - work.ready[taken]
+    unit = max(float(np.abs(lead).mean()), 1e-9)
+    design = np.column_stack([lead / unit, _classes(work, taken) - _classes(work, passed)])
+    guess = np.append(unit, earlier.credit) * earlier.sharpness
+    limits = [(LEAST_SHARPNESS, None)] + [(None, None)] * earlier.credit.size
+    fit = minimize(_loss, guess, (design,), "L-BFGS-B", jac=True, bounds=limits, options={"maxiter": 150}).x
+    sharpness = float(fit[0] / unit)
+    return Discipline(fit[1:].reshape(earlier.credit.shape) / sharpness, sharpness, float((design @ fit > 0).mean()))
+
+
+def _classes(work: Work, steps: Ints) -> Floats:
+    classes = np.zeros((len(steps), work.activities, work.features.shape[1]))
+    classes[np.arange(len(steps)), work.activity[steps]] = work.features[steps]
+    return classes.reshape(len(steps), -1)
+
+
+def _loss(weights: Floats, design: Floats) -> tuple[float, Floats]:
+    sure = expit(design @ weights)
+    chance = LAPSE / 2 + (1 - LAPSE) * sure
+    gradient = PENALTY * weights - ((1 - LAPSE) * sure * (1 - sure) / chance) @ design
+    return float(PENALTY / 2 * weights @ weights - np.log(chance).sum()), gradient
+
+
+@njit(cache=True)
+def _pairs(ready: Floats, start: Floats, order: Ints, uniform: Floats) -> tuple[Ints, Ints]:
+    """For each start, a few of the steps that were waiting then."""
+    taken, passed = np.empty(uniform.size, np.int64), np.empty(uniform.size, np.int64)
+    waiting, place = np.empty(len(ready), np.int64), np.full(len(ready), -1)
+    count, size, entered = 0, 0, 0
+    for step in order:
+        while entered < len(ready) and ready[entered] < start[step]:
+            if start[entered] > ready[entered]:
+                waiting[size], place[entered], size = entered, size, size + 1
+            entered += 1
+        if place[step] < 0:
+            continue
+        size -= 1
+        waiting[place[step]], place[waiting[size]] = waiting[size], place[step]
+        for draw in uniform[step, :size]:
+            other = waiting[int(draw * size)]
+            if start[other] > start[step]:
+                taken[count], passed[count], count = step, other, count + 1
+    return taken[:count], passed[:count]

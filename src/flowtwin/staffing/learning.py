@@ -1,0 +1,144 @@
+"""Learns the queues behind a log from its roster."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.errors import InputError
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.staffing.check import Contradiction, check_pool
+from flowtwin.staffing.discipline import Discipline, learn_discipline
+from flowtwin.staffing.patience import PATIENT, abandoned_waits, learn_patience
+from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing
+from flowtwin.staffing.refinement import refine
+from flowtwin.staffing.roster import PoolRoster, Roster
+from flowtwin.staffing.turnaround import estimate_habits
+from flowtwin.staffing.work import Work
+from flowtwin.state.attributes import Attribute, attribute_features, learn_attributes
+from flowtwin.state.steps import Steps
+
+
+@dataclass(frozen=True)
+class PoolFindings:
+    """Minutes are means over the steps served. `agreement` is the share of choices that the discipline explains."""
+
+    steps: int
+    wait_mean: float
+    service_mean: float
+    turnaround: float
+    hurry: float
+    agreement: float
+    starts: str
+    contradictions: tuple[Contradiction, ...]
+
+
+@dataclass(frozen=True)
+class StaffingStudy:
+    """The arrays have an entry for each event of the log, whose activities are `activities`.
+
+    `start` is NaN outside the pools. `service` is the unhurried service time, and NaN also where the roster cannot
+    explain the step. `wanted` is the activity whose wait the event abandoned, or `PATIENT`.
+    """
+
+    staffing: Staffing
+    pools: dict[str, PoolFindings]
+    activities: tuple[str, ...]
+    start: Floats
+    service: Floats
+    wanted: Ints
+    abandoning: tuple[str, ...]
+
+    @property
+    def pooled(self) -> Flags:
+        return ~np.isnan(self.start)
+
+    def without_abandonment(self, steps: Steps) -> Steps:
+        """Route a case that gave up toward what it waited for, and learn no more from it. Patience decides the rest."""
+        wanted = np.full(len(steps), PATIENT)
+        numbers = np.append(pd.Index(steps.activities).get_indexer(self.activities), PATIENT)
+        wanted[np.delete(np.arange(len(steps)), steps.bounds[:-1])] = numbers[self.wanted]
+        gave_up, following = wanted != PATIENT, steps.following.copy()
+        following[np.flatnonzero(gave_up) - 1] = wanted[gave_up]
+        return replace(steps, following=following).select(~pd.Series(gave_up).groupby(steps.case).cummax().to_numpy())
+
+
+def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, ...] | None = None) -> StaffingStudy:
+    """Recover every pool's service starts, and learn its turnaround, hurry, discipline and patience."""
+    if attributes is None:
+        attributes = learn_attributes(log.attributes)
+    _check_activities(log, roster)
+    features = attribute_features(attributes, log.attributes)
+    wanted = abandoned_waits(log, tuple(name for pool in roster.pools for name in pool.activities))
+    start, service = np.full((2, len(log.done)), np.nan)
+    queues, findings = [], {}
+    for pool in roster.pools:
+        work = Work.of(log, pool, features, wanted)
+        queue, findings[pool.name], start[work.rows], service[work.rows] = _study_pool(log, pool, work, roster.source)
+        queues.append(queue)
+    staffing = Staffing(tuple(queues), _patience(log, wanted, start, attributes))
+    abandoning = tuple(log.activities[number] for number in np.unique(log.activity[wanted != PATIENT]))
+    return StaffingStudy(staffing, findings, log.activities, start, service, wanted, abandoning)
+
+
+def _check_activities(log: EventLog, roster: Roster) -> None:
+    for pool in roster.pools:
+        place = f'{roster.source}: the pool "{pool.name}"'
+        if not log.is_any(pool.activities).any():
+            raise InputError(f"{place} serves no step in the cases that are learned from. Take it out of the roster.")
+        for name in pool.activities:
+            rows = log.is_any((name,))
+            if name in log.options.left:
+                raise InputError(f'{place} lists "{name}", which is leaving and needs no staff. Take it out.')
+            if rows.any() and (log.done == log.arrival[log.case])[rows].all():
+                raise InputError(f'{place} lists "{name}", which only marks the arrival and takes no time. Take it out.')
+
+
+def _recover(pool: PoolRoster, work: Work, source: str) -> tuple[float, Hurry, Floats, Discipline]:
+    rng = np.random.default_rng(0)
+    turnaround, hurry = estimate_habits(work, pool.turnaround)
+    if turnaround == np.inf:
+        raise InputError(
+            f'{source}: the log contradicts this roster throughout. Cases waited for "{pool.name}" at all hours while '
+            "most of its rostered staff were free. Count only those who do these activities, or take the pool out."
+        )
+    if not work.has_starts:
+        return turnaround, hurry, *refine(work, work.swept(turnaround), rng)
+    start = work.with_recorded(work.swept(turnaround))
+    return turnaround, hurry, start, learn_discipline(work, start, Discipline.first_come_first_served(work), rng)
+
+
+def _study_pool(log: EventLog, pool: PoolRoster, work: Work, source: str) -> tuple[Queue, PoolFindings, Floats, Floats]:
+    turnaround, hurry, start, discipline = _recover(pool, work, source)
+    contradictions, doubted = check_pool(pool.name, work, start, turnaround, log.clock.wall(start), source)
+    if contradictions and doubted.mean() < 0.5:
+        work = replace(work, trusted=~doubted)
+        turnaround, hurry, start, discipline = _recover(pool, work, source)
+    service = work.done - start
+    findings = PoolFindings(
+        steps=len(work),
+        wait_mean=float((start - work.ready).mean()),
+        service_mean=float(service.mean()),
+        turnaround=turnaround,
+        hurry=hurry.most,
+        agreement=discipline.agreement,
+        starts="recorded" if work.has_starts else "recovered",
+        contradictions=tuple(contradictions),
+    )
+    unhurried = service / np.array([hurry.factor(waiting) for waiting in work.queue_at(start).tolist()])
+    if not work.has_starts:
+        unhurried[~work.trusted] = np.nan
+    return Queue(pool, turnaround, hurry, discipline.credit), findings, start, unhurried
+
+
+def _patience(log: EventLog, wanted: Ints, start: Floats, attributes: tuple[Attribute, ...]) -> tuple[Patience, ...]:
+    learned = []
+    for activity in np.unique(wanted[wanted != PATIENT]):
+        gave_up = wanted == activity
+        rows = gave_up | (log.activity == activity)
+        waited = np.where(gave_up, log.done, start) - log.ready
+        left = log.activities[np.bincount(log.activity[gave_up]).argmax()]
+        table = log.attributes.iloc[log.case[rows]]
+        learned.append(learn_patience(log.activities[activity], left, waited[rows], gave_up[rows], table, attributes))
+    return tuple(learned)

@@ -1,0 +1,83 @@
+"""What a twin knows about its pools of staff."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Floats
+from flowtwin.staffing.roster import PoolRoster, Roster
+from flowtwin.state.attributes import Attribute
+
+
+@dataclass(frozen=True)
+class Hurry:
+    """Service is shorter by up to the share `most`, in step with the queue, until `full_at` wait for each server."""
+
+    most: float = 0.0
+    full_at: float = 1.0
+
+    def factor(self, waiting_per_server: float) -> float:
+        return 1 - self.most * min(waiting_per_server / self.full_at, 1)
+
+
+@dataclass(frozen=True)
+class Queue:
+    """How a pool works.
+
+    A server stays busy for `turnaround` minutes after each step, and then takes whoever has waited longest once
+    their credit is added. `credit` has a row for each of the pool's activities: its minutes of credit, and then
+    those of each attribute feature.
+    """
+
+    roster: PoolRoster
+    turnaround: float
+    hurry: Hurry
+    credit: Floats
+
+    def credit_minutes(self, attribute_features: Floats) -> Floats:
+        """(activities, cases)"""
+        return self.credit[:, :1] + np.einsum("af,cf->ac", self.credit[:, 1:], attribute_features)
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How long cases wait for `activity` before they leave, which the log records as `left`.
+
+    `hazard` is the rate of leaving from each of the waits in `minutes`. It has a row for each class of `attribute`,
+    and a last row for all other cases.
+    """
+
+    activity: str
+    left: str
+    attribute: Attribute | None
+    minutes: Floats
+    hazard: Floats
+
+    def draw(self, attributes: pd.DataFrame, uniform: Floats) -> Floats:
+        """Each case's patience in minutes, by inverting the cumulative hazard."""
+        row = self.attribute.codes(attributes[self.attribute.name]) if self.attribute else np.full(len(uniform), -1)
+        at_knots = np.cumsum(np.pad(self.hazard[:, :-1] * np.diff(self.minutes), ((0, 0), (1, 0))), axis=1)[row]
+        target = -np.log1p(-uniform)
+        piece = (at_knots <= target[:, None]).sum(axis=1) - 1
+        with np.errstate(divide="ignore"):
+            return self.minutes[piece] + (target - at_knots[np.arange(len(row)), piece]) / self.hazard[row, piece]
+
+
+@dataclass(frozen=True)
+class Staffing:
+    queues: tuple[Queue, ...]
+    patience: tuple[Patience, ...] = ()
+
+    @property
+    def roster(self) -> Roster:
+        return Roster(tuple(queue.roster for queue in self.queues))
+
+    def limited_to(self, activities: tuple[str, ...]) -> "Staffing":
+        """Without the activities that a model has never seen."""
+        queues = []
+        for queue in self.queues:
+            known = np.isin(queue.roster.activities, activities)
+            names = tuple(name for name in queue.roster.activities if name in activities)
+            queues.append(replace(queue, roster=replace(queue.roster, activities=names), credit=queue.credit[known]))
+        return Staffing(tuple(queues), tuple(p for p in self.patience if {p.activity, p.left} <= set(activities)))

@@ -1,0 +1,94 @@
+"""Decides who had which start.
+
+The sweep gives long services too little time and short ones too much. Here two steps trade starts as often as the
+learned service times and discipline make that likely (Metropolis), and both are learned again (stochastic EM).
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from scipy.ndimage import gaussian_filter1d
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.staffing.discipline import LAPSE, Discipline, learn_discipline
+from flowtwin.staffing.work import Work
+
+BINS, WIDEST = 60, 3.0  # of the square root of a service time over the mean of its class
+ROUNDS, PASSES = 10, 12
+# Service times are learned from steps that found a server free, whose start is sure, or the trades would drift.
+DOUBTFUL_WEIGHT = 0.03
+REACH = 12
+
+
+def refine(work: Work, swept: Floats, rng: np.random.Generator) -> tuple[Floats, Discipline]:
+    """The same start times, shared out anew, and the discipline that they then show."""
+    holder = np.argsort(swept, kind="stable")
+    slots, start, discipline = swept[holder], swept.copy(), Discipline.first_come_first_served(work)
+    reach = min(2 * int(work.shifts.servers.max()) + 1, REACH)
+    weight = np.where((swept > work.ready) | ~work.trusted, DOUBTFUL_WEIGHT, 1.0)
+    for _ in range(ROUNDS):
+        means, density = _service_times(work, work.done - start, weight)
+        steps = (work.ready, work.done, work.activity, means, discipline.log_odds(work))
+        for _ in range(PASSES):
+            _trade(slots, holder, *steps, density, rng.integers(1, reach + 1, len(work)), rng.random(len(work)))
+        start[holder] = slots
+        discipline = learn_discipline(work, start, discipline, rng)
+    return start, discipline
+
+
+def _service_times(work: Work, service: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The mean of each step's class, and for each activity the log density of a service time over that mean."""
+    means = np.maximum(work.class_means(service, weight), 0.2 * service.mean() + 1e-9)
+    densities = [_log_density((service / means)[work.activity == a], weight[work.activity == a]) for a in range(work.activities)]
+    return means * max(service.mean() / means.mean(), 1e-9), np.array(densities)
+
+
+def _log_density(ratio: Floats, weight: Floats) -> Floats:
+    counts = np.histogram(np.sqrt(ratio).clip(max=WIDEST), BINS, (0, WIDEST), weights=weight)[0].astype(float)
+    width = max(0.7, 6 / max(weight.sum(), 1) ** 0.25)
+    return np.log((gaussian_filter1d(counts, width) + 0.1) / (np.arange(BINS) + 0.5))
+
+
+@njit(cache=True)
+def _service(minutes: float, mean: float, density: Floats) -> float:
+    place = min(max(math.sqrt(minutes / mean) * BINS / WIDEST - 0.5, 0.0), BINS - 1.001)
+    low = int(place)
+    return density[low] + (place - low) * (density[low + 1] - density[low])
+
+
+@njit(cache=True)
+def _first(lead: float) -> float:
+    return math.log(LAPSE / 2 + (1 - LAPSE) * (0.5 + 0.5 * math.tanh(lead / 2)))
+
+
+@njit(cache=True)
+def _trade(
+    slots: Floats,
+    holder: Ints,
+    ready: Floats,
+    done: Floats,
+    activity: Ints,
+    means: Floats,
+    odds: Floats,
+    density: Floats,
+    distance: Ints,
+    uniform: Floats,
+) -> None:
+    for early in range(len(slots)):
+        late = early + distance[early]
+        if late >= len(slots):
+            continue
+        one, other, sooner, later = holder[early], holder[late], slots[early], slots[late]
+        if ready[other] > sooner or done[one] < later:
+            continue
+        gain = _first(odds[other] - odds[one]) - _first(odds[one] - odds[other])
+        for step, old, new in ((one, sooner, later), (other, later, sooner)):
+            gain += _service(done[step] - new, means[step], density[activity[step]])
+            gain -= _service(done[step] - old, means[step], density[activity[step]])
+        for between in holder[early + 1 : late]:
+            gain += _first(odds[between] - odds[one]) - _first(odds[between] - odds[other])
+            if ready[between] <= sooner:
+                gain += _first(odds[other] - odds[between]) - _first(odds[one] - odds[between])
+        if math.log(uniform[early] + 1e-300) < gain:
+            holder[early], holder[late] = other, one

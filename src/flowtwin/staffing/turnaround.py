@@ -1,0 +1,104 @@
+"""Estimates what a log does not record: how long staff stay busy after each step, and how much they hurry.
+
+With too small a turnaround, waiting is mistaken for service, so recovered service times are longer for steps that
+found others there than for those that found the pool quiet. The turnaround is the value at which that vanishes.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.signal import lfilter
+
+from flowtwin.arrays import Flags, Floats
+from flowtwin.staffing.queues import Hurry
+from flowtwin.staffing.work import Work
+
+LEAST_STEPS = 100
+MOST_TURNAROUND = 0.75  # of the time that a step keeps a server busy
+QUIET_POWER = 4  # Real turnarounds vary, so some steps wait even in a half-empty pool. Only the quietest are sure not to.
+PACE_SPANS = (2, 8, 32)  # in mean service times
+HURRY_FULL_AT = 2.0
+QUEUEING = 1.3
+LEAST_HURRY, MOST_HURRY = 0.05, 0.3
+
+
+def estimate_habits(work: Work, given: float | None) -> tuple[float, Hurry]:
+    """The turnaround, unless it is `given`, and the hurry."""
+    if work.trusted.sum() < LEAST_STEPS:
+        return given or 0.0, Hurry()
+    if work.has_starts:
+        return _from_starts(work) if given is None else given, _hurry(work, work.with_recorded(work.swept(0.0)))
+    if given is not None:
+        return given, _hurry(work, work.swept(given))
+    turnaround = _root(work, lambda minutes: _growth(work, work.swept(minutes), hurrying=True)[0])
+    hurry = _hurry(work, work.swept(turnaround)) if turnaround < np.inf else Hurry()
+    if 0 < hurry.most < MOST_HURRY:
+        return turnaround, hurry
+    # Hurrying beyond belief is more likely to be breaks that are put off, which the mean turnaround has to carry.
+    turnaround = _root(work, lambda minutes: _growth(work, work.swept(minutes), hurrying=False)[0])
+    return turnaround, _hurry(work, work.swept(turnaround)) if hurry.most and turnaround < np.inf else Hurry()
+
+
+def _from_starts(work: Work) -> float:
+    """Where starts are recorded, the turnaround is the one that explains their waits."""
+    known = ~np.isnan(work.recorded_start) & work.trusted
+    start = np.maximum(work.recorded_start, work.ready)[known]
+    return _root(work, lambda minutes: float((start - work.swept(minutes)[known]).mean()))
+
+
+def _root(work: Work, excess: Callable[[float], float]) -> float:
+    """The first turnaround at which `excess` falls to zero, or infinity if none that can be believed does."""
+    low, busy = 0.0, float((work.done - work.swept(0.0)).mean())
+    if busy <= 0 or excess(0.0) <= 0:
+        return 0.0
+    for high in busy * np.geomspace(0.1, 4, 12):
+        if excess(high) <= 0:
+            return float(brentq(excess, low, high, xtol=busy / 1000))
+        if high > MOST_TURNAROUND * (high + (work.done - work.swept(high)).mean()):
+            break
+        low = high
+    return np.inf
+
+
+def _hurry(work: Work, start: Floats) -> Hurry:
+    """Hurrying counts only if each half of the log shows it, and so do the steps that met a queue, on their own.
+
+    Turnarounds that vary can pass the first test, but not the second.
+    """
+    earlier = np.arange(len(work)) < len(work) // 2
+    parts = (earlier, ~earlier, work.crowd > QUEUEING)
+    if any((rows & work.trusted).sum() < LEAST_STEPS or _growth(work, start, True, rows)[2] > -3 for rows in parts):
+        return Hurry()
+    slope = -_growth(work, start, hurrying=True)[1]
+    most = slope / (1 + slope * np.minimum(work.queue_at(start) / HURRY_FULL_AT, 1).mean())
+    return Hurry(float(min(most, MOST_HURRY)), HURRY_FULL_AT) if most >= LEAST_HURRY else Hurry()
+
+
+def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True) -> tuple[float, float, float]:
+    """Within classes: how service grows with company; its relative growth with the queue; and that one's t value.
+
+    The queue at a recovered start shares that start's error, so the crowd found on arrival stands in for it as an
+    instrument. The recent pace is held equal, because a slow shift makes both long services and crowds.
+    """
+    service = work.done - start
+    means = work.class_means(service, work.trusted)
+    company = 1 - (1 - np.minimum(work.crowd, 1)) ** QUIET_POWER
+    queues = [np.clip(q / HURRY_FULL_AT, 0, 1) * service.mean() * hurrying for q in (work.queue_at(start), work.crowd - 1)]
+    columns = np.column_stack([company, *queues, *_recent_pace(work, (service - means) * work.trusted, means)])
+    rows = rows & work.trusted
+    columns, residual = (columns - work.class_means(columns, work.trusted))[rows], (service - means)[rows]
+    columns -= columns.mean(axis=0)
+    causes, instruments = np.delete(columns, 2, axis=1), np.delete(columns, 1, axis=1)
+    solver = np.linalg.pinv(instruments.T @ causes) @ instruments.T
+    effects = solver @ residual
+    return float(effects[0]), float(effects[1]), float(effects[1] / (np.linalg.norm(solver[1]) * residual.std() + 1e-12))
+
+
+def _recent_pace(work: Work, residual: Floats, means: Floats) -> list[Floats]:
+    """How much slower than usual the steps were that had been completed when each step became ready."""
+    width = max(means.mean() / 2, (work.done.max() - work.ready[0]) / (20 * len(work)), 1e-9)
+    completed, now = (((times - work.ready[0]) // width).astype(int) for times in (work.done, work.ready))
+    sums = np.array([np.bincount(completed + 1, values) for values in (residual, means)])
+    recent = (lfilter([1.0], [1.0, -np.exp(-1 / (2 * span))], sums)[:, now] for span in PACE_SPANS)
+    return [means * late / (usual + 3 * means.mean() + 1e-9) for late, usual in recent]

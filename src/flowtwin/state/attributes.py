@@ -1,0 +1,84 @@
+"""Case attributes as numbers: for a network's inputs, and as classes that a twin can hold without holding visits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from flowtwin.arrays import Floats, Ints
+
+MOST_DISCRETE_NUMBERS = 12  # A triage level is a class; an age is a quantity.
+QUANTITY_BINS = 20
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """Either a set of `values`, or a quantity that is known by the `edges` of bins of equal size."""
+
+    name: str
+    values: tuple[str, ...] | tuple[float, ...] | None = None
+    edges: tuple[float, ...] = ()
+    whole_numbers: bool = False
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> "Attribute":
+        name, known = str(column.name), column.dropna()
+        if not pd.api.types.is_numeric_dtype(column):
+            return cls(name, tuple(sorted(map(str, known.unique()))))
+        if known.nunique() <= MOST_DISCRETE_NUMBERS:
+            return cls(name, tuple(sorted(map(float, known.unique()))))
+        # The outer edges stop short of the extremes, which are single patients or codes such as 999.
+        edges = np.quantile(known, np.linspace(0.005, 0.995, QUANTITY_BINS + 1))
+        return cls(name, None, tuple(edges.tolist()), bool((known % 1 == 0).all()))
+
+    @property
+    def classes(self) -> int:
+        return QUANTITY_BINS if self.values is None else len(self.values)
+
+    def codes(self, column: pd.Series) -> Ints:
+        """The class of each case: its value's position, or its bin. A missing or unknown value is `MISSING`."""
+        if self.values is not None:
+            return pd.Index(self.values, dtype=object).get_indexer(column.astype(object))
+        numbers = column.to_numpy(float)
+        return np.where(np.isnan(numbers), MISSING, np.searchsorted(self.edges[1:-1], numbers, side="right"))
+
+    def column(self, codes: Ints, uniform: Floats) -> pd.Series:
+        """Values of these classes. A quantity is placed within its bin by `uniform`."""
+        if self.values is None:
+            edges = np.asarray(self.edges)
+            numbers = edges[codes] + uniform * (edges[codes + 1] - edges[codes])
+            return pd.Series(np.where(codes == MISSING, np.nan, numbers.round() if self.whole_numbers else numbers))
+        if self.values and isinstance(self.values[0], str):
+            return pd.Series(pd.Categorical.from_codes(codes, list(self.values)))
+        return pd.Series(np.append(np.array(self.values, dtype=float), np.nan)[codes])
+
+    def features(self, column: pd.Series) -> Floats:
+        """One-hot values, or a quantity's normal score and whether it is missing."""
+        if self.values is not None:
+            return (self.codes(column)[:, None] == np.arange(self.classes)).astype(float)
+        numbers = column.to_numpy(float)
+        scores = np.interp(numbers, self.edges, ndtri(np.linspace(0.005, 0.995, len(self.edges))))
+        return np.column_stack([np.nan_to_num(scores), np.isnan(numbers)])
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        if self.values is None:
+            return self.name, f"{self.name} missing"
+        return tuple(f"{self.name}={label(value)}" for value in self.values)
+
+
+def learn_attributes(table: pd.DataFrame) -> tuple[Attribute, ...]:
+    return tuple(Attribute.learn(table[name]) for name in table)
+
+
+def label(value: str | float) -> str:
+    """A value as people write it: 3, not 3.0."""
+    return value if isinstance(value, str) else f"{value:.15g}"
+
+
+def attribute_features(attributes: tuple[Attribute, ...], table: pd.DataFrame) -> Floats:
+    """The features of all attributes, a row per case."""
+    columns = [attribute.features(table[attribute.name]) for attribute in attributes]
+    return np.hstack([np.empty((len(table), 0)), *columns]).astype(np.float32)

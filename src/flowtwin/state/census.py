@@ -1,0 +1,95 @@
+"""The live census and residual workload, kept at a cost per event that does not grow with the crowd.
+
+A case is counted under its last completed activity, since a step in progress has no name yet. Its residual workload
+is the mean time that is left until its next event, given the time since its last one. That curve is written as a
+sum of decaying exponentials, so its sum over all cases present is a few numbers that decay together.
+
+A reading shows the department as it stood just before the moment. The order of simultaneous events, which a log does
+not record, therefore changes nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from flowtwin.arrays import Floats, Ints
+
+TERMS = 6  # The first does not decay, and so is the count.
+NOWHERE = -1
+VISIBLE, PENDING = 0, 1
+
+
+@dataclass(frozen=True)
+class Workload:
+    """After `age` minutes in a group, `weights[group] @ exp(-rates * age)` of its mean gap is left, on average."""
+
+    rates: Floats
+    weights: Floats
+    longest_gap: float
+
+    @classmethod
+    def learn(cls, group: Ints, gaps: Floats, groups: int) -> "Workload":
+        """Fit the curves to the gaps that followed each group's events."""
+        positive = gaps[gaps > 0] if (gaps > 0).any() else np.ones(1)
+        rates = np.concatenate([[0.0], 1 / np.geomspace(*np.quantile(positive, [0.2, 0.995]), TERMS - 1)])
+        weights = np.array([_residual_curve(np.sort(gaps[(group == g) & (gaps > 0)]), rates) for g in range(groups)])
+        return cls(rates, weights, float(positive.max()))
+
+
+def _residual_curve(gaps: Floats, rates: Floats) -> Floats:
+    if len(gaps) == 0:
+        return np.zeros(TERMS)
+    ages = np.concatenate([[0.0], np.quantile(gaps, np.linspace(0.02, 0.98, 49)) * 0.999])
+    longer = np.searchsorted(gaps, ages, side="right")
+    left = np.cumsum(gaps[::-1])[::-1][longer] / (len(gaps) - longer) - ages
+    basis = np.exp(-np.outer(ages, rates))
+    return np.linalg.solve(basis.T @ basis + np.diag(np.where(rates > 0, 0.01, 0.0)), basis.T @ left / gaps.mean())
+
+
+def empty_census(lanes: int, groups: int) -> tuple[Floats, Floats]:
+    """The sums and the time of several departments. The row after the last group sums arrivals."""
+    return np.zeros((lanes, 2, groups + 1, TERMS)), np.full(lanes, -1e18)
+
+
+@njit(cache=True)
+def advance(sums: Floats, rates: Floats, minutes: float) -> None:
+    """Let time pass, which makes the last moment's changes visible."""
+    for term in range(TERMS):
+        decay = np.exp(-rates[term] * minutes)
+        for group in range(sums.shape[1]):
+            sums[VISIBLE, group, term] = (sums[VISIBLE, group, term] + sums[PENDING, group, term]) * decay
+            sums[PENDING, group, term] = 0.0
+
+
+@njit(cache=True)
+def move(sums: Floats, rates: Floats, source: int, age: float, target: int) -> None:
+    """Move a case that has been in `source` for `age` minutes. It arrives from, and departs to, `NOWHERE`."""
+    for term in range(TERMS):
+        if source == NOWHERE:
+            sums[PENDING, -1, term] += 1.0
+        else:
+            sums[PENDING, source, term] -= np.exp(-rates[term] * age)
+        if target != NOWHERE:
+            sums[PENDING, target, term] += 1.0
+
+
+@njit(cache=True)
+def read(sums: Floats, weights: Floats, out: Floats) -> None:
+    """Write the total census, recent arrivals over two spans, the census by group and the workload by group."""
+    groups = len(weights)
+    out[0] = 0.0
+    out[1] = sums[VISIBLE, -1, TERMS - 2]
+    out[2] = sums[VISIBLE, -1, TERMS - 1]
+    for group in range(groups):
+        count, workload = sums[VISIBLE, group, 0], 0.0
+        for term in range(TERMS):
+            workload += weights[group, term] * sums[VISIBLE, group, term]
+        out[0] += count
+        out[3 + group] = count
+        out[3 + groups + group] = max(workload, 0.0) if count else 0.0
+
+
+def reading_names(groups: tuple[str, ...]) -> tuple[str, ...]:
+    by_group = (f"{measure} after {group}" for measure in ("census", "workload") for group in groups)
+    return "census", "recent arrivals", "earlier arrivals", *by_group

@@ -1,0 +1,152 @@
+"""The features of a case as it enters a step. Logs and simulations both reach them through `Observer.observe`."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from flowtwin.arrays import Floats
+from flowtwin.clock import DAY, FIRST_MONDAY
+from flowtwin.state import census
+from flowtwin.state.attributes import Attribute
+from flowtwin.state.census import Workload
+
+BOUND_QUANTILE = 0.99
+HARMONICS = 3
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+CLOCK_NAMES = (*(f"hour {wave} {k + 1}" for k in range(HARMONICS) for wave in ("sin", "cos")), *WEEKDAYS)
+OWN_NAMES = ("previous minutes", "step")
+
+
+class Entry(NamedTuple):
+    """A case enters a step. A table of entries is an array of floats with these columns."""
+
+    lane: int  # which of the departments that are simulated together
+    case: int  # a row of the observer's attribute features
+    slot: int  # a row of the policy's memory
+    step: int  # 0 for the virtual start step
+    activity: int
+    now: float
+    wall: float
+    previous: float  # the minutes of the step just completed, as the policy knows them
+    elapsed: float  # the sum of those minutes
+    source: int  # the census group that it was in,
+    since: float  # from this instant
+    target: int  # and the one that it is in now
+
+
+LANE, CASE, SLOT, STEP, ACTIVITY, NOW, WALL, PREVIOUS, ELAPSED, SOURCE, SINCE, TARGET = range(len(Entry._fields))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns entries into features: the measures (logged, bounded and standardised), the clock, then the attributes.
+
+    Activity number `len(activities)` is the virtual start step. Without a `workload`, the only measures are the
+    case's own: nothing of the crowd, and no elapsed time.
+    """
+
+    activities: tuple[str, ...]
+    attributes: tuple[Attribute, ...]
+    workload: Workload | None
+    centre: Floats
+    spread: Floats
+    bound: Floats
+
+    @classmethod
+    def unscaled(
+        cls, activities: tuple[str, ...], attributes: tuple[Attribute, ...], workload: Workload | None
+    ) -> "Encoder":
+        count = len(_measure_names(activities, workload))
+        return cls(activities, attributes, workload, np.zeros(count), np.ones(count), np.full(count, np.inf))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        static = (name for attribute in self.attributes for name in attribute.feature_names)
+        return *_measure_names(self.activities, self.workload), *CLOCK_NAMES, *static
+
+    def covers(self, activities: tuple[str, ...], attributes: tuple[Attribute, ...]) -> bool:
+        """Whether these have no activity or value that is new to it."""
+        return activities == self.activities and [a.values for a in attributes] == [a.values for a in self.attributes]
+
+    def scaled_to(self, unscaled_features: Floats) -> "Encoder":
+        """Standardise the measures, and hold them within what training has seen, or crowding could feed on itself."""
+        measures = unscaled_features[:, : len(self.centre)]
+        spread = np.maximum(measures.std(axis=0, dtype=float), 0.1)
+        bound = np.quantile(measures, BOUND_QUANTILE, axis=0).astype(float)
+        bound[: len(OWN_NAMES)] = measures[:, : len(OWN_NAMES)].max(axis=0)
+        return replace(self, centre=measures.mean(axis=0, dtype=float), spread=spread, bound=bound)
+
+    def bounded_at(self, quantile: float, features: Floats) -> "Encoder":
+        """The same features, with the crowd held within a lower quantile of those given."""
+        bound = np.quantile(features[:, : len(self.centre)], quantile, axis=0) * self.spread + self.centre
+        bound[: len(OWN_NAMES)] = self.bound[: len(OWN_NAMES)]
+        return replace(self, bound=bound)
+
+
+def _measure_names(activities: tuple[str, ...], workload: Workload | None) -> tuple[str, ...]:
+    if workload is None:
+        return OWN_NAMES
+    return *OWN_NAMES, "elapsed minutes", *census.reading_names((*activities, "arrival"))
+
+
+class Observer:
+    """Keeps the census of several departments, and gives the features of each entry. Entries come in time order."""
+
+    def __init__(self, encoder: Encoder, attribute_features: Floats, lanes: int = 1) -> None:
+        workload = encoder.workload or Workload(np.zeros(0), np.zeros((0, 0)), 0.0)
+        self._census = (*census.empty_census(lanes, len(workload.weights)), workload.rates)
+        scaling = np.array([encoder.centre, encoder.spread, encoder.bound])
+        self._constants = (workload.weights, scaling, attribute_features)
+        self.counts_crowd = encoder.workload is not None
+
+    def observe(self, entries: Floats) -> Floats:
+        return _observe(entries, *self._census, *self._constants)
+
+    def depart(self, lane: int, now: float, source: int, since: float) -> None:
+        if self.counts_crowd:
+            _move(*self._census, lane, now, source, since, census.NOWHERE)
+
+
+@njit(cache=True)
+def _move(
+    sums: Floats, times: Floats, rates: Floats, lane: int, now: float, source: int, since: float, target: int
+) -> None:
+    if now > times[lane]:
+        census.advance(sums[lane], rates, now - times[lane])
+        times[lane] = now
+    census.move(sums[lane], rates, source, now - since, target)
+
+
+@njit(cache=True)
+def _observe(
+    entries: Floats, sums: Floats, times: Floats, rates: Floats, weights: Floats, scaling: Floats, static: Floats
+) -> Floats:
+    count = scaling.shape[1]
+    first_static = count + 2 * HARMONICS + 7
+    features = np.zeros((len(entries), first_static + static.shape[1]), dtype=np.float32)
+    measures = np.empty(count)
+    for row in range(len(entries)):
+        entry, out = entries[row], features[row]
+        measures[0], measures[1] = entry[PREVIOUS], entry[STEP]
+        if len(rates):
+            lane = int(entry[LANE])
+            _move(sums, times, rates, lane, entry[NOW], int(entry[SOURCE]), entry[SINCE], int(entry[TARGET]))
+            measures[2] = entry[ELAPSED]
+            census.read(sums[lane], weights, measures[3:])
+        for i in range(count):
+            out[i] = (min(np.log(1.0 + measures[i]), scaling[2, i]) - scaling[0, i]) / scaling[1, i]
+        _clock(entry[WALL], out[count:])
+        for i in range(static.shape[1]):
+            out[first_static + i] = static[int(entry[CASE]), i]
+    return features
+
+
+@njit(cache=True)
+def _clock(wall: float, out: Floats) -> None:
+    days = (wall - FIRST_MONDAY) / DAY
+    angle = 2 * np.pi * (days - np.floor(days))
+    for k in range(HARMONICS):
+        out[2 * k], out[2 * k + 1] = np.sin((k + 1) * angle), np.cos((k + 1) * angle)
+    out[2 * HARMONICS + int(np.floor(days)) % 7] = 1.0

@@ -1,0 +1,125 @@
+"""A log as a policy learns from it: each step's features on entry, its minutes, and the activity that came next."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.state import features as column
+from flowtwin.state.attributes import attribute_features, learn_attributes
+from flowtwin.state.census import NOWHERE, Workload
+from flowtwin.state.features import Encoder, Entry, Observer
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of some cases, one case after another, each beginning with its virtual start step.
+
+    Number `len(activities)` is the start step in `activity`, and the end of the case in `following`. Where there is
+    nothing to learn, `minutes` is NaN or `following` is -1. The last `static` features are the case's attributes.
+    """
+
+    activities: tuple[str, ...]
+    feature_names: tuple[str, ...]
+    static: int
+    case: Ints
+    activity: Ints
+    features: Floats
+    minutes: Floats
+    following: Ints
+    wall: Floats  # when the step was entered
+    weight: Floats
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """The steps of the `i`th case are rows `bounds[i]` to `bounds[i + 1]`."""
+        return np.append(np.flatnonzero(np.diff(self.case, prepend=-1)), len(self.case))
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.bounds)
+
+    def __len__(self) -> int:
+        return len(self.case)
+
+    def select(self, keep: Flags) -> "Steps":
+        """The steps that are marked. Keep whole cases, or their beginnings."""
+        names = ("case", "activity", "features", "minutes", "following", "wall", "weight")
+        return replace(self, **{name: getattr(self, name)[keep] for name in names})
+
+    def by_position(self, cases: Ints) -> list[Ints]:
+        """The rows of the first steps of these cases, longest case first, then of their second steps, and so on."""
+        cases = cases[np.argsort(-self.lengths[cases], kind="stable")]
+        first, lengths = self.bounds[cases], self.lengths[cases]
+        alive = np.searchsorted(-lengths, -np.arange(lengths[0]), side="left")
+        return [first[:count] + position for position, count in enumerate(alive)]
+
+
+def activity_numbers(log: EventLog, activities: tuple[str, ...]) -> Ints:
+    """The position of each event's activity among `activities`, or `UNKNOWN`."""
+    return pd.Index(activities).get_indexer(log.activities)[log.activity]
+
+
+def learn_encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -> Encoder:
+    """Learn the vocabulary and scales from the marked cases. The others count in the census only."""
+    own = log.select(learned)
+    attributes = learn_attributes(own.attributes)
+    workload = None
+    if crowd:
+        group = np.roll(own.activity, 1)
+        group[own.bounds[:-1]] = len(own.activities)
+        workload = Workload.learn(group, own.done - own.ready, len(own.activities) + 1)
+    encoder = Encoder.unscaled(own.activities, attributes, workload)
+    steps = encode(log, encoder, minutes)
+    return encoder.scaled_to(steps.features[learned[steps.case]])
+
+
+def encode(log: EventLog, encoder: Encoder, minutes: Floats) -> Steps:
+    """The steps of every case, given the minutes of each event as the policy is to know them."""
+    start, first = len(encoder.activities), log.bounds[:-1]
+    case = np.insert(log.case, first, np.arange(len(first)))
+    activity = np.insert(activity_numbers(log, encoder.activities), first, start)
+    minutes = np.insert(minutes, first, 0.0)
+    entries = _entries(log, case, np.where(activity == UNKNOWN, start, activity), minutes, start)
+    last = np.flatnonzero(np.diff(case, append=-1))
+    exits = _exits(log, entries[last], encoder.workload)
+    table = np.vstack([entries, exits])
+    order = np.argsort(table[:, column.NOW], kind="stable")
+    static = attribute_features(encoder.attributes, log.attributes)
+    features = Observer(encoder, static).observe(table[order])[np.argsort(order)[: len(entries)]]
+    following = np.roll(activity, -1)
+    following[last] = np.where(log.cases["finished"], start, UNKNOWN)
+    wall, weight = entries[:, column.WALL].copy(), np.ones(len(case))
+    return Steps(
+        encoder.activities, encoder.names, static.shape[1], case, activity, features, minutes, following, wall, weight
+    )
+
+
+def _entries(log: EventLog, case: Ints, activity: Ints, minutes: Floats, start: int) -> Floats:
+    first = log.bounds[:-1] + np.arange(len(log.cases))
+    step = np.arange(len(case)) - first[case]
+    now = np.insert(log.ready, log.bounds[:-1], log.arrival)
+    previous = np.where(step > 0, np.roll(np.nan_to_num(minutes), 1), 0.0)
+    elapsed = pd.Series(previous).groupby(case).cumsum().to_numpy()
+    target = np.where(step > 0, np.roll(activity, 1), start)
+    source = np.where(step > 0, np.roll(target, 1), NOWHERE)
+    since = np.where(step > 0, np.roll(now, 1), now)
+    zero, wall = np.zeros(len(case)), log.clock.wall(now)
+    return np.column_stack([zero, case, zero, step, activity, now, wall, previous, elapsed, source, since, target])
+
+
+def _exits(log: EventLog, last_entries: Floats, workload: Workload | None) -> Floats:
+    """The census moves of each case's last event. An unfinished case stays, unless its record was plainly dropped."""
+    if workload is None:
+        return np.empty((0, len(Entry._fields)))
+    stays = ~log.cases["finished"].to_numpy(bool) & (log.done.max() - log.departure <= workload.longest_gap)
+    exits = last_entries.copy()
+    exits[:, column.SOURCE], exits[:, column.SINCE] = last_entries[:, column.TARGET], last_entries[:, column.NOW]
+    exits[:, column.NOW] = log.departure
+    exits[:, column.TARGET] = np.where(stays, last_entries[:, column.ACTIVITY], NOWHERE)
+    return exits

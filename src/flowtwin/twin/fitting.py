@@ -1,0 +1,141 @@
+"""Fits a twin to a log, and validates it."""
+
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path, PurePath
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from flowtwin.arrays import Flags
+from flowtwin.clock import DAY
+from flowtwin.errors import InputError, within
+from flowtwin.logs import EventLog, read_log
+from flowtwin.logs.kpis import kpis
+from flowtwin.policies import Learner, Policy, learner_named
+from flowtwin.policies.tuning import tune
+from flowtwin.progress import Progress, labelled, silent
+from flowtwin.simulation.execution import Workers
+from flowtwin.simulation.model import Model
+from flowtwin.staffing.roster import Roster
+from flowtwin.staffing.roster_file import read_roster
+from flowtwin.twin.learning import assemble
+from flowtwin.twin.lessons import Lessons, prepare
+from flowtwin.twin.notes import fit_notes
+from flowtwin.twin.settling import settle
+from flowtwin.twin.twin import Record, Twin
+from flowtwin.twin.validation import Validation, replay_log
+
+RosterSource = Roster | str | Path | pd.DataFrame
+LogSource = EventLog | str | Path | pd.DataFrame
+MOST_SEED = 2**32 - 1
+VALIDATION_RUNS = 10
+
+
+def fit(
+    log: EventLog,
+    roster: RosterSource | None = None,
+    policy: str | Learner = "pf-lstm",
+    *,
+    holdout: float = 0.2,
+    seed: int = 0,
+    tune_minutes: float = 0.0,
+    workers: Workers = Workers(),
+    progress: Progress = silent,
+) -> Twin:
+    """Learn a twin from the earlier cases, validate it on the last `holdout` of them, and then learn from all."""
+    learner = learner_named(policy) if isinstance(policy, str) else policy
+    within("--holdout", holdout, 0, 0.5)
+    within("--seed", seed, 0, MOST_SEED)
+    within("--tune", tune_minutes, 0, 10_000)
+    roster, notes, everyone = as_roster(roster, log), [], np.ones(len(log.cases), dtype=bool)
+    cut, part = split(log, holdout)
+    progress("Studying the log", 0, 1)
+    lessons = prepare(log, part, roster)
+    progress("Studying the log", 1, 1)
+    policy_so_far = None
+    if tune_minutes:
+        learner, policy_so_far, tried = tune(learner, *lessons.split(), tune_minutes, seed, progress)
+        notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
+    model, stay_ratio = learn(lessons, learner, seed, progress, fitted=policy_so_far)
+    earlier, validation, first_kpis = None, None, kpis(log.select(part))
+    if not part.all():
+        earlier, start = model, lessons.encoder
+        if (log.whole & ~part).any():
+            validation = replace(replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress), drift=None)
+        lessons = prepare(log, everyone, roster, start)
+        further = earlier.policy if lessons.encoder is start else None
+        model, stay_ratio = learn(lessons, learner, seed, labelled(progress, "on the whole log"), start=further)
+    record = Record(
+        version=version("flowtwin"),
+        source=PurePath(log.source).name,
+        cases=int(log.whole.sum()),
+        seed=seed,
+        holdout=holdout,
+        held_out_after=cut,
+        learned_until=float((log.arrival[-1] // DAY + 1) * DAY),
+        first_part_kpis=first_kpis,
+        whole_log_kpis=kpis(log),
+        pools=lessons.study.pools if lessons.study else {},
+        stay_ratio=stay_ratio,
+        notes=(*fit_notes(lessons, stay_ratio), *notes),
+    )
+    return Twin(learner, model, earlier, record, validation)
+
+
+def validate(
+    twin: Twin,
+    log: LogSource,
+    *,
+    runs: int = VALIDATION_RUNS,
+    seed: int = 0,
+    workers: Workers = Workers(),
+    progress: Progress = silent,
+) -> Validation:
+    """Replay the arrivals that the twin has not learned from.
+
+    In its own log those are the held-out cases, replayed by the model of the first part. A log that goes on for at
+    least a week beyond that one is scored from there on, by the model that answers the what-ifs.
+    """
+    within("--runs", runs, 1, 10_000)
+    within("--seed", seed, 0, MOST_SEED)
+    log, record = as_log(log, twin), twin.record
+    if twin.earlier is None or log.arrival[-1] > record.learned_until + 7 * DAY or log.arrival[0] > record.learned_until:
+        return replay_log(twin.current, log, record.learned_until, record.whole_log_kpis, runs, seed, workers, progress)
+    return replay_log(twin.earlier, log, record.held_out_after, record.first_part_kpis, runs, seed, workers, progress)
+
+
+def learn(
+    lessons: Lessons, learner: Learner, seed: int, progress: Progress, start: Policy | None = None, fitted: Policy | None = None
+) -> tuple[Model, float]:
+    """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
+    with threadpool_limits(1):
+        policy = fitted or learner.fit(*lessons.split(), seed, progress, start)
+        return settle(assemble(lessons, policy, seed), lessons, seed, progress)
+
+
+def split(log: EventLog, holdout: float) -> tuple[float, Flags]:
+    """An instant between two arrivals with `holdout` of the cases after it, and which cases come before it."""
+    first = int(len(log.cases) * (1 - holdout) + 1e-9)
+    if first >= len(log.cases):
+        return float(log.arrival[-1] // DAY + 1) * DAY, np.ones(len(log.cases), dtype=bool)
+    part = log.arrival < log.arrival[first]
+    # Not the middle, which between whole minutes is often the time of some other event.
+    return float(log.arrival[first] - 0.382 * (log.arrival[first] - log.arrival[max(part.sum() - 1, 0)])), part
+
+
+def as_roster(roster: RosterSource | None, log: EventLog) -> Roster | None:
+    if roster is not None and not isinstance(roster, Roster):
+        roster = read_roster(roster, log.activities, log.clock)
+    return roster and replace(roster, source=PurePath(roster.source).name)
+
+
+def as_log(log: LogSource, twin: Twin) -> EventLog:
+    """A log as the twin reads it. One that is already read must have been read in the same way."""
+    if not isinstance(log, EventLog):
+        return read_log(log, twin.options)
+    for name in ("seen", "left", "attributes"):
+        if set(getattr(log.options, name)) != set(getattr(twin.options, name)):
+            raise InputError(f"{log.source} was read with another `{name}` than the twin's log. Use `twin.options`.")
+    return log

@@ -1,0 +1,53 @@
+"""From lessons to a model: the policy, and what its predictions leave to calibrate."""
+
+import numpy as np
+
+from flowtwin.arrays import Ints
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.policies.protocol import Policy
+from flowtwin.policies.replay import level_of, replay
+from flowtwin.simulation.calibration import Calibration
+from flowtwin.simulation.model import Experience, Model, Workings
+from flowtwin.simulation.pace import Pace
+from flowtwin.staffing.queues import Staffing
+from flowtwin.state.occupancy import present_at
+from flowtwin.twin.lessons import Lessons
+
+
+def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:
+    """Put a fitted policy to work in the department that the lessons describe."""
+    steps, activities = lessons.steps, lessons.encoder.activities
+    staffing = lessons.study.staffing.limited_to(activities) if lessons.study else None
+    barred = np.isin(activities, lessons.study.abandoning if lessons.study else ())
+    prediction = replay(policy, steps, seed)
+    calibration = Calibration.learn(steps, prediction, policy.levels, barred)
+    timed = ~np.isnan(steps.minutes)
+    quantiles = calibration.applied(steps, prediction).quantiles[timed]
+    level = level_of(policy.levels, quantiles, steps.minutes[timed], np.random.default_rng(seed).random(timed.sum()))
+    pace = Pace.learn(_pace_groups(activities, staffing), steps.activity[timed], steps.wall[timed], level)
+    log = lessons.log
+    experience = _experience(log.select(lessons.part & log.whole))
+    workings = Workings(
+        log.options, lessons.encoder, lessons.arrivals, calibration, pace, lessons.opening, staffing, experience
+    )
+    return Model(workings, policy)
+
+
+def _pace_groups(activities: tuple[str, ...], staffing: Staffing | None) -> Ints:
+    """The activities of one pool share its pace. Each other one has its own."""
+    group = np.arange(len(activities) + 1)
+    for queue in staffing.queues if staffing else ():
+        members = [activities.index(name) for name in queue.roster.activities]
+        group[members] = min(members, default=0)
+    return np.unique(group, return_inverse=True)[1]
+
+
+def _experience(log: EventLog) -> Experience:
+    census = present_at(np.linspace(log.arrival[0], log.arrival[-1], 20_001), log.arrival, log.departure)
+    return Experience(
+        longest_trace=int(np.diff(log.bounds).max()),
+        long_stay_minutes=float(np.quantile(log.departure - log.arrival, 0.99)),
+        census_mean=float(census.mean()),
+        census_high=float(np.quantile(census, 0.99)),
+        census_peak=int(census.max()),
+    )

@@ -1,0 +1,105 @@
+"""Prepares part of a log for learning: which cases count and how much, and what each step's minutes are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Floats
+from flowtwin.arrivals import Arrivals, hourly_counts, learn_arrivals
+from flowtwin.clock import DAY
+from flowtwin.errors import InputError
+from flowtwin.logs.coverage import covered
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.staffing.learning import StaffingStudy, study_staffing
+from flowtwin.staffing.roster import Roster
+from flowtwin.state.attributes import learn_attributes
+from flowtwin.state.features import Encoder
+from flowtwin.state.opening import OpeningHours
+from flowtwin.state.steps import Steps, encode, learn_encoder
+from flowtwin.twin.recency import Recency
+
+LEAST_CASES = 30
+VALIDATION_BLOCKS = 8  # One block of days in so many is kept for validation.
+MOST_UNRIPE_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """`log` is the whole log, since every case counts in the census. Only the cases in `learned` are in `steps`."""
+
+    log: EventLog
+    part: Flags
+    learned: Flags
+    encoder: Encoder
+    steps: Steps
+    opening: OpeningHours | None
+    study: StaffingStudy | None
+    recency: Recency
+    arrivals: Arrivals
+    arrival_recency: Recency
+
+    def split(self) -> tuple[Steps, Steps]:
+        """Training and validation steps. They are parted by whole days, because cases of one day share a crowd."""
+        arrival = self.log.arrival[self.learned]
+        blocks = np.unique(arrival // DAY, return_inverse=True)[1]
+        if blocks.max() < 2 * VALIDATION_BLOCKS:
+            blocks = np.arange(len(arrival)) * 2 * VALIDATION_BLOCKS // len(arrival)
+        validation = np.repeat(blocks % VALIDATION_BLOCKS == VALIDATION_BLOCKS // 2, self.steps.lengths)
+        return self.steps.select(~validation), self.steps.select(validation)
+
+
+def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder | None = None) -> Lessons:
+    """Learn everything but the policy from the cases in `part`. An earlier `encoder` is kept if it still fits."""
+    learned = part & log.whole & _ripe(log, part)
+    if learned.sum() < LEAST_CASES:
+        raise InputError(
+            f"{log.source}: only {learned.sum()} whole cases are there to learn from, and a twin needs at least "
+            f"{LEAST_CASES}. Export a longer period."
+        )
+    opening = OpeningHours.learn(log.clock.wall(log.done[part[log.case]]))
+    minutes = sojourns(log, opening)
+    attributes = learn_attributes(log.attributes[learned])
+    if encoder and not encoder.covers(log.select(learned).activities, attributes):
+        encoder = None
+    study = study_staffing(log.select(part), roster, encoder.attributes if encoder else attributes) if roster else None
+    if study:
+        minutes[np.flatnonzero(part[log.case])[study.pooled]] = study.service[study.pooled]
+    encoder = encoder or learn_encoder(log, learned, minutes, crowd=roster is None)
+    steps = encode(log, encoder, minutes)
+    if study:
+        steps = study.without_abandonment(steps.select(part[steps.case]))
+    recency = _recency(log, learned)
+    steps = steps.select(learned[steps.case])
+    steps = replace(steps, weight=recency(log.clock.wall(log.arrival))[steps.case])
+    return Lessons(log, part, learned, encoder, steps, opening, study, recency, *_arrivals(log.select(part), encoder))
+
+
+def sojourns(log: EventLog, opening: OpeningHours | None) -> Floats:
+    """The minutes from entering each step to completing it; open minutes, where the process closes."""
+    if opening is None:
+        return log.done - log.ready
+    return opening.between(log.clock.wall(log.ready), log.clock.wall(log.done))
+
+
+def _ripe(log: EventLog, part: Flags) -> Flags:
+    """Of the cases that arrive shortly before an extract ends, only the quick ones are whole. Leave them all out."""
+    stays = (log.departure - log.arrival)[part & log.whole]
+    latest = log.done.max() - (np.quantile(stays, 0.95) if len(stays) else 0.0)
+    return log.arrival <= max(latest, np.quantile(log.arrival[part], 1 - MOST_UNRIPE_SHARE))
+
+
+def _recency(log: EventLog, learned: Flags) -> Recency:
+    stays = (log.departure - log.arrival)[learned]
+    logs = np.log1p(stays / max(np.median(stays), 1e-9))
+    return Recency.learn(log.clock.wall(log.arrival[learned]), logs, np.ones(len(logs)), len(logs))
+
+
+def _arrivals(log: EventLog, encoder: Encoder) -> tuple[Arrivals, Recency]:
+    began, stretches = log.cases["began"].to_numpy(bool), covered(log)
+    if np.diff(stretches).sum() <= 0:
+        raise InputError(f"{log.source}: all cases arrive at one moment, so there is no arrival rate to learn.")
+    wall = log.clock.wall(log.arrival[began])
+    steady = learn_arrivals(wall, log.attributes[began], encoder.attributes, stretches, Recency(0.0, None))
+    hours, counts, exposure = hourly_counts(wall, stretches)
+    recency = Recency.learn(hours, counts, steady.expected(hours) * exposure, len(wall))
+    return learn_arrivals(wall, log.attributes[began], encoder.attributes, stretches, recency), recency

@@ -1,0 +1,36 @@
+"""What an analyst should know about a fit before relying on it."""
+
+from collections.abc import Iterator
+
+from flowtwin.twin.lessons import Lessons
+
+FEW_CASES = 2000
+OFF_BY = 0.1
+
+
+def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
+    log, learned = lessons.log, int(lessons.learned.sum())
+    if set_aside := len(log.set_aside):
+        yield f"Rows of the log that were set aside: {set_aside:,}. `flowtwin inspect` lists them."
+    if (unlearned := len(log.cases) - learned) > 0.01 * len(log.cases) or not log.whole.all():
+        yield f"Cases that count in the census only, as they are cut off or arrive just before the log ends: {unlearned:,}."
+    if learned < FEW_CASES:
+        yield f"The twin learned from only {learned:,} cases, so its errors can be much wider than its intervals."
+    for what, recency in (("Stays", lessons.recency), ("Arrivals", lessons.arrival_recency)):
+        if recency.half_life_weeks:
+            yield (
+                f"{what} in recent weeks differ from older ones, so the twin leans on them: a week counts half after "
+                f"{recency.half_life_weeks:g} weeks, which forecast the log's own weeks best."
+            )
+    if lessons.opening:
+        yield "Work all but stops for part of the week, so steps outside a pool pause in those hours."
+    if abs(stay_ratio - 1) > OFF_BY:
+        yield f"On the arrivals that it learned from, the twin's mean stay is off by {stay_ratio - 1:+.0%}."
+    for name, pool in lessons.study.pools.items() if lessons.study else ():
+        yield from (f"The log contradicts the roster for {found}." for found in pool.contradictions)
+        if pool.turnaround > pool.service_mean:
+            yield (
+                f'"{name}" spend more time between steps ({pool.turnaround:.1f} minutes) than on them '
+                f"({pool.service_mean:.1f}). If the roster counts staff who do other work, one more will help more "
+                "than the twin says."
+            )

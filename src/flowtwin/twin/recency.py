@@ -1,0 +1,49 @@
+"""Departments change. Where recent weeks predict the next one better than all weeks do, learning leans on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flowtwin.arrays import Floats
+from flowtwin.clock import WEEK
+
+HALF_LIVES_WEEKS = (16.0, 8.0, 4.0, 2.0)
+LEAST_WEEKS = 8
+LEAST_EVIDENCE = 6.0  # twice the log of the likelihood ratio; a steady department passes it in under 1 log of 100
+LEAST_CASES = 400  # that the weights must add up to
+
+
+@dataclass(frozen=True)
+class Recency:
+    """A case counts half for every `half_life_weeks` that it arrived before `latest`. None counts all alike."""
+
+    latest: float
+    half_life_weeks: float | None
+
+    def __call__(self, wall: Floats) -> Floats:
+        return 0.5 ** (np.maximum(self.latest - wall, 0) / WEEK / (self.half_life_weeks or np.inf))
+
+    @classmethod
+    def learn(cls, wall: Floats, totals: Floats, amounts: Floats, cases: int) -> "Recency":
+        """Choose by how well each week's `totals` per `amounts` is forecast from the weeks before it alone."""
+        latest = float(wall.max())
+        age = ((latest - wall) // WEEK).astype(int)
+        total, amount = (np.bincount(age, values)[::-1] for values in (totals, amounts))
+        weeks = np.count_nonzero(amount)
+        allowed = [h for h in HALF_LIVES_WEEKS if cases / len(amount) * h / np.log(2) >= LEAST_CASES]
+        steady = _forecast_error(total, amount, np.inf)
+        if weeks < LEAST_WEEKS or not allowed or steady < 1e-12:
+            return cls(latest, None)
+        evidence = weeks * np.log(steady / np.array([_forecast_error(total, amount, h) for h in allowed]))
+        if evidence.max() < LEAST_EVIDENCE:
+            return cls(latest, None)
+        return cls(latest, allowed[int(np.argmax(evidence >= evidence.max() - 1))])
+
+
+def _forecast_error(total: Floats, amount: Floats, half_life: float) -> float:
+    kept, past_total, past_amount, error = 0.5 ** (1 / half_life), 0.0, 0.0, 0.0
+    for week in range(len(total)):
+        if week >= 2 and amount[week] and past_amount:
+            error += amount[week] * (total[week] / amount[week] - past_total / past_amount) ** 2
+        past_total, past_amount = kept * past_total + total[week], kept * past_amount + amount[week]
+    return error

@@ -1,0 +1,114 @@
+"""A twin: the models learned from one log, and the record of how."""
+
+from dataclasses import asdict, dataclass, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from flowtwin import storage
+from flowtwin.arrays import Array
+from flowtwin.errors import InputError
+from flowtwin.logs.options import LogOptions
+from flowtwin.output import output_folder
+from flowtwin.policies import LEARNERS, Learner, learner_named
+from flowtwin.scenarios import Conditions, Scenario, resolve
+from flowtwin.simulation.model import Model, Workings
+from flowtwin.staffing.learning import PoolFindings
+from flowtwin.staffing.roster import Roster
+from flowtwin.twin.validation import Validation
+
+FORMAT = 1
+FILES = storage.file_names("twin")
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a twin was fitted. The two instants lie between arrivals: after those of the first part, and after all."""
+
+    version: str
+    source: str
+    cases: int
+    seed: int
+    holdout: float
+    held_out_after: float
+    learned_until: float
+    first_part_kpis: dict[str, float]
+    whole_log_kpis: dict[str, float]
+    pools: dict[str, PoolFindings]
+    stay_ratio: float
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Twin:
+    """What-ifs use `current`, which learned from the whole log. `earlier` never saw the held-out cases.
+
+    `validation` is how `earlier` did on those. A twin fitted with no holdout has neither.
+    """
+
+    learner: Learner
+    current: Model
+    earlier: Model | None
+    record: Record
+    validation: Validation | None
+
+    @property
+    def options(self) -> LogOptions:
+        """How its log was read."""
+        return self.current.workings.options
+
+    @property
+    def roster(self) -> Roster | None:
+        staffing = self.current.workings.staffing
+        return staffing.roster if staffing else None
+
+    def conditions(self, scenario: Scenario) -> Conditions:
+        """Check a scenario against this twin."""
+        attributes = {attribute.name: attribute.values for attribute in self.current.workings.encoder.attributes}
+        return resolve(scenario, self.current.activities, attributes, self.roster)
+
+    def save(self, folder: str | Path) -> None:
+        """Write it as JSON and safetensors. Other files in the folder are left alone."""
+        models = [model for model in (self.current, self.earlier) if model]
+        built_in = LEARNERS.get(self.learner.name) is type(self.learner) and is_dataclass(self.learner)
+        saved = _Saved(
+            self.learner.name,
+            asdict(self.learner) if built_in else None,  # type: ignore[call-overload]
+            tuple(_SavedModel(model.workings, dict(model.policy.arrays())) for model in models),
+            self.record,
+            self.validation,
+        )
+        with output_folder(folder, "twin") as staging:
+            storage.write(saved, staging, "twin", FORMAT)
+
+    @classmethod
+    def load(cls, folder: str | Path, learner: Learner | None = None) -> "Twin":
+        """Read a saved twin. One with a policy of your own needs its `learner`, because loading runs no code."""
+        saved = storage.read(_Saved, Path(folder), "twin", FORMAT, "`flowtwin fit` writes one.")
+        if saved.settings is not None:
+            learner = learner_named(saved.policy, **saved.settings)
+        elif learner is None or learner.name != saved.policy:
+            raise InputError(
+                f'{folder}: this twin has the policy "{saved.policy}", which is not built in. Open it in Python with '
+                "`Twin.load(folder, learner)`, giving the learner that fitted it."
+            )
+        current, *earlier = (Model(model.workings, learner.restore(model.arrays)) for model in saved.models)
+        return cls(learner, current, earlier[0] if earlier else None, saved.record, saved.validation)
+
+    def __repr__(self) -> str:
+        staff = f"{len(self.roster.pools)} pools" if self.roster else "no roster"
+        return f"<Twin of {self.record.source}: {self.record.cases:,} cases, {self.learner.name}, {staff}>"
+
+
+@dataclass(frozen=True)
+class _SavedModel:
+    workings: Workings
+    arrays: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class _Saved:
+    policy: str
+    settings: dict[str, Any] | None
+    models: tuple[_SavedModel, ...]
+    record: Record
+    validation: Validation | None

@@ -1,0 +1,147 @@
+"""Replays real arrivals that a model has not learned from, and sets what it simulates beside what happened."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats
+from flowtwin.clock import DAY, FIRST_MONDAY, WEEK, as_times
+from flowtwin.errors import InputError, SimulationError, listing
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, visits
+from flowtwin.progress import Progress
+from flowtwin.scenarios import Conditions
+from flowtwin.simulation.demand import Demand, Replayed, Replication
+from flowtwin.simulation.execution import Workers, execute
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.outcome import Simulated
+from flowtwin.simulation.profile import Profile, average, mean_by, profile
+from flowtwin.state.attributes import Attribute
+from flowtwin.twin.drift import Drift
+
+MATERIAL_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`runs` has each KPI in each run. `repeated` has the KPIs of the training period: the forecast to beat."""
+
+    observed: Profile
+    simulated: Profile
+    runs: dict[str, Floats]
+    repeated: dict[str, float]
+    cases: int
+    notes: tuple[str, ...] = ()
+    drift: Drift | None = field(default=None, repr=False)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`kpi`, `observed`, `simulated` (the mean over runs) and `ape`, the absolute error in percent."""
+        table = pd.DataFrame({"observed": self.observed.kpis, "simulated": self.simulated.kpis})
+        return table.assign(ape=percent_error(table["simulated"], table["observed"])).reset_index(names="kpi")
+
+    @property
+    def detailed_table(self) -> pd.DataFrame:
+        """`table`, with the spread between runs, and the error of just repeating the training period."""
+        table = self.table
+        repeated = table["kpi"].map(self.repeated)
+        spread = table["kpi"].map(pd.DataFrame(self.runs).std())
+        return table.assign(run_sd=spread, repeated=repeated, repeated_ape=percent_error(repeated, table["observed"]))
+
+    def _repr_html_(self) -> str:
+        return str(self.detailed_table.round(2).to_html(index=False))
+
+
+def percent_error(value: pd.Series, observed: pd.Series) -> pd.Series:
+    """Zero where both are zero, and NaN where only the observed one is."""
+    return (100 * (value - observed).abs() / observed.where(observed != 0)).mask(value == observed, 0.0)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One run scored in three ways, since only all runs together show how the extract's end has treated the log."""
+
+    running_at_end: int
+    profiles: tuple[Profile, ...]
+    weekly: tuple[Floats, ...]
+
+
+def replay_log(
+    model: Model, log: EventLog, after: float, repeated: dict[str, float], runs: int, seed: int, workers: Workers, progress: Progress
+) -> Validation:
+    """Score the cases that arrive after the instant `after`. Earlier arrivals fill the department first."""
+    demand, scored, notes = held_out_demand(model, log, after)
+    staffing, attributes = model.workings.staffing, model.workings.encoder.attributes
+    conditions = Conditions("the held-out arrivals", staffing.roster if staffing else None)
+    end = float(log.clock.wall(log.done.max(keepdims=True))[0])
+    replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
+    finished: dict[int, _Run] = {}
+    progress("Replaying the held-out arrivals", 0, runs)
+    for number, run in execute(model, replications, partial(_score, attributes, end), workers):
+        finished[number] = run
+        progress("Replaying the held-out arrivals", len(finished), runs)
+    running = np.mean([run.running_at_end for run in finished.values()])
+    way = 0 if running < MATERIAL_SHARE * scored.sum() else 1 if (scored & ~log.whole).sum() > running / 2 else 2
+    if way:
+        notes.append(
+            f"The log ends while about {running / scored.sum():.0%} of these cases would still be running, so the "
+            "simulated ones are cut off at the same moment. Both sets of stays therefore run low."
+        )
+    profiles = [finished[number].profiles[way] for number in range(runs)]
+    span = (float(log.arrival[scored][0]), float(log.arrival[-1]))
+    observed = profile(log, scored, span, attributes, TARGET_STAY_MINUTES)
+    weeks = _week(np.array([demand.scored_from, demand.scored_until]))
+    weekly = np.array([finished[number].weekly[way] for number in range(runs)])
+    mondays = as_times(FIRST_MONDAY + WEEK * np.arange(weeks[0], weeks[1] + 1.0)).strftime("%Y-%m-%d")
+    drift = Drift(tuple(mondays), _weekly(log, scored, demand), weekly)
+    by_run = {name: np.array([p.kpis[name] for p in profiles]) for name in observed.kpis}
+    return Validation(observed, average(profiles), by_run, repeated, int((scored & log.whole).sum()), tuple(notes), drift)
+
+
+def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed, Flags, list[str]]:
+    """The arrivals to replay, which of the log's cases are scored, and what the analyst should know about them."""
+    fill, notes = model.workings.experience.long_stay_minutes, []
+    if log.arrival[0] > after:
+        after = min(log.arrival[0] + fill, np.quantile(log.arrival, 0.2))
+        notes.append(f"The first {(log.arrival <= after).sum():,} cases only fill the department, and are not scored.")
+    scored = (log.arrival > after) & log.cases["began"].to_numpy(bool)
+    if not (scored & log.whole).any():
+        raise InputError(
+            f"{log.source}: no whole case arrives after those that the twin learned from, so there is nothing to "
+            "validate on. Give the log that it was fitted to, or a newer one."
+        )
+    if unknown := sorted(set(log.select(scored).activities) - set(model.activities)):
+        notes.append(f"The twin cannot simulate {listing(unknown, 5)}, which the cases that it learned from never had.")
+    replayed = log.arrival > after - max(7 * DAY, 2 * fill)
+    wall = np.maximum.accumulate(log.clock.wall(log.arrival))  # The hour that the clock repeats stays in order.
+    attributes = log.attributes[replayed].reset_index(drop=True)
+    return Replayed(wall[replayed], attributes, float(wall[scored][0]), float(wall[-1]) + 1e-3), scored, notes
+
+
+def _score(attributes: tuple[Attribute, ...], end: float, result: Simulated) -> _Run:
+    if result.exploded:
+        raise SimulationError("On these arrivals the twin's queues explode. Check its roster, or fit it to this log.")
+    demand, whole, cut = result.replication.demand, result.everyone, result.everyone.until(end)
+    span = (demand.period.scored_from, demand.period.last_arrival)
+    logs = (whole, cut, replace(cut, cases=cut.cases.assign(finished=True)))
+    scored = [log.arrival >= span[0] for log in logs]
+    return _Run(
+        int((whole.departure[result.scored] > end).sum()),
+        tuple(profile(log, own, span, attributes, TARGET_STAY_MINUTES) for log, own in zip(logs, scored, strict=True)),
+        tuple(_weekly(log, own, demand) for log, own in zip(logs, scored, strict=True)),
+    )
+
+
+def _week(wall: Floats) -> Floats:
+    return (wall - FIRST_MONDAY) // WEEK
+
+
+def _weekly(log: EventLog, scored: Flags, demand: Demand) -> Floats:
+    """(3, weeks): the cases, mean TPIA and mean LOS, by week of arrival."""
+    first, last = _week(np.array([demand.period.scored_from, demand.period.scored_until])).astype(int)
+    table = visits(log)[scored[log.whole]]
+    week = (_week(log.clock.wall(log.arrival[table.index])).astype(int) - first).clip(0, last - first)
+    means = (mean_by(week, table[name].to_numpy(), last - first + 1) for name in ("tpia", "los"))
+    return np.array([np.bincount(week, minlength=last - first + 1), *means])
