@@ -31,7 +31,10 @@ def completions(calls):
     """The log without starts or names, and a roster of the agents who finished a call in each hour."""
     cases = calls[["type"]].assign(case_id=calls.index, priority=calls["priority"].eq(2).map(str))
     ending = calls["served"].map({True: "Agent", False: "Hang Up"})
-    rows = [cases.assign(activity="Queue", timestamp=calls["joined"]), cases.assign(activity=ending, timestamp=calls["done"])]
+    rows = [
+        cases.assign(activity="Queue", timestamp=calls["joined"]),
+        cases.assign(activity=ending, timestamp=calls["done"]),
+    ]
     log = read_log(pd.concat(rows, ignore_index=True), OPTIONS)
     agents = calls[calls["served"]].resample("h", on="done")["server"].nunique()
     roster = pd.DataFrame({"pool": "agents", "activities": "Agent", "from": agents.index, "servers": agents.to_numpy()})

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -55,6 +56,13 @@ def read(kind: type[Value], folder: Path, name: str, version: int, remedy: str) 
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"{folder}: the {name} is damaged ({cause}). Copy the whole folder again. {remedy}") from error
+
+
+def digest(value: object) -> str:
+    """Equal for dataclasses that would be saved alike, whatever they have cached and whichever parts they share."""
+    arrays: dict[str, Array] = {}
+    content = _without_arrays(asdict(value), arrays, "")  # type: ignore[call-overload]
+    return hashlib.sha256(json.dumps(content, default=repr).encode() + save(arrays)).hexdigest()
 
 
 @cache

@@ -31,7 +31,7 @@ FileOrFrame: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 def read_log(
     source: FileOrFrame | Any,
-    options: LogOptions = LogOptions(),  # noqa: B008
+    options: LogOptions = LogOptions(),
     cases: FileOrFrame | None = None,
     *,
     label: str | None = None,

@@ -5,7 +5,17 @@ from flowtwin.policies.markov_forest import MarkovForest
 from flowtwin.policies.neural.settings import LSTM, PFLSTM
 from flowtwin.policies.protocol import Learner, Observation, Policy, Prediction
 
-__all__ = ["LEARNERS", "LSTM", "PFLSTM", "Learner", "MarkovForest", "Observation", "Policy", "Prediction", "learner_named"]
+__all__ = [
+    "LEARNERS",
+    "LSTM",
+    "PFLSTM",
+    "Learner",
+    "MarkovForest",
+    "Observation",
+    "Policy",
+    "Prediction",
+    "learner_named",
+]
 
 LEARNERS: dict[str, type[Learner]] = {"pf-lstm": PFLSTM, "lstm": LSTM, "markov-rsf": MarkovForest}
 

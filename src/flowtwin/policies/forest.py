@@ -36,9 +36,21 @@ class Forests:
 
 
 def learn_forests(
-    activity: Ints, features: Floats, minutes: Floats, weight: Floats, size: int, trees: int, leaf: int, seed: int, progress: Progress
+    activity: Ints,
+    features: Floats,
+    minutes: Floats,
+    weight: Floats,
+    size: int,
+    trees: int,
+    leaf: int,
+    seed: int,
+    progress: Progress,
 ) -> Forests:
-    roots, overall, table = np.zeros((size, trees), dtype=np.int64), np.ones((size, BINS)), np.zeros((size, len(SHARES)))
+    roots, overall, table = (
+        np.zeros((size, trees), dtype=np.int64),
+        np.ones((size, BINS)),
+        np.zeros((size, len(SHARES))),
+    )
     grown: list[tuple[Ints, Floats, Floats]] = []
     nodes = leaves = 0
     for number in range(size):
@@ -60,7 +72,9 @@ def learn_forests(
     return Forests(roots, links.astype(np.int32), thresholds, reached.astype(np.float32), overall, table)
 
 
-def _grow(features: Floats, bins: Ints, weight: Floats, trees: int, leaf: int, seed: int) -> list[tuple[Ints, Floats, Floats]]:
+def _grow(
+    features: Floats, bins: Ints, weight: Floats, trees: int, leaf: int, seed: int
+) -> list[tuple[Ints, Floats, Floats]]:
     from sksurv.ensemble import RandomSurvivalForest
     from sksurv.util import Surv
 

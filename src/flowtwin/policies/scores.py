@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from flowtwin.arrays import Floats
 from flowtwin.policies.protocol import Prediction
 from flowtwin.policies.replay import level_of
-from flowtwin.arrays import Floats
 from flowtwin.state.steps import UNKNOWN, Steps
 
 SCORED_LEVELS = np.arange(1, 20) / 20  # the same for every policy, whatever its own
@@ -21,7 +21,9 @@ def score(steps: Steps, prediction: Prediction, levels: Floats) -> dict[str, flo
     routed = np.flatnonzero(steps.following != UNKNOWN)
     chance = np.maximum(prediction.routes[routed, steps.following[routed]], LEAST_CHANCE)
     timed = ~np.isnan(steps.minutes)
-    usual = (np.bincount(steps.activity, np.nan_to_num(steps.minutes)) / np.bincount(steps.activity, timed).clip(1))[steps.activity]
+    usual = (np.bincount(steps.activity, np.nan_to_num(steps.minutes)) / np.bincount(steps.activity, timed).clip(1))[
+        steps.activity
+    ]
     timed &= usual > 0
     minutes, quantiles = steps.minutes[timed], prediction.quantiles[timed]
     errors = minutes[:, None] - quantiles @ make_interp_spline(levels, np.eye(len(levels)), k=1)(SCORED_LEVELS).T

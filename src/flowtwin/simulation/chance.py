@@ -9,7 +9,7 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR
 from flowtwin.state.features import ACTIVITY, CASE, LANE, SLOT, STEP, WALL
 
-POLICY, ROUTE, RADIUS, ANGLE, PATIENCE = range(5)
+POLICY, ROUTE, RADIUS, ANGLE, PATIENCE, TURNAROUND = range(6)
 PURPOSES = 8
 
 
@@ -28,9 +28,9 @@ def uniform(key: int, step: int, purpose: int) -> float:
 
 
 @njit(cache=True)
-def uniforms(keys: Ints, purpose: int) -> Floats:
-    """One draw for each patient's whole visit."""
-    return np.array([uniform(key, 0, purpose) for key in keys])
+def uniforms(keys: Ints, activity: int, purpose: int) -> Floats:
+    """One draw for each patient at this activity, however often they come to it."""
+    return np.array([uniform(key, activity, purpose) for key in keys])
 
 
 @njit(cache=True)

@@ -2,10 +2,11 @@
 
 import math
 from array import array
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import simpy
 
 from flowtwin.arrays import Floats
@@ -29,12 +30,16 @@ RECORD = ("case", "activity", "start", "done", "wanted")  # `wanted` differs fro
 
 
 class Station(NamedTuple):
-    """A pooled activity, with each case's credit and patience there."""
+    """A pooled activity, with each case's turnaround, credit and patience there."""
 
     pool: Pool
-    credit: list[float]
-    patience: list[float]
+    turnaround: Sequence[float]
+    credit: Sequence[float]
+    patience: Sequence[float]
     left: int
+
+    def request(self, case: int, now: float, minutes: float) -> Request:
+        return Request(self.pool, minutes, self.turnaround[case], now - self.credit[case], self.patience[case])
 
 
 @dataclass(frozen=True)
@@ -101,8 +106,7 @@ class Department:
             if step == 0:
                 minutes = 0.0
             elif station := self.stations[activity]:
-                service = self.scaled(activity, minutes)
-                start = yield Request(station.pool, service, ready - station.credit[case], station.patience[case])
+                start = yield station.request(case, ready, self.scaled(activity, minutes))
                 if start is None:
                     self.records.extend((case, station.left, math.nan, env.now, activity))
                     following = end
@@ -147,11 +151,18 @@ class Department:
         if staffing is None or roster is None:
             return stations
         number = self.workings.encoder.activities.index
-        uniform = chance.uniforms(self.patients.key, chance.PATIENCE)
-        limits = {p.activity: (p.draw(self.patients.attributes, uniform).tolist(), number(p.left)) for p in staffing.patience}
-        patient = ([math.inf] * len(self.patients), NOWHERE)
+        keys, limits = self.patients.key, {patience.activity: patience for patience in staffing.patience}
         for queue, staff in zip(staffing.queues, roster.pools, strict=True):
-            pool = Pool(self.env, staff, queue.turnaround, queue.hurry)
-            for activity, credit in zip(queue.roster.activities, queue.credit_minutes(static), strict=True):
-                stations[number(activity)] = Station(pool, credit.tolist(), *limits.get(activity, patient))
+            pool = Pool(self.env, staff, queue.hurry)
+            for name, credit in zip(queue.roster.activities, queue.credit_minutes(static), strict=True):
+                turnaround = queue.turnaround.draw(chance.uniforms(keys, number(name), chance.TURNAROUND))
+                patience, left = np.full(len(keys), math.inf), NOWHERE
+                if limit := limits.get(name):
+                    patience = limit.draw(
+                        self.patients.attributes, chance.uniforms(keys, number(name), chance.PATIENCE)
+                    )
+                    left = number(limit.left)
+                stations[number(name)] = Station(
+                    pool, *(array("d", v.tobytes()) for v in (turnaround, credit, patience)), left
+                )
         return stations

@@ -22,8 +22,8 @@ SHIFTS_AHEAD = 2 * WEEK
 class Request(Put["Pool"]):
     """A step that needs a server. It fires when the step is done, with its start; or with None if the case gave up."""
 
-    def __init__(self, pool: "Pool", minutes: float, rank: float, patience: float = math.inf) -> None:
-        self.minutes, self.rank = minutes, rank
+    def __init__(self, pool: "Pool", minutes: float, turnaround: float, rank: float, patience: float) -> None:
+        self.minutes, self.turnaround, self.rank = minutes, turnaround, rank
         super().__init__(pool)
         if patience < math.inf and not self.triggered:
             simpy.Timeout(self.env, patience).callbacks.append(self._give_up)
@@ -51,9 +51,9 @@ class Pool(BaseResource[Request, Get]):
 
     PutQueue = Line
 
-    def __init__(self, env: simpy.Environment, staff: PoolRoster, turnaround: float, hurry: Hurry) -> None:
+    def __init__(self, env: simpy.Environment, staff: PoolRoster, hurry: Hurry) -> None:
         super().__init__(env, 0)
-        self.turnaround, self.hurry, self.busy = turnaround, hurry, 0
+        self.hurry, self.busy = hurry, 0
         env.process(self._follow(staff))
 
     def _follow(self, staff: PoolRoster) -> Generator[simpy.Event, None, None]:
@@ -75,7 +75,7 @@ class Pool(BaseResource[Request, Get]):
         if self.hurry.most:
             minutes *= self.hurry.factor((len(self.put_queue) - 1) / self._capacity)
         request.begin(minutes)
-        self.occupy(minutes + self.turnaround)
+        self.occupy(minutes + request.turnaround)
         return True
 
     def occupy(self, minutes: float) -> None:

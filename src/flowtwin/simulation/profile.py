@@ -1,7 +1,7 @@
 """A log boiled down to the figures that results and reports show. It holds no id or time of any visit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from flowtwin.state.occupancy import mean_present
 
 LEVELS = (np.arange(200) + 0.5) / 200
 MOST_CLASSES = 12
+MEASURES = ("kpis", "quantiles", "by_hour", "by_class")
 BY_CLASS = ("share", "tpia_mean", "los_mean", "left_share")
 
 
@@ -33,6 +34,11 @@ class Profile:
     routes: Floats
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     by_class: dict[str, Floats] = field(default_factory=dict)
+
+    def blank(self) -> "Profile":
+        """The same measures, with no values."""
+        empty = {part: {name: v * np.nan for name, v in getattr(self, part).items()} for part in MEASURES}
+        return replace(self, **empty)
 
 
 def profile(
@@ -64,11 +70,13 @@ def average(profiles: Sequence[Profile]) -> Profile:
     first = profiles[0]
     means = {
         part: {name: _mean([getattr(p, part)[name] for p in profiles]) for name in getattr(first, part)}
-        for part in ("kpis", "quantiles", "by_hour", "by_class")
+        for part in MEASURES
     }
     figures = {name: float(value) for name, value in means["kpis"].items()}
     routes = _mean([p.routes for p in profiles])
-    return Profile(figures, means["quantiles"], means["by_hour"], first.activities, routes, first.classes, means["by_class"])
+    return Profile(
+        figures, means["quantiles"], means["by_hour"], first.activities, routes, first.classes, means["by_class"]
+    )
 
 
 def hourly_edges(start: float, end: float) -> Floats:
@@ -96,7 +104,9 @@ def _mean(values: Sequence[Floats | float]) -> Floats:
 def _routes(log: EventLog, cases: Flags) -> Floats:
     size, previous = len(log.activities) + 1, np.roll(log.activity, 1)
     previous[log.bounds[:-1]] = size - 1
-    pairs = np.append((previous * size + log.activity)[cases[log.case]], log.activity[log.bounds[1:] - 1][cases] * size + size - 1)
+    pairs = np.append(
+        (previous * size + log.activity)[cases[log.case]], log.activity[log.bounds[1:] - 1][cases] * size + size - 1
+    )
     return np.bincount(pairs, minlength=size**2).reshape(size, size) / max(cases.sum(), 1)
 
 

@@ -42,7 +42,7 @@ def summarise(result: Simulated, workings: Workings, target_minutes: float) -> S
     figures, by_hour, strain = dict(base.kpis), dict(base.by_hour), {}
     if workings.staffing and roster:
         for queue, staff in zip(workings.staffing.queues, roster.pools, strict=True):
-            measures, strain[staff.name] = _pool(result, staff, queue.turnaround, edges)
+            measures, strain[staff.name] = _pool(result, staff, queue.turnaround.minutes, edges)
             for measure, (overall, hourly) in measures.items():
                 figures[pool_kpi(measure, staff.name)], by_hour[pool_kpi(measure, staff.name)] = overall, hourly
     crowded = mean_present(edges, log.arrival, log.departure) > workings.experience.census_high
@@ -68,7 +68,10 @@ def _pool(
     staffed, rostered = np.bincount(hour, on_duty, 24), max(on_duty.sum(), 1e-9)
     hourly_use = np.divide(np.bincount(hour, busy, 24), staffed, out=np.full(24, np.nan), where=staffed > 0)
     measures = {
-        "wait_mean": (float(mean_by(np.zeros(len(wait), dtype=int), wait, 1)[0]), mean_by(hour_of_day(ready), wait, 24)),
+        "wait_mean": (
+            float(mean_by(np.zeros(len(wait), dtype=int), wait, 1)[0]),
+            mean_by(hour_of_day(ready), wait, 24),
+        ),
         "utilisation": (float(busy.sum() / rostered), hourly_use),
     }
     work = (done - start + turnaround)[served & (ready >= edges[0]) & (ready < edges[-1])].sum()

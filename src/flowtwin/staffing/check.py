@@ -7,13 +7,12 @@ import numpy as np
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, HOUR, minute_of_week
 from flowtwin.errors import InputError
-from flowtwin.staffing.work import Work
+from flowtwin.staffing.work import QUIET, Work
 from flowtwin.state.features import WEEKDAYS
 from flowtwin.state.occupancy import present_at
 
 LEAST_STEPS = 5
 IMPOSSIBLE_SHARE = 0.03
-QUIET = 0.4  # the crowd, for each server, in which nobody should have to wait
 TOO_FAST, TOO_SLOW = 0.72, 1.18  # the time that steps kept a server, over that of like steps in a quiet pool
 THROUGHOUT = 0.7
 TOO_FEW, TOO_MANY = "more was done than the rostered staff can have done", "cases waited while rostered staff were free"
@@ -37,10 +36,16 @@ def impossible(work: Work, turnaround: float) -> Flags:
         being_served = present_at(start, start, work.done)
         return being_served > np.maximum(work.shifts.at(start), work.shifts.at(start - 1))
     # A step that is recorded in the very minute of another may have been quick, and not impossible.
-    return (np.minimum(work.swept(0.0), work.swept(turnaround)) >= work.done) & (work.done > work.ready) & (~work.ties | (work.shifts.at(work.done) == 0))
+    return (
+        (np.minimum(work.swept(0.0), work.swept(turnaround)) >= work.done)
+        & (work.done > work.ready)
+        & (~work.ties | (work.shifts.at(work.done) == 0))
+    )
 
 
-def check_pool(name: str, work: Work, start: Floats, turnaround: float, wall: Floats, source: str) -> tuple[list[Contradiction], Flags]:
+def check_pool(
+    name: str, work: Work, start: Floats, turnaround: float, wall: Floats, source: str
+) -> tuple[list[Contradiction], Flags]:
     """The contradictions by hour of the day or by weekday, and the steps that fall in them.
 
     A roster that is wrong at nearly all hours and days is refused.
@@ -60,7 +65,9 @@ def check_pool(name: str, work: Work, start: Floats, turnaround: float, wall: Fl
             "Correct the number of servers, or take the pool out of the roster."
         )
     # A problem of one day shows in every hour, and one of a few hours on every day: name the narrower.
-    found, key, problems = (days, day, by_day) if days and (shares[1] < shares[0] or not hours) else (hours, hour, by_hour)
+    found, key, problems = (
+        (days, day, by_day) if days and (shares[1] < shares[0] or not hours) else (hours, hour, by_hour)
+    )
     return found, np.array([problem is not None for problem, _ in problems])[key]
 
 

@@ -18,6 +18,8 @@ LAPSE = 0.02  # The share of choices that follow no rule, so that a few wrongly 
 MOST_PAIRS = 30_000
 LEAST_PAIRS = 30
 PENALTY = 0.003  # on the squared log odds of a credit
+CLEAR_LOG_ODDS = 3.0
+LEAST_AGEING_GAIN = 0.005  # log likelihood for each choice across a gap
 LEAST_SHARPNESS = 0.05  # log odds for each mean wait
 
 
@@ -33,9 +35,11 @@ class Discipline:
     def first_come_first_served(cls, work: Work) -> "Discipline":
         return cls(np.zeros((work.activities, work.features.shape[1])))
 
+    def credits(self, work: Work) -> Floats:
+        return np.einsum("sf,sf->s", self.credit[work.activity], work.features)
+
     def log_odds(self, work: Work) -> Floats:
-        credit = np.einsum("sf,sf->s", self.credit[work.activity], work.features)
-        return self.sharpness * (credit - (work.ready - work.ready[0]))
+        return self.sharpness * (self.credits(work) - (work.ready - work.ready[0]))
 
 
 def learn_discipline(work: Work, start: Floats, earlier: Discipline, rng: np.random.Generator) -> Discipline:
@@ -53,6 +57,29 @@ def learn_discipline(work: Work, start: Floats, earlier: Discipline, rng: np.ran
     fit = minimize(_loss, guess, (design,), "L-BFGS-B", jac=True, bounds=limits, options={"maxiter": 150}).x
     sharpness = float(fit[0] / unit)
     return Discipline(fit[1:].reshape(earlier.credit.shape) / sharpness, sharpness, float((design @ fit > 0).mean()))
+
+
+def strict_tiers(work: Work, start: Floats, discipline: Discipline, rng: np.random.Generator) -> tuple[float, ...]:
+    """The gaps between credits that waiting was never seen to bridge.
+
+    A fitted credit is only as large as the log's longest waits require. Without tiers, strict priority would turn
+    into priority that grows with waiting in just those scenarios whose waits are longer.
+    """
+    taken, passed = _pairs(work.ready, start, np.argsort(start, kind="stable"), rng.random((len(work), 2)))
+    credit, odds, tiers = discipline.credits(work), discipline.log_odds(work), []
+    levels = np.unique(credit)
+    for gap in np.flatnonzero(discipline.sharpness * np.diff(levels) > CLEAR_LOG_ODDS):
+        between = float(levels[gap : gap + 2].mean())
+        upward = (credit[taken] > between).astype(int) - (credit[passed] > between)
+        as_fitted, strict = (odds[taken] - odds[passed])[upward != 0], 100.0 * upward[upward != 0]
+        gain = np.log(_chance(as_fitted)).sum() - np.log(_chance(strict)).sum()
+        if len(strict) >= LEAST_PAIRS and gain < LEAST_AGEING_GAIN * len(strict):
+            tiers.append(between)
+    return tuple(tiers)
+
+
+def _chance(log_odds: Floats) -> Floats:
+    return LAPSE / 2 + (1 - LAPSE) * expit(log_odds)
 
 
 def _classes(work: Work, steps: Ints) -> Floats:

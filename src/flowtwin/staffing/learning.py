@@ -9,12 +9,13 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.check import Contradiction, check_pool
-from flowtwin.staffing.discipline import Discipline, learn_discipline
+from flowtwin.staffing.discipline import Discipline, learn_discipline, strict_tiers
 from flowtwin.staffing.patience import PATIENT, abandoned_waits, learn_patience
 from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing
 from flowtwin.staffing.refinement import refine
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.turnaround import estimate_habits
+from flowtwin.staffing.unblurring import unblur
 from flowtwin.staffing.work import Work
 from flowtwin.state.attributes import Attribute, attribute_features, learn_attributes
 from flowtwin.state.steps import Steps
@@ -92,7 +93,9 @@ def _check_activities(log: EventLog, roster: Roster) -> None:
             if name in log.options.left:
                 raise InputError(f'{place} lists "{name}", which is leaving and needs no staff. Take it out.')
             if rows.any() and (log.done == log.arrival[log.case])[rows].all():
-                raise InputError(f'{place} lists "{name}", which only marks the arrival and takes no time. Take it out.')
+                raise InputError(
+                    f'{place} lists "{name}", which only marks the arrival and takes no time. Take it out.'
+                )
 
 
 def _recover(pool: PoolRoster, work: Work, source: str) -> tuple[float, Hurry, Floats, Discipline]:
@@ -127,9 +130,10 @@ def _study_pool(log: EventLog, pool: PoolRoster, work: Work, source: str) -> tup
         contradictions=tuple(contradictions),
     )
     unhurried = service / np.array([hurry.factor(waiting) for waiting in work.queue_at(start).tolist()])
-    if not work.has_starts:
-        unhurried[~work.trusted] = np.nan
-    return Queue(pool, turnaround, hurry, discipline.credit), findings, start, unhurried
+    rng = np.random.default_rng(1)
+    service, pause = unblur(work, unhurried, turnaround, rng)
+    queue = Queue(pool, pause, hurry, discipline.credit, strict_tiers(work, start, discipline, rng))
+    return queue, findings, start, np.where(work.trusted | work.has_starts, service, np.nan)
 
 
 def _patience(log: EventLog, wanted: Ints, start: Floats, attributes: tuple[Attribute, ...]) -> tuple[Patience, ...]:

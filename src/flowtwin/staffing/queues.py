@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincinv
 
 from flowtwin.arrays import Floats
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.state.attributes import Attribute
+
+TIER_MINUTES = 1e7
 
 
 @dataclass(frozen=True)
@@ -22,22 +25,37 @@ class Hurry:
 
 
 @dataclass(frozen=True)
-class Queue:
-    """How a pool works.
+class Turnaround:
+    """How long a server stays busy after a step: gamma, with this mean and coefficient of variation."""
 
-    A server stays busy for `turnaround` minutes after each step, and then takes whoever has waited longest once
-    their credit is added. `credit` has a row for each of the pool's activities: its minutes of credit, and then
-    those of each attribute feature.
+    minutes: float = 0.0
+    variation: float = 0.0
+
+    def draw(self, uniform: Floats) -> Floats:
+        if self.variation < 0.01:
+            return np.full(len(uniform), self.minutes)
+        table = gammaincinv(self.variation**-2, (np.arange(1000) + 0.5) / 1000)
+        return (table * self.minutes / table.mean())[(uniform * len(table)).astype(int)]
+
+
+@dataclass(frozen=True)
+class Queue:
+    """How a pool works. A free server takes whoever has waited longest once their credit is added.
+
+    `credit` has a row for each of the pool's activities: its minutes of credit, and then those of each attribute
+    feature. `tiers` are the credits at which priority is strict: no wait makes up for being below one.
     """
 
     roster: PoolRoster
-    turnaround: float
+    turnaround: Turnaround
     hurry: Hurry
     credit: Floats
+    tiers: tuple[float, ...] = ()
 
     def credit_minutes(self, attribute_features: Floats) -> Floats:
         """(activities, cases)"""
-        return self.credit[:, :1] + np.einsum("af,cf->ac", self.credit[:, 1:], attribute_features)
+        credit = self.credit[:, :1] + np.einsum("af,cf->ac", self.credit[:, 1:], attribute_features)
+        return credit + TIER_MINUTES * np.searchsorted(self.tiers, credit)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,9 @@ def refine(work: Work, swept: Floats, rng: np.random.Generator) -> tuple[Floats,
 def _service_times(work: Work, service: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The mean of each step's class, and for each activity the log density of a service time over that mean."""
     means = np.maximum(work.class_means(service, weight), 0.2 * service.mean() + 1e-9)
-    densities = [_log_density((service / means)[work.activity == a], weight[work.activity == a]) for a in range(work.activities)]
+    densities = [
+        _log_density((service / means)[work.activity == a], weight[work.activity == a]) for a in range(work.activities)
+    ]
     return means * max(service.mean() / means.mean(), 1e-9), np.array(densities)
 
 

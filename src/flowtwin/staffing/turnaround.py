@@ -16,7 +16,9 @@ from flowtwin.staffing.work import Work
 
 LEAST_STEPS = 100
 MOST_TURNAROUND = 0.75  # of the time that a step keeps a server busy
-QUIET_POWER = 4  # Real turnarounds vary, so some steps wait even in a half-empty pool. Only the quietest are sure not to.
+QUIET_POWER = (
+    4  # Real turnarounds vary, so some steps wait even in a half-empty pool. Only the quietest are sure not to.
+)
 PACE_SPANS = (2, 8, 32)  # in mean service times
 HURRY_FULL_AT = 2.0
 QUEUEING = 1.3
@@ -84,7 +86,9 @@ def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True
     service = work.done - start
     means = work.class_means(service, work.trusted)
     company = 1 - (1 - np.minimum(work.crowd, 1)) ** QUIET_POWER
-    queues = [np.clip(q / HURRY_FULL_AT, 0, 1) * service.mean() * hurrying for q in (work.queue_at(start), work.crowd - 1)]
+    queues = [
+        np.clip(q / HURRY_FULL_AT, 0, 1) * service.mean() * hurrying for q in (work.queue_at(start), work.crowd - 1)
+    ]
     columns = np.column_stack([company, *queues, *_recent_pace(work, (service - means) * work.trusted, means)])
     rows = rows & work.trusted
     columns, residual = (columns - work.class_means(columns, work.trusted))[rows], (service - means)[rows]
@@ -92,7 +96,11 @@ def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True
     causes, instruments = np.delete(columns, 2, axis=1), np.delete(columns, 1, axis=1)
     solver = np.linalg.pinv(instruments.T @ causes) @ instruments.T
     effects = solver @ residual
-    return float(effects[0]), float(effects[1]), float(effects[1] / (np.linalg.norm(solver[1]) * residual.std() + 1e-12))
+    return (
+        float(effects[0]),
+        float(effects[1]),
+        float(effects[1] / (np.linalg.norm(solver[1]) * residual.std() + 1e-12)),
+    )
 
 
 def _recent_pace(work: Work, residual: Floats, means: Floats) -> list[Floats]:

@@ -12,6 +12,7 @@ from flowtwin.staffing.sweep import sweep
 from flowtwin.state.occupancy import present_at
 
 JUST_BEFORE = 1e-6
+QUIET = 0.45  # a crowd, for each server, in which hardly anybody has to wait
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,11 @@ class Work:
         return len(self.rows)
 
     def swept(self, turnaround: float) -> Floats:
-        return sweep(self.ready, self.done, self.shifts.starts, self.shifts.servers, float(turnaround))
+        return sweep(self.ready, self.done, self.shifts.starts, self.shifts.servers, float(turnaround))[0]
+
+    def overlap(self, turnaround: float) -> Floats:
+        """The minutes that the sweep counts twice, where a step had to start during a turnaround."""
+        return sweep(self.ready, self.done, self.shifts.starts, self.shifts.servers, float(turnaround))[1]
 
     @property
     def has_starts(self) -> bool:

@@ -29,7 +29,12 @@ class Drift:
         for row, kpi in enumerate(KPIS, start=1):
             runs = pd.DataFrame(self.simulated[:, row])
             figures = {"simulated": runs.mean(), "simulated_low": runs.min(), "simulated_high": runs.max()}
-            known = {"week": self.mondays, "kpi": kpi, "cases": self.observed[0].astype(int), "observed": self.observed[row]}
+            known = {
+                "week": self.mondays,
+                "kpi": kpi,
+                "cases": self.observed[0].astype(int),
+                "observed": self.observed[row],
+            }
             parts.append(pd.DataFrame(known | figures).dropna(subset="observed"))
         table = pd.concat(parts, ignore_index=True)
         return table.assign(error_percent=100 * (table["simulated"] / table["observed"] - 1))
@@ -40,7 +45,10 @@ class Drift:
         found, runs = {}, len(self.simulated)
         for row, kpi in enumerate(KPIS if runs >= LEAST_RUNS else (), start=1):
             usable = np.flatnonzero(~np.isnan(self.observed[row] + self.simulated[:, row].sum(axis=0)))[-RECENT_WEEKS:]
-            if len(usable) and (weight := self.observed[0, usable] / self.observed[0, usable].sum()) @ self.observed[row, usable]:
+            if (
+                len(usable)
+                and (weight := self.observed[0, usable] / self.observed[0, usable].sum()) @ self.observed[row, usable]
+            ):
                 observed, simulated = weight @ self.observed[row, usable], self.simulated[:, row, usable] @ weight
                 chance = student.ppf(0.995, runs - 1) * simulated.std(ddof=1) * np.sqrt(1 + 1 / runs)
                 if abs(simulated.mean() - observed) > max(TOLERANCE * observed, chance):

@@ -63,7 +63,9 @@ def fit(
     if not part.all():
         earlier, start = model, lessons.encoder
         if (log.whole & ~part).any():
-            validation = replace(replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress), drift=None)
+            validation = replace(
+                replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress), drift=None
+            )
         lessons = prepare(log, everyone, roster, start)
         further = earlier.policy if lessons.encoder is start else None
         model, stay_ratio = learn(lessons, learner, seed, labelled(progress, "on the whole log"), start=further)
@@ -101,13 +103,22 @@ def validate(
     within("--runs", runs, 1, 10_000)
     within("--seed", seed, 0, MOST_SEED)
     log, record = as_log(log, twin), twin.record
-    if twin.earlier is None or log.arrival[-1] > record.learned_until + 7 * DAY or log.arrival[0] > record.learned_until:
+    if (
+        twin.earlier is None
+        or log.arrival[-1] > record.learned_until + 7 * DAY
+        or log.arrival[0] > record.learned_until
+    ):
         return replay_log(twin.current, log, record.learned_until, record.whole_log_kpis, runs, seed, workers, progress)
     return replay_log(twin.earlier, log, record.held_out_after, record.first_part_kpis, runs, seed, workers, progress)
 
 
 def learn(
-    lessons: Lessons, learner: Learner, seed: int, progress: Progress, start: Policy | None = None, fitted: Policy | None = None
+    lessons: Lessons,
+    learner: Learner,
+    seed: int,
+    progress: Progress,
+    start: Policy | None = None,
+    fitted: Policy | None = None,
 ) -> tuple[Model, float]:
     """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
     with threadpool_limits(1):

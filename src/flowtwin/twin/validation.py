@@ -69,7 +69,14 @@ class _Run:
 
 
 def replay_log(
-    model: Model, log: EventLog, after: float, repeated: dict[str, float], runs: int, seed: int, workers: Workers, progress: Progress
+    model: Model,
+    log: EventLog,
+    after: float,
+    repeated: dict[str, float],
+    runs: int,
+    seed: int,
+    workers: Workers,
+    progress: Progress,
 ) -> Validation:
     """Score the cases that arrive after the instant `after`. Earlier arrivals fill the department first."""
     demand, scored, notes = held_out_demand(model, log, after)
@@ -97,7 +104,9 @@ def replay_log(
     mondays = as_times(FIRST_MONDAY + WEEK * np.arange(weeks[0], weeks[1] + 1.0)).strftime("%Y-%m-%d")
     drift = Drift(tuple(mondays), _weekly(log, scored, demand), weekly)
     by_run = {name: np.array([p.kpis[name] for p in profiles]) for name in observed.kpis}
-    return Validation(observed, average(profiles), by_run, repeated, int((scored & log.whole).sum()), tuple(notes), drift)
+    return Validation(
+        observed, average(profiles), by_run, repeated, int((scored & log.whole).sum()), tuple(notes), drift
+    )
 
 
 def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed, Flags, list[str]]:

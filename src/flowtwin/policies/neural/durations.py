@@ -69,7 +69,11 @@ def gap_width(quantiles: int) -> int:
 
 def _tail(activity: Ints, excess: Floats, outer: Floats, gap: Floats, shares: Floats, activities: int) -> Floats:
     beyond = excess > 0
-    activity, excess, shape = activity[beyond], excess[beyond], np.column_stack([outer, np.log(gap + GAP_FLOOR)])[beyond]
+    activity, excess, shape = (
+        activity[beyond],
+        excess[beyond],
+        np.column_stack([outer, np.log(gap + GAP_FLOOR)])[beyond],
+    )
     table = np.tile(_tail_row(excess, shape, shares), (activities + 1, 1))
     for number in np.flatnonzero(np.bincount(activity) >= LEAST_IN_TAIL):
         table[number] = _tail_row(excess[activity == number], shape[activity == number], shares)

@@ -177,7 +177,9 @@ def summarise(
         weight = state[2 * width :]
         np.dot(old_hidden, from_state, product)
         by_gate(product, shared, gates)
-        transition(gates, old_cell.reshape(width), gaussian[seed[row] % WINDOWS :], hidden.reshape(width), cell.reshape(width))
+        transition(
+            gates, old_cell.reshape(width), gaussian[seed[row] % WINDOWS :], hidden.reshape(width), cell.reshape(width)
+        )
         linear(observation, query_layer, query)
         reweigh(weight, hidden, query, posterior)
         resample(posterior, alpha, np.float32(seed[row] // WINDOWS % 2**20) / np.float32(2**20), ancestor, weight)
@@ -264,7 +266,14 @@ def validate(
 
 @compiled
 def quantiles(
-    summary: Floats, activity: Ints, first: Floats, second: Floats, lower: Floats, upper: Floats, inward: int, scale: Floats
+    summary: Floats,
+    activity: Ints,
+    first: Floats,
+    second: Floats,
+    lower: Floats,
+    upper: Floats,
+    inward: int,
+    scale: Floats,
 ) -> Floats:
     """Minutes at every level: the lower tail, the timing head's quantiles and the upper tail."""
     below, count, above = lower.shape[1] - 2, second.shape[1], upper.shape[1] - 2

@@ -21,9 +21,19 @@ class NeuralPolicy:
         self._core = (*self._embedding("network"), *core, particles, np.float32(alpha))
         tails = (_floats(arrays[name] * (not clamp_tails)) for name in ("lower_tail", "upper_tail"))
         scale = _floats(np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")]))
-        self._timing = (self._layer("network.timing.0"), self._layer("network.timing.2"), *tails, gap_width(quantiles), scale)
+        self._timing = (
+            self._layer("network.timing.0"),
+            self._layer("network.timing.2"),
+            *tails,
+            gap_width(quantiles),
+            scale,
+        )
         self._routing = (self._layer("network.routing.0"), self._layer("network.routing.2"))
-        self._validator = (*self._embedding("validator"), *self._lstm("validator")[:2], self._layer("validator.routing"))
+        self._validator = (
+            *self._embedding("validator"),
+            *self._lstm("validator")[:2],
+            self._layer("validator.routing"),
+        )
         self._threshold = np.float32(arrays["validator_threshold"][0])
         # A row of memory holds the validator's two states, then each particle's two states and its weight.
         self._core_at = 2 * len(self._validator[3])

@@ -81,7 +81,9 @@ def validator_loss(network: nn.Module, batch: Batch) -> Tensor:
 
 def policy_loss(network: nn.Module, batch: Batch) -> Tensor:
     logits, quantiles = network(batch.activity, batch.features, batch.sizes)
-    return routing_loss(logits, batch) + quantile_huber_loss(quantiles, batch.scaled.nan_to_num()) * ~batch.scaled.isnan()
+    return (
+        routing_loss(logits, batch) + quantile_huber_loss(quantiles, batch.scaled.nan_to_num()) * ~batch.scaled.isnan()
+    )
 
 
 @dataclass(frozen=True)

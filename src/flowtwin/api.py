@@ -1,0 +1,43 @@
+"""The names that `import flowtwin` offers. `docs/api.md` describes them."""
+
+from flowtwin.errors import InputError, SimulationError
+from flowtwin.logs import EventLog, LogOptions, inspect_log, read_log, to_frame, write_log
+from flowtwin.logs.kpis import kpis, visits
+from flowtwin.policies import LSTM, PFLSTM, MarkovForest
+from flowtwin.scenarios import Scenario, read_scenario
+from flowtwin.simulation.execution import Workers
+from flowtwin.staffing.learning import study_staffing
+from flowtwin.staffing.proposal import propose_roster
+from flowtwin.staffing.roster_file import read_roster
+from flowtwin.studies.whatif import Study, run
+from flowtwin.twin.fitting import fit, validate
+from flowtwin.twin.twin import Twin
+from flowtwin.twin.validation import Validation
+
+__all__ = [
+    "LSTM",
+    "PFLSTM",
+    "EventLog",
+    "InputError",
+    "LogOptions",
+    "MarkovForest",
+    "Scenario",
+    "SimulationError",
+    "Study",
+    "Twin",
+    "Validation",
+    "Workers",
+    "fit",
+    "inspect_log",
+    "kpis",
+    "propose_roster",
+    "read_log",
+    "read_roster",
+    "read_scenario",
+    "run",
+    "study_staffing",
+    "to_frame",
+    "validate",
+    "visits",
+    "write_log",
+]

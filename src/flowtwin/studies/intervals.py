@@ -1,0 +1,23 @@
+"""Means over replications, with 95% intervals. These cover the noise of simulation, and no error of the model."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import t as student
+
+from flowtwin.arrays import Floats
+
+
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+def interval(values: Floats) -> Interval:
+    """Student's interval. Replications that give no value are left out, and one value gives no interval."""
+    known = values[~np.isnan(values)]
+    if len(known) < 2:
+        return Interval(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
+    mean, half = known.mean(), student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
+    return Interval(float(mean), float(mean - half), float(mean + half))
