@@ -1,0 +1,83 @@
+"""The `flowtwin` command, its subcommands, and how each of them ends."""
+
+import os
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from flowtwin.cli import demo, fit, inspect, run, validate
+from flowtwin.cli.flags import examples
+from flowtwin.cli.terminal import say, tell, tolerate_any_text
+from flowtwin.errors import InputError, SimulationError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+EXAMPLES = examples(
+    "flowtwin demo",
+    "flowtwin inspect visits.csv",
+    "flowtwin fit visits.csv --seen Assessment --roster roster.csv --out twin",
+    "flowtwin run twin extra_physician.toml --out results",
+)
+
+# Plain help is quick to print, and keeps each example on one line, where it can be copied.
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"flowtwin {version('flowtwin')}")
+        raise typer.Exit
+
+
+@app.callback(epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+def flowtwin(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Learn a digital twin of an emergency department from its event log, and ask it what-if questions."""
+
+
+def _ending_cleanly(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each foreseen failure into one message and a status. Any other is a fault, and keeps its traceback."""
+
+    @wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except InputError as error:
+            _stop(f"Error: {error}", BAD_INPUT)
+        except SimulationError as error:
+            _stop(f"Error: {error}", FAILED)
+        except KeyboardInterrupt:
+            _stop("Interrupted. Earlier output is as it was.", INTERRUPTED)
+
+    return guarded
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    tell(message)
+    raise typer.Exit(status)
+
+
+for module, command in (
+    (demo, demo.demo),
+    (inspect, inspect.inspect),
+    (fit, fit.fit),
+    (validate, validate.validate),
+    (run, run.run),
+):
+    app.command(epilog=module.EXAMPLES)(_ending_cleanly(command))
+
+
+def main() -> None:
+    """Run the command in `sys.argv`, and exit."""
+    tolerate_any_text()
+    if "PYTHONWARNINGS" not in os.environ:
+        warnings.simplefilter("ignore")
+        os.environ["PYTHONWARNINGS"] = "ignore"  # Worker processes read it as they start.
+    app(prog_name="flowtwin")

@@ -1,0 +1,28 @@
+"""`flowtwin demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from flowtwin.cli.flags import Jobs, Out, examples
+from flowtwin.cli.meter import shown_progress
+
+EXAMPLES = examples("flowtwin demo", "flowtwin run demo/twin demo/scenarios/flu_winter.toml --out flu")
+
+
+def demo(out: Out = Path("demo"), jobs: Jobs = None, tiny: Annotated[bool, Option(hidden=True)] = False) -> None:
+    """See it all on an invented department.
+
+    Generates a log, fits and validates a twin, runs seven what-if questions and writes a report. It needs no
+    download, and takes about 3 minutes on two cores.
+    """
+    from flowtwin.cli.summaries import show_report_path, show_study, show_validation
+    from flowtwin.demo.tour import FULL, TINY, tour
+    from flowtwin.simulation.execution import Workers
+
+    with shown_progress() as progress:
+        study = tour(out, TINY if tiny else FULL, Workers(jobs), progress)
+    show_validation(study.twin.validation)
+    show_study(study)
+    show_report_path(out)

@@ -1,0 +1,114 @@
+"""What `flowtwin inspect` found, for a reader or as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from flowtwin.cli.terminal import bullets, heading, say, table
+from flowtwin.errors import listing
+from flowtwin.logs.inspection import Inspection, SetAside
+from flowtwin.report.measures import Measures
+from flowtwin.report.tables import pools_table
+
+if TYPE_CHECKING:
+    from flowtwin.staffing.learning import PoolFindings
+
+MOST_LISTED = 100  # for each reason
+MOST_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`pools` are those of the `roster`. `proposal` is a roster read from the log, perhaps saved as `proposal_file`."""
+
+    inspection: Inspection
+    roster: Path | None
+    pools: "dict[str, PoolFindings]"
+    proposal: pd.DataFrame | None
+    proposal_file: Path | None
+
+    @property
+    def fit_command(self) -> str:
+        roster = self.roster or self.proposal_file
+        return self.inspection.fit_command(*(("--roster", str(roster)) if roster else ()))
+
+    def as_dict(self) -> dict[str, Any]:
+        found = self.inspection.as_dict() | {"fit_command": self.fit_command}
+        if self.pools:
+            pools = json.dumps({name: asdict(pool) for name, pool in self.pools.items()}, default=lambda n: n.item())
+            found["pools"] = json.loads(pools, parse_constant=lambda _: None)  # JSON has no NaN.
+        if self.proposal is not None:
+            found["proposed_roster"] = self.proposal.to_dict("records")
+        return found
+
+
+def show_findings(findings: Findings) -> None:
+    found = findings.inspection
+    _show_reading(found)
+    _show_figures(found)
+    bullets(f"Rows set aside: {len(found.set_aside):,}", _by_reason(found.set_aside))
+    if found.cases_set_aside:
+        say(
+            f"Cases that lost every row ({len(found.cases_set_aside):,}): {listing(found.cases_set_aside, MOST_LISTED)}"
+        )
+    bullets(f"Cases that count in the census only: {len(found.partial_cases):,}", _by_reason(found.partial_cases))
+    bullets("Gaps in the extract", (f"{start} to {end}" for start, end in found.gaps))
+    if findings.pools:
+        _show_pools(findings.pools)
+    if findings.proposal is not None:
+        _show_proposal(findings.proposal, findings.proposal_file)
+    bullets("Notes", found.notes)
+    heading("Next")
+    say(findings.fit_command)
+
+
+def _show_reading(found: Inspection) -> None:
+    say(f"{found.source}: {found.cases:,} cases ({found.whole_cases:,} whole) and {found.events:,} events", "bold")
+    say(f"From {found.period[0]} to {found.period[1]}, in {found.rows:,} rows.")
+    bullets("Columns used", (f'{role}: "{name}"' for role, name in found.columns.items()))
+    bullets("Attributes", (f'"{name}": {summary}' for name, summary in found.attributes.items()))
+    if found.candidate_attributes:
+        say(f"\nIf they are known on arrival, these could be --attributes: {listing(found.candidate_attributes)}.")
+
+
+def _show_figures(found: Inspection) -> None:
+    counts = [(name, f"{n:,}", f"{found.last_activities.get(name, 0):,}") for name, n in found.activity_events.items()]
+    table(("Activity", "Events", "Ends a case"), counts[:MOST_ROWS])
+    if len(counts) > MOST_ROWS:
+        say(f"and {len(counts) - MOST_ROWS:,} rarer ones, which --json lists.")
+    # Without --left, a share of zero would read as a finding.
+    known = {kpi: value for kpi, value in found.kpis.items() if kpi != "left_share" or "--left" in found.fit_arguments}
+    measures = Measures(found.kpis)
+    rows = ((kpi, measures[kpi].title, measures[kpi].value(value)) for kpi, value in known.items())
+    table(("KPI", "Over whole cases", "Value"), rows, text_columns=2)
+
+
+def _by_reason(entries: Sequence[SetAside]) -> Iterator[str]:
+    """A line for each reason. The cell that a reason quotes goes with its row."""
+    places: dict[str, list[str]] = {}
+    for entry in entries:
+        reason, quote, cell = entry.reason.partition(' ("')
+        place = f'case "{entry.case}"' if entry.row is None else f"row {entry.row}"
+        places.setdefault(reason, []).append(place + quote + cell)
+    for reason, own in places.items():
+        more = f", and {len(own) - MOST_LISTED:,} more, which --json lists" if len(own) > MOST_LISTED else ""
+        yield f"{reason} ({len(own):,}): {', '.join(own[:MOST_LISTED])}{more}"
+
+
+def _show_pools(pools: "dict[str, PoolFindings]") -> None:
+    shown = pools_table(pools)
+    table(shown.header, shown.rows)
+    bullets("The log contradicts the roster", (str(found) for pool in pools.values() for found in pool.contradictions))
+
+
+def _show_proposal(proposal: pd.DataFrame, file: Path | None) -> None:
+    heading("A roster proposed from the log's staff")
+    say("Staff who wait for work leave no trace in a log, so check it against the real roster.")
+    table(list(proposal), proposal.head(MOST_ROWS).astype(str).to_numpy().tolist(), text_columns=proposal.shape[1] - 1)
+    if len(proposal) > MOST_ROWS:
+        say(f"and {len(proposal) - MOST_ROWS:,} more rows.")
+    say(f"\nWritten to {file}." if file else "\nTo save it, add --propose-roster roster.csv.")

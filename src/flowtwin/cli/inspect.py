@@ -1,0 +1,84 @@
+"""`flowtwin inspect`."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from flowtwin.cli.flags import LogFile, RosterFile, examples
+from flowtwin.cli.log_flags import LogFlags, with_log_flags
+from flowtwin.cli.meter import shown_progress
+from flowtwin.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from flowtwin.logs import EventLog
+    from flowtwin.staffing.learning import PoolFindings
+
+EXAMPLES = examples(
+    "flowtwin inspect visits.csv",
+    "flowtwin inspect visits.csv --seen Assessment --roster roster.csv --json",
+    "flowtwin inspect visits.csv --resource clinician --propose-roster roster.csv",
+)
+
+
+@with_log_flags
+def inspect(
+    log: LogFile,
+    flags: LogFlags,
+    roster: RosterFile = None,
+    propose_roster: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a roster read from the log's staff to this new CSV file.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+) -> None:
+    """Show how a log is read. Start here.
+
+    Shows the columns used, the KPIs, what was set aside and why, and the `fit` command to run next. With a
+    --roster, it adds each pool's waits and service times, and where the log contradicts the roster.
+    """
+    from flowtwin.cli.findings import Findings, show_findings
+    from flowtwin.logs import inspect_log, write_csv
+
+    if propose_roster:
+        _check_new(propose_roster)
+    with shown_progress() as progress:
+        events = flags.read(log, progress)
+        pools = _pools(events, roster) if roster else {}
+        proposal = _proposal(events, asked=bool(propose_roster)) if propose_roster or not roster else None
+    if propose_roster and proposal is not None:
+        write_csv(proposal, propose_roster)
+    findings = Findings(inspect_log(events), roster, pools, proposal, propose_roster)
+    if as_json:
+        print(json.dumps(findings.as_dict(), indent=1, allow_nan=False))
+    else:
+        show_findings(findings)
+
+
+def _check_new(file: Path) -> None:
+    if os.path.lexists(file):
+        raise InputError(f"{file} exists, and --propose-roster never overwrites a file. Give a new name.")
+    if not file.parent.is_dir():
+        raise InputError(f"{file} cannot be written, as there is no folder {file.parent}. Give another place.")
+
+
+def _pools(log: "EventLog", roster: Path) -> "dict[str, PoolFindings]":
+    from flowtwin.staffing.learning import study_staffing
+    from flowtwin.staffing.roster_file import read_roster
+
+    return study_staffing(log, read_roster(roster, log.activities, log.clock)).pools
+
+
+def _proposal(log: "EventLog", asked: bool) -> "pd.DataFrame | None":
+    """A log that gives no roster is an error only to someone who asked for one."""
+    from flowtwin.staffing.proposal import propose_roster
+
+    try:
+        return propose_roster(log)
+    except InputError:
+        if asked:
+            raise
+        return None

@@ -1,0 +1,117 @@
+"""What a study found, in plain words and in short tables."""
+
+import math
+from dataclasses import dataclass
+
+from flowtwin.report.measures import Measure, Measures
+from flowtwin.report.tables import Table
+from flowtwin.studies.intervals import Interval
+from flowtwin.studies.whatif import ScenarioResult, Study
+
+MAIN_KPIS = ("tpia_mean", "los_mean", "left_share")
+OVERLOADED_BASELINE = "The baseline is overloaded, so the size of this change depends on how many days are simulated."
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One scenario: its changes as sentences, and what must be read with them."""
+
+    name: str
+    description: str
+    sentences: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class Figures:
+    """A study's results by scenario and KPI, with the measures to write them in."""
+
+    def __init__(self, study: Study) -> None:
+        self.baseline = study.scenarios[0]
+        self.measures = Measures(self.baseline.profile.kpis, study.target_stay_minutes)
+        self._rows = {(row[0], row[1]): row[2:] for row in study.results.itertuples(index=False, name=None)}
+        # A share that is zero throughout is one that the log does not record.
+        self.kpis = [
+            kpi
+            for kpi in self.baseline.kpis
+            if kpi != "left_share" or any(result.profile.kpis[kpi] > 0 for result in study.scenarios)
+        ]
+        self.main_kpis = [kpi for kpi in MAIN_KPIS if kpi in self.kpis]
+
+    def value(self, result: ScenarioResult, kpi: str) -> Interval:
+        return Interval(*self._rows[result.scenario.name, kpi][:3])
+
+    def change(self, result: ScenarioResult, kpi: str) -> Interval:
+        return Interval(*self._rows[result.scenario.name, kpi][3:])
+
+
+def answers(study: Study) -> list[Answer]:
+    """The baseline's figures, and then each scenario's changes from them."""
+    figures = Figures(study)
+    baseline, kpis, measures = figures.baseline, figures.main_kpis, figures.measures
+    levels = tuple(level_sentence(measures[kpi], figures.value(baseline, kpi)) for kpi in kpis)
+    found = [Answer(baseline.scenario.name, "If nothing changes", levels, baseline.warnings)]
+    for result in study.scenarios[1:]:
+        changes = (change_sentence(measures[k], figures.change(result, k), figures.value(result, k).mean) for k in kpis)
+        warnings = (*result.warnings, *([OVERLOADED_BASELINE] if baseline.overloaded else []))
+        found.append(Answer(result.scenario.name, result.scenario.description, tuple(changes), warnings))
+    return found
+
+
+def level_sentence(measure: Measure, level: Interval) -> str:
+    if not math.isfinite(level.mean):
+        return f"There is no figure for the {measure.label}."
+    spread = f" (95% interval {measure.span(level.low, level.high)})" if level.low < level.high else ""
+    return f"The {measure.label} is {measure.value(level.mean)}{spread}."
+
+
+def change_sentence(measure: Measure, change: Interval, value: float) -> str:
+    """A change is called a cut or a rise only if its whole interval lies on one side of zero."""
+    if not math.isfinite(change.mean):
+        return f"There is no figure for the change in the {measure.label}."
+    if math.isnan(change.low):
+        size = measure.figure(change.mean, "+") + measure.unit.step
+        return f"In a single replication the {measure.label} changed by {size}, which may be chance."
+    if max(abs(change.low), abs(change.high)) < 1e-9:
+        return f"No change in the {measure.label}."
+    if not is_clear(change):
+        span = measure.span(change.low, change.high, "+") + measure.unit.step
+        return f"No clear change in the {measure.label} (95% interval {span})."
+    low, high = sorted((abs(change.low), abs(change.high)))
+    return (
+        f"{'Cuts' if change.mean < 0 else 'Raises'} the {measure.label} by {measure.figure(abs(change.mean))}"
+        f"{measure.unit.step} (95% interval {measure.span(low, high)}), to {measure.value(value)}."
+    )
+
+
+def is_clear(change: Interval) -> bool:
+    return change.low > 0 or change.high < 0
+
+
+def flagged(result: ScenarioResult) -> str:
+    """A scenario's name, with its warning in a word or two, for wherever its figures stand."""
+    flag = " (overloaded)" if result.overloaded else " (far outside the log)" if result.warnings else ""
+    return result.scenario.name + flag
+
+
+def changes_table(study: Study) -> Table:
+    """The main KPIs: the baseline's values, and each scenario's changes."""
+    figures = Figures(study)
+    kpis, measures, baseline = figures.main_kpis, figures.measures, figures.baseline
+    rows = [(flagged(baseline), *(measures[kpi].estimate(*figures.value(baseline, kpi)) for kpi in kpis))]
+    rows += [
+        (flagged(result), *(measures[kpi].change(*figures.change(result, kpi)) for kpi in kpis))
+        for result in study.scenarios[1:]
+    ]
+    what = "The baseline's values, and each scenario's change from them" if rows[1:] else "The baseline's values"
+    caption = f"{what}, with 95% intervals." if study.plan.replications > 1 else f"{what}, in one replication."
+    return Table(("Scenario", *(measures[kpi].title for kpi in kpis)), rows, caption)
+
+
+def scenario_table(figures: Figures, result: ScenarioResult) -> Table:
+    """Every KPI of one scenario."""
+    rows = []
+    for kpi in figures.kpis:
+        shown = figures.measures[kpi]
+        value, change = shown.estimate(*figures.value(result, kpi)), shown.change(*figures.change(result, kpi))
+        rows.append((shown.title, value) if result is figures.baseline else (shown.title, value, change))
+    return Table(("Measure", "Value", "Change from the baseline")[: len(rows[0])], rows)

@@ -1,0 +1,31 @@
+"""The files that hold a study or a validation. Give these a folder from `output_folder` to publish them whole."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from flowtwin.logs import write_csv
+from flowtwin.report.provenance import run_record
+from flowtwin.studies.whatif import Study
+from flowtwin.twin.twin import Twin
+from flowtwin.twin.validation import Validation
+
+REPORT = "report.html"
+STUDY_FILES = ("results.csv", "by_hour.csv", "run.json", REPORT)
+VALIDATION_FILES = ("validation.csv", "drift.csv", REPORT)
+
+
+def write_study(study: Study, folder: Path) -> None:
+    write_csv(study.results, folder / "results.csv")
+    write_csv(study.by_hour, folder / "by_hour.csv")
+    (folder / "run.json").write_text(json.dumps(run_record(study), indent=1, allow_nan=False), encoding="utf-8")
+
+
+def write_validation(validation: Validation, twin: Twin, folder: Path, inputs: Mapping[str, str]) -> None:
+    write_validation_tables(validation, folder)
+
+
+def write_validation_tables(validation: Validation, folder: Path) -> None:
+    write_csv(validation.table, folder / "validation.csv")
+    if validation.drift:
+        write_csv(validation.drift.table, folder / "drift.csv")

@@ -1,0 +1,118 @@
+"""What each KPI is called, and how its figures are written, in pages, plots and the terminal alike."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from flowtwin.clock import DAY, HOUR
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES
+
+MISSING = "n/a"
+DURATIONS = {"tpia": "time to be seen", "los": "length of stay"}
+STATISTICS = {"mean": "mean {}", "median": "median {}", "p90": "90th percentile of {}"}
+
+
+@dataclass(frozen=True)
+class Unit:
+    """`size` is one unit as the library counts. A share changes by points, so a change has its own `step`."""
+
+    size: float
+    name: str
+    symbol: str
+    step: str
+    step_symbol: str
+
+
+MINUTES = Unit(1, "minutes", " min", " minutes", " min")
+HOURS = Unit(HOUR, "hours", " h", " hours", " h")
+DAYS = Unit(DAY, "days", " days", " days", " days")
+PERCENT = Unit(0.01, "%", "%", " percentage points", " points")
+COUNT = Unit(1, "", "", "", "")
+
+
+def time_unit(typical_minutes: float) -> Unit:
+    return DAYS if typical_minutes >= 3 * DAY else HOURS if typical_minutes >= 12 * HOUR else MINUTES
+
+
+def number(value: float, sign: str = "") -> str:
+    """Enough digits that nothing but zero is written as zero."""
+    if not math.isfinite(value):
+        return MISSING
+    if abs(value) < 1e-9:
+        return "0"
+    decimals = 0 if abs(value) >= 99.95 else 1 if abs(value) >= 0.995 else max(2, -math.floor(math.log10(abs(value))))
+    return f"{value:{sign},.{decimals}f}"
+
+
+def percent(value: float, sign: str = "") -> str:
+    """Of a figure that is already in percent."""
+    return f"{value:{sign},.1f}%" if math.isfinite(value) else MISSING
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`label` reads on from "the"."""
+
+    label: str
+    unit: Unit
+
+    @property
+    def title(self) -> str:
+        return capitalised(self.label)
+
+    @property
+    def axis(self) -> str:
+        return f"{self.title} ({self.unit.name})" if self.unit.name else self.title
+
+    def figure(self, value: float, sign: str = "") -> str:
+        return number(value / self.unit.size, sign)
+
+    def value(self, value: float) -> str:
+        return self.figure(value) + self.unit.symbol if math.isfinite(value) else MISSING
+
+    def span(self, low: float, high: float, sign: str = "") -> str:
+        return f"{self.figure(low, sign)} to {self.figure(high, sign)}"
+
+    def estimate(self, mean: float, low: float, high: float) -> str:
+        return self.value(mean) + (f" ({self.span(low, high)})" if low < high else "")
+
+    def change(self, mean: float, low: float, high: float) -> str:
+        if not math.isfinite(mean):
+            return MISSING
+        return (
+            self.figure(mean, "+") + self.unit.step_symbol + (f" ({self.span(low, high, '+')})" if low < high else "")
+        )
+
+
+@dataclass(frozen=True)
+class Measures:
+    """The measure of each KPI, in units that suit the `typical` KPIs. All figures of one duration share a unit."""
+
+    typical: Mapping[str, float]
+    target_stay_minutes: float = TARGET_STAY_MINUTES
+
+    def __getitem__(self, kpi: str) -> Measure:
+        name, _, pool = kpi.removesuffix("]").partition("[")
+        duration, _, statistic = name.partition("_")
+        if duration in DURATIONS and statistic in ("", *STATISTICS):
+            label = STATISTICS.get(statistic, "{}").format(DURATIONS[duration])
+            return Measure(label, time_unit(self.typical.get(f"{duration}_mean", 0)))
+        known = {
+            "left_share": Measure("share who leave unseen", PERCENT),
+            "within_target_share": Measure(f"share of stays within {self._target}", PERCENT),
+            "census": Measure("mean number present", COUNT),
+            "census_mean": Measure("mean number present", COUNT),
+            "wait_mean": Measure(f"mean wait for {pool}", time_unit(self.typical.get(kpi, 0))),
+            "utilisation": Measure(f"utilisation of {pool}", PERCENT),
+        }
+        return known.get(name, Measure(kpi, PERCENT if name.endswith("_share") else COUNT))
+
+    @property
+    def _target(self) -> str:
+        minutes = self.target_stay_minutes
+        unit = next((unit for unit in (DAYS, HOURS) if minutes > unit.size and minutes % unit.size == 0), MINUTES)
+        return f"{minutes / unit.size:g} {unit.name}"

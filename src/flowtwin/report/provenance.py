@@ -1,0 +1,47 @@
+"""What is needed to get the same figures again: inputs, options, seeds and versions."""
+
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from flowtwin.studies.whatif import Study
+from flowtwin.twin.twin import Twin
+
+PACKAGES = ("flowtwin", "simpy", "torch", "numpy", "numba", "pandas", "scipy")
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in PACKAGES} | {"python": platform.python_version()}
+
+
+def twin_record(twin: Twin) -> dict[str, Any]:
+    record = twin.record
+    return {
+        "log": record.source,
+        "cases": record.cases,
+        "roster": twin.roster.source if twin.roster else None,
+        "policy": twin.learner.name,
+        "holdout": record.holdout,
+        "seed": record.seed,
+        "version": record.version,
+    }
+
+
+def run_record(study: Study) -> dict[str, Any]:
+    """The contents of `run.json`."""
+    options = asdict(study.plan) | {"target_stay_minutes": study.target_stay_minutes}
+    scenarios = {
+        result.scenario.name: result.scenario.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
+        | {"overloaded": result.overloaded, "warnings": list(result.warnings)}
+        for result in study.scenarios
+    }
+    return {
+        "versions": versions(),
+        "seed": options.pop("seed"),
+        "options": options,
+        "events": int(study.events),
+        "twin": twin_record(study.twin),
+        "scenarios": scenarios,
+        "notes": list(study.notes),
+    }

@@ -1,0 +1,79 @@
+"""Tables of text, which a page and the terminal both show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from flowtwin.report.measures import Measure, Measures, percent, time_unit
+
+if TYPE_CHECKING:
+    from flowtwin.simulation.profile import Profile
+    from flowtwin.staffing.learning import PoolFindings
+    from flowtwin.twin.validation import Validation
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `text_columns` hold text, and the others figures."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    text_columns: int = 1
+
+
+def error_table(validation: "Validation") -> Table:
+    """The twin's error on each KPI, beside that of repeating the training period."""
+    measures, rows = Measures(validation.observed.kpis), []
+    for row in validation.detailed_table.itertuples():
+        if row.kpi == "left_share" and row.observed == row.simulated == 0:
+            continue  # The log does not record it, so no error is no merit.
+        shown = measures[row.kpi]
+        twin, repeated = (
+            (shown.value(row.simulated), percent(row.ape)),
+            (shown.value(row.repeated), percent(row.repeated_ape)),
+        )
+        rows.append((shown.title, shown.value(row.observed), *twin, *repeated))
+    return Table(
+        ("Measure", "Observed", "Twin", "Error", "Training period", "Its error"),
+        rows,
+        "The last two columns show how far off one would be by assuming that the training period simply repeats.",
+    )
+
+
+def pools_table(pools: "Mapping[str, PoolFindings]") -> Table:
+    """What was learned of each pool from the log."""
+    rows = [
+        (
+            name,
+            f"{pool.steps:,}",
+            *(
+                Measure("", time_unit(time)).value(time)
+                for time in (pool.wait_mean, pool.service_mean, pool.turnaround)
+            ),
+            f"{pool.hurry:.0%}",
+            pool.starts,
+        )
+        for name, pool in pools.items()
+    ]
+    return Table(
+        ("Pool", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "Starts"),
+        rows,
+        "Turnaround is the time that staff stay busy after a step, with notes, breaks and handovers. Hurry is the most "
+        "service time that they save when many wait. Recovered starts are estimated from completions and the roster.",
+    )
+
+
+def class_table(profiles: "Mapping[str, Profile]", attribute: str, measures: Measures) -> Table:
+    """The KPIs of each value of an attribute, with a row for each profile."""
+    from flowtwin.simulation.profile import BY_CLASS
+
+    first = next(iter(profiles.values()))
+    kpis = [kpi for kpi in BY_CLASS[1:] if any(profile.kpis.get(kpi, 0) > 0 for profile in profiles.values())]
+    rows = []
+    for position, value in enumerate(first.classes[attribute]):
+        for name, profile in profiles.items():
+            figures = dict(zip(BY_CLASS, profile.by_class[attribute][position], strict=True))
+            cells = (measures[kpi].value(figures[kpi]) for kpi in kpis)
+            rows.append((value if profile is first else "", name, percent(100 * figures["share"]), *cells))
+    return Table((attribute, "", "Share of cases", *(measures[kpi].title for kpi in kpis)), rows, text_columns=2)
