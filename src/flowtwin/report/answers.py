@@ -114,4 +114,5 @@ def scenario_table(figures: Figures, result: ScenarioResult) -> Table:
         shown = figures.measures[kpi]
         value, change = shown.estimate(*figures.value(result, kpi)), shown.change(*figures.change(result, kpi))
         rows.append((shown.title, value) if result is figures.baseline else (shown.title, value, change))
-    return Table(("Measure", "Value", "Change from the baseline")[: len(rows[0])], rows)
+    header = ("Measure", "Value (95% interval)", "Change (95% interval)")
+    return Table(header[: len(rows[0])], rows, title=flagged(result))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from flowtwin.logs import write_csv
+from flowtwin.report.pages import write_report
 from flowtwin.report.provenance import run_record
 from flowtwin.studies.whatif import Study
 from flowtwin.twin.twin import Twin
@@ -19,10 +20,12 @@ def write_study(study: Study, folder: Path) -> None:
     write_csv(study.results, folder / "results.csv")
     write_csv(study.by_hour, folder / "by_hour.csv")
     (folder / "run.json").write_text(json.dumps(run_record(study), indent=1, allow_nan=False), encoding="utf-8")
+    write_report(study, folder / REPORT)
 
 
 def write_validation(validation: Validation, twin: Twin, folder: Path, inputs: Mapping[str, str]) -> None:
     write_validation_tables(validation, folder)
+    write_report(validation, folder / REPORT, twin, inputs)
 
 
 def write_validation_tables(validation: Validation, folder: Path) -> None:

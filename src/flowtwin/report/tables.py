@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from flowtwin.report.measures import Measure, Measures, percent, time_unit
+from flowtwin.simulation.profile import BY_CLASS, Profile
 
 if TYPE_CHECKING:
-    from flowtwin.simulation.profile import Profile
     from flowtwin.staffing.learning import PoolFindings
     from flowtwin.twin.validation import Validation
 
@@ -20,6 +22,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     caption: str = ""
     text_columns: int = 1
+    title: str = ""
 
 
 def error_table(validation: "Validation") -> Table:
@@ -64,10 +67,8 @@ def pools_table(pools: "Mapping[str, PoolFindings]") -> Table:
     )
 
 
-def class_table(profiles: "Mapping[str, Profile]", attribute: str, measures: Measures) -> Table:
+def class_table(profiles: Mapping[str, Profile], attribute: str, measures: Measures) -> Table:
     """The KPIs of each value of an attribute, with a row for each profile."""
-    from flowtwin.simulation.profile import BY_CLASS
-
     first = next(iter(profiles.values()))
     kpis = [kpi for kpi in BY_CLASS[1:] if any(profile.kpis.get(kpi, 0) > 0 for profile in profiles.values())]
     rows = []
@@ -77,3 +78,14 @@ def class_table(profiles: "Mapping[str, Profile]", attribute: str, measures: Mea
             cells = (measures[kpi].value(figures[kpi]) for kpi in kpis)
             rows.append((value if profile is first else "", name, percent(100 * figures["share"]), *cells))
     return Table((attribute, "", "Share of cases", *(measures[kpi].title for kpi in kpis)), rows, text_columns=2)
+
+
+def drift_table(weekly: pd.DataFrame, measures: Measures) -> Table:
+    """`Drift.table`, in words."""
+    rows = []
+    for row in weekly.itertuples():
+        shown = measures[row.kpi]
+        twin = shown.estimate(row.simulated, row.simulated_low, row.simulated_high)
+        error = percent(row.error_percent, "+")
+        rows.append((shown.title, row.week, f"{row.cases:,}", shown.value(row.observed), twin, error))
+    return Table(("Measure", "Week of", "Cases", "Observed", "Twin (range of runs)", "Error"), rows, text_columns=2)

@@ -1,0 +1,71 @@
+"""The reports, each a list of sections."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from flowtwin.report import sections, study_sections
+from flowtwin.report.page import Page
+from flowtwin.report.plots import profiles_of
+from flowtwin.studies.whatif import Study
+from flowtwin.twin.twin import Twin
+from flowtwin.twin.validation import Validation
+
+
+def write_report(
+    result: Study | Validation, path: str | Path, twin: Twin | None = None, inputs: Mapping[str, str] | None = None
+) -> None:
+    """Write a study or a validation as one offline HTML file.
+
+    A study knows its twin. Give a validation its `twin`, to add what was learned and from what. `inputs` are further
+    lines for the list of inputs.
+    """
+    more = inputs or {}
+    (study_page(result, more) if isinstance(result, Study) else validation_page(result, twin, more)).write(path)
+
+
+def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
+    twin, validation, plan = study.twin, study.twin.validation, study.plan
+    simulated = f"{_counted(plan.replications, 'replication')} of {_counted(plan.days, 'day')}"
+    own = {
+        "Simulated": f"{simulated}, after a warm-up of {_counted(plan.warm_up_days, 'day')}: {study.events:,} events",
+        "Seed of the simulation": str(plan.seed),
+    }
+    return Page(
+        "What if: " + (_counted(len(study.scenarios) - 1, "scenario") if study.scenarios[1:] else "nothing changes"),
+        f"Simulated by a digital twin that learned from {twin.record.cases:,} cases of {twin.record.source}, in {simulated}.",
+        (
+            study_sections.answer_section(study),
+            sections.trust_section(validation),
+            study_sections.effects_section(study),
+            study_sections.hours_section(study),
+            study_sections.scenario_classes_section(study),
+            sections.match_section(validation),
+            sections.maps_section(profiles_of(validation or {"Twin": study.scenarios[0].profile})),
+            sections.pools_section(twin),
+            sections.notes_section(twin.record.notes),
+            sections.inputs_section(twin, own | dict(inputs)),
+            study_sections.all_figures_section(study),
+        ),
+    )
+
+
+def validation_page(validation: Validation, twin: Twin | None, inputs: Mapping[str, str]) -> Page:
+    replayed = f"{_counted(validation.cases, 'case')}, replayed in {_counted(len(validation.runs['los_mean']), 'run')}"
+    return Page(
+        "How well the twin matches the log",
+        f"A digital twin{f' of {twin.record.source}' if twin else ''}, scored on {replayed}.",
+        (
+            sections.trust_section(validation),
+            sections.match_section(validation),
+            sections.drift_section(validation),
+            sections.classes_section(validation),
+            sections.maps_section(profiles_of(validation)),
+            sections.pools_section(twin),
+            sections.notes_section(twin.record.notes if twin else ()),
+            sections.inputs_section(twin, {**inputs, "Scored": replayed}),
+        ),
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

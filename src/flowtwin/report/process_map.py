@@ -1,0 +1,79 @@
+"""Draws which activity follows which."""
+
+import unicodedata
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyBboxPatch, PathPatch, Polygon
+from matplotlib.path import Path
+
+from flowtwin.arrays import Floats
+from flowtwin.report import canvas
+from flowtwin.report.canvas import BLUE, GREY, INK, PALE
+from flowtwin.report.routes import END, POINTS_PER_INCH, START, Arrow, Node, lay_out, main_routes, route_counts
+from flowtwin.simulation.profile import Profile
+
+FONT_POINTS, MARGIN_POINTS = 9, 6
+TERMINALS: dict[Node, str] = {START: "start", END: "end"}
+
+
+def plot_process_map(profile: Profile, beside: Profile | None = None, ax: Axes | None = None) -> Axes:
+    """The main routes of a profile, such as `validation.observed`, with how often 100 cases take each.
+
+    Two maps that are each drawn `beside` the other have the same routes in the same places.
+    """
+    routes = main_routes([profile, beside or profile])
+    names = {node: canvas.literal(TERMINALS.get(node, str(node)), 14, 3) for route in routes for node in route}
+    if not routes:
+        ax = canvas.axes(ax)
+        ax.text(0.5, 0.5, "No finished case", ha="center", color=GREY)
+        ax.set_axis_off()
+        return ax
+    layout, counts = lay_out(routes, {node: _box(name) for node, name in names.items()}), route_counts(profile)
+    ax, scale = _fitted(ax, layout.size)
+    for route, arrow in layout.arrows.items():
+        _draw_route(ax, arrow, counts.get(route, 0), scale)
+    for node, centre in layout.centres.items():
+        _draw_node(ax, centre, names[node], node in TERMINALS, scale)
+    return ax
+
+
+def _box(name: str) -> tuple[float, float]:
+    lines = name.splitlines() or [""]
+    letters = max(
+        sum(1 + (unicodedata.east_asian_width(c) in "WF" or 0.2 * c.isupper()) for c in line) for line in lines
+    )
+    return 0.6 * FONT_POINTS * letters + 12, 1.25 * FONT_POINTS * len(lines) + 9
+
+
+def _fitted(ax: Axes | None, size: Floats) -> tuple[Axes, float]:
+    """Axes that hold the whole map, and the factor on its text and lines."""
+    inches = (size + 2 * MARGIN_POINTS) / POINTS_PER_INCH
+    if ax is None:
+        ax = canvas.axes(None, (max(inches[0], canvas.SIZE_INCHES[0]), inches[1]))
+    ax.set(xlim=(-MARGIN_POINTS, size[0] + MARGIN_POINTS), ylim=(-MARGIN_POINTS, size[1] + MARGIN_POINTS))
+    room = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    return ax, float(min(*(1.25 * room / inches), 1.0))
+
+
+def _draw_route(ax: Axes, arrow: Arrow, count: float, scale: float) -> None:
+    colour, width = (BLUE, 0.6 + 2.6 * min(count, 1)) if count else (GREY, 0.6)
+    path = Path(arrow.curve, [Path.MOVETO, *[Path.CURVE4] * (len(arrow.curve) - 1)])
+    ax.add_patch(PathPatch(path, fill=False, color=colour, linewidth=width * scale, linestyle="-" if count else ":"))
+    along = arrow.tip - arrow.curve[-1]
+    across = np.array([-along[1], along[0]]) / max(np.hypot(*along), 1e-9) * (1.8 + width / 2)
+    ax.add_patch(Polygon([arrow.tip, arrow.curve[-1] + across, arrow.curve[-1] - across], color=colour, linewidth=0))
+    label = "<1" if 0 < count < 0.005 else f"{100 * count:,.0f}"
+    ax.text(*arrow.label, label, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)
+
+
+def _draw_node(ax: Axes, centre: Floats, name: str, terminal: bool, scale: float) -> None:
+    width, height = _box(name)
+    shape, fill = (
+        (f"round,pad=0,rounding_size={height / 2}", PALE) if terminal else ("round,pad=0,rounding_size=3", "white")
+    )
+    corner = (centre[0] - width / 2, centre[1] - height / 2)
+    ax.add_patch(FancyBboxPatch(corner, width, height, shape, facecolor=fill, edgecolor=GREY, linewidth=0.8 * scale))
+    ax.text(*centre, name, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)

@@ -1,0 +1,124 @@
+"""The sections about a twin, which any page can use. Each is empty where it has nothing to show."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from flowtwin.logs.inspection import option_arguments
+from flowtwin.report.measures import Measures
+from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, drawn
+from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, profiles_of
+from flowtwin.report.process_map import plot_process_map
+from flowtwin.report.provenance import versions
+from flowtwin.report.routes import main_routes, pruning_note
+from flowtwin.report.tables import Table, class_table, drift_table, error_table, pools_table
+from flowtwin.report.trust import trust
+from flowtwin.simulation.profile import Profile
+from flowtwin.staffing.roster_file import roster_frame
+from flowtwin.twin.twin import Twin
+from flowtwin.twin.validation import Validation
+
+WHAT_VALIDATION_SHOWS = (
+    "The twin was given the real arrivals of a period that it had not learned from, and simulated the rest. A good "
+    "match shows that it reproduces the department as it is. It cannot prove that the effect of a change is right."
+)
+
+
+def trust_banner(validation: Validation | None) -> Banner:
+    judged = trust(validation)
+    return Banner(judged.headline, warning=judged.level != "close")
+
+
+def trust_section(validation: Validation | None) -> Section:
+    blocks: list[Block] = [trust_banner(validation)]
+    blocks.append(Bullets((*trust(validation).reasons, *(validation.notes if validation else ()))))
+    return Section("How far the twin can be trusted", [*blocks, WHAT_VALIDATION_SHOWS] if validation else blocks)
+
+
+def match_section(validation: Validation | None) -> Section:
+    """The error table, the distributions, and the day's rhythm."""
+    title = "The twin against held-out cases"
+    if validation is None:
+        return Section(title, ())
+    plots = [drawn(plot_distribution, validation, duration) for duration in validation.observed.quantiles]
+    plots += [drawn(plot_by_hour, validation, measure) for measure in sorted(validation.observed.by_hour)]
+    return Section(title, (error_table(validation), Grid(plots)))
+
+
+def drift_section(validation: Validation) -> Section:
+    title = "Week by week"
+    if validation.drift is None or (weekly := validation.drift.table).empty:
+        return Section(title, ())
+    plots = [drawn(plot_drift, validation, kpi) for kpi in weekly["kpi"].unique()]
+    verdict = Banner(validation.drift.verdict, warning=bool(validation.drift.stale))
+    return Section(title, (verdict, Grid(plots), drift_table(weekly, Measures(validation.observed.kpis))))
+
+
+def classes_section(validation: Validation | None) -> Section:
+    blocks: list[Block] = []
+    if validation:
+        measures, profiles = Measures(validation.observed.kpis), profiles_of(validation)
+        for attribute in validation.observed.classes:
+            kpis = [f"{duration}_mean" for duration in validation.observed.quantiles]
+            blocks.append(Grid([drawn(plot_by_class, validation, attribute, kpi) for kpi in kpis]))
+            blocks.append(class_table(profiles, attribute, measures))
+    return Section("Held-out cases by attribute", blocks)
+
+
+def maps_section(profiles: Mapping[str, Profile]) -> Section:
+    """The process map of one profile, or those of two side by side."""
+    every = list(profiles.values())
+    routes, maps = main_routes(every), []
+    for (name, profile), beside in zip(profiles.items(), reversed(every), strict=True):
+        plot = drawn(plot_process_map, profile, beside)
+        maps.append(
+            replace(plot, description=f"Process map: {name}", title=name, caption=pruning_note(profile, routes))
+        )
+    return Section("Routes through the process", ("A number is how often 100 cases take that route.", Grid(maps)))
+
+
+def pools_section(twin: Twin | None) -> Section:
+    title = "What was learned of the staff"
+    if twin is None or twin.roster is None:
+        return Section(title, ())
+    pools, week = twin.record.pools, roster_frame(twin.roster)
+    blocks: list[Block] = [pools_table(pools)]
+    for pool in pools.values():
+        blocks += [
+            Banner(f"The log contradicts the roster for {found}.", warning=True) for found in pool.contradictions
+        ]
+    rows = []
+    for pool_name, shifts in week.groupby("pool", sort=False):
+        for days, own in shifts.groupby("days", sort=False) if "days" in shifts else [("Every day", shifts)]:
+            staff = ", ".join(
+                f"{servers} from {start}" for start, servers in zip(own["from"], own["servers"], strict=True)
+            )
+            rows.append((pool_name, own["activities"].iloc[0].replace("|", ", "), days, staff))
+    blocks.append(Table(("Pool", "Activities", "Days", "On duty"), rows, text_columns=4, title="The usual roster"))
+    return Section(title, blocks)
+
+
+def notes_section(notes: Iterable[str]) -> Section:
+    lines = list(notes)
+    return Section("Notes on the log and the fit", [Bullets(lines)] if lines else ())
+
+
+def inputs_section(twin: Twin | None, more: Mapping[str, str]) -> Section:
+    """`more` are the inputs of the page's own work, such as its seed."""
+    installed = ", ".join(f"{name} {number}" for name, number in versions().items())
+    facts = {**(_twin_facts(twin) if twin else {}), **more, "Versions": installed}
+    return Section("Inputs, seed and versions", [Facts(facts)])
+
+
+def _twin_facts(twin: Twin) -> dict[str, str]:
+    record, options = twin.record, twin.options
+    facts = {
+        "Log": f"{record.source}, {record.cases:,} whole cases",
+        "Read with": shlex.join(option_arguments(options)) or "the usual column names",
+        "Roster": twin.roster.source if twin.roster else "none: waits are predicted from the number present",
+        "Fit": f"{twin.learner.name}, with {record.holdout:.0%} held out and seed {record.seed}, by flowtwin {record.version}",
+        "Length of stay (LOS)": "from arrival to the last event",
+    }
+    if options.seen:
+        facts["Time to be seen (TPIA)"] = f"from arrival to the first completion of {' or '.join(options.seen)}"
+    return facts

@@ -1,0 +1,123 @@
+"""The sections about a study's scenarios."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from flowtwin.report.answers import Figures, answers, changes_table, flagged, scenario_table
+from flowtwin.report.canvas import LOOKS
+from flowtwin.report.page import Block, Bullets, Card, Grid, Section, drawn
+from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects
+from flowtwin.report.sections import trust_banner
+from flowtwin.report.tables import Table
+from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario
+from flowtwin.simulation.profile import BY_CLASS, Profile
+from flowtwin.studies.whatif import Study
+
+
+def answer_section(study: Study) -> Section:
+    """Each scenario in plain words, under the one sentence that says how far to believe them."""
+    cards = []
+    for answer, result in zip(answers(study), study.scenarios, strict=True):
+        changes = "; ".join(described(result.scenario))
+        subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
+        cards.append(Card(answer.description or answer.name, subtitle, answer.sentences, answer.warnings))
+    caveats = Bullets([note for note in study.notes if note not in study.twin.record.notes])
+    return Section("The answer", (trust_banner(study.twin.validation), Grid(cards) if cards[1:] else cards[0], caveats))
+
+
+def described(scenario: Scenario) -> Iterator[str]:
+    """What was simulated, which a description that was written by hand may not say."""
+    changes: tuple[Arrivals | Capacity | Durations, ...] = (*scenario.arrivals, *scenario.capacity, *scenario.durations)
+    for change in changes:
+        when = (", ".join([part] if isinstance(part, str) else part) for part in (change.days, change.hours) if part)
+        yield ", ".join((_what(change), *when))
+
+
+def _what(change: Arrivals | Capacity | Durations) -> str:
+    if isinstance(change, Capacity):
+        return (
+            f"{change.pool} {change.change:+}" if change.servers is None else f"{change.pool} set to {change.servers}"
+        )
+    if isinstance(change, Durations):
+        return f"time of {change.activity} \u00d7 {change.factor:g}"
+    where = " and ".join(f"{name} {_wanted(values)}" for name, values in change.where.items())
+    return f"arrivals{f' with {where}' if where else ''} \u00d7 {change.factor:g}"
+
+
+def _wanted(values: Range | tuple[object, ...]) -> str:
+    if not isinstance(values, Range):
+        return " or ".join(map(str, values))
+    return " ".join(f"{word} {end:g}" for word, end in (("from", values.min), ("up to", values.max)) if end is not None)
+
+
+def effects_section(study: Study) -> Section:
+    title = "Effects and their intervals"
+    if len(study.scenarios) < 2:
+        return Section(title, ())
+    figures = Figures(study)
+    plots = [drawn(plot_effects, study, kpi) for kpi in (*figures.main_kpis, "within_target_share")]
+    legend = (
+        "Every scenario is simulated with the same cases as the baseline. A line is the 95% interval of the change, "
+        "and a hollow mark is no clear change."
+    )
+    if {"tpia_mean", "left_share"} <= set(figures.kpis):
+        legend += " The time to be seen leaves out those who leave unseen, so read the two together."
+    return Section(title, (legend, Grid(plots), changes_table(study)))
+
+
+def hours_section(study: Study) -> Section:
+    """The census, and each pool's wait and utilisation."""
+    profiles, selection = _featured(study)
+    hourly = study.scenarios[0].profile.by_hour
+    of_pools = [measure for measure in hourly if "[" in measure]
+    overall = ["census", next(iter(hourly))]
+    blocks: list[Block] = [Grid([drawn(plot_by_hour, profiles, measure) for measure in (*overall, *of_pools)])]
+    if selection:
+        blocks.insert(0, f"{selection} The file by_hour.csv has them all.")
+    if of_pools:
+        blocks.append(
+            "A wait counts in the hour in which it begins. Utilisation includes turnaround, and can pass 100% when "
+            "staff stay on to finish a step."
+        )
+    return Section("Around the clock", blocks)
+
+
+def scenario_classes_section(study: Study) -> Section:
+    (profiles, selection), figures = _featured(study), Figures(study)
+    blocks: list[Block] = []
+    for attribute in figures.baseline.profile.classes:
+        kpis = [kpi for kpi in figures.main_kpis if kpi != "left_share"]
+        blocks.append(Grid([drawn(plot_by_class, profiles, attribute, kpi) for kpi in kpis]))
+        blocks.append(_by_class(study, figures, attribute, kpis[0]))
+    return Section("Results by attribute", [selection, *blocks] if blocks and selection else blocks)
+
+
+def all_figures_section(study: Study) -> Section:
+    figures = Figures(study)
+    return Section("Every figure", [scenario_table(figures, result) for result in study.scenarios])
+
+
+def _by_class(study: Study, figures: Figures, attribute: str, kpi: str) -> Table:
+    measure, values = figures.measures[kpi], figures.baseline.profile.classes[attribute]
+    rows = [
+        (flagged(result), *map(measure.value, result.profile.by_class[attribute][: len(values), BY_CLASS.index(kpi)]))
+        for result in study.scenarios
+    ]
+    caption = "These have no intervals, and those of rare values rest on few cases."
+    return Table(("Scenario", *values), rows, caption, title=f"{measure.title} by {attribute}")
+
+
+def _featured(study: Study) -> tuple[dict[str, Profile], str]:
+    """As many scenarios as one plot can tell apart, and a sentence that says so if some are left out."""
+    figures, (baseline, *others) = Figures(study), study.scenarios
+    kpi = figures.main_kpis[0]
+    # An overloaded scenario comes last, since its scale would flatten all the others.
+    ranked = sorted(others, key=lambda each: (each.overloaded, -abs(np.nan_to_num(figures.change(each, kpi).mean))))
+    chosen = {result.scenario.name for result in (baseline, *ranked[: len(LOOKS) - 1])}
+    profiles = {flagged(result): result.profile for result in study.scenarios if result.scenario.name in chosen}
+    selection = (
+        f"The plots show {len(chosen) - 1} of the {len(others)} scenarios: those that most change the "
+        f"{figures.measures[kpi].label}{' without overload' if any(each.overloaded for each in others) else ''}."
+    )
+    return profiles, selection if len(chosen) <= len(others) else ""
