@@ -58,7 +58,8 @@ class LogFlags:
         typed = {name: value for name, value in asdict(self).items() if name != "cases"}
         lists = {name: comma_separated(typed[name]) for name in ("attributes", "steps")}
         repeated = {name: tuple(typed[name] or ()) for name in ("seen", "left", "end")}
-        return LogOptions(**(typed | lists | repeated))
+        typed.update(lists | repeated)
+        return LogOptions(**typed)
 
     def read(self, log: Path, progress: Progress) -> "EventLog":
         return read_shown(log, self.options(), self.cases, progress)

@@ -61,7 +61,7 @@ def level_sentence(measure: Measure, level: Interval) -> str:
     if not math.isfinite(level.mean):
         return f"There is no figure for the {measure.label}."
     spread = f" (95% interval {measure.span(level.low, level.high)})" if level.low < level.high else ""
-    return f"The {measure.label} is {measure.value(level.mean)}{spread}."
+    return f"The {measure.label} is {measure.spoken(level.mean)}{spread}."
 
 
 def change_sentence(measure: Measure, change: Interval, value: float) -> str:
@@ -79,7 +79,7 @@ def change_sentence(measure: Measure, change: Interval, value: float) -> str:
     low, high = sorted((abs(change.low), abs(change.high)))
     return (
         f"{'Cuts' if change.mean < 0 else 'Raises'} the {measure.label} by {measure.figure(abs(change.mean))}"
-        f"{measure.unit.step} (95% interval {measure.span(low, high)}), to {measure.value(value)}."
+        f"{measure.unit.step} (95% interval {measure.span(low, high)}), to {measure.spoken(value)}."
     )
 
 

@@ -74,6 +74,10 @@ class Measure:
     def value(self, value: float) -> str:
         return self.figure(value) + self.unit.symbol if math.isfinite(value) else MISSING
 
+    def spoken(self, value: float) -> str:
+        """`value` for a sentence, with the unit in full."""
+        return self.value(value) if self.unit in (PERCENT, COUNT) else f"{self.figure(value)} {self.unit.name}"
+
     def span(self, low: float, high: float, sign: str = "") -> str:
         return f"{self.figure(low, sign)} to {self.figure(high, sign)}"
 

@@ -32,17 +32,17 @@ def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
     }
     return Page(
         "What if: " + (_counted(len(study.scenarios) - 1, "scenario") if study.scenarios[1:] else "nothing changes"),
-        f"Simulated by a digital twin that learned from {twin.record.cases:,} cases of {twin.record.source}, in {simulated}.",
+        f"A digital twin that learned from {twin.record.cases:,} cases of {twin.record.source}, run for {simulated}.",
         (
             study_sections.answer_section(study),
             sections.trust_section(validation),
+            sections.notes_section(twin.record.notes),
             study_sections.effects_section(study),
             study_sections.hours_section(study),
             study_sections.scenario_classes_section(study),
             sections.match_section(validation),
             sections.maps_section(profiles_of(validation or {"Twin": study.scenarios[0].profile})),
             sections.pools_section(twin),
-            sections.notes_section(twin.record.notes),
             sections.inputs_section(twin, own | dict(inputs)),
             study_sections.all_figures_section(study),
         ),
@@ -56,12 +56,12 @@ def validation_page(validation: Validation, twin: Twin | None, inputs: Mapping[s
         f"A digital twin{f' of {twin.record.source}' if twin else ''}, scored on {replayed}.",
         (
             sections.trust_section(validation),
+            sections.notes_section(twin.record.notes if twin else ()),
             sections.match_section(validation),
             sections.drift_section(validation),
             sections.classes_section(validation),
             sections.maps_section(profiles_of(validation)),
             sections.pools_section(twin),
-            sections.notes_section(twin.record.notes if twin else ()),
             sections.inputs_section(twin, {**inputs, "Scored": replayed}),
         ),
     )

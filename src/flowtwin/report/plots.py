@@ -21,6 +21,7 @@ from flowtwin.twin.validation import Validation
 Compared: TypeAlias = Study | Validation | Mapping[str, Profile]
 LONG_TAIL = 15  # the 99th percentile over the median, above which only a logarithmic axis shows both
 MOST_WEEK_LABELS = 5
+HOUR_MIDDLES = np.arange(24) + 0.5
 
 
 def profiles_of(compared: Compared) -> dict[str, Profile]:
@@ -89,8 +90,9 @@ def plot_by_hour(compared: Compared, measure: str = "census", ax: Axes | None = 
     for position, profile in enumerate(profiles.values()):
         style, values = look(position), profile.by_hour[measure] / shown.unit.size
         # The marks keep an hour visible when its neighbours have no value.
-        marks = {"marker": style.marker, "markersize": 2.2}
-        lines += ax.plot(np.arange(24) + 0.5, values, color=style.colour, linestyle=style.dashes, **marks)
+        lines += ax.plot(
+            HOUR_MIDDLES, values, color=style.colour, linestyle=style.dashes, marker=style.marker, markersize=2.2
+        )
     ax.set_xticks(range(0, 25, 4), [f"{hour:02}:00" for hour in range(0, 25, 4)])
     ax.set(xlim=(0, 24), xlabel="Hour of arrival" if measure in ("tpia_mean", "los_mean") else "Hour of the day")
     return _finished(ax, shown.axis, lines, list(profiles))

@@ -10,7 +10,7 @@ from matplotlib.path import Path
 from flowtwin.arrays import Floats
 from flowtwin.report import canvas
 from flowtwin.report.canvas import BLUE, GREY, INK, PALE
-from flowtwin.report.routes import END, POINTS_PER_INCH, START, Arrow, Node, lay_out, main_routes, route_counts
+from flowtwin.report.routes import END, POINTS_PER_INCH, RARE, START, Arrow, Node, lay_out, main_routes, route_counts
 from flowtwin.simulation.profile import Profile
 
 FONT_POINTS, MARGIN_POINTS = 9, 6
@@ -52,7 +52,7 @@ def _fitted(ax: Axes | None, size: Floats) -> tuple[Axes, float]:
     if ax is None:
         ax = canvas.axes(None, (max(inches[0], canvas.SIZE_INCHES[0]), inches[1]))
     ax.set(xlim=(-MARGIN_POINTS, size[0] + MARGIN_POINTS), ylim=(-MARGIN_POINTS, size[1] + MARGIN_POINTS))
-    room = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi
+    room = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size) / ax.figure.dpi
     ax.set_aspect("equal")
     ax.set_axis_off()
     return ax, float(min(*(1.25 * room / inches), 1.0))
@@ -65,8 +65,8 @@ def _draw_route(ax: Axes, arrow: Arrow, count: float, scale: float) -> None:
     along = arrow.tip - arrow.curve[-1]
     across = np.array([-along[1], along[0]]) / max(np.hypot(*along), 1e-9) * (1.8 + width / 2)
     ax.add_patch(Polygon([arrow.tip, arrow.curve[-1] + across, arrow.curve[-1] - across], color=colour, linewidth=0))
-    label = "<1" if 0 < count < 0.005 else f"{100 * count:,.0f}"
-    ax.text(*arrow.label, label, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)
+    label = "<1" if 0 < count < RARE else f"{100 * count:,.0f}"
+    ax.text(arrow.label[0], arrow.label[1], label, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)
 
 
 def _draw_node(ax: Axes, centre: Floats, name: str, terminal: bool, scale: float) -> None:
@@ -76,4 +76,4 @@ def _draw_node(ax: Axes, centre: Floats, name: str, terminal: bool, scale: float
     )
     corner = (centre[0] - width / 2, centre[1] - height / 2)
     ax.add_patch(FancyBboxPatch(corner, width, height, shape, facecolor=fill, edgecolor=GREY, linewidth=0.8 * scale))
-    ax.text(*centre, name, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)
+    ax.text(centre[0], centre[1], name, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)

@@ -20,7 +20,7 @@ def twin_record(twin: Twin) -> dict[str, Any]:
     return {
         "log": record.source,
         "cases": record.cases,
-        "roster": twin.roster.source if twin.roster else None,
+        "pools": list(record.pools),
         "policy": twin.learner.name,
         "holdout": record.holdout,
         "seed": record.seed,

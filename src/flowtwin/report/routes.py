@@ -11,6 +11,7 @@ from flowtwin.simulation.profile import Profile
 
 START, END = 0, 1  # No activity is named by a number, so neither can be taken for one.
 MOST_ACTIVITIES, MOST_ROUTES = 14, 22
+RARE = 0.005  # of cases: a route that would be labelled 0 in 100
 POINTS_PER_INCH = 72
 
 Node = str | int
@@ -36,7 +37,7 @@ def main_routes(profiles: Sequence[Profile]) -> list[Route]:
     common = sorted((node for node in entered if node != END), key=lambda node: -entered[node])[:MOST_ACTIVITIES]
     nodes = [START, *common, END]
     ranked = sorted((route for route in counts if set(route) <= set(nodes)), key=lambda route: -counts[route])
-    kept = set(ranked[:MOST_ROUTES])
+    kept = {route for route in ranked[:MOST_ROUTES] if counts[route] >= RARE}
     for node in nodes:
         for side in (0, 1):
             kept.update([route for route in ranked if route[side] == node and route[0] != route[1]][:1])

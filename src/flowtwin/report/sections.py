@@ -115,8 +115,9 @@ def _twin_facts(twin: Twin) -> dict[str, str]:
     facts = {
         "Log": f"{record.source}, {record.cases:,} whole cases",
         "Read with": shlex.join(option_arguments(options)) or "the usual column names",
-        "Roster": twin.roster.source if twin.roster else "none: waits are predicted from the number present",
-        "Fit": f"{twin.learner.name}, with {record.holdout:.0%} held out and seed {record.seed}, by flowtwin {record.version}",
+        "Pools of the roster": ", ".join(record.pools) or "none: waits are predicted from the number present",
+        "Policy": twin.learner.name,
+        "Fit": f"with {record.holdout:.0%} held out and seed {record.seed}, by flowtwin {record.version}",
         "Length of stay (LOS)": "from arrival to the last event",
     }
     if options.seen:

@@ -116,8 +116,9 @@ def _featured(study: Study) -> tuple[dict[str, Profile], str]:
     ranked = sorted(others, key=lambda each: (each.overloaded, -abs(np.nan_to_num(figures.change(each, kpi).mean))))
     chosen = {result.scenario.name for result in (baseline, *ranked[: len(LOOKS) - 1])}
     profiles = {flagged(result): result.profile for result in study.scenarios if result.scenario.name in chosen}
+    aside = ", with overloaded ones ranked last" if any(each.overloaded for each in others) else ""
     selection = (
         f"The plots show {len(chosen) - 1} of the {len(others)} scenarios: those that most change the "
-        f"{figures.measures[kpi].label}{' without overload' if any(each.overloaded for each in others) else ''}."
+        f"{figures.measures[kpi].label}{aside}."
     )
     return profiles, selection if len(chosen) <= len(others) else ""

@@ -14,6 +14,8 @@ from flowtwin.twin.validation import Validation
 
 JUDGED_KPIS = ("tpia_mean", "tpia_p90", "los_mean", "los_p90")
 CLOSE_PERCENT, ROUGH_PERCENT = 10, 25
+CLEAR_LEAD_POINTS = 5
+LEAST_SHARE = 0.01
 FEW_CASES = 500
 
 Level = Literal["close", "rough", "poor", "untested"]
@@ -39,7 +41,12 @@ def trust(validation: Validation | None) -> Trust:
     level, headline = _verdict(worst["ape"])
     if validation.drift and validation.drift.stale and level == "close":
         level, headline = "rough", "The twin matches the period as a whole, but has drifted in its latest weeks."
-    reasons = (_largest_error(validation, worst), *_chance(validation, judged), *_against_repeating(judged))
+    reasons = (
+        _largest_error(validation, worst),
+        *_chance(validation, judged),
+        *_leaving(validation),
+        *_against_repeating(validation, judged),
+    )
     return Trust(level, headline, (*reasons, *([validation.drift.verdict] if validation.drift else [])))
 
 
@@ -86,13 +93,26 @@ def _chance(validation: Validation, judged: pd.DataFrame) -> Iterator[str]:
         yield "That is more than chance explains: its runs agree with each other better than with the log."
 
 
-def _against_repeating(judged: pd.DataFrame) -> Iterator[str]:
+def _leaving(validation: Validation) -> Iterator[str]:
+    """A small share is easily far off in percent, so it is judged apart from the times."""
+    observed, simulated = validation.observed.kpis["left_share"], validation.simulated.kpis["left_share"]
+    if abs(simulated - observed) > max(ROUGH_PERCENT / 100 * observed, LEAST_SHARE):
+        yield f"It is well off on the share who leave unseen: {simulated:.1%} against an observed {observed:.1%}."
+
+
+def _against_repeating(validation: Validation, judged: pd.DataFrame) -> Iterator[str]:
     both = judged.dropna(subset=["ape", "repeated_ape"])
     if both.empty:
         return
     twin, repeated = round(both["ape"].mean(), 1), round(both["repeated_ape"].mean(), 1)
     outcome = "does better than" if repeated < twin else "does worse than" if repeated > twin else "does as well as"
-    yield (
+    sentence = (
         f"Simply repeating the training period {outcome} the twin: its mean error on these figures is "
         f"{repeated:,.1f}%, and the twin's is {twin:,.1f}%."
     )
+    # A mean error can hide a figure on which the twin loses by far.
+    beaten = both["kpi"][both["ape"] - both["repeated_ape"] > CLEAR_LEAD_POINTS]
+    if repeated >= twin and len(beaten):
+        measures = Measures(validation.observed.kpis)
+        sentence += f" But repeating is closer on the {' and the '.join(measures[kpi].label for kpi in beaten)}."
+    yield sentence

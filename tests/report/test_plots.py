@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from flowtwin import InputError, report
+from flowtwin.report.routes import END, MOST_ACTIVITIES, START, main_routes, pruning_note
+
+CALLS = {
+    "plot_by_class": lambda study, validation: (validation, "acuity"),
+    "plot_by_hour": lambda study, validation: (study, "utilisation[physicians]"),
+    "plot_distribution": lambda study, validation: (validation, "tpia"),
+    "plot_drift": lambda study, validation: (validation,),
+    "plot_effects": lambda study, validation: (study,),
+    "plot_process_map": lambda study, validation: (validation.observed,),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in report.__all__ if name.startswith("plot_")])
+def test_every_plot_draws_on_the_axes_that_it_is_given(name, study, validation):
+    ax = Figure().add_subplot()
+    assert getattr(report, name)(*CALLS[name](study, validation), ax=ax) is ax
+    assert ax.has_data()
+
+
+def test_effects_are_drawn_at_the_results_intervals(study):
+    row = study.results.set_index(["scenario", "kpi"]).loc["extra", "left_share"]
+    _, interval, mean, *_ = report.plot_effects(study, "left_share").lines
+    assert list(interval.get_xdata()) == pytest.approx([100 * row["change_low"], 100 * row["change_high"]])
+    assert list(mean.get_xdata()) == pytest.approx([100 * row["change"]])
+
+
+def test_stays_of_weeks_are_drawn_in_days(validation):
+    usual = validation.observed
+    weeks = replace(usual, kpis=usual.kpis | {"los_mean": 30_000}, quantiles={"los": 144 * usual.quantiles["los"]})
+    ax = report.plot_distribution({"Observed": weeks})
+    assert ax.get_xlabel() == "Length of stay (days)"
+    assert ax.lines[0].get_xdata() == pytest.approx(usual.quantiles["los"] / 10)
+
+
+def test_an_unknown_measure_is_refused_with_the_known_ones(study):
+    with pytest.raises(InputError, match='"census"'):
+        report.plot_by_hour(study, "queue")
+
+
+def test_a_tangled_map_is_pruned_without_stranding_an_activity_and_says_so(validation):
+    names = tuple(f"step {number}" for number in range(40))
+    tangled = replace(validation.observed, activities=names, routes=np.random.default_rng(0).random((41, 41)) ** 8)
+    routes = main_routes([tangled])
+    sources, targets = ({route[side] for route in routes} for side in (0, 1))
+    assert sources - {START} == targets - {END}
+    assert f"{MOST_ACTIVITIES} of 40 activities" in pruning_note(tangled, routes)
+
+
+def test_two_maps_share_their_layout_and_need_no_graphviz_program(validation, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    sides = (validation.observed, validation.simulated)
+    first, second = (report.plot_process_map(*pair) for pair in (sides, sides[::-1]))
+    assert [text.get_position() for text in first.texts] == [text.get_position() for text in second.texts]
+    assert {"Triage", "100"} <= {text.get_text() for text in first.texts}

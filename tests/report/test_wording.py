@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from flowtwin.clock import DAY
+from flowtwin.report.answers import OVERLOADED_BASELINE, answers, change_sentence, changes_table
+from flowtwin.report.measures import Measures, number
+from flowtwin.report.trust import JUDGED_KPIS, trust
+from flowtwin.studies.intervals import Interval
+
+MEASURES = Measures({"tpia_mean": 50, "los_mean": 20 * DAY}, target_stay_minutes=90)
+
+
+@pytest.mark.parametrize(
+    ("kpi", "change", "said"),
+    [
+        ("tpia_mean", (-9, -10, -8), "Cuts the mean time to be seen by 9.0 minutes (95% interval 8.0 to 10.0), to"),
+        ("tpia_mean", (-9, -19, 1), "No clear change in the mean time to be seen (95% interval -19.0 to +1.0 minutes)"),
+        ("tpia_mean", (0, 0, 0), "No change"),
+        ("tpia_mean", (-9, np.nan, np.nan), "changed by -9.0 minutes, which may be chance"),
+        ("tpia_mean", (np.nan,) * 3, "no figure"),
+        ("los_p90", (2 * DAY, DAY, 3 * DAY), "Raises the 90th percentile of length of stay by 2.0 days"),
+        ("within_target_share", (0.02, 0.01, 0.03), "within 90 minutes by 2.0 percentage points"),
+        ("wait_mean[x_ray [2]]", (2, 1, 3), "mean wait for x_ray [2] by"),
+    ],
+)
+def test_a_change_is_claimed_only_as_far_as_its_interval_goes(kpi, change, said):
+    assert said in change_sentence(MEASURES[kpi], Interval(*change), 41)
+
+
+def test_only_zero_is_written_as_zero():
+    assert [number(value) for value in (0, 0.0004, -0.04, 0.999, 99.99, 1234.5, np.inf)] == [
+        *("0", "0.0004", "-0.04", "1.0", "100", "1,234", "n/a")
+    ]
+
+
+def test_the_answer_quotes_the_results(study):
+    _, extra, same = answers(study)
+    change = study.results.set_index(["scenario", "kpi"]).loc[("extra", "tpia_mean"), "change"]
+    assert extra.sentences[0].startswith(f"Cuts the mean time to be seen by {-change:.1f} minutes")
+    assert all(sentence.startswith("No change") for sentence in same.sentences)
+
+
+def test_an_overloaded_baseline_casts_doubt_on_every_change(study):
+    baseline = replace(study.scenarios[0], overloaded=True, warnings=("Overloaded.",))
+    overloaded = replace(study, scenarios=(baseline, *study.scenarios[1:]))
+    assert all(OVERLOADED_BASELINE in answer.warnings for answer in answers(overloaded)[1:])
+    assert changes_table(overloaded).rows[0][0] == "baseline (overloaded)"
+
+
+def off_by(validation, factors, repeated=1.5, spread=0.001):
+    observed = validation.observed.kpis
+    simulated = {kpi: value * factors.get(kpi, 1) for kpi, value in observed.items()}
+    return replace(
+        validation,
+        simulated=replace(validation.simulated, kpis=simulated),
+        runs={kpi: value * (1 + spread * np.linspace(-1, 1, 10)) for kpi, value in simulated.items()},
+        repeated={kpi: observed[kpi] * repeated for kpi in JUDGED_KPIS},
+    )
+
+
+@pytest.mark.parametrize(("factor", "level"), [(1.05, "close"), (0.8, "rough"), (1.4, "poor"), (np.nan, "poor")])
+def test_trust_follows_the_worst_main_figure(validation, factor, level):
+    assert trust(off_by(validation, {"tpia_p90": factor})).level == level
+
+
+@pytest.mark.parametrize(
+    ("factors", "options", "said"),
+    [
+        ({"los_mean": 1.08}, {"repeated": 1.01}, "repeating the training period does better than the twin"),
+        ({"los_mean": 1.3}, {"repeated": 1.1}, "repeating is closer on the mean length of stay"),
+        ({"los_mean": 1.3}, {}, "more than chance"),
+        ({"los_mean": 1.3}, {"spread": 0.5}, "too short to tell"),
+        ({"left_share": 3}, {}, "well off on the share who leave unseen"),
+    ],
+)
+def test_trust_says_what_speaks_against_the_twin(validation, factors, options, said):
+    assert said in " ".join(trust(off_by(validation, factors, **options)).reasons)
+
+
+def test_no_validation_is_said_to_be_none():
+    assert "not been validated" in trust(None).headline
