@@ -51,13 +51,22 @@ def bullets(title: str, lines: Iterable[str]) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     """Print a table whose first `text_columns` hold text, and the others figures. No cell is ever cut short."""
+    screen, cells = console(), list(rows)
+    grid = _grid(header, cells, text_columns)
+    if screen.measure(grid, options=screen.options.update_width(PIPED_WIDTH)).maximum > screen.width:
+        # An interval goes whole under its figure, where wrapping would break it in the middle.
+        grid = _grid(header, [[cell.replace(" (", "\n(") for cell in row] for row in cells], text_columns)
+    say()
+    screen.print(grid)
+
+
+def _grid(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, name in enumerate(header):
         grid.add_column(_plain(name), justify="left" if position < text_columns else "right", overflow="fold")
     for row in rows:
         grid.add_row(*map(_plain, row))
-    say()
-    console().print(grid)
+    return grid
 
 
 def _plain(text: str, style: str = "") -> Text:

@@ -8,7 +8,7 @@ from flowtwin.demo.department import ATTRIBUTES, LEFT, SEEN, TRUTH_COLUMNS, Depa
 from flowtwin.demo.questions import scenario_files
 from flowtwin.logs import LogOptions, read_log, write_csv
 from flowtwin.output import check_output, output_folder
-from flowtwin.policies import PFLSTM, Learner
+from flowtwin.policies import LSTM, PFLSTM, Learner
 from flowtwin.progress import Progress, silent
 from flowtwin.report.files import STUDY_FILES, VALIDATION_FILES, write_study, write_validation_tables
 from flowtwin.simulation.execution import Workers
@@ -32,8 +32,8 @@ class Size:
     replications: int
 
 
-FULL = Size(log_days=112, learner=PFLSTM(), runs=10, days=28, replications=12)
-TINY = Size(log_days=10, learner=PFLSTM(rounds=1, particles=2, hidden=8), runs=2, days=2, replications=2)
+FULL = Size(log_days=56, learner=PFLSTM(), runs=10, days=28, replications=10)
+TINY = Size(log_days=7, learner=LSTM(rounds=1), runs=1, days=1, replications=1)
 
 
 def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progress: Progress = silent) -> Study:
