@@ -114,7 +114,7 @@ def _show(twin: "Twin", out: Path) -> None:
     from flowtwin.cli.summaries import show_table, show_validation
     from flowtwin.report.tables import pools_table
 
-    say(f"Learned {twin.learner.name} from {twin.record.cases:,} cases of {twin.record.source}.")
+    say(f"Fitted {twin.learner.name} to {twin.record.cases:,} cases of {twin.record.source}.")
     if twin.record.pools:
         show_table(pools_table(twin.record.pools))
     show_validation(twin.validation)

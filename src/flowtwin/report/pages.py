@@ -32,7 +32,7 @@ def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
     }
     return Page(
         "What if: " + (_counted(len(study.scenarios) - 1, "scenario") if study.scenarios[1:] else "nothing changes"),
-        f"A digital twin that learned from {twin.record.cases:,} cases of {twin.record.source}, run for {simulated}.",
+        f"A digital twin fitted to {twin.record.cases:,} cases of {twin.record.source}, run for {simulated}.",
         (
             study_sections.answer_section(study),
             sections.trust_section(validation),
