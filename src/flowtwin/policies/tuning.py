@@ -15,7 +15,7 @@ NEURAL_SPACE: dict[str, list[Any]] = {
     "embedding": [24, 48, 96],
     "hidden": [16, 24, 32, 48, 64],
     "head": [24, 48, 96],
-    "learning_rate": [0.002, 0.004, 0.008, 0.016],
+    "learning_rate": [0.003, 0.006, 0.012, 0.024],
     "weight_decay": [0.01, 0.05, 0.15, 0.4],
 }
 FOREST_SPACE: dict[str, list[Any]] = {"order": [2, 3, 5, 8], "leaf": [15, 40, 100, 250]}

@@ -29,6 +29,14 @@ ENDLESS_STEPS, ENDLESS_FACTOR = 1000, 20
 RECORD = ("case", "activity", "start", "done", "wanted")  # `wanted` differs from `activity` for a case that gave up
 
 
+class Decision(simpy.Event):
+    """What a case waits for as it enters a step. No time passes, so it is answered without a turn in the schedule."""
+
+    def answer(self, value: tuple[float, int]) -> None:
+        self._ok, self._value = True, value
+        self.callbacks.pop()(self)
+
+
 class Station(NamedTuple):
     """A pooled activity, with each case's turnaround, credit and patience there."""
 
@@ -68,16 +76,21 @@ class Department:
         self.present = self.scored_present = 0
         self.exploded = self.over = self.closing = False
         self.entry: tuple[float, ...] | None = None
-        self.decision = self.env.event()
+        self.decision = Decision(self.env)
         self.env.process(self.admit())
         self.env.process(self.close())
 
     def next_entry(self) -> tuple[float, ...] | None:
-        """Run until a case enters a step, whose `decision` then waits for its minutes and next activity."""
-        self.entry, step = None, self.env.step
+        """Run until a case enters a step."""
+        step = self.env.step
         while self.entry is None and not self.over:
             step()
         return self.entry
+
+    def resume(self, decision: tuple[float, int]) -> None:
+        """Give the case that is entering a step its minutes and its next activity."""
+        self.entry = None
+        self.decision.answer(decision)
 
     def admit(self) -> Process:
         most_present = max(EXPLODED_CENSUS, EXPLODED_FACTOR * self.workings.experience.census_peak)
@@ -100,7 +113,7 @@ class Department:
         activity, group, source, since = end, end, NOWHERE, env.now
         minutes = elapsed = 0.0
         for step in range(self.most_steps):
-            ready, self.decision = env.now, simpy.Event(env)
+            ready = env.now
             self.entry = (*who, step, activity, ready, ready, minutes, elapsed, source, since, group)
             minutes, following = yield self.decision
             if step == 0:

@@ -4,7 +4,9 @@ One decision changes the census that the next one sees, so a single replication 
 runs to its next decision, and one call of the policy answers them all.
 """
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from struct import Struct
 
 import numpy as np
@@ -26,8 +28,21 @@ PACK = Struct(f"{len(Entry._fields)}d").pack
 def simulate(model: Model, replications: Sequence[Replication]) -> Iterator[Simulated]:
     """Run replications that share one period. Each one's result is the same whatever the others are."""
     batch = Batch(model, replications)
-    batch.run()
+    with _collector_paused():
+        batch.run()
     return map(collect, batch.departments)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A running model frees all that it drops, and searching it for cycles would cost a tenth of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class Batch:
@@ -59,7 +74,7 @@ class Batch:
                 return
             minutes, following = self.decide(np.frombuffer(bytearray().join(entries)).reshape(len(running), -1))
             for department, decision in zip(running, zip(minutes, following, strict=True), strict=True):
-                department.decision.succeed(decision)
+                department.resume(decision)
 
     def decide(self, entries: np.ndarray) -> tuple[list[float], list[int]]:
         activity, slot, seed = chance.addresses(entries, self.keys)

@@ -23,9 +23,9 @@ class Request(Put["Pool"]):
     """A step that needs a server. It fires when the step is done, with its start; or with None if the case gave up."""
 
     def __init__(self, pool: "Pool", minutes: float, turnaround: float, rank: float, patience: float) -> None:
-        self.minutes, self.turnaround, self.rank = minutes, turnaround, rank
-        super().__init__(pool)
-        if patience < math.inf and not self.triggered:
+        simpy.Event.__init__(self, pool.env)
+        self.resource, self.minutes, self.turnaround, self.rank = pool, minutes, turnaround, rank
+        if not pool.admit(self) and patience < math.inf:
             simpy.Timeout(self.env, patience).callbacks.append(self._give_up)
 
     def begin(self, minutes: float) -> None:
@@ -39,25 +39,16 @@ class Request(Put["Pool"]):
             self.succeed(None)
 
 
-class Line(list[Request]):
-    """Waiting requests, lowest rank first. Equal ranks keep their order."""
-
-    def append(self, request: Request) -> None:
-        insort(self, request, key=RANK)
-
-
 class Pool(BaseResource[Request, Get]):
     """Staff who go off shift finish their step, and nobody starts while as many are busy as are on duty."""
 
-    PutQueue = Line
-
     def __init__(self, env: simpy.Environment, staff: PoolRoster, hurry: Hurry) -> None:
         super().__init__(env, 0)
-        self.hurry, self.busy = hurry, 0
+        self.env, self.hurry, self.busy = env, hurry, 0
         env.process(self._follow(staff))
 
     def _follow(self, staff: PoolRoster) -> Generator[simpy.Event, None, None]:
-        env = self._env
+        env = self.env
         while True:
             until = math.floor(env.now) + SHIFTS_AHEAD
             shifts = staff.shifts(env.now, until)
@@ -65,25 +56,33 @@ class Pool(BaseResource[Request, Get]):
                 if start > env.now:
                     yield env.timeout(start - env.now)
                 self._capacity = servers
-                self._trigger_put(None)
+                self._serve_queue()
             yield env.timeout(until - env.now)
 
-    def _do_put(self, request: Request) -> bool:
-        if self.busy >= self._capacity:
-            return False
-        minutes = request.minutes
-        if self.hurry.most:
-            minutes *= self.hurry.factor((len(self.put_queue) - 1) / self._capacity)
-        request.begin(minutes)
-        self.occupy(minutes + request.turnaround)
-        return True
+    def admit(self, request: Request) -> bool:
+        """Start it if a server is free, or else queue it: lowest rank first, and equal ranks in their order."""
+        if self.busy < self._capacity:
+            self._start(request)
+            return True
+        insort(self.put_queue, request, key=RANK)
+        return False
 
     def occupy(self, minutes: float) -> None:
         """Take a server for so long."""
         self.busy += 1
-        simpy.Timeout(self._env, minutes).callbacks.append(self._release)
+        simpy.Timeout(self.env, minutes).callbacks.append(self._release)
+
+    def _start(self, request: Request) -> None:
+        minutes = request.minutes
+        if self.put_queue and self.hurry.most:
+            minutes *= self.hurry.factor(len(self.put_queue) / self._capacity)
+        request.begin(minutes)
+        self.occupy(minutes + request.turnaround)
 
     def _release(self, _: simpy.Event) -> None:
         self.busy -= 1
-        if self.put_queue:
-            self._trigger_put(None)
+        self._serve_queue()
+
+    def _serve_queue(self) -> None:
+        while self.put_queue and self.busy < self._capacity:
+            self._start(self.put_queue.pop(0))

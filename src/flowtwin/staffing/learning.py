@@ -1,5 +1,6 @@
 """Learns the queues behind a log from its roster."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.check import Contradiction, check_pool
 from flowtwin.staffing.discipline import Discipline, learn_discipline, strict_tiers
 from flowtwin.staffing.patience import PATIENT, abandoned_waits, learn_patience
-from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing
+from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround
 from flowtwin.staffing.refinement import refine
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.turnaround import estimate_habits
@@ -40,7 +41,7 @@ class StaffingStudy:
     """The arrays have an entry for each event of the log, whose activities are `activities`.
 
     `start` is NaN outside the pools. `service` is the unhurried service time, and NaN also where the roster cannot
-    explain the step. `wanted` is the activity whose wait the event abandoned, or `PATIENT`.
+    explain the step. `queue` is how many were left waiting at its start, for each server. `wanted` is the activity whose wait the event abandoned, or `PATIENT`.
     """
 
     staffing: Staffing
@@ -48,12 +49,23 @@ class StaffingStudy:
     activities: tuple[str, ...]
     start: Floats
     service: Floats
+    queue: Floats
     wanted: Ints
     abandoning: tuple[str, ...]
 
     @property
     def pooled(self) -> Flags:
         return ~np.isnan(self.start)
+
+    def with_hurry(self, log: EventLog, hurries: Sequence[Hurry]) -> "StaffingStudy":
+        """The same service times, explained with another hurry for each pool."""
+        service, queues, pools = self.service.copy(), [], dict(self.pools)
+        for queue, hurry in zip(self.staffing.queues, hurries, strict=True):
+            rows = log.is_any(queue.roster.activities)
+            service[rows] *= queue.hurry.factors(self.queue[rows]) / hurry.factors(self.queue[rows])
+            queues.append(replace(queue, hurry=hurry))
+            pools[queue.roster.name] = replace(pools[queue.roster.name], hurry=hurry.most)
+        return replace(self, staffing=replace(self.staffing, queues=tuple(queues)), pools=pools, service=service)
 
     def without_abandonment(self, steps: Steps) -> Steps:
         """Route a case that gave up toward what it waited for, and learn no more from it. Patience decides the rest."""
@@ -72,15 +84,16 @@ def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, .
     _check_activities(log, roster)
     features = attribute_features(attributes, log.attributes)
     wanted = abandoned_waits(log, tuple(name for pool in roster.pools for name in pool.activities))
-    start, service = np.full((2, len(log.done)), np.nan)
+    start, service, waiting = np.full((3, len(log.done)), np.nan)
     queues, findings = [], {}
     for pool in roster.pools:
         work = Work.of(log, pool, features, wanted)
         queue, findings[pool.name], start[work.rows], service[work.rows] = _study_pool(log, pool, work, roster.source)
         queues.append(queue)
+        waiting[work.rows] = work.queue_at(start[work.rows])
     staffing = Staffing(tuple(queues), _patience(log, wanted, start, attributes))
     abandoning = tuple(log.activities[number] for number in np.unique(log.activity[wanted != PATIENT]))
-    return StaffingStudy(staffing, findings, log.activities, start, service, wanted, abandoning)
+    return StaffingStudy(staffing, findings, log.activities, start, service, waiting, wanted, abandoning)
 
 
 def _check_activities(log: EventLog, roster: Roster) -> None:
@@ -129,10 +142,10 @@ def _study_pool(log: EventLog, pool: PoolRoster, work: Work, source: str) -> tup
         starts="recorded" if work.has_starts else "recovered",
         contradictions=tuple(contradictions),
     )
-    unhurried = service / np.array([hurry.factor(waiting) for waiting in work.queue_at(start).tolist()])
+    unhurried = service / hurry.factors(work.queue_at(start))
     rng = np.random.default_rng(1)
-    service, pause = unblur(work, unhurried, turnaround, rng)
-    queue = Queue(pool, pause, hurry, discipline.credit, strict_tiers(work, start, discipline, rng))
+    queue = Queue(pool, Turnaround(turnaround), hurry, discipline.credit, strict_tiers(work, start, discipline, rng))
+    service, queue = unblur(work, unhurried, queue, rng)
     return queue, findings, start, np.where(work.trusted | work.has_starts, service, np.nan)
 
 

@@ -18,10 +18,13 @@ class Hurry:
     """Service is shorter by up to the share `most`, in step with the queue, until `full_at` wait for each server."""
 
     most: float = 0.0
-    full_at: float = 1.0
+    full_at: float = 2.0
 
     def factor(self, waiting_per_server: float) -> float:
         return 1 - self.most * min(waiting_per_server / self.full_at, 1)
+
+    def factors(self, waiting_per_server: Floats) -> Floats:
+        return 1 - self.most * np.minimum(waiting_per_server / self.full_at, 1)
 
 
 @dataclass(frozen=True)

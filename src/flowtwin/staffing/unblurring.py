@@ -11,70 +11,81 @@ import numpy as np
 from numba import njit
 from scipy.stats import rankdata
 
-from flowtwin.arrays import Floats, Ints
-from flowtwin.staffing.queues import Turnaround
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.staffing.queues import Queue, Turnaround
 from flowtwin.staffing.work import QUIET, Work
 
 MATERIAL_TURNAROUND = 0.1  # of the mean service time
 LEAST_QUIET_STEPS = 200
-VARIATIONS = np.array([0.0, 0.5, 1.0, 1.5])
+VARIATIONS = np.array([0.0, 0.4, 0.7, 1.0, 1.4])
 REPLAYED_STEPS = 200_000
 
 
-def unblur(work: Work, service: Floats, minutes: float, rng: np.random.Generator) -> tuple[Floats, Turnaround]:
+def unblur(work: Work, service: Floats, queue: Queue, rng: np.random.Generator) -> tuple[Floats, Queue]:
     """Service times with the classes and shape of the quiet steps, and a turnaround that varies as the log shows."""
-    quiet = (work.crowd < QUIET) & work.trusted
+    quiet, minutes = (work.crowd < QUIET) & work.trusted, queue.turnaround.minutes
     if minutes <= MATERIAL_TURNAROUND * service.mean() or quiet.sum() < LEAST_QUIET_STEPS:
-        return service, Turnaround(minutes)
-    floor = 0.2 * service.mean()
-    means = np.maximum(work.class_means(service, np.where(quiet, 1.0, 0.01)), floor)
+        return service, queue
+    means = np.maximum(work.class_means(service, np.where(quiet, 1.0, 0.01)), 0.2 * service.mean())
+    total = service[work.trusted].sum()
+    shaped = service if work.has_starts else _shaped_as_quiet(work, service, means, quiet, rng)
+    variation, excess = _replay(work, shaped * total / shaped[work.trusted].sum(), means, queue, rng)
     if not work.has_starts:
-        ratio = service / np.maximum(work.class_means(service, work.trusted & ~quiet), floor)
-        total = service[work.trusted].sum() - work.overlap(minutes)[work.trusted].sum()
-        service = service.copy()
-        for rows in (work.activity == activity for activity in range(work.activities)):
-            sure, blurred = rows & quiet, rows & ~quiet
-            if sure.sum() >= LEAST_QUIET_STEPS / 4:
-                rank = (rankdata(ratio[blurred] + 1e-9 * rng.random(blurred.sum())) - 0.5) / max(blurred.sum(), 1)
-                service[blurred] = means[blurred] * np.quantile((service / means)[sure], rank)
-        service *= total / service[work.trusted].sum()
-    return service, Turnaround(minutes, _variation(work, service, means, minutes, rng))
+        shaped = shaped * (total - excess * work.trusted.sum()) / shaped[work.trusted].sum()
+    return shaped, replace(queue, turnaround=Turnaround(minutes, variation))
 
 
-def _variation(work: Work, service: Floats, means: Floats, minutes: float, rng: np.random.Generator) -> float:
-    """The more turnarounds vary, the longer steps wait in a pool that looks half free. Replays show by how much."""
-    repeats, waits = int(np.clip(REPLAYED_STEPS // len(work), 2, 20)), np.zeros(len(VARIATIONS))
+def _shaped_as_quiet(work: Work, service: Floats, means: Floats, quiet: Flags, rng: np.random.Generator) -> Floats:
+    """Each other step keeps its rank within its class, and takes the quiet steps' service time of that rank."""
+    ratio = service / np.maximum(work.class_means(service, work.trusted & ~quiet), 0.2 * service.mean())
+    shaped = service.copy()
+    for rows in (work.activity == activity for activity in range(work.activities)):
+        sure, blurred = rows & quiet, rows & ~quiet
+        if sure.sum() >= LEAST_QUIET_STEPS / 4:
+            rank = (rankdata(ratio[blurred] + 1e-9 * rng.random(blurred.sum())) - 0.5) / max(blurred.sum(), 1)
+            shaped[blurred] = means[blurred] * np.quantile((service / means)[sure], rank)
+    return shaped
+
+
+def _replay(work: Work, service: Floats, means: Floats, queue: Queue, rng: np.random.Generator) -> tuple[float, float]:
+    """The turnaround's variation, and the minutes that recovery then adds to the mean service time.
+
+    The more turnarounds vary, the more steps must have begun during a mean one. Replays with known times show how many.
+    """
+    minutes, repeats = queue.turnaround.minutes, int(np.clip(REPLAYED_STEPS // len(work), 2, 20))
+    rank = work.ready - queue.credit_minutes(work.features[:, 1:])[work.activity, np.arange(len(work))]
+    overlap, excess = np.zeros((2, len(VARIATIONS)))
     for _ in range(repeats):
         drawn, uniform = means * rng.permutation(service / means), rng.random(len(work))
         for at, variation in enumerate(VARIATIONS):
             pauses = Turnaround(minutes, variation).draw(uniform)
-            done = _first_come_first_served(work.ready, drawn + pauses, work.shifts.starts, work.shifts.servers) + drawn
-            waits[at] += _hidden_wait(replace(work, done=done, abandoned=np.empty((2, 0))), means, minutes) / repeats
-    return float(np.interp(_hidden_wait(work, means, minutes), np.maximum.accumulate(waits), VARIATIONS))
-
-
-def _hidden_wait(work: Work, means: Floats, minutes: float) -> float:
-    """How much longer the recovered services are in a half-free pool than in any other."""
-    beyond = work.done - work.swept(minutes) - means
-    half_free = (work.crowd >= QUIET) & (work.crowd < 1)
-    groups = (half_free & work.trusted, ~half_free & work.trusted)
-    return float(beyond[groups[0]].mean() - beyond[groups[1]].mean()) if all(map(np.any, groups)) else 0.0
+            pauses *= minutes / pauses.mean()
+            replayed = replace(
+                work, done=_serve(work.ready, rank, drawn + pauses, work.shifts.starts, work.shifts.servers) + drawn
+            )
+            overlap[at] += replayed.overlap(minutes).mean() / repeats
+            excess[at] += (replayed.done - replayed.swept(minutes) - drawn).mean() / repeats
+    observed, overlap = work.overlap(minutes)[work.trusted].mean(), np.maximum.accumulate(overlap)
+    return float(np.interp(observed, overlap, VARIATIONS)), float(np.interp(observed, overlap, excess))
 
 
 @njit(cache=True)
-def _first_come_first_served(ready: Floats, busy: Floats, shift_starts: Floats, servers: Ints) -> Floats:
-    start, free_at, now, shift = np.empty(len(ready)), [np.inf], ready[0], 0
-    for step in range(len(ready)):
-        now = max(now, ready[step])
-        while True:
-            while shift + 1 < len(shift_starts) and shift_starts[shift + 1] <= now:
-                shift += 1
-            while free_at[0] <= now:
-                heappop(free_at)
-            change = min(free_at[0], shift_starts[shift + 1] if shift + 1 < len(shift_starts) else np.inf)
-            if len(free_at) <= servers[shift] or change == np.inf:
-                break
-            now = change
-        start[step] = now
-        heappush(free_at, now + busy[step])
+def _serve(ready: Floats, rank: Floats, busy: Floats, shift_starts: Floats, servers: Ints) -> Floats:
+    """The starts of a queue in which nobody gives up. After the last shift, one server at least stays on."""
+    start, waiting, free_at = np.empty(len(ready)), [(np.inf, -1)], [np.inf]
+    entered, shift, on_duty = 0, 0, 0
+    while entered < len(ready) or len(waiting) > 1:
+        now = min(free_at[0], ready[entered] if entered < len(ready) else np.inf)
+        now = min(now, shift_starts[shift] if shift < len(shift_starts) else np.inf)
+        while shift < len(shift_starts) and shift_starts[shift] <= now:
+            on_duty, shift = max(servers[shift], shift + 1 == len(servers)), shift + 1
+        while entered < len(ready) and ready[entered] <= now:
+            heappush(waiting, (rank[entered], entered))
+            entered += 1
+        while free_at[0] <= now:
+            heappop(free_at)
+        while len(waiting) > 1 and len(free_at) <= on_duty:
+            step = heappop(waiting)[1]
+            start[step] = now
+            heappush(free_at, now + busy[step])
     return start

@@ -6,24 +6,23 @@ from pathlib import Path, PurePath
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from flowtwin.arrays import Flags
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError, within
 from flowtwin.logs import EventLog, read_log
 from flowtwin.logs.kpis import kpis
-from flowtwin.policies import Learner, Policy, learner_named
+from flowtwin.policies import Learner, learner_named
 from flowtwin.policies.tuning import tune
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
+from flowtwin.staffing.learning import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster
-from flowtwin.twin.learning import assemble
+from flowtwin.twin.learning import learn
 from flowtwin.twin.lessons import Lessons, prepare
 from flowtwin.twin.notes import fit_notes
-from flowtwin.twin.settling import settle
 from flowtwin.twin.twin import Record, Twin
 from flowtwin.twin.validation import Validation, replay_log
 
@@ -66,7 +65,7 @@ def fit(
             validation = replace(
                 replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress), drift=None
             )
-        lessons = prepare(log, everyone, roster, start)
+        lessons = prepare(log, everyone, roster, start).hurried_as(earlier.workings.staffing)
         further = earlier.policy if lessons.encoder is start else None
         model, stay_ratio = learn(lessons, learner, seed, labelled(progress, "on the whole log"), start=further)
     record = Record(
@@ -79,7 +78,7 @@ def fit(
         learned_until=float((log.arrival[-1] // DAY + 1) * DAY),
         first_part_kpis=first_kpis,
         whole_log_kpis=kpis(log),
-        pools=lessons.study.pools if lessons.study else {},
+        pools=_findings(lessons, model),
         stay_ratio=stay_ratio,
         notes=(*fit_notes(lessons, stay_ratio), *notes),
     )
@@ -112,18 +111,14 @@ def validate(
     return replay_log(twin.earlier, log, record.held_out_after, record.first_part_kpis, runs, seed, workers, progress)
 
 
-def learn(
-    lessons: Lessons,
-    learner: Learner,
-    seed: int,
-    progress: Progress,
-    start: Policy | None = None,
-    fitted: Policy | None = None,
-) -> tuple[Model, float]:
-    """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
-    with threadpool_limits(1):
-        policy = fitted or learner.fit(*lessons.split(), seed, progress, start)
-        return settle(assemble(lessons, policy, seed), lessons, seed, progress)
+def _findings(lessons: Lessons, model: Model) -> dict[str, PoolFindings]:
+    """What the log showed of each pool, with the habits that the model settled on."""
+    if not (lessons.study and model.workings.staffing):
+        return {}
+    return {
+        name: replace(pool, turnaround=queue.turnaround.minutes, hurry=queue.hurry.most)
+        for (name, pool), queue in zip(lessons.study.pools.items(), model.workings.staffing.queues, strict=True)
+    }
 
 
 def split(log: EventLog, holdout: float) -> tuple[float, Flags]:

@@ -1,17 +1,46 @@
 """From lessons to a model: the policy, and what its predictions leave to calibrate."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from flowtwin.arrays import Ints
+from flowtwin.errors import SimulationError
 from flowtwin.logs.eventlog import EventLog
-from flowtwin.policies.protocol import Policy
+from flowtwin.policies.protocol import Learner, Policy
 from flowtwin.policies.replay import level_of, replay
+from flowtwin.progress import Progress, labelled
 from flowtwin.simulation.calibration import Calibration
 from flowtwin.simulation.model import Experience, Model, Workings
 from flowtwin.simulation.pace import Pace
 from flowtwin.staffing.queues import Staffing
 from flowtwin.state.occupancy import present_at
 from flowtwin.twin.lessons import Lessons
+from flowtwin.twin.settling import settle
+
+
+def learn(
+    lessons: Lessons,
+    learner: Learner,
+    seed: int,
+    progress: Progress,
+    start: Policy | None = None,
+    fitted: Policy | None = None,
+) -> tuple[Model, float]:
+    """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
+    with threadpool_limits(1):
+        policy = fitted or learner.fit(*lessons.split(), seed, progress, start)
+        model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, progress)
+        if (unhurried := lessons.hurried_as(model.workings.staffing)) is not lessons:
+            # The policy has taken hurried steps for quick hours and quick classes, and must unlearn that.
+            lessons, again = unhurried, labelled(progress, "without hurry")
+            policy = learner.fit(*lessons.split(), seed, again, policy)
+            model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, again)
+    if stay_ratio == np.inf:
+        raise SimulationError(
+            f"The twin of {lessons.log.source} is not stable: on the log's own arrivals, its queues explode. "
+            "If it has a roster, that has too few staff for the work in the log: check it with `flowtwin inspect`."
+        )
+    return model, stay_ratio
 
 
 def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:

@@ -1,6 +1,7 @@
 """Prepares part of a log for learning: which cases count and how much, and what each step's minutes are."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from flowtwin.errors import InputError
 from flowtwin.logs.coverage import covered
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.learning import StaffingStudy, study_staffing
+from flowtwin.staffing.queues import Staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.attributes import learn_attributes
 from flowtwin.state.features import Encoder
@@ -21,6 +23,7 @@ from flowtwin.twin.recency import Recency
 LEAST_CASES = 30
 VALIDATION_BLOCKS = 8  # One block of days in so many is kept for validation.
 MOST_UNRIPE_SHARE = 0.3
+NEW_HURRY = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,29 @@ class Lessons:
     part: Flags
     learned: Flags
     encoder: Encoder
-    steps: Steps
     opening: OpeningHours | None
     study: StaffingStudy | None
     recency: Recency
     arrivals: Arrivals
     arrival_recency: Recency
+
+    @cached_property
+    def steps(self) -> Steps:
+        steps = encode(self.log, self.encoder, _minutes(self.log, self.part, self.opening, self.study))
+        if self.study:
+            steps = self.study.without_abandonment(steps.select(self.part[steps.case]))
+        steps = steps.select(self.learned[steps.case])
+        return replace(steps, weight=self.recency(self.log.clock.wall(self.log.arrival))[steps.case])
+
+    def hurried_as(self, staffing: Staffing | None) -> "Lessons":
+        """These lessons with service times freed of a settled model's hurry, where that is far from their own."""
+        if not (self.study and staffing):
+            return self
+        own, settled = ([queue.hurry for queue in each.queues] for each in (self.study.staffing, staffing))
+        hurries = [new if abs(new.most - old.most) > NEW_HURRY else old for old, new in zip(own, settled, strict=True)]
+        return (
+            self if hurries == own else replace(self, study=self.study.with_hurry(self.log.select(self.part), hurries))
+        )
 
     def split(self) -> tuple[Steps, Steps]:
         """Training and validation steps. They are parted by whole days, because cases of one day share a crowd."""
@@ -57,21 +77,21 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
             f"{LEAST_CASES}. Export a longer period."
         )
     opening = OpeningHours.learn(log.clock.wall(log.done[part[log.case]]))
-    minutes = sojourns(log, opening)
     attributes = learn_attributes(log.attributes[learned])
     if encoder and not encoder.covers(log.select(learned).activities, attributes):
         encoder = None
     study = study_staffing(log.select(part), roster, encoder.attributes if encoder else attributes) if roster else None
+    encoder = encoder or learn_encoder(log, learned, _minutes(log, part, opening, study), crowd=roster is None)
+    arrivals = _arrivals(log.select(part), encoder)
+    return Lessons(log, part, learned, encoder, opening, study, _recency(log, learned), *arrivals)
+
+
+def _minutes(log: EventLog, part: Flags, opening: OpeningHours | None, study: StaffingStudy | None) -> Floats:
+    """Service times for pooled steps, and sojourns for the others, so that no wait is counted twice."""
+    minutes = sojourns(log, opening)
     if study:
         minutes[np.flatnonzero(part[log.case])[study.pooled]] = study.service[study.pooled]
-    encoder = encoder or learn_encoder(log, learned, minutes, crowd=roster is None)
-    steps = encode(log, encoder, minutes)
-    if study:
-        steps = study.without_abandonment(steps.select(part[steps.case]))
-    recency = _recency(log, learned)
-    steps = steps.select(learned[steps.case])
-    steps = replace(steps, weight=recency(log.clock.wall(log.arrival))[steps.case])
-    return Lessons(log, part, learned, encoder, steps, opening, study, recency, *_arrivals(log.select(part), encoder))
+    return minutes
 
 
 def sojourns(log: EventLog, opening: OpeningHours | None) -> Floats:

@@ -1,113 +1,112 @@
-"""The free-running check that ends a fit: the twin replays the arrivals that it learned from, on its own.
+"""The free-running check that ends a fit. A policy that is right one step at a time can still be wrong as a whole.
 
-Without a roster, a high census lengthens sojourns, which raise the census. A policy that is right one step at a time
-can drift or run away in that loop. If it runs away, the crowd features are bounded more tightly; where it drifts by
-more than noise, that activity's minutes are corrected. With a roster there is no such loop, and it is only checked.
+Without a roster, a high census lengthens sojourns, which raise the census. If that loop runs away, the crowd features
+are bounded more tightly; where it drifts by more than noise, that activity's minutes are corrected.
+
+With a roster, the check is of each pool's waits. Slow shifts make crowds and crowds make staff hurry, so in the
+service times the two can hide each other; the waits then come out longer than the log's, by the hurry that is
+missing. Waits that come out too short are put down to time that staff lose, and lengthen the turnaround.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from flowtwin.arrays import Floats
-from flowtwin.errors import SimulationError
-from flowtwin.logs.eventlog import EventLog
 from flowtwin.progress import Progress
-from flowtwin.scenarios import Conditions
-from flowtwin.simulation.demand import Replayed, Replication
-from flowtwin.simulation.lockstep import simulate
 from flowtwin.simulation.model import Model
-from flowtwin.state.steps import activity_numbers
-from flowtwin.twin.lessons import Lessons, sojourns
+from flowtwin.staffing.queues import Hurry
+from flowtwin.staffing.turnaround import MOST_HURRY
+from flowtwin.twin.free_run import FreeRun, run_free
+from flowtwin.twin.lessons import Lessons
 
-EVENTS_PER_CHECK = 400_000
-MOST_RUNS = 8
-MOST_CASES = 50_000
 RUNAWAY = 1.5  # simulated over observed mean stay
 TIGHTER_BOUNDS = (0.97, 0.9, 0.75, 0.5)
 CORRECTIONS = 3
 DAMPING = 0.6  # The loop amplifies every correction.
 MOST_CORRECTION = 0.3
-BLOCKS = 20
-TASK = "Checking that the twin is stable"
-
-
-@dataclass(frozen=True)
-class FreeRun:
-    """`stay_ratio` is the simulated over the observed mean stay. `drift` is the log of the like ratio by activity."""
-
-    stay_ratio: float
-    drift: Floats
-    noise: Floats
+LEAST_DRIFT = 0.01
+USUAL_FAULT, USUAL_TURN = 0.04, 0.04
+CLEAR = 2.5  # standard errors
+LEAST_LEVERAGE = 0.1
+TRIAL_STEP = 0.08
+LOST_TIME = 0.25  # A dial at -0.1 adds this times 0.1 of a step's busy time to the turnaround.
+TASK = "Checking the twin against its own log"
 
 
 def settle(model: Model, lessons: Lessons, seed: int, progress: Progress) -> tuple[Model, float]:
-    """The stable model, and its mean stay over the observed one."""
+    """The corrected model, and its mean stay over the observed one (with a roster, before the dials are turned)."""
     progress(TASK, 0, CORRECTIONS + 1)
-    run = _run_free(model, lessons, seed)
-    if model.workings.staffing is None:
-        for quantile in TIGHTER_BOUNDS:
-            if run.stay_ratio > RUNAWAY:
-                encoder = lessons.encoder.bounded_at(quantile, lessons.steps.features)
-                model = replace(model, workings=replace(model.workings, encoder=encoder))
-                run = _run_free(model, lessons, seed)
-        model, run = _correct(model, run, lessons, seed, progress)
-    if run.stay_ratio == np.inf:
-        raise SimulationError(
-            f"The twin of {lessons.log.source} is not stable: on the log's own arrivals, its queues explode. "
-            "If it has a roster, that has too few staff for the work in the log: check it with `flowtwin inspect`."
-        )
-    progress(TASK, CORRECTIONS + 1, CORRECTIONS + 1, f"mean stay {run.stay_ratio - 1:+.1%} against the log")
+    run = run_free(model, lessons, seed)
+    progress(TASK, 1, CORRECTIONS + 1)
+    model, stay_ratio = (_settle_pools if lessons.study else _settle_loop)(model, run, lessons, seed, progress)
+    progress(TASK, 1, 1, f"mean stay {stay_ratio - 1:+.1%}")
+    return model, stay_ratio
+
+
+def _settle_loop(model: Model, run: FreeRun, lessons: Lessons, seed: int, progress: Progress) -> tuple[Model, float]:
+    for quantile in TIGHTER_BOUNDS:
+        if run.stay_ratio > RUNAWAY:
+            encoder = lessons.encoder.bounded_at(quantile, lessons.steps.features)
+            model = replace(model, workings=replace(model.workings, encoder=encoder))
+            run = run_free(model, lessons, seed)
+    calibration, size = model.workings.calibration, len(model.activities) + 1
+    total, drifting = np.zeros(size), np.zeros(size, dtype=bool)
+    for done in range(2, CORRECTIONS + 2):
+        drift, noise = np.array([run.drift([activity]) for activity in range(size)]).T
+        drifting |= np.abs(drift) > 2.5 * noise
+        if not (drifting & (np.abs(drift) > np.maximum(noise / 2, LEAST_DRIFT))).any():
+            break
+        total = np.clip(total - DAMPING * drift * drifting, -MOST_CORRECTION, MOST_CORRECTION)
+        corrected = replace(calibration, minutes_factor=calibration.minutes_factor * np.exp(total))
+        model = replace(model, workings=replace(model.workings, calibration=corrected))
+        run = run_free(model, lessons, seed)
+        progress(TASK, done, CORRECTIONS + 2)
     return model, run.stay_ratio
 
 
-def _correct(model: Model, run: FreeRun, lessons: Lessons, seed: int, progress: Progress) -> tuple[Model, FreeRun]:
-    drifting, calibration, total = np.abs(run.drift) > 2.5 * run.noise, model.workings.calibration, 0 * run.drift
-    for done in range(1, CORRECTIONS + 1):
-        if not (drifting & (np.abs(run.drift) > np.maximum(run.noise / 2, 0.01))).any():
-            break
-        progress(TASK, done, CORRECTIONS + 1)
-        total = np.clip(total - DAMPING * run.drift * drifting, -MOST_CORRECTION, MOST_CORRECTION)
-        corrected = replace(calibration, minutes_factor=calibration.minutes_factor * np.exp(total))
-        model = replace(model, workings=replace(model.workings, calibration=corrected))
-        run = _run_free(model, lessons, seed)
-    return model, run
+def _settle_pools(model: Model, run: FreeRun, lessons: Lessons, seed: int, progress: Progress) -> tuple[Model, float]:
+    """Each pool has one dial: its hurry above zero, and lost time below. One trial shows how far to turn it."""
+    assert model.workings.staffing
+    queues = model.workings.staffing.queues
+    members = [[model.activities.index(name) for name in queue.roster.activities] for queue in queues]
+    drift, noise = np.array([run.drift(activities) for activities in members]).T
+    # A drift is corrected as far as it is likely to be the model's fault and not the log's luck.
+    excess = drift / (1 + noise**2 / np.maximum(USUAL_FAULT**2, drift**2 - noise**2))
+    step = TRIAL_STEP * np.sign(excess) * (np.abs(excess) > LEAST_DRIFT)
+    if not step.any():
+        return model, run.stay_ratio
+    dial = np.array([queue.hurry.most for queue in queues])
+    trial = run_free(_dialled(model, lessons, dial + step), lessons, seed)
+    leverage = (drift - np.array([trial.drift(activities)[0] for activities in members])) / np.where(step, step, np.inf)
+    leverage = np.maximum(leverage * (not trial.exploded), 1e-9)
+    # Where the dial has little leverage, noise alone would call for a large turn, which only a clear drift justifies.
+    fault = np.where(np.abs(drift) > CLEAR * noise, np.abs(drift), np.minimum(USUAL_FAULT, USUAL_TURN * leverage))
+    turn = np.where(leverage > LEAST_LEVERAGE, drift / (1 + (noise / fault) ** 2) / leverage, 0.0)
+    settled = _dialled(model, lessons, np.clip(dial + turn, -MOST_HURRY, MOST_HURRY))
+    progress(TASK, 2, 3)
+    return settled, run.stay_ratio
 
 
-def _run_free(model: Model, lessons: Lessons, seed: int) -> FreeRun:
-    log, size = lessons.log, len(model.activities) + 1
-    cases = np.flatnonzero(lessons.part)[-MOST_CASES:]
-    wall = np.maximum.accumulate(log.clock.wall(log.arrival[cases]))
-    demand = Replayed(wall, log.attributes.iloc[cases].reset_index(drop=True), wall[0], wall[-1] + 1)
-    weight = lessons.recency(wall) * lessons.learned[cases]
-    # A department that starts empty, or in another state than the log's, is not compared until it has filled.
-    weight[: min(np.searchsorted(wall, wall[0] + model.workings.experience.long_stay_minutes), len(wall) // 5)] = 0
-    observed = _totals(log.select(np.isin(np.arange(len(log.cases)), cases)), weight, model)
-    staffing = model.workings.staffing
-    conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
-    runs = int(np.clip(EVENTS_PER_CHECK // np.diff(log.bounds)[cases].sum(), 1, MOST_RUNS))
-    simulated = np.zeros_like(observed)
-    for result in simulate(model, [Replication(conditions, demand, seed, number) for number in range(runs)]):
-        if result.exploded:
-            return FreeRun(np.inf, np.zeros(size), np.zeros(size))
-        simulated += _totals(result.everyone, weight, model) / runs
-    return FreeRun(float(simulated[0].sum() / max(observed[0].sum(), 1e-9)), *_drift(observed, simulated))
-
-
-def _totals(log: EventLog, weight: Floats, model: Model) -> Floats:
-    """Weighted minutes and counts of steps: (2, blocks of consecutive cases, activities)."""
-    block = np.minimum(np.cumsum(weight) / weight.sum() * BLOCKS, BLOCKS - 1).astype(int)[log.case]
-    totals = np.zeros((2, BLOCKS, len(model.activities) + 1))
-    for total, values in zip(totals, (sojourns(log, model.workings.opening), 1.0), strict=True):
-        np.add.at(total, (block, activity_numbers(log, model.activities)), values * weight[log.case])
-    return totals
-
-
-def _drift(observed: Floats, simulated: Floats) -> tuple[Floats, Floats]:
-    """The log ratio of mean minutes by activity, and its standard error from how it varies between blocks."""
-    sums = np.array([observed, simulated]).sum(axis=2, keepdims=True) + 1e-9
-    departures = (np.array([observed, simulated]) / sums).transpose(1, 0, 2, 3)
-    influence = (departures[0] - departures[1])[1] - (departures[0] - departures[1])[0]
-    means = sums[:, 0, 0] / sums[:, 1, 0]
-    usable = (sums[:, 0, 0] > 1e-6).all(axis=0) & ((observed[1] > 0).sum(axis=0) > BLOCKS / 2)
-    return np.where(usable, np.log(means[1] / means[0]), 0.0), influence.std(axis=0) * np.sqrt(BLOCKS)
+def _dialled(model: Model, lessons: Lessons, dials: Floats) -> Model:
+    """The model with these dials, and with the same mean service times in the log's own queues."""
+    workings, study = model.workings, lessons.study
+    assert study
+    assert workings.staffing
+    hurries = [Hurry(max(float(dial), 0.0)) for dial in dials]
+    log, factor, queues = lessons.log.select(lessons.part), workings.calibration.minutes_factor.copy(), []
+    before, after = study.service, study.with_hurry(log, hurries).service
+    for queue, hurry, dial in zip(workings.staffing.queues, hurries, dials, strict=True):
+        for name in queue.roster.activities:
+            rows = log.is_any((name,))
+            factor[model.activities.index(name)] *= np.nansum(after[rows]) / max(np.nansum(before[rows]), 1e-9)
+        busy = study.pools[queue.roster.name].service_mean + queue.turnaround.minutes
+        lost = LOST_TIME * max(-float(dial), 0.0) * busy * (queue.roster.turnaround is None)
+        queues.append(
+            replace(queue, hurry=hurry, turnaround=replace(queue.turnaround, minutes=queue.turnaround.minutes + lost))
+        )
+    staffing = replace(workings.staffing, queues=tuple(queues))
+    return replace(
+        model,
+        workings=replace(workings, staffing=staffing, calibration=replace(workings.calibration, minutes_factor=factor)),
+    )

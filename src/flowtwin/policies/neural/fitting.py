@@ -19,7 +19,7 @@ from flowtwin.state.steps import UNKNOWN, Steps
 
 VALIDATOR_HIDDEN = 16
 VALIDATOR_ROUNDS = 12
-FURTHER_ROUNDS = 6
+FURTHER_ROUNDS = 5
 MOST_VETOED = 5e-4  # The share of real validation routes that the validator may remove.
 TAIL_CASES = 20_000
 

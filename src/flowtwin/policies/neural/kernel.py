@@ -1,119 +1,123 @@
 """One step of the networks in `network.py`, compiled. Tests hold it to the torch model.
 
-Each case is computed alone, with products of a fixed shape, so its result cannot depend on the rest of the batch.
-A layer is a matrix with a row for each input and the bias as its last row.
+A case's result never depends on the rest of the batch: products have a fixed shape, and no loop whose arithmetic the
+compiler may rearrange runs across cases.
 """
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.policies.neural.durations import GAP_FLOOR
+from flowtwin.policies.neural.primitives import (
+    ONE,
+    ZERO,
+    blocks,
+    compiled,
+    exp,
+    linear,
+    product,
+    relu,
+    sigmoid,
+    softmax,
+    softplus,
+    tanh,
+)
 
 # A step reads its noise from a window of this table, which costs nothing and stays in the processor's cache.
 WINDOWS = 1 << 15
 GAUSSIAN = np.random.default_rng(0).standard_normal(2 * WINDOWS, dtype=np.float32)
 MGF_LIMIT = np.float32(8.0)
-ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
-
-compiled = njit(cache=True, fastmath=True, error_model="numpy")
 
 
 @compiled
-def tanh(x: np.float32) -> np.float32:
-    """Lambert's continued fraction, to 1e-5. Unlike the C library's, it runs on the vector units."""
-    x = min(max(x, np.float32(-6.3)), np.float32(6.3))
-    s = x * x
-    above = np.float32(34459425) + s * (np.float32(4729725) + s * (np.float32(135135) + s * (np.float32(990) + s)))
-    below = np.float32(945945) + s * (np.float32(13860) + s * np.float32(45))
-    return x * above / (np.float32(34459425) + s * (np.float32(16216200) + s * below))
+def embed(activity: Ints, features: Floats, by_activity: Floats, by_feature: Floats) -> Floats:
+    """From as many of the last features as `by_feature` has rows."""
+    count, inputs = len(by_feature), blocks(len(activity), len(by_feature))
+    for row in range(len(activity)):
+        for j in range(count):
+            inputs[row, j] = features[row, features.shape[1] - count + j]
+    out = product(inputs, by_feature) if count else blocks(len(activity), by_activity.shape[1])
+    for row in range(len(activity)):
+        for j in range(out.shape[1]):
+            out[row, j] += by_activity[activity[row], j]
+    return relu(out)
 
 
 @compiled
-def sigmoid(x: np.float32) -> np.float32:
-    return HALF + HALF * tanh(HALF * x)
+def lstm(observation: Floats, slot: Ints, memory: Floats, at: int, from_input: Floats, from_state: Floats) -> Floats:
+    """The new hidden states. A case's hidden state and cell lie in its row of memory, from column `at`."""
+    size, hidden = len(from_state), blocks(len(slot), len(from_state))
+    for row in range(len(slot)):
+        for j in range(size):
+            hidden[row, j] = memory[slot[row], at + j]
+    gates, recurrent = linear(observation, from_input), product(hidden, from_state)
+    for row in range(len(slot)):
+        own, state, cell = gates[row], memory[slot[row], at:], memory[slot[row], at + size :]
+        for j in range(4 * size):
+            own[j] = sigmoid((own[j] + recurrent[row, j]) * np.float32(2 if 2 * size <= j < 3 * size else 1))
+        keep_old, candidate, show = own[size:], own[2 * size :], own[3 * size :]
+        for j in range(size):
+            cell[j] = keep_old[j] * cell[j] + own[j] * (candidate[j] + candidate[j] - ONE)  # tanh x = 2 sigmoid 2x - 1
+        for j in range(size):
+            state[j] = hidden[row, j] = show[j] * tanh(cell[j])
+    return hidden
 
 
 @compiled
-def exp(x: np.float32) -> np.float32:
-    """The 32nd power of a short series, to 1e-5 relative between -20 and 20."""
-    y = max(x, np.float32(-30.0)) * np.float32(1 / 32)
-    series = ONE
-    for order in (8, 7, 6, 5, 4, 3, 2, 1):
-        series = ONE + series * y * np.float32(1 / order)
-    for _ in range(5):
-        series *= series
-    return series
+def particle_filter(
+    observation: Floats,
+    slot: Ints,
+    seed: Ints,
+    memory: Floats,
+    at: int,
+    gaussian: Floats,
+    from_input: Floats,
+    from_state: Floats,
+    query_layer: Floats,
+    mgf: Floats,
+    particles: int,
+    alpha: np.float32,
+) -> Floats:
+    """Advance each case's belief by one event, and return its summary. `from_state` has a matrix for each gate."""
+    size, moments = mgf.shape
+    width, summary = particles * size, blocks(len(slot), size + moments)
+    shared, query = linear(observation, from_input), linear(observation, query_layer)
+    gates, moved = np.empty((5, particles, size), np.float32), np.empty((2, particles, size), np.float32)
+    posterior, ancestor = np.empty((1, particles), np.float32), np.empty(particles, np.int64)
+    exponents = np.empty((particles, moments), np.float32)
+    for row in range(len(slot)):
+        own = memory[slot[row], at:]
+        state, weight = own[: 2 * width].reshape(2, particles, size), own[2 * width :]
+        for gate in range(5):
+            np.dot(state[0], from_state[gate], gates[gate])
+            _add_to_each(gates[gate], shared[row, gate * size :])
+        _transition(gates.reshape(5, width), own[width:], gaussian[seed[row] % WINDOWS :], moved.reshape(2, width))
+        _reweigh(weight, moved[0], query[row], posterior)
+        _resample(posterior[0], alpha, np.float32(seed[row] // WINDOWS % 2**20 / 2**20), ancestor, weight)
+        for part in range(2):
+            for p in range(particles):
+                for j in range(size):
+                    state[part, p, j] = moved[part, ancestor[p], j]
+        _weighted_sum(weight, state[0], summary[row])
+        if moments:
+            flat = np.dot(state[0], mgf, exponents).reshape(exponents.size)
+            for j in range(len(flat)):
+                flat[j] = exp(min(max(flat[j], -MGF_LIMIT), MGF_LIMIT))
+            _weighted_sum(weight, exponents, summary[row, size:])
+    return summary
 
 
 @compiled
-def accumulate(inputs: Floats, weights: Floats, out: Floats) -> None:
-    """Add `inputs @ weights` to `out`, four inputs at a pass."""
-    whole = len(inputs) - len(inputs) % 4
-    for i in range(0, whole, 4):
-        a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
-        for j in range(len(out)):
-            out[j] += a * weights[i, j] + b * weights[i + 1, j] + c * weights[i + 2, j] + d * weights[i + 3, j]
-    for i in range(whole, len(inputs)):
-        a = inputs[i]
-        for j in range(len(out)):
-            out[j] += a * weights[i, j]
+def _add_to_each(gate: Floats, shared: Floats) -> None:
+    for p in range(gate.shape[0]):
+        for j in range(gate.shape[1]):
+            gate[p, j] += shared[j]
 
 
 @compiled
-def copy(source: Floats, out: Floats) -> None:
-    for j in range(len(out)):
-        out[j] = source[j]
-
-
-@compiled
-def linear(inputs: Floats, layer: Floats, out: Floats) -> None:
-    copy(layer[len(inputs)], out)
-    accumulate(inputs, layer, out)
-
-
-@compiled
-def relu(values: Floats) -> None:
-    for j in range(len(values)):
-        values[j] = max(values[j], ZERO)
-
-
-@compiled
-def softmax(values: Floats) -> None:
-    top, total = values[0], ZERO
-    for j in range(len(values)):
-        top = max(top, values[j])
-    for j in range(len(values)):
-        values[j] = exp(values[j] - top)
-        total += values[j]
-    for j in range(len(values)):
-        values[j] /= total
-
-
-@compiled
-def embed(activity_row: Floats, features: Floats, weights: Floats, out: Floats) -> None:
-    copy(activity_row, out)
-    accumulate(features, weights, out)
-    relu(out)
-
-
-@compiled
-def lstm_step(gates: Floats, from_state: Floats, state: Floats) -> None:
-    """`gates` holds the input's part on entry. `state` is the hidden state, then the cell."""
-    size = len(from_state)
-    hidden, cell = state[:size], state[size : 2 * size]
-    accumulate(hidden, from_state, gates)
-    keep_new, keep_old, candidate, show = gates[:size], gates[size:], gates[2 * size :], gates[3 * size :]
-    for j in range(size):
-        cell[j] = sigmoid(keep_old[j]) * cell[j] + sigmoid(keep_new[j]) * tanh(candidate[j])
-    for j in range(size):
-        hidden[j] = sigmoid(show[j]) * tanh(cell[j])
-
-
-@compiled
-def transition(gates: Floats, old_cell: Floats, gaussian: Floats, hidden: Floats, cell: Floats) -> None:
-    """Move all particles at once. Each of the five rows of `gates`, and each state, is (hidden, particles), flat."""
+def _transition(gates: Floats, old_cell: Floats, gaussian: Floats, moved: Floats) -> None:
     keep_new, keep_old, candidate, show, spread = gates[0], gates[1], gates[2], gates[3], gates[4]
+    hidden, cell = moved[0], moved[1]
     for j in range(len(cell)):
         cell[j] = tanh(candidate[j] + sigmoid(spread[j]) * gaussian[j])
     for j in range(len(cell)):
@@ -123,7 +127,24 @@ def transition(gates: Floats, old_cell: Floats, gaussian: Floats, hidden: Floats
 
 
 @compiled
-def resample(posterior: Floats, alpha: np.float32, uniform: np.float32, ancestor: Ints, weight: Floats) -> None:
+def _reweigh(weight: Floats, hidden: Floats, query: Floats, posterior: Floats) -> None:
+    """A case that has just arrived has weights of zero, which the floor makes equal."""
+    for p in range(len(weight)):
+        score = ZERO
+        for j in range(len(query)):
+            score += hidden[p, j] * query[j]
+        posterior[0, p] = score
+    softmax(posterior, 1)
+    total = 0.0
+    for p in range(len(weight)):
+        posterior[0, p] *= max(weight[p], np.float32(1e-20))
+        total += posterior[0, p]
+    for p in range(len(weight)):
+        posterior[0, p] /= total
+
+
+@compiled
+def _resample(posterior: Floats, alpha: np.float32, uniform: np.float32, ancestor: Ints, weight: Floats) -> None:
     particles = len(posterior)
     floor = (ONE - alpha) / np.float32(particles)
     source, reached, total = 0, alpha * posterior[0] + floor, ZERO
@@ -139,129 +160,31 @@ def resample(posterior: Floats, alpha: np.float32, uniform: np.float32, ancestor
 
 
 @compiled
-def summarise(
-    activity: Ints,
-    features: Floats,
-    slot: Ints,
-    seed: Ints,
-    memory: Floats,
-    core_at: int,
-    gaussian: Floats,
-    by_activity: Floats,
-    by_feature: Floats,
-    from_input: Floats,
-    from_state: Floats,
-    query_layer: Floats,
-    mgf: Floats,
-    particles: int,
-    alpha: np.float32,
-) -> Floats:
-    """Advance each case's belief by one event, and return its summary."""
-    size, moments = len(from_state), mgf.shape[1]
-    width = particles * size
-    summary = np.zeros((len(activity), size + moments), dtype=np.float32)
-    observation, shared = np.empty(by_feature.shape[1], np.float32), np.empty(from_input.shape[1], np.float32)
-    product, gates = np.empty((particles, 5 * size), np.float32), np.empty((5, width), np.float32)
-    hidden, cell = np.empty((particles, size), np.float32), np.empty((particles, size), np.float32)
-    query, posterior = np.empty(size, np.float32), np.empty(particles, np.float32)
-    ancestor, exponents = np.empty(particles, np.int64), np.empty((particles, moments), np.float32)
-    for row in range(len(activity)):
-        state, out = memory[slot[row], core_at:], summary[row]
-        embed(by_activity[activity[row]], features[row], by_feature, observation)
-        linear(observation, from_input, shared)
-        if particles == 0:
-            lstm_step(shared, from_state, state)
-            copy(state, out)
-            continue
-        old_hidden, old_cell = state[:width].reshape(particles, size), state[width : 2 * width].reshape(particles, size)
-        weight = state[2 * width :]
-        np.dot(old_hidden, from_state, product)
-        by_gate(product, shared, gates)
-        transition(
-            gates, old_cell.reshape(width), gaussian[seed[row] % WINDOWS :], hidden.reshape(width), cell.reshape(width)
-        )
-        linear(observation, query_layer, query)
-        reweigh(weight, hidden, query, posterior)
-        resample(posterior, alpha, np.float32(seed[row] // WINDOWS % 2**20) / np.float32(2**20), ancestor, weight)
-        for p in range(particles):
-            for j in range(size):
-                old_hidden[p, j] = hidden[ancestor[p], j]
-            for j in range(size):
-                old_cell[p, j] = cell[ancestor[p], j]
-        accumulate(weight, old_hidden, out[:size])
-        if moments:
-            np.dot(old_hidden, mgf, exponents)
-            flat = exponents.reshape(particles * moments)
-            for j in range(len(flat)):
-                flat[j] = exp(min(max(flat[j], -MGF_LIMIT), MGF_LIMIT))
-            accumulate(weight, exponents, out[size:])
-    return summary
-
-
-@compiled
-def by_gate(product: Floats, shared: Floats, gates: Floats) -> None:
-    """Add the input's part, which all particles share, and give each gate a row."""
-    size = len(shared) // 5
-    for gate in range(5):
-        part = shared[gate * size : (gate + 1) * size]
-        for p in range(len(product)):
-            source, out = product[p, gate * size :], gates[gate, p * size :]
-            for j in range(size):
-                out[j] = source[j] + part[j]
-
-
-@compiled
-def reweigh(weight: Floats, hidden: Floats, query: Floats, posterior: Floats) -> None:
-    """A case that has just arrived has weights of zero, which the floor makes equal."""
+def _weighted_sum(weight: Floats, values: Floats, out: Floats) -> None:
     for p in range(len(weight)):
-        score = ZERO
-        for j in range(len(query)):
-            score += hidden[p, j] * query[j]
-        posterior[p] = score + np.log(max(weight[p], np.float32(1e-20)))
-    softmax(posterior)
+        share = weight[p]
+        for j in range(values.shape[1]):
+            out[j] += share * values[p, j]
 
 
 @compiled
-def routes(summary: Floats, first: Floats, second: Floats) -> Floats:
-    chances, inner = np.empty((len(summary), second.shape[1]), np.float32), np.empty(first.shape[1], np.float32)
-    for row in range(len(summary)):
-        linear(summary[row], first, inner)
-        relu(inner)
-        linear(inner, second, chances[row])
-        softmax(chances[row])
-    return chances
+def routes(summary: Floats, cases: int, first: Floats, second: Floats) -> Floats:
+    return softmax(linear(relu(linear(summary, first)), second), cases)[:cases]
 
 
 @compiled
-def validate(
-    chances: Floats,
-    activity: Ints,
-    features: Floats,
-    slot: Ints,
-    memory: Floats,
-    by_activity: Floats,
-    by_feature: Floats,
-    from_input: Floats,
-    from_state: Floats,
-    routing: Floats,
-    threshold: np.float32,
-) -> None:
+def validate(chances: Floats, hidden: Floats, routing: Floats, threshold: np.float32) -> None:
     """Remove the routes that the validator finds implausible. Its own favourite always stays."""
-    observation, gates = np.empty(by_feature.shape[1], np.float32), np.empty(from_input.shape[1], np.float32)
-    plausible = np.empty(routing.shape[1], np.float32)
-    for row in range(len(activity)):
-        state, out = memory[slot[row]], chances[row]
-        embed(by_activity[activity[row]], features[row, features.shape[1] - len(by_feature) :], by_feature, observation)
-        linear(observation, from_input, gates)
-        lstm_step(gates, from_state, state)
-        linear(state[: len(from_state)], routing, plausible)
-        softmax(plausible)
-        least, total = min(threshold, plausible.max()), ZERO
-        for j in range(len(out)):
-            out[j] = out[j] if plausible[j] >= least else ZERO
-            total += out[j]
-        for j in range(len(out)):
-            out[j] /= total
+    plausible = softmax(linear(hidden, routing), len(chances))
+    for row in range(len(chances)):
+        top, total = ZERO, ZERO
+        for j in range(chances.shape[1]):
+            top = max(top, plausible[row, j])
+        for j in range(chances.shape[1]):
+            chances[row, j] = chances[row, j] if plausible[row, j] >= min(threshold, top) else ZERO
+            total += chances[row, j]
+        for j in range(chances.shape[1]):
+            chances[row, j] /= total
 
 
 @compiled
@@ -277,26 +200,29 @@ def quantiles(
 ) -> Floats:
     """Minutes at every level: the lower tail, the timing head's quantiles and the upper tail."""
     below, count, above = lower.shape[1] - 2, second.shape[1], upper.shape[1] - 2
-    minutes = np.zeros((len(summary), below + count + above), np.float32)
-    inner = np.empty(first.shape[1], np.float32)
-    for row in range(len(summary)):
-        a, out = activity[row], minutes[row]
+    raw, minutes = (
+        linear(relu(linear(summary, first)), second),
+        np.zeros((len(activity), below + count + above), np.float32),
+    )
+    for row, a in enumerate(activity):
         unit, centre, spread, longest = scale[a, 0], scale[a, 1], scale[a, 2], scale[a, 3]
         if longest == 0:
             continue
-        head = out[below : below + count]
-        linear(summary[row], first, inner)
-        relu(inner)
-        linear(inner, second, head)
+        out, head = minutes[row], minutes[row, below:]
+        for j in range(count):
+            head[j] = softplus(raw[row, j])
+        head[0] = raw[row, 0]
         for j in range(1, count):
-            head[j] = head[j - 1] + max(head[j], ZERO) + np.log(ONE + exp(-abs(head[j])))
+            head[j] += head[j - 1]
         low, high = head[0], head[count - 1]
         length = exp(lower[a, 0] * low + lower[a, 1] * np.log(head[inward] - low + np.float32(GAP_FLOOR)))
         for j in range(below):
             out[j] = low - lower[a, 2 + j] * length
         length = exp(upper[a, 0] * high + upper[a, 1] * np.log(high - head[count - 1 - inward] + np.float32(GAP_FLOOR)))
         for j in range(above):
-            out[below + count + j] = high + upper[a, 2 + j] * length
+            head[count + j] = high + upper[a, 2 + j] * length
         for j in range(len(out)):
             out[j] = min(max(unit * (exp(min(centre + spread * out[j], np.float32(30.0))) - ONE), ZERO), longest)
+        for j in range(1, len(out)):
+            out[j] = max(out[j], out[j - 1])  # Rounding must not make quantiles cross.
     return minutes

@@ -11,40 +11,40 @@ from flowtwin.policies.protocol import Observation, Prediction
 
 
 class NeuralPolicy:
-    """With no particles, it is the plain LSTM."""
+    """With no particles, it is the plain LSTM.
+
+    A row of memory holds the validator's two states, then each particle's two states, then the particles' weights.
+    """
 
     def __init__(self, arrays: Mapping[str, Array], particles: int, alpha: float, clamp_tails: bool) -> None:
-        self._arrays = dict(arrays)
+        self._arrays, self._particles = dict(arrays), particles
         quantiles = len(arrays["network.timing.2.bias"])
         self.levels = all_levels(quantiles)
-        core = self._particle_filter() if particles else self._lstm("network")
-        self._core = (*self._embedding("network"), *core, particles, np.float32(alpha))
+        self._embedding, self._validator_embedding = self._embedding_of("network"), self._embedding_of("validator")
+        self._core = (*self._filter(), particles, np.float32(alpha)) if particles else self._lstm("network")
         tails = (_floats(arrays[name] * (not clamp_tails)) for name in ("lower_tail", "upper_tail"))
         scale = _floats(np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")]))
-        self._timing = (
-            self._layer("network.timing.0"),
-            self._layer("network.timing.2"),
-            *tails,
-            gap_width(quantiles),
-            scale,
-        )
+        timing = (self._layer("network.timing.0"), self._layer("network.timing.2"))
+        self._timing = (*timing, *tails, gap_width(quantiles), scale)
         self._routing = (self._layer("network.routing.0"), self._layer("network.routing.2"))
-        self._validator = (
-            *self._embedding("validator"),
-            *self._lstm("validator")[:2],
-            self._layer("validator.routing"),
-        )
+        self._validator_core, self._validator_head = self._lstm("validator"), self._layer("validator.routing")
         self._threshold = np.float32(arrays["validator_threshold"][0])
-        # A row of memory holds the validator's two states, then each particle's two states and its weight.
-        self._core_at = 2 * len(self._validator[3])
-        self.memory_size = self._core_at + max(particles, 1) * (2 * len(core[1]) + 1)
+        self._core_at = 2 * len(self._validator_core[1])
+        self.memory_size = self._core_at + max(particles, 1) * (2 * self._core[1].shape[-2] + 1)
 
     def predict(self, observation: Observation, memory: Floats) -> Prediction:
-        summary = kernel.summarise(*observation, memory, self._core_at, kernel.GAUSSIAN, *self._core)
-        routes = kernel.routes(summary, *self._routing)
+        activity, features, slot, seed = observation
+        embedded = kernel.embed(activity, features, *self._embedding)
+        if self._particles:
+            summary = kernel.particle_filter(embedded, slot, seed, memory, self._core_at, kernel.GAUSSIAN, *self._core)
+        else:
+            summary = kernel.lstm(embedded, slot, memory, self._core_at, *self._core)
+        routes = kernel.routes(summary, len(activity), *self._routing)
         if self._threshold:
-            kernel.validate(routes, *observation[:3], memory, *self._validator, self._threshold)
-        return Prediction(routes, kernel.quantiles(summary, observation.activity, *self._timing))
+            embedded = kernel.embed(activity, features, *self._validator_embedding)
+            hidden = kernel.lstm(embedded, slot, memory, 0, *self._validator_core)
+            kernel.validate(routes, hidden, self._validator_head, self._threshold)
+        return Prediction(routes, kernel.quantiles(summary, activity, *self._timing))
 
     def arrays(self) -> Mapping[str, Array]:
         return self._arrays
@@ -52,24 +52,23 @@ class NeuralPolicy:
     def _layer(self, name: str) -> Floats:
         return _layer(self._arrays[f"{name}.weight"], self._arrays[f"{name}.bias"])
 
-    def _embedding(self, name: str) -> tuple[Floats, Floats]:
+    def _embedding_of(self, name: str) -> tuple[Floats, Floats]:
         activity, features = (self._arrays[f"{name}.embedding.{key}"] for key in ("activity.weight", "features"))
         return _floats(activity), _floats(features)
 
-    def _particle_filter(self) -> tuple[Floats, ...]:
-        state, mgf = (_floats(self._arrays[f"network.core.{key}"].T) for key in ("from_state.weight", "mgf"))
-        return self._layer("network.core.from_input"), state, self._layer("network.core.query"), mgf
+    def _filter(self) -> tuple[Floats, Floats, Floats, Floats]:
+        by_gate = _floats(np.array([gate.T for gate in np.split(self._arrays["network.core.from_state.weight"], 5)]))
+        mgf = _floats(self._arrays["network.core.mgf"].T)
+        return self._layer("network.core.from_input"), by_gate, self._layer("network.core.query"), mgf
 
-    def _lstm(self, name: str) -> tuple[Floats, ...]:
+    def _lstm(self, name: str) -> tuple[Floats, Floats]:
         inputs, state, *biases = (
             self._arrays[f"{name}.core.lstm.{key}_l0"] for key in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         )
-        unused = _floats(np.zeros((state.shape[1], 0)))
-        return _layer(inputs, biases[0] + biases[1]), _floats(state.T), unused, unused
+        return _layer(inputs, biases[0] + biases[1]), _floats(state.T)
 
 
 def _layer(weight: Array, bias: Array) -> Floats:
-    """A row for each input, and the bias as the last row."""
     return _floats(np.vstack([weight.T, bias]))
 
 

@@ -20,14 +20,14 @@ class LSTM:
     name: ClassVar[str] = "lstm"
 
     embedding: PositiveInt = 48
-    hidden: int = Field(default=32, ge=1, le=256)
+    hidden: int = Field(default=16, ge=1, le=256)
     head: PositiveInt = 48
     quantiles: int = Field(default=20, ge=3)
     validator_threshold: float = Field(default=1e-4, ge=0, le=1)
     clamp_tails: bool = False
-    learning_rate: PositiveFloat = 0.008
+    learning_rate: PositiveFloat = 0.012
     weight_decay: NonNegativeFloat = 0.05
-    rounds: PositiveInt = 30
+    rounds: PositiveInt = 24
     device: str = "cpu"
 
     def fit(self, training: Steps, validation: Steps, seed: int, progress: Progress, start: Policy | None) -> Policy:

@@ -21,7 +21,7 @@ MOST_VALIDATION_CASES = 4000
 UPDATES_PER_ROUND = (50, 150)  # A round is one pass over the cases, within these limits.
 LEAST_GAIN = 3e-4
 PATIENCE = 2
-HALVINGS = 4
+HALVINGS = 3
 
 
 class Batch(NamedTuple):

@@ -1,0 +1,101 @@
+"""Score twins against departments whose true answers are known.
+
+    python benchmarks/departments.py FOLDER [--no-roster] [--only NAME ...]
+
+Each subfolder of FOLDER that has a `true_answers.csv` is a department, with `log.csv.gz`, `roster.csv`,
+`true_holdout.csv` and `scenarios/*.toml`. Twins and replications are kept under --out, so a second run resumes.
+"""
+
+import argparse
+import json
+import resource
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import flowtwin
+
+KPIS = ["tpia_mean", "tpia_p90", "los_mean", "los_p90"]
+EFFECT_KPIS = ["tpia_mean", "los_mean"]
+SMALL_CHANGE, CLEAR_CHANGE = 5.0, 2.0  # minutes
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", help="departments")
+    parser.add_argument("--scenarios", nargs="+", default=["*"], help="patterns of file names")
+    parser.add_argument("--no-roster", action="store_true", help="then capacity scenarios are left out")
+    parser.add_argument("--policy", default="pf-lstm")
+    parser.add_argument("--attributes", default="acuity,age,sex,arrival_mode")
+    parser.add_argument("--seen", default="Physician Assessment")
+    parser.add_argument("--left", default="Left Without Being Seen", help="used where the log has it")
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--days", type=int, default=91)
+    parser.add_argument("--replications", type=int, default=16)
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--out", type=Path, default=Path("results/departments"))
+    return parser.parse_args()
+
+
+def read_department(folder, attributes, seen, left):
+    path = folder / "log.csv.gz"
+    leaving = (left,) if left in flowtwin.read_log(path).activities else ()
+    return flowtwin.read_log(
+        path, flowtwin.LogOptions(attributes=tuple(attributes.split(",")), seen=(seen,), left=leaving)
+    )
+
+
+def fitted_twin(folder, out, args, workers):
+    """The twin, and its cost and validation errors, which are measured once."""
+    if not (out / "fit.json").exists():
+        began = time.process_time()
+        log = read_department(folder, args.attributes, args.seen, args.left)
+        twin = flowtwin.fit(log, None if args.no_roster else folder / "roster.csv", args.policy, workers=workers)
+        cost = {"fit_cpu_minutes": (time.process_time() - began) / 60}
+        cost["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        twin.save(out / "twin")
+        simulated = flowtwin.validate(twin, log, runs=args.runs, workers=workers).simulated.kpis
+        expected = pd.read_csv(folder / "true_holdout.csv", index_col="kpi")["expected"]
+        errors = {kpi: 100 * (simulated[kpi] / expected[kpi] - 1) for kpi in KPIS}
+        (out / "fit.json").write_text(json.dumps(cost | errors))
+    return flowtwin.Twin.load(out / "twin"), json.loads((out / "fit.json").read_text())
+
+
+def effects(simulated, truth):
+    """Each scenario's simulated change beside the true one, and the error over the larger of that and 5 minutes."""
+    table = simulated.merge(truth, on=["scenario", "kpi"], suffixes=("", "_true"))
+    table = table[table["kpi"].isin(EFFECT_KPIS) & (table["scenario"] != "baseline")]
+    error = (table["change"] - table["change_true"]).abs() / table["change_true"].abs().clip(lower=SMALL_CHANGE)
+    wrong = (np.sign(table["change"]) != np.sign(table["change_true"])) & (table["change_true"].abs() > CLEAR_CHANGE)
+    return table[["scenario", "kpi", "change", "change_true"]].assign(error_percent=100 * error, wrong_sign=wrong)
+
+
+def score_department(folder, args):
+    out, workers = args.out / f"{folder.name}-{args.policy}{'-no-roster' * args.no_roster}", flowtwin.Workers(args.jobs)
+    twin, figures = fitted_twin(folder, out, args, workers)
+    paths = sorted({path for pattern in args.scenarios for path in folder.glob(f"scenarios/{pattern}.toml")})
+    scenarios = [s for s in map(flowtwin.read_scenario, paths) if not (args.no_roster and s.capacity)]
+    if not scenarios:
+        return figures
+    options = {"days": args.days, "warm_up_days": 0, "replications": args.replications, "workers": workers}
+    study = flowtwin.run(twin, scenarios, checkpoint=out / "replications", **options)
+    table = effects(study.results, pd.read_csv(folder / "true_answers.csv"))
+    table.to_csv(out / "effects.csv", index=False)
+    overloaded = ", ".join(result.scenario.name for result in study.scenarios if result.overloaded)
+    print(f"{folder.name} (overloaded: {overloaded or 'none'})\n{table.round(1).to_string(index=False)}\n", flush=True)
+    return figures | {"effect_error": table["error_percent"].mean(), "wrong_signs": table["wrong_sign"].sum()}
+
+
+def main():
+    args = arguments()
+    folders = [path.parent for path in sorted(args.folder.glob("*/true_answers.csv"))]
+    scores = {f.name: score_department(f, args) for f in folders if not args.only or f.name in args.only}
+    print("Validation errors against `expected` and the effect error, in percent. Peak memory is the process's so far.")
+    print(pd.DataFrame(scores).T.round(1).to_string())
+
+
+if __name__ == "__main__":
+    main()

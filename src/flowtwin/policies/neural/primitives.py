@@ -1,0 +1,95 @@
+"""Compiled layers and activations, in a form that runs on the processor's vector units."""
+
+import numpy as np
+from numba import njit
+
+from flowtwin.arrays import Floats
+
+# Matrix products round differently at different sizes, so every product has this many rows, whatever the batch.
+BLOCK = 8
+ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
+
+compiled = njit(cache=True, fastmath=True, error_model="numpy")
+
+
+@compiled
+def tanh(x: np.float32) -> np.float32:
+    """Lambert's continued fraction, to 1e-5."""
+    x = min(max(x, np.float32(-6.3)), np.float32(6.3))
+    s = x * x
+    above = np.float32(34459425) + s * (np.float32(4729725) + s * (np.float32(135135) + s * (np.float32(990) + s)))
+    below = np.float32(945945) + s * (np.float32(13860) + s * np.float32(45))
+    return x * above / (np.float32(34459425) + s * (np.float32(16216200) + s * below))
+
+
+@compiled
+def sigmoid(x: np.float32) -> np.float32:
+    return HALF + HALF * tanh(HALF * x)
+
+
+@compiled
+def exp(x: np.float32) -> np.float32:
+    """The 32nd power of a short series, to 1e-5 relative between -20 and 20."""
+    y = max(x, np.float32(-30.0)) * np.float32(1 / 32)
+    series = np.float32(1 / 120) + y * (np.float32(1 / 720) + y * (np.float32(1 / 5040) + y * np.float32(1 / 40320)))
+    series = ONE + y * (ONE + y * (HALF + y * (np.float32(1 / 6) + y * (np.float32(1 / 24) + y * series))))
+    for _ in range(5):
+        series *= series
+    return series
+
+
+@compiled
+def softplus(x: np.float32) -> np.float32:
+    """With the logarithm as a series in `(e - 1) / (e + 1)`, to 1e-6."""
+    small = exp(-abs(x))
+    z = small / (np.float32(2.0) + small)
+    s = z * z
+    series = np.float32(2 / 5) + s * (np.float32(2 / 7) + s * np.float32(2 / 9))
+    return max(x, ZERO) + z * (np.float32(2.0) + s * (np.float32(2 / 3) + s * series))
+
+
+@compiled
+def blocks(rows: int, columns: int) -> Floats:
+    """Zeros, with the rows rounded up to whole blocks."""
+    return np.zeros((-(-rows // BLOCK) * BLOCK, columns), np.float32)
+
+
+@compiled
+def product(inputs: Floats, weights: Floats) -> Floats:
+    out = np.empty((len(inputs), weights.shape[1]), np.float32)
+    for first in range(0, len(inputs), BLOCK):
+        np.dot(inputs[first : first + BLOCK], weights, out[first : first + BLOCK])
+    return out
+
+
+@compiled
+def linear(inputs: Floats, layer: Floats) -> Floats:
+    """A layer is a matrix with a row for each input, and the bias as its last row."""
+    out, bias = product(inputs, layer[:-1]), layer[-1]
+    for row in range(len(out)):
+        for j in range(len(bias)):
+            out[row, j] += bias[j]
+    return out
+
+
+@compiled
+def relu(values: Floats) -> Floats:
+    flat = values.reshape(values.size)
+    for j in range(len(flat)):
+        flat[j] = max(flat[j], ZERO)
+    return values
+
+
+@compiled
+def softmax(values: Floats, rows: int) -> Floats:
+    """Of each of the first rows, in place."""
+    for row in range(rows):
+        top, total = values[row, 0], ZERO
+        for j in range(values.shape[1]):
+            top = max(top, values[row, j])
+        for j in range(values.shape[1]):
+            values[row, j] = exp(values[row, j] - top)
+            total += values[row, j]
+        for j in range(values.shape[1]):
+            values[row, j] /= total
+    return values

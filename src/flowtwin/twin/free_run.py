@@ -1,0 +1,96 @@
+"""Lets a model replay the arrivals that it learned from, on its own, and compares its steps with the log's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.scenarios import Conditions
+from flowtwin.simulation.demand import Replayed, Replication
+from flowtwin.simulation.lockstep import simulate
+from flowtwin.simulation.model import Model
+from flowtwin.state.steps import activity_numbers
+from flowtwin.twin.lessons import Lessons, sojourns
+
+EVENTS = 500_000
+MOST_RUNS = 8
+MOST_CASES = 50_000
+BLOCKS = 30
+MINUTES, STEPS, SERVICE = range(3)
+
+
+@dataclass(frozen=True)
+class FreeRun:
+    """Weighted sums of sojourns, steps and service: (3, blocks of consecutive cases, activities), and so for each run."""
+
+    observed: Floats
+    simulated: Floats
+    exploded: bool = False
+
+    @property
+    def stay_ratio(self) -> float:
+        """The simulated mean stay over the observed one."""
+        return (
+            np.inf
+            if self.exploded
+            else float(self.simulated[:, MINUTES].sum() / len(self.simulated) / max(self.observed[MINUTES].sum(), 1e-9))
+        )
+
+    def drift(self, activities: Ints | list[int]) -> tuple[float, float]:
+        """The log of the simulated over the observed mean sojourn in these activities, and its standard error."""
+        observed, runs = self.observed[..., activities].sum(axis=-1), self.simulated[..., activities].sum(axis=-1)
+        simulated = runs.mean(axis=0)
+        if (
+            self.exploded
+            or min(observed[MINUTES].sum(), simulated[MINUTES].sum()) <= 0
+            or (observed[STEPS] > 0).mean() < 0.5
+        ):
+            return 0.0, np.inf
+        drift = np.log(_mean(simulated, MINUTES) / _mean(observed, MINUTES))
+        gaps = _shares(observed, MINUTES) - _shares(simulated, MINUTES)
+        if observed[SERVICE].any():
+            # The model has the log's own mean service time, so the luck of the log in that is no part of the error.
+            luck = _shares(observed, SERVICE)
+            gaps = gaps - luck * (luck @ gaps) / max(luck @ luck, 1e-12)
+        return float(drift), float(np.sqrt(gaps @ gaps))
+
+
+def _mean(sums: Floats, measure: int) -> float:
+    return float(sums[measure].sum() / sums[STEPS].sum())
+
+
+def _shares(sums: Floats, measure: int) -> Floats:
+    """How much each block moves the log of the mean."""
+    return sums[measure] / sums[measure].sum() - sums[STEPS] / sums[STEPS].sum()
+
+
+def run_free(model: Model, lessons: Lessons, seed: int) -> FreeRun:
+    log, staffing = lessons.log, model.workings.staffing
+    cases = np.flatnonzero(lessons.part)[-MOST_CASES:]
+    wall = np.maximum.accumulate(log.clock.wall(log.arrival[cases]))
+    demand = Replayed(wall, log.attributes.iloc[cases].reset_index(drop=True), wall[0], wall[-1] + 1)
+    weight = lessons.recency(wall) * lessons.learned[cases]
+    # A department that starts empty is not compared until it has filled.
+    weight[: min(np.searchsorted(wall, wall[0] + model.workings.experience.long_stay_minutes), len(wall) // 5)] = 0
+    own = log.select(np.isin(np.arange(len(log.cases)), cases))
+    start = lessons.study.start[-len(own.done) :] if lessons.study else np.full(len(own.done), np.nan)
+    observed, simulated = _sums(own, start, weight, model), []
+    conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
+    runs = int(np.clip(round(EVENTS / len(own.done)), 1, MOST_RUNS))
+    for result in simulate(model, [Replication(conditions, demand, seed, number) for number in range(runs)]):
+        if result.exploded:
+            return FreeRun(observed, observed[None], exploded=True)
+        simulated.append(_sums(result.everyone, result.everyone.events["start"].to_numpy(), weight, model))
+    return FreeRun(observed, np.array(simulated))
+
+
+def _sums(log: EventLog, start: Floats, weight: Floats, model: Model) -> Floats:
+    size = len(model.activities) + 1
+    block = np.minimum(np.cumsum(weight) / weight.sum() * BLOCKS, BLOCKS - 1).astype(int)
+    cell = block[log.case] * size + activity_numbers(log, model.activities) % size
+    minutes = np.where(np.isnan(start), sojourns(log, model.workings.opening), log.done - log.ready)
+    measures = (minutes, 1.0, np.nan_to_num(log.done - start))
+    return np.array(
+        [np.bincount(cell, values * weight[log.case], BLOCKS * size).reshape(BLOCKS, size) for values in measures]
+    )

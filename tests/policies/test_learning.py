@@ -1,0 +1,115 @@
+"""Every policy learns what a generated log is known to hold."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import lognorm
+from sksurv.ensemble import RandomSurvivalForest
+from sksurv.util import Surv
+
+import flowtwin
+from flowtwin.policies import LSTM, PFLSTM, MarkovForest, Prediction
+from flowtwin.policies.forest import BINS, reached_by_bin, tree_arrays
+from flowtwin.policies.markov import NONE, Chain
+from flowtwin.policies.replay import level_of, mean_minutes, replay
+from flowtwin.policies.scores import score
+from flowtwin.policies.tuning import tune
+from flowtwin.progress import silent
+from flowtwin.twin.lessons import prepare
+
+WORK = {"quick": lognorm(0.3, scale=10), "slow": lognorm(0.8, scale=40)}
+
+
+@pytest.fixture(scope="module")
+def lessons():
+    """The second step decides the last, three steps later. The attribute decides how long Work takes."""
+    rng, rows = np.random.default_rng(0), []
+    kinds = rng.choice(list(WORK), 4000)
+    work = {kind: law.rvs(len(kinds), random_state=rng) for kind, law in WORK.items()}
+    for case, kind in enumerate(kinds):
+        side = "Left" if rng.random() < 0.3 else "Right"
+        times = 20 * case + np.cumsum([0, *rng.uniform(1, 3, 3), work[kind][case], 1])
+        route = ["In", side, "Wait", "Wait more", "Work", f"{side} exit"]
+        rows += [(case, activity, time, kind) for activity, time in zip(route, times, strict=True)]
+    frame = pd.DataFrame(rows, columns=["case_id", "activity", "timestamp", "kind"])
+    frame["timestamp"] = pd.Timestamp("2025-01-06") + pd.to_timedelta(frame["timestamp"], unit="min")
+    log = flowtwin.read_log(frame, flowtwin.LogOptions(attributes=("kind",)))
+    return prepare(log, np.ones(len(log.cases), dtype=bool), None)
+
+
+@pytest.fixture(
+    scope="module", params=[PFLSTM(rounds=10), LSTM(rounds=10), MarkovForest(trees=8)], ids=lambda p: p.name
+)
+def learned(request, lessons):
+    policy = request.param.fit(*lessons.split(), 0, silent, None)
+    return policy, replay(policy, lessons.steps)
+
+
+def at(lessons, activity):
+    return lessons.steps.activity == lessons.steps.activities.index(activity)
+
+
+def test_it_learns_a_route_that_depends_on_an_early_event(lessons, learned):
+    steps, routes = lessons.steps, learned[1].routes
+    assert routes[at(lessons, "Work"), steps.following[at(lessons, "Work")]].mean() > 0.97
+    assert routes[at(lessons, "In"), steps.activities.index("Left")].mean() == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", WORK)
+def test_it_learns_the_quantiles_tail_and_mean_of_a_known_distribution(lessons, learned, kind):
+    policy, prediction = learned
+    own = lessons.steps.features[:, lessons.steps.feature_names.index(f"kind={kind}")] == 1
+    quantiles = prediction.quantiles[at(lessons, "Work") & own]
+    typical = np.interp([0.1, 0.5, 0.9, 0.99], policy.levels, np.median(quantiles, axis=0))
+    assert typical[:3] == pytest.approx(WORK[kind].ppf([0.1, 0.5, 0.9]), rel=0.12)
+    assert typical[3] == pytest.approx(WORK[kind].ppf(0.99), rel=0.25)
+    assert mean_minutes(policy.levels, quantiles).mean() == pytest.approx(WORK[kind].mean(), rel=0.07)
+
+
+def test_its_scores_come_close_to_those_of_the_truth(lessons, learned):
+    scores = score(lessons.steps, learned[1], learned[0].levels)
+    entropy = -(0.3 * np.log(0.3) + 0.7 * np.log(0.7)) / 7  # One of a case's seven choices is open.
+    assert scores["routing_log_loss"] == pytest.approx(entropy, abs=0.012)
+    assert scores["calibration_error"] < 0.04
+
+
+def test_the_level_of_a_duration_inverts_the_draw_and_spreads_ties():
+    levels, quantiles = np.array([0, 0.4, 0.5, 1]), np.tile([0.0, 0, 2, 12], (4, 1))
+    found = level_of(levels, quantiles, np.array([0.0, 1, 7, 99]), np.full(4, 0.25))
+    assert found.tolist() == pytest.approx([0.1, 0.45, 0.75, 1.0])
+
+
+def test_the_pinball_loss_of_a_uniform_prediction_is_a_twelfth_of_its_range(lessons):
+    steps = lessons.steps.select(at(lessons, "Wait"))
+    routes = np.full((len(steps), len(steps.activities) + 1), 0.25)
+    scores = score(steps, Prediction(routes, np.tile([1.0, 3.0], (len(steps), 1))), np.array([0.0, 1.0]))
+    assert scores["pinball_minutes"] == pytest.approx(2 / 12 * 21 / 20, rel=0.03)
+    assert scores["routing_log_loss"] == pytest.approx(np.log(4))
+
+
+def test_the_chain_backs_off_from_a_history_that_it_never_saw(lessons):
+    chain, number = Chain.learn(*lessons.split(), order=5), lessons.steps.activities.index
+    strange = np.array([[number("Work"), number("In"), NONE, NONE, NONE]])
+    assert chain.routes(strange)[0, number("Left exit")] == pytest.approx(0.3, abs=0.03)
+
+
+def test_a_tree_kept_as_arrays_predicts_as_scikit_survival_does():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(600, 3)).astype(np.float32)
+    bins = np.clip(np.round(12 + 4 * features[:, 0] + 3 * rng.normal(size=600)), 1, BINS)
+    forest = RandomSurvivalForest(1, min_samples_leaf=20, random_state=0).fit(
+        features, Surv.from_arrays(bins > 0, bins)
+    )
+    arrays = tree_arrays(forest.estimators_[0].tree_)
+    ours = np.array([reached_by_bin(row, np.zeros(1, dtype=int), *arrays) for row in features[:50]])
+    np.testing.assert_allclose(ours, 1 - forest.predict_survival_function(features[:50], return_array=True), atol=1e-6)
+
+
+def test_tuning_improves_on_poor_settings(lessons, monkeypatch):
+    ticks = iter(range(10_000))
+    monkeypatch.setattr("flowtwin.policies.tuning.time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
+    poor = MarkovForest(order=1, trees=1)
+    chosen, policy, tried = tune(poor, *lessons.split(), minutes=1, seed=0, progress=silent)
+    assert tried > 2
+    assert chosen.order >= 5
+    assert policy.order == chosen.order
