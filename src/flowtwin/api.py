@@ -4,11 +4,14 @@ from flowtwin.errors import InputError, SimulationError
 from flowtwin.logs import EventLog, LogOptions, inspect_log, read_log, to_frame, write_log
 from flowtwin.logs.kpis import kpis, visits
 from flowtwin.policies import LSTM, PFLSTM, MarkovForest
-from flowtwin.scenarios import Scenario, read_scenario
+from flowtwin.scenarios import Scenario, read_scenario, read_scenarios, sweep
 from flowtwin.simulation.execution import Workers
 from flowtwin.staffing.learning import study_staffing
 from flowtwin.staffing.proposal import propose_roster
 from flowtwin.staffing.roster_file import read_roster
+from flowtwin.studies.comparison import Comparison, compare
+from flowtwin.studies.forecast import Forecast, forecast
+from flowtwin.studies.staff import Proposal, staff
 from flowtwin.studies.whatif import Study, run
 from flowtwin.twin.fitting import fit, validate
 from flowtwin.twin.twin import Twin
@@ -17,25 +20,33 @@ from flowtwin.twin.validation import Validation
 __all__ = [
     "LSTM",
     "PFLSTM",
+    "Comparison",
     "EventLog",
+    "Forecast",
     "InputError",
     "LogOptions",
     "MarkovForest",
+    "Proposal",
     "Scenario",
     "SimulationError",
     "Study",
     "Twin",
     "Validation",
     "Workers",
+    "compare",
     "fit",
+    "forecast",
     "inspect_log",
     "kpis",
     "propose_roster",
     "read_log",
     "read_roster",
     "read_scenario",
+    "read_scenarios",
     "run",
+    "staff",
     "study_staffing",
+    "sweep",
     "to_frame",
     "validate",
     "visits",

@@ -1,11 +1,14 @@
-"""Names for the array types that the signatures use."""
+"""Names for the array types that the signatures use.
 
-from typing import Any
+The names tell the reader what an array holds. To the type checker they are one type, because numpy's own annotations
+lose or misstate the element type of most results (a weighted `bincount` is said to hold integers).
+"""
 
-import numpy as np
+from typing import Any, TypeAlias
+
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[Any]
+Ints: TypeAlias = NDArray[Any]
+Flags: TypeAlias = NDArray[Any]

@@ -116,7 +116,7 @@ def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats
 def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
     """Weekday times hour of the day, and each hour's own departure from that as far as it is more than noise."""
     seen, time = (np.bincount(hour, values, HOURS).reshape(7, 24) for values in (counts, exposure))
-    weekday = np.ones(7)
+    weekday: Floats = np.ones(7)
     for _ in range(10):
         hourly = _ratio(seen.sum(axis=0), weekday @ time, seen.sum() / time.sum())
         weekday = _ratio(seen.sum(axis=1), time @ hourly, 1.0)
@@ -140,7 +140,7 @@ def _daily_variation(counts: Floats, expected: Floats) -> tuple[float, float]:
     variance = ((residual**2).sum() * days / (days - 7) - expected.sum()) / (expected**2).sum()
     if variance <= 0:
         return 0.0, 0.0
-    covariance = (residual[1:] @ residual[:-1]) / max(expected[1:] @ expected[:-1], 1e-9)
+    covariance = (residual[1:] @ residual[:-1]) / max(float(expected[1:] @ expected[:-1]), 1e-9)
     noise = (variance + expected.sum() / (expected**2).sum()) / np.sqrt(days)
     carryover = min(covariance / variance, 0.9) if covariance > 2 * noise else 0.0
     return float(np.sqrt(np.log1p(variance))), float(carryover)

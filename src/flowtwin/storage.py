@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -65,7 +64,6 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(content, default=repr).encode() + save(arrays)).hexdigest()
 
 
-@cache
 def _adapter(kind: type) -> TypeAdapter[Any]:
     # Inside a tuple, because an adapter of a dataclass itself takes no configuration.
     return TypeAdapter(tuple[kind], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from flowtwin.cli import demo, fit, inspect, run, validate
+from flowtwin.cli import compare, demo, fit, forecast, inspect, outcomes, run, staff, validate
 from flowtwin.cli.flags import examples
 from flowtwin.cli.terminal import say, tell, tolerate_any_text
 from flowtwin.errors import InputError, SimulationError
@@ -70,8 +70,16 @@ for module, command in (
     (fit, fit.fit),
     (validate, validate.validate),
     (run, run.run),
+    (compare, compare.compare),
+    (staff, staff.staff),
+    (forecast, forecast.forecast),
 ):
     app.command(epilog=module.EXAMPLES)(_ending_cleanly(command))
+
+outcomes_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(outcomes_app, name="outcomes", help=outcomes.HELP, epilog=outcomes.EXAMPLES)
+outcomes_app.command(epilog=outcomes.EXAMPLES)(_ending_cleanly(outcomes.fit))
+outcomes_app.command(epilog=outcomes.EXAMPLES)(_ending_cleanly(outcomes.score))
 
 
 def main() -> None:

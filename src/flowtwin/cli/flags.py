@@ -25,6 +25,7 @@ WarmUp = Annotated[
     int | None,
     Option(metavar="DAYS", help="Days simulated first and not scored. By default 7, or more for long stays."),
 ]
+TargetStay = Annotated[float, Option(metavar="MINUTES", help="The stay that within_target_share counts to.")]
 Replications = Annotated[int, Option(metavar="N", help="Runs of each scenario. Four times as many halve an interval.")]
 
 

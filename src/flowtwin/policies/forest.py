@@ -14,7 +14,7 @@ from flowtwin.progress import Progress
 
 BINS = 24
 LEAF = -1
-MOST_SAMPLES = 10_000  # for one tree
+MOST_SAMPLES = 8000  # for one tree
 # Where each activity's durations are tabulated: evenly, and more finely in the long tail.
 SHARES = np.concatenate([np.linspace(0, 0.98, 197), 1 - np.geomspace(0.018, 1e-5, 40), [1.0]])
 

@@ -30,7 +30,7 @@ def _chunks(count: int) -> Iterator[Ints]:
 
 def mean_minutes(levels: Floats, quantiles: Floats) -> Floats:
     """The mean of the draws from each row of quantiles."""
-    return np.trapezoid(quantiles, levels, axis=1)
+    return np.asarray(np.trapezoid(quantiles, levels, axis=1))
 
 
 def level_of(levels: Floats, quantiles: Floats, minutes: Floats, uniform: Floats) -> Floats:

@@ -34,7 +34,9 @@ def tune(
     if not isinstance(learner, LSTM | MarkovForest):
         raise InputError(f'Only the built-in policies can be tuned, and "{learner.name}" is not one.')
     space = NEURAL_SPACE if isinstance(learner, LSTM) else FOREST_SPACE
-    distributions = {name: optuna.distributions.CategoricalDistribution(values) for name, values in space.items()}
+    distributions: dict[str, Any] = {
+        name: optuna.distributions.CategoricalDistribution(values) for name, values in space.items()
+    }
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=5))
     deadline = time.monotonic() + 60 * minutes

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_sweep, plot_trade_off
     from flowtwin.report.pages import write_report
     from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, plot_effects
     from flowtwin.report.process_map import plot_process_map
@@ -14,13 +15,18 @@ if TYPE_CHECKING:
 __all__ = [
     "plot_by_class",
     "plot_by_hour",
+    "plot_cover",
     "plot_distribution",
     "plot_drift",
     "plot_effects",
+    "plot_forecast",
     "plot_process_map",
+    "plot_sweep",
+    "plot_trade_off",
     "write_report",
 ]
 _MODULES = dict.fromkeys(__all__, "plots") | {"plot_process_map": "process_map", "write_report": "pages"}
+_MODULES |= dict.fromkeys(("plot_cover", "plot_forecast", "plot_sweep", "plot_trade_off"), "decision_plots")
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from flowtwin.report import sections, study_sections
 from flowtwin.report.page import Page
 from flowtwin.report.plots import profiles_of
+from flowtwin.report.sweep_section import sweeps_section
 from flowtwin.studies.whatif import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation
@@ -37,6 +38,7 @@ def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
             study_sections.answer_section(study),
             sections.trust_section(validation),
             sections.notes_section(twin.record.notes),
+            sweeps_section(study),
             study_sections.effects_section(study),
             study_sections.hours_section(study),
             study_sections.scenario_classes_section(study),

@@ -2,7 +2,8 @@
 
 from flowtwin.scenarios.conditions import Conditions, resolve
 from flowtwin.scenarios.scenario import BASELINE, Arrivals, Capacity, Durations, Range, Scenario, check_names
-from flowtwin.scenarios.scenario_file import read_scenario
+from flowtwin.scenarios.scenario_file import read_scenario, read_scenarios
+from flowtwin.scenarios.sweep import sweep
 
 __all__ = [
     "BASELINE",
@@ -14,5 +15,7 @@ __all__ = [
     "Scenario",
     "check_names",
     "read_scenario",
+    "read_scenarios",
     "resolve",
+    "sweep",
 ]

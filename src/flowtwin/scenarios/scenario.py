@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import (
@@ -127,6 +127,14 @@ class Durations(_Change):
 TABLES: dict[str, type[_Change]] = {"arrivals": Arrivals, "capacity": Capacity, "durations": Durations}
 
 
+class SweepPoint(NamedTuple):
+    """Where a scenario lies in the sweep that made it."""
+
+    name: str
+    axes: tuple[str, ...]
+    values: tuple[float, ...]
+
+
 class Scenario(_Checked):
     """A named set of changes. Each table may be given as its class or as a dict: `arrivals=[{"factor": 1.2}]`.
 
@@ -139,6 +147,7 @@ class Scenario(_Checked):
     capacity: tuple[Capacity, ...] = ()
     durations: tuple[Durations, ...] = ()
     source: str = Field(default="", exclude=True, repr=False)
+    sweep: SweepPoint | None = Field(default=None, exclude=True, repr=False)
 
     def __init__(self, name: str, **fields: Any) -> None:
         try:

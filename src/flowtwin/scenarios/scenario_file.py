@@ -6,12 +6,21 @@ from pathlib import Path
 from flowtwin.errors import InputError
 from flowtwin.logs.files import as_utf8, read_bytes
 from flowtwin.scenarios.scenario import TABLES, Scenario, unknown_key
+from flowtwin.scenarios.sweep import sweep
 
 MOST_BYTES = 100_000
 
 
 def read_scenario(path: str | Path) -> Scenario:
-    """The scenario in a TOML file, named after the file. Its pools and activities are checked by `resolve`."""
+    """The one scenario in a TOML file."""
+    first, *others = read_scenarios(path)
+    if others:
+        raise InputError(f"{path} is a sweep of {len(others) + 1} scenarios. Read it with `read_scenarios`.")
+    return first
+
+
+def read_scenarios(path: str | Path) -> list[Scenario]:
+    """The scenario or sweep in a TOML file, named after the file. `resolve` checks its pools and activities."""
     path = Path(path)
     data = read_bytes(path)
     if len(data) > MOST_BYTES:
@@ -30,4 +39,4 @@ def read_scenario(path: str | Path) -> Scenario:
             raise InputError(f"{path}: {unknown_key(key)}")
     # An empty file may be a failed save, which must not read as a change that has no effect.
     fields = fields or {"description": "This file is empty, so nothing changes."}
-    return Scenario(path.stem if path.suffix.lower() == ".toml" else path.name, source=str(path), **fields)
+    return sweep(path.stem if path.suffix.lower() == ".toml" else path.name, source=str(path), **fields)

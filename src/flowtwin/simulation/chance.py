@@ -59,7 +59,7 @@ def choose(chances: Floats, weights: Floats, draw: float) -> int:
 
 @njit(cache=True)
 def interpolate(level: float, levels: Floats, quantiles: Floats) -> float:
-    upper = min(max(np.searchsorted(levels, level), 1), len(levels) - 1)
+    upper = min(max(int(np.searchsorted(levels, level)), 1), len(levels) - 1)
     share = (level - levels[upper - 1]) / (levels[upper] - levels[upper - 1])
     return quantiles[upper - 1] + share * (quantiles[upper] - quantiles[upper - 1])
 

@@ -1,6 +1,6 @@
 """Who comes to a replication, and which of them are scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from flowtwin.arrays import Floats
 from flowtwin.arrivals import Arrivals, Patients
 from flowtwin.clock import DAY, as_minutes
 from flowtwin.scenarios import Conditions
+from flowtwin.simulation.present import Present
 
 FIRST_DAY = as_minutes(pd.Timestamp("2001-01-01"))  # a Monday
 
@@ -68,6 +69,26 @@ class Replayed:
 
 
 @dataclass(frozen=True)
+class Coming:
+    """New arrivals from the moment `now`, at `today` times the usual rate. Those of the next `minutes` are scored."""
+
+    now: float
+    minutes: float
+    today: float
+
+    @property
+    def period(self) -> Period:
+        return Period(self.now, self.now, self.now + self.minutes, self.now + self.minutes + DAY)
+
+    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
+        midnight, busier = self.now // DAY * DAY, replace(arrivals, per_hour=arrivals.per_hour * self.today)
+        days = int((self.period.last_arrival - midnight) // DAY) + 1
+        drawn = busier.draw(midnight, days, seed, conditions.arrival_factor, conditions.peak_arrival_factor)
+        later = drawn.wall > self.now
+        return Patients(drawn.wall[later], drawn.attributes[later].reset_index(drop=True), drawn.key[later])
+
+
+@dataclass(frozen=True)
 class Replication:
     """One run of one scenario. Replications with the same `seed` and `number` share their chance."""
 
@@ -75,9 +96,16 @@ class Replication:
     demand: Demand
     seed: int
     number: int
+    present: Present | None = None
 
     def patients(self, arrivals: Arrivals) -> Patients:
-        return self.demand.patients(arrivals, self.conditions, (self.seed, self.number, 0))
+        """Those who are present at the start, if any, and then those who come."""
+        coming = self.demand.patients(arrivals, self.conditions, (self.seed, self.number, 0))
+        if not (self.present and self.present.ongoing):
+            return coming
+        keys = np.random.default_rng([self.seed, self.number, 2]).integers(2**62, size=len(self.present.ongoing))
+        attributes = pd.concat([self.present.attributes, coming.attributes], ignore_index=True)
+        return Patients(np.append(self.present.arrival, coming.wall), attributes, np.append(keys, coming.key))
 
     def pace_stream(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.number, 1])

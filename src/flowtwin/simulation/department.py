@@ -2,22 +2,21 @@
 
 import math
 from array import array
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import simpy
 
 from flowtwin.arrays import Floats
 from flowtwin.arrivals import Patients
 from flowtwin.clock import FIRST_MONDAY, WEEK
 from flowtwin.errors import SimulationError
-from flowtwin.simulation import chance
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.memory import Memory
 from flowtwin.simulation.model import Workings
-from flowtwin.simulation.pool import Pool, Request
+from flowtwin.simulation.present import Place
+from flowtwin.simulation.stations import stations
 from flowtwin.state.census import NOWHERE
 from flowtwin.state.features import Observer
 
@@ -35,19 +34,6 @@ class Decision(simpy.Event):
     def answer(self, value: tuple[float, int]) -> None:
         self._ok, self._value = True, value
         self.callbacks.pop()(self)
-
-
-class Station(NamedTuple):
-    """A pooled activity, with each case's turnaround, credit and patience there."""
-
-    pool: Pool
-    turnaround: Sequence[float]
-    credit: Sequence[float]
-    patience: Sequence[float]
-    left: int
-
-    def request(self, case: int, now: float, minutes: float) -> Request:
-        return Request(self.pool, minutes, self.turnaround[case], now - self.credit[case], self.patience[case])
 
 
 @dataclass(frozen=True)
@@ -69,10 +55,10 @@ class Department:
         self.env = simpy.Environment(self.period.start)
         self.end = len(workings.encoder.activities)
         self.most_steps = max(ENDLESS_STEPS, ENDLESS_FACTOR * workings.experience.longest_trace)
-        self.stations = self._stations(static)
+        self.stations = stations(self.env, workings, replication, patients, static)
         self.factors = self._duration_factors()
         self.records = array("d")
-        self.finished = bytearray(len(patients))
+        self.departures = [math.inf] * len(patients)
         self.present = self.scored_present = 0
         self.exploded = self.over = self.closing = False
         self.entry: tuple[float, ...] | None = None
@@ -94,9 +80,13 @@ class Department:
 
     def admit(self) -> Process:
         most_present = max(EXPLODED_CENSUS, EXPLODED_FACTOR * self.workings.experience.census_peak)
-        for case, arrival in enumerate(self.patients.wall.tolist()):
+        first = len(self.replication.present.ongoing) if self.replication.present else 0
+        for case, arrival in enumerate(self.patients.wall[first:].tolist(), first):
             yield simpy.Timeout(self.env, max(arrival - self.env.now, 0.0))
-            self.env.process(self.visit(case, self.period.scored_from <= arrival < self.period.scored_until))
+            scored = self.period.scored_from <= arrival < self.period.scored_until
+            self.present, self.scored_present = self.present + 1, self.scored_present + scored
+            place = Place(0, self.end, self.end, NOWHERE, self.env.now, 0.0, 0.0)
+            self.env.process(self.visit(case, scored, self.lane.memory.take(), place))
             if self.present >= most_present:
                 self.exploded = self.over = True
 
@@ -105,14 +95,13 @@ class Department:
         yield self.env.timeout(self.period.scored_until - self.env.now)
         self.closing, self.over = True, not self.scored_present
 
-    def visit(self, case: int, scored: bool) -> Process:
+    def visit(self, case: int, scored: bool, slot: int, place: Place) -> Process:
         """The patient's day: from the virtual start step, through each step that the policy chooses, to the end."""
-        env, lane, end = self.env, self.lane, self.end
-        self.present, self.scored_present = self.present + 1, self.scored_present + scored
-        who = (lane.number, lane.first_case + case, lane.memory.take())
-        activity, group, source, since = end, end, NOWHERE, env.now
-        minutes = elapsed = 0.0
-        for step in range(self.most_steps):
+        env, end, who = self.env, self.end, (self.lane.number, self.lane.first_case + case, slot)
+        first_step, activity, group, source, since, minutes, elapsed = place
+        for step in range(first_step, self.most_steps):
+            if activity == end and step:
+                return self.depart(case, slot, scored, source, since)
             ready = env.now
             self.entry = (*who, step, activity, ready, ready, minutes, elapsed, source, since, group)
             minutes, following = yield self.decision
@@ -130,8 +119,6 @@ class Department:
                     yield simpy.Timeout(env, self.sojourn(activity, minutes))
                 self.records.extend((case, activity, math.nan, env.now, activity))
             source, since, group, activity, elapsed = group, ready, activity, following, elapsed + minutes
-            if activity == end:
-                return self.depart(case, who[2], scored, source, since)
         raise SimulationError(
             f'In "{self.replication.conditions.name}", a case had not ended after {self.most_steps:,} steps, and was '
             f'at "{self.workings.encoder.activities[activity]}". The policy has learned a loop with no way out: '
@@ -141,7 +128,7 @@ class Department:
     def depart(self, case: int, slot: int, scored: bool, source: int, since: float) -> None:
         self.lane.observer.depart(self.lane.number, self.env.now, source, since)
         self.lane.memory.give_back(slot)
-        self.finished[case] = True
+        self.departures[case] = self.env.now
         self.present, self.scored_present = self.present - 1, self.scored_present - scored
         self.over = self.closing and not self.scored_present
 
@@ -157,25 +144,3 @@ class Department:
     def _duration_factors(self) -> list[Floats | None]:
         table = self.replication.conditions.duration_factors
         return [None] * self.end if table is None else [row if (row != 1).any() else None for row in table]
-
-    def _stations(self, static: Floats) -> list[Station | None]:
-        stations: list[Station | None] = [None] * self.end
-        staffing, roster = self.workings.staffing, self.replication.conditions.roster
-        if staffing is None or roster is None:
-            return stations
-        number = self.workings.encoder.activities.index
-        keys, limits = self.patients.key, {patience.activity: patience for patience in staffing.patience}
-        for queue, staff in zip(staffing.queues, roster.pools, strict=True):
-            pool = Pool(self.env, staff, queue.hurry)
-            for name, credit in zip(queue.roster.activities, queue.credit_minutes(static), strict=True):
-                turnaround = queue.turnaround.draw(chance.uniforms(keys, number(name), chance.TURNAROUND))
-                patience, left = np.full(len(keys), math.inf), NOWHERE
-                if limit := limits.get(name):
-                    patience = limit.draw(
-                        self.patients.attributes, chance.uniforms(keys, number(name), chance.PATIENCE)
-                    )
-                    left = number(limit.left)
-                stations[number(name)] = Station(
-                    pool, *(array("d", v.tobytes()) for v in (turnaround, credit, patience)), left
-                )
-        return stations

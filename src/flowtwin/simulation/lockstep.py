@@ -8,14 +8,17 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from struct import Struct
+from typing import Any
 
 import numpy as np
 
+from flowtwin.arrays import Floats
 from flowtwin.clock import HOUR, WEEK
 from flowtwin.policies.protocol import Observation
 from flowtwin.simulation import chance
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.department import Department, Lane
+from flowtwin.simulation.live import LiveDepartment
 from flowtwin.simulation.memory import Memory
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.outcome import Simulated, collect
@@ -53,15 +56,20 @@ class Batch:
         first = np.cumsum([0, *map(len, patients)]).tolist()
         self.policy, self.memory = model.policy, Memory(model.policy.memory_size)
         self.observer = Observer(workings.encoder, np.vstack(static), len(replications))
+        kind = LiveDepartment if replications[0].present else Department
         self.departments = [
-            Department(workings, replication, patients[i], static[i], Lane(i, first[i], self.observer, self.memory))
+            kind(workings, replication, patients[i], static[i], Lane(i, first[i], self.observer, self.memory))
             for i, replication in enumerate(replications)
         ]
         self.keys = np.concatenate([group.key for group in patients])
         hours = int(period.last_arrival - period.start + WEEK) // HOUR
         paces = np.array([workings.pace.draw(hours, replication.pace_stream()) for replication in replications])
         calibration, pace = workings.calibration, workings.pace
-        self.draws = (np.asarray(model.policy.levels, dtype=float), self.keys, calibration.route_weights)
+        self.draws: tuple[Any, ...] = (
+            np.asarray(model.policy.levels, dtype=float),
+            self.keys,
+            calibration.route_weights,
+        )
         self.draws += (calibration.minutes_factor, pace.group, pace.share, paces, period.start)
 
     def run(self) -> None:
@@ -76,8 +84,9 @@ class Batch:
             for department, decision in zip(running, zip(minutes, following, strict=True), strict=True):
                 department.resume(decision)
 
-    def decide(self, entries: np.ndarray) -> tuple[list[float], list[int]]:
+    def decide(self, entries: Floats) -> tuple[list[float], list[int]]:
         activity, slot, seed = chance.addresses(entries, self.keys)
         observation = Observation(activity, self.observer.observe(entries), slot, seed)
-        minutes, following = chance.decide(entries, *self.policy.predict(observation, self.memory.rows), *self.draws)
+        routes, quantiles = self.policy.predict(observation, self.memory.rows)
+        minutes, following = chance.decide(entries, routes, quantiles, *self.draws)
         return minutes.tolist(), following.tolist()

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Ints
+from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.department import RECORD, Department
@@ -19,6 +19,7 @@ class Simulated:
     replication: Replication
     everyone: EventLog
     wanted: Ints
+    stays: Floats  # (2, patients): arrival and departure, which is infinite for those who had not left
     scored: Flags
     exploded: bool
 
@@ -33,7 +34,8 @@ def collect(department: Department) -> Simulated:
     case, activity, start, done, wanted = records[np.argsort(records[:, 0], kind="stable")].T
     cases, case = np.unique(case.astype(int), return_inverse=True)
     names = pd.Categorical.from_codes(activity.astype(int), list(department.workings.encoder.activities))
-    arrival, finished = department.patients.wall[cases], np.frombuffer(department.finished, dtype=bool)[cases]
+    stays = np.array([department.patients.wall, department.departures])
+    arrival, finished = department.patients.wall[cases], np.isfinite(stays[1, cases])
     log = EventLog(
         pd.DataFrame({"case": case, "activity": names, "start": start, "done": done}),
         pd.DataFrame({"id": (cases + 1).astype(str), "arrival": arrival, "began": True, "finished": finished}),
@@ -42,4 +44,4 @@ def collect(department: Department) -> Simulated:
         source="the simulation",
     )
     scored = (arrival >= department.period.scored_from) & (arrival < department.period.scored_until)
-    return Simulated(department.replication, log, wanted.astype(int), scored, department.exploded)
+    return Simulated(department.replication, log, wanted.astype(int), stays, scored, department.exploded)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,9 @@ class Profile:
 
     def blank(self) -> "Profile":
         """The same measures, with no values."""
-        empty = {part: {name: v * np.nan for name, v in getattr(self, part).items()} for part in MEASURES}
+        empty: dict[str, Any] = {
+            part: {name: v * np.nan for name, v in getattr(self, part).items()} for part in MEASURES
+        }
         return replace(self, **empty)
 
 

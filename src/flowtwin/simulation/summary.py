@@ -50,6 +50,18 @@ def summarise(result: Simulated, workings: Workings, target_minutes: float) -> S
     return Summary(whole, strain, float(crowded.mean()), len(log.events), result.exploded)
 
 
+def kpi_names(workings: Workings) -> list[str]:
+    """The KPIs that a summary of this model has."""
+    pools = [queue.roster.name for queue in workings.staffing.queues] if workings.staffing else []
+    times = (
+        f"{name}_{figure}"
+        for name in ("tpia", "los")[not workings.options.seen :]
+        for figure in ("mean", "median", "p90")
+    )
+    of_pools = (pool_kpi(measure, pool) for pool in pools for measure in ("wait_mean", "utilisation", "offered_load"))
+    return [*times, "left_share", "within_target_share", "census_mean", *of_pools]
+
+
 def pool_kpi(measure: str, pool: str) -> str:
     return f"{measure}[{pool}]"
 
@@ -74,7 +86,12 @@ def _pool(
         ),
         "utilisation": (float(busy.sum() / rostered), hourly_use),
     }
-    work = (done - start + turnaround)[served & (ready >= edges[0]) & (ready < edges[-1])].sum()
+    entered, busy_minutes = (ready >= edges[0]) & (ready < edges[-1]), done - start + turnaround
+    work = busy_minutes[served & entered].sum()
+    # Those who gave up would have needed as long as the others.
+    asked_for = np.where(served, busy_minutes, work / max((served & entered).sum(), 1))[entered] / HOUR
+    offered = mean_by(hour, np.bincount(((ready[entered] - edges[0]) // HOUR).astype(int), asked_for, len(hour)), 24)
+    measures["offered_load"] = float(asked_for.sum() / len(hour)), offered
     queue = mean_present(edges, ready, np.where(served, start, done))
     third = len(queue) // (3 * WEEK // HOUR) * (WEEK // HOUR)  # whole weeks, or weekdays would read as growth
     early, late = (float(part.mean()) if third else np.nan for part in (queue[:third], queue[len(queue) - third :]))

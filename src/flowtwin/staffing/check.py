@@ -56,8 +56,8 @@ def check_pool(
     busy, usual, minute = service + turnaround, np.maximum(usual, 0) + turnaround, minute_of_week(wall)
     hour, day, unserved = minute % DAY // HOUR, minute // DAY, impossible(work, turnaround)
     by_hour, by_day = (_problems(key, unserved, busy, usual) for key in (hour, day))
-    hours = [Contradiction(name, f"{first:02}:00-{last + 1:02}:00", *rest) for first, last, *rest in _runs(by_hour)]
-    days = [Contradiction(name, _days(first, last), *rest) for first, last, *rest in _runs(by_day)]
+    hours = [Contradiction(name, f"{first:02}:00-{last + 1:02}:00", why, n) for first, last, why, n in _runs(by_hour)]
+    days = [Contradiction(name, _days(first, last), why, n) for first, last, why, n in _runs(by_day)]
     shares = [sum(found.steps for found in group) / len(work) for group in (hours, days)]
     if min(shares) >= THROUGHOUT:
         raise InputError(
@@ -73,7 +73,7 @@ def check_pool(
 
 def _quiet(work: Work) -> Flags:
     """By the roster, unless that makes nearly every moment quiet, as it does when it lists too many staff."""
-    return work.crowd <= min(QUIET, np.quantile(work.crowd, 0.25))
+    return work.crowd <= min(QUIET, float(np.quantile(work.crowd, 0.25)))
 
 
 def _problems(key: Ints, unserved: Flags, busy: Floats, usual: Floats) -> list[tuple[str | None, int]]:

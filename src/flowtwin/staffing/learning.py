@@ -40,8 +40,9 @@ class PoolFindings:
 class StaffingStudy:
     """The arrays have an entry for each event of the log, whose activities are `activities`.
 
-    `start` is NaN outside the pools. `service` is the unhurried service time, and NaN also where the roster cannot
-    explain the step. `queue` is how many were left waiting at its start, for each server. `wanted` is the activity whose wait the event abandoned, or `PATIENT`.
+    `start` is NaN outside the pools. `service` is the unhurried service time, and NaN also where the log contradicts
+    the roster. `queue` is how many were left waiting at the start, for each server. `wanted` is the activity whose
+    wait the event abandoned, or `PATIENT`.
     """
 
     staffing: Staffing
@@ -91,7 +92,7 @@ def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, .
         queue, findings[pool.name], start[work.rows], service[work.rows] = _study_pool(log, pool, work, roster.source)
         queues.append(queue)
         waiting[work.rows] = work.queue_at(start[work.rows])
-    staffing = Staffing(tuple(queues), _patience(log, wanted, start, attributes))
+    staffing = Staffing(tuple(queues), _patience(log, wanted, start, attributes), roster.source)
     abandoning = tuple(log.activities[number] for number in np.unique(log.activity[wanted != PATIENT]))
     return StaffingStudy(staffing, findings, log.activities, start, service, waiting, wanted, abandoning)
 
@@ -145,8 +146,8 @@ def _study_pool(log: EventLog, pool: PoolRoster, work: Work, source: str) -> tup
     unhurried = service / hurry.factors(work.queue_at(start))
     rng = np.random.default_rng(1)
     queue = Queue(pool, Turnaround(turnaround), hurry, discipline.credit, strict_tiers(work, start, discipline, rng))
-    service, queue = unblur(work, unhurried, queue, rng)
-    return queue, findings, start, np.where(work.trusted | work.has_starts, service, np.nan)
+    unhurried, queue = unblur(work, unhurried, queue, rng)
+    return queue, findings, start, np.where(work.trusted | work.has_starts, unhurried, np.nan)
 
 
 def _patience(log: EventLog, wanted: Ints, start: Floats, attributes: tuple[Attribute, ...]) -> tuple[Patience, ...]:

@@ -75,11 +75,12 @@ class Patience:
     minutes: Floats
     hazard: Floats
 
-    def draw(self, attributes: pd.DataFrame, uniform: Floats) -> Floats:
-        """Each case's patience in minutes, by inverting the cumulative hazard."""
+    def draw(self, attributes: pd.DataFrame, uniform: Floats, waited: Floats | float = 0.0) -> Floats:
+        """Each case's patience in minutes, given that it has `waited` so long, by inverting the cumulative hazard."""
         row = self.attribute.codes(attributes[self.attribute.name]) if self.attribute else np.full(len(uniform), -1)
         at_knots = np.cumsum(np.pad(self.hazard[:, :-1] * np.diff(self.minutes), ((0, 0), (1, 0))), axis=1)[row]
-        target = -np.log1p(-uniform)
+        exposure = np.clip(np.reshape(waited, (-1, 1)) - self.minutes, 0, np.diff(self.minutes, append=np.inf))
+        target = (self.hazard[row] * exposure).sum(axis=1) - np.log1p(-uniform)
         piece = (at_knots <= target[:, None]).sum(axis=1) - 1
         with np.errstate(divide="ignore"):
             return self.minutes[piece] + (target - at_knots[np.arange(len(row)), piece]) / self.hazard[row, piece]
@@ -89,10 +90,11 @@ class Patience:
 class Staffing:
     queues: tuple[Queue, ...]
     patience: tuple[Patience, ...] = ()
+    source: str = "the roster"
 
     @property
     def roster(self) -> Roster:
-        return Roster(tuple(queue.roster for queue in self.queues))
+        return Roster(tuple(queue.roster for queue in self.queues), self.source)
 
     def limited_to(self, activities: tuple[str, ...]) -> "Staffing":
         """Without the activities that a model has never seen."""
@@ -101,4 +103,5 @@ class Staffing:
             known = np.isin(queue.roster.activities, activities)
             names = tuple(name for name in queue.roster.activities if name in activities)
             queues.append(replace(queue, roster=replace(queue.roster, activities=names), credit=queue.credit[known]))
-        return Staffing(tuple(queues), tuple(p for p in self.patience if {p.activity, p.left} <= set(activities)))
+        patience = tuple(p for p in self.patience if {p.activity, p.left} <= set(activities))
+        return Staffing(tuple(queues), patience, self.source)

@@ -32,7 +32,8 @@ class Workload:
     def learn(cls, group: Ints, gaps: Floats, groups: int) -> "Workload":
         """Fit the curves to the gaps that followed each group's events."""
         positive = gaps[gaps > 0] if (gaps > 0).any() else np.ones(1)
-        rates = np.concatenate([[0.0], 1 / np.geomspace(*np.quantile(positive, [0.2, 0.995]), TERMS - 1)])
+        short, long = np.quantile(positive, [0.2, 0.995])
+        rates = np.concatenate([[0.0], 1 / np.geomspace(short, long, TERMS - 1)])
         weights = np.array([_residual_curve(np.sort(gaps[(group == g) & (gaps > 0)]), rates) for g in range(groups)])
         return cls(rates, weights, float(positive.max()))
 

@@ -40,7 +40,7 @@ class OpeningHours:
     def between(self, start_wall: Floats, end_wall: Floats) -> Floats:
         """The open minutes between two readings of the clock."""
         weeks, rest = np.divmod(np.array([start_wall, end_wall]) - FIRST_MONDAY, WEEK)
-        so_far = np.interp(rest, np.arange(HOURS + 1) * HOUR, self._open_by_hour)
+        so_far = np.asarray(np.interp(rest, np.arange(HOURS + 1) * HOUR, self._open_by_hour))
         return np.maximum((weeks[1] - weeks[0]) * self._open_by_hour[-1] + so_far[1] - so_far[0], 0.0)
 
     def after(self, start_wall: float, open_minutes: float) -> float:

@@ -1,5 +1,6 @@
 """What if: each scenario beside the baseline, with the same patients and the same draws."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,7 @@ from flowtwin.errors import InputError, listing, within
 from flowtwin.logs import EventLog, write_log
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES
 from flowtwin.progress import Progress, silent
-from flowtwin.scenarios import BASELINE, Conditions, Scenario, check_names, read_scenario
+from flowtwin.scenarios import BASELINE, Conditions, Scenario, check_names, read_scenarios
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model, Workings
@@ -57,19 +58,16 @@ class Study:
         """Each KPI of each scenario, and its paired change from the baseline, with 95% intervals."""
         baseline, rows = self.scenarios[0], []
         for result in self.scenarios:
-            name = result.scenario.name
+            name, flag, rise = (
+                result.scenario.name,
+                float(result.overloaded),
+                float(result.overloaded - baseline.overloaded),
+            )
             for kpi, values in result.kpis.items():
                 rows.append(
                     (name, kpi, *interval(values.to_numpy()), *interval((values - baseline.kpis[kpi]).to_numpy()))
                 )
-            rows.append(
-                (
-                    name,
-                    "overloaded",
-                    *[float(result.overloaded)] * 3,
-                    *[float(result.overloaded - baseline.overloaded)] * 3,
-                )
-            )
+            rows.append((name, "overloaded", flag, flag, flag, rise, rise, rise))
         return pd.DataFrame(rows, columns=RESULT_COLUMNS)
 
     @property
@@ -140,7 +138,9 @@ def run(
 
 def as_scenarios(sources: Iterable[ScenarioSource]) -> list[Scenario]:
     sources = [sources] if isinstance(sources, Scenario | str | Path) else sources
-    scenarios = [source if isinstance(source, Scenario) else read_scenario(source) for source in sources]
+    scenarios = [
+        each for source in sources for each in ([source] if isinstance(source, Scenario) else read_scenarios(source))
+    ]
     check_names(scenarios)
     return scenarios
 
@@ -164,7 +164,8 @@ class Keeper:
         return summary, replace(result.log) if self.logs_folder and result.scored.any() else None
 
     def log_path(self, replication: Replication) -> Path | None:
-        name = f"{replication.conditions.name}-{replication.number + 1:03}.{self.log_format}"
+        scenario = re.sub(r'[\\/:*?"<>|]', "_", replication.conditions.name)
+        name = f"{scenario}-{replication.number + 1:03}.{self.log_format}"
         return Path(self.logs_folder) / name if self.logs_folder else None
 
 

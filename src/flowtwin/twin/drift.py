@@ -40,26 +40,30 @@ class Drift:
         return table.assign(error_percent=100 * (table["simulated"] / table["observed"] - 1))
 
     @property
-    def stale(self) -> dict[str, float]:
-        """The KPIs whose error over the latest weeks is beyond both the tolerance and chance, with that error."""
+    def recent(self) -> dict[str, tuple[float, float]]:
+        """For each KPI, its relative error over the latest weeks, and the most that chance would explain."""
         found, runs = {}, len(self.simulated)
         for row, kpi in enumerate(KPIS if runs >= LEAST_RUNS else (), start=1):
-            usable = np.flatnonzero(~np.isnan(self.observed[row] + self.simulated[:, row].sum(axis=0)))[-RECENT_WEEKS:]
-            if (
-                len(usable)
-                and (weight := self.observed[0, usable] / self.observed[0, usable].sum()) @ self.observed[row, usable]
-            ):
-                observed, simulated = weight @ self.observed[row, usable], self.simulated[:, row, usable] @ weight
-                chance = student.ppf(0.995, runs - 1) * simulated.std(ddof=1) * np.sqrt(1 + 1 / runs)
-                if abs(simulated.mean() - observed) > max(TOLERANCE * observed, chance):
-                    found[kpi] = float(simulated.mean() / observed - 1)
+            weeks = np.flatnonzero(~np.isnan(self.observed[row] + self.simulated[:, row].sum(axis=0)))[-RECENT_WEEKS:]
+            cases = self.observed[0, weeks]
+            if observed := cases @ self.observed[row, weeks]:
+                ratios = self.simulated[:, row, weeks] @ cases / observed
+                chance = student.ppf(0.995, runs - 1) * ratios.std(ddof=1) * np.sqrt(1 + 1 / runs)
+                found[kpi] = float(ratios.mean() - 1), float(chance)
         return found
 
     @property
+    def stale(self) -> dict[str, float]:
+        """The KPIs whose recent error is beyond both the tolerance and chance, with that error."""
+        return {kpi: error for kpi, (error, chance) in self.recent.items() if abs(error) > max(TOLERANCE, chance)}
+
+    @property
     def verdict(self) -> str:
-        if len(self.simulated) < LEAST_RUNS:
-            return f"Telling drift from chance takes at least {LEAST_RUNS} runs."
-        if not self.stale:
-            return f"No drift: in the latest weeks the twin is within {TOLERANCE:.0%} of the log, or within chance."
-        errors = " and ".join(f"{kpi} by {error:+.0%}" for kpi, error in self.stale.items())
-        return f"Fit the twin again on a recent log: in the latest weeks it misses {errors}, which is more than chance."
+        if not self.recent:
+            return f"Telling drift from chance takes at least {LEAST_RUNS} runs, and cases in the latest weeks."
+        if self.stale:
+            errors = " and ".join(f"{kpi} by {error:+.0%}" for kpi, error in self.stale.items())
+            return f"Fit the twin again on a recent log: in the latest weeks it misses {errors}, beyond chance."
+        if (worst := max(abs(error) for error, _ in self.recent.values())) > TOLERANCE:
+            return f"The latest weeks are up to {worst:.0%} off, but hold too few cases to tell drift from chance."
+        return f"No drift: in the latest weeks the twin is within {TOLERANCE:.0%} of the log."

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path, PurePath
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,8 @@ from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.twin import Record, Twin
 from flowtwin.twin.validation import Validation, replay_log
 
-RosterSource = Roster | str | Path | pd.DataFrame
-LogSource = EventLog | str | Path | pd.DataFrame
+RosterSource: TypeAlias = Roster | str | Path | pd.DataFrame
+LogSource: TypeAlias = EventLog | str | Path | pd.DataFrame
 MOST_SEED = 2**32 - 1
 VALIDATION_RUNS = 10
 
@@ -57,17 +58,17 @@ def fit(
     if tune_minutes:
         learner, policy_so_far, tried = tune(learner, *lessons.split(), tune_minutes, seed, progress)
         notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
-    model, stay_ratio = learn(lessons, learner, seed, progress, fitted=policy_so_far)
+    model, stay_ratio = learn(lessons, learner, seed, workers, progress, fitted=policy_so_far)
     earlier, validation, first_kpis = None, None, kpis(log.select(part))
     if not part.all():
         earlier, start = model, lessons.encoder
         if (log.whole & ~part).any():
-            validation = replace(
-                replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress), drift=None
-            )
+            validation = replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress).brief()
         lessons = prepare(log, everyone, roster, start).hurried_as(earlier.workings.staffing)
         further = earlier.policy if lessons.encoder is start else None
-        model, stay_ratio = learn(lessons, learner, seed, labelled(progress, "on the whole log"), start=further)
+        model, stay_ratio = learn(
+            lessons, learner, seed, workers, labelled(progress, "on the whole log"), start=further
+        )
     record = Record(
         version=version("flowtwin"),
         source=PurePath(log.source).name,

@@ -1,6 +1,7 @@
 """Lets a model replay the arrivals that it learned from, on its own, and compares its steps with the log's."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replayed, Replication
-from flowtwin.simulation.lockstep import simulate
-from flowtwin.simulation.model import Model
+from flowtwin.simulation.execution import Workers, execute
+from flowtwin.simulation.model import Model, Workings
+from flowtwin.simulation.outcome import Simulated
 from flowtwin.state.steps import activity_numbers
 from flowtwin.twin.lessons import Lessons, sojourns
 
@@ -22,7 +24,7 @@ MINUTES, STEPS, SERVICE = range(3)
 
 @dataclass(frozen=True)
 class FreeRun:
-    """Weighted sums of sojourns, steps and service: (3, blocks of consecutive cases, activities), and so for each run."""
+    """Weighted sums of sojourns, steps and service: (3, blocks of cases, activities), and the same for each run."""
 
     observed: Floats
     simulated: Floats
@@ -52,7 +54,7 @@ class FreeRun:
         if observed[SERVICE].any():
             # The model has the log's own mean service time, so the luck of the log in that is no part of the error.
             luck = _shares(observed, SERVICE)
-            gaps = gaps - luck * (luck @ gaps) / max(luck @ luck, 1e-12)
+            gaps = gaps - luck * (luck @ gaps) / max(float(luck @ luck), 1e-12)
         return float(drift), float(np.sqrt(gaps @ gaps))
 
 
@@ -65,7 +67,7 @@ def _shares(sums: Floats, measure: int) -> Floats:
     return sums[measure] / sums[measure].sum() - sums[STEPS] / sums[STEPS].sum()
 
 
-def run_free(model: Model, lessons: Lessons, seed: int) -> FreeRun:
+def run_free(model: Model, lessons: Lessons, seed: int, workers: Workers) -> FreeRun:
     log, staffing = lessons.log, model.workings.staffing
     cases = np.flatnonzero(lessons.part)[-MOST_CASES:]
     wall = np.maximum.accumulate(log.clock.wall(log.arrival[cases]))
@@ -75,21 +77,26 @@ def run_free(model: Model, lessons: Lessons, seed: int) -> FreeRun:
     weight[: min(np.searchsorted(wall, wall[0] + model.workings.experience.long_stay_minutes), len(wall) // 5)] = 0
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
     start = lessons.study.start[-len(own.done) :] if lessons.study else np.full(len(own.done), np.nan)
-    observed, simulated = _sums(own, start, weight, model), []
+    observed = _sums(own, start, weight, model.workings)
     conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
     runs = int(np.clip(round(EVENTS / len(own.done)), 1, MOST_RUNS))
-    for result in simulate(model, [Replication(conditions, demand, seed, number) for number in range(runs)]):
-        if result.exploded:
-            return FreeRun(observed, observed[None], exploded=True)
-        simulated.append(_sums(result.everyone, result.everyone.events["start"].to_numpy(), weight, model))
-    return FreeRun(observed, np.array(simulated))
+    replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
+    simulated = dict(execute(model, replications, partial(_simulated_sums, weight, model.workings), workers))
+    sums = [each for _, each in sorted(simulated.items()) if each is not None]
+    return FreeRun(observed, np.array(sums)) if len(sums) == runs else FreeRun(observed, observed[None], exploded=True)
 
 
-def _sums(log: EventLog, start: Floats, weight: Floats, model: Model) -> Floats:
-    size = len(model.activities) + 1
+def _simulated_sums(weight: Floats, workings: Workings, result: Simulated) -> Floats | None:
+    log = result.everyone
+    return None if result.exploded else _sums(log, log.events["start"].to_numpy(), weight, workings)
+
+
+def _sums(log: EventLog, start: Floats, weight: Floats, workings: Workings) -> Floats:
+    activities = workings.encoder.activities
+    size = len(activities) + 1
     block = np.minimum(np.cumsum(weight) / weight.sum() * BLOCKS, BLOCKS - 1).astype(int)
-    cell = block[log.case] * size + activity_numbers(log, model.activities) % size
-    minutes = np.where(np.isnan(start), sojourns(log, model.workings.opening), log.done - log.ready)
+    cell = block[log.case] * size + activity_numbers(log, activities) % size
+    minutes = np.where(np.isnan(start), sojourns(log, workings.opening), log.done - log.ready)
     measures = (minutes, 1.0, np.nan_to_num(log.done - start))
     return np.array(
         [np.bincount(cell, values * weight[log.case], BLOCKS * size).reshape(BLOCKS, size) for values in measures]

@@ -10,6 +10,7 @@ from flowtwin.policies.protocol import Learner, Policy
 from flowtwin.policies.replay import level_of, replay
 from flowtwin.progress import Progress, labelled
 from flowtwin.simulation.calibration import Calibration
+from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Experience, Model, Workings
 from flowtwin.simulation.pace import Pace
 from flowtwin.staffing.queues import Staffing
@@ -22,6 +23,7 @@ def learn(
     lessons: Lessons,
     learner: Learner,
     seed: int,
+    workers: Workers,
     progress: Progress,
     start: Policy | None = None,
     fitted: Policy | None = None,
@@ -29,12 +31,12 @@ def learn(
     """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
     with threadpool_limits(1):
         policy = fitted or learner.fit(*lessons.split(), seed, progress, start)
-        model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, progress)
+        model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, workers, progress)
         if (unhurried := lessons.hurried_as(model.workings.staffing)) is not lessons:
             # The policy has taken hurried steps for quick hours and quick classes, and must unlearn that.
             lessons, again = unhurried, labelled(progress, "without hurry")
             policy = learner.fit(*lessons.split(), seed, again, policy)
-            model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, again)
+            model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, workers, again)
     if stay_ratio == np.inf:
         raise SimulationError(
             f"The twin of {lessons.log.source} is not stable: on the log's own arrivals, its queues explode. "

@@ -8,12 +8,15 @@ service times the two can hide each other; the waits then come out longer than t
 missing. Waits that come out too short are put down to time that staff lose, and lengthen the turnaround.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from flowtwin.arrays import Floats
 from flowtwin.progress import Progress
+from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.staffing.queues import Hurry
 from flowtwin.staffing.turnaround import MOST_HURRY
@@ -33,23 +36,26 @@ TRIAL_STEP = 0.08
 LOST_TIME = 0.25  # A dial at -0.1 adds this times 0.1 of a step's busy time to the turnaround.
 TASK = "Checking the twin against its own log"
 
+Free = Callable[[Model], FreeRun]
 
-def settle(model: Model, lessons: Lessons, seed: int, progress: Progress) -> tuple[Model, float]:
+
+def settle(model: Model, lessons: Lessons, seed: int, workers: Workers, progress: Progress) -> tuple[Model, float]:
     """The corrected model, and its mean stay over the observed one (with a roster, before the dials are turned)."""
     progress(TASK, 0, CORRECTIONS + 1)
-    run = run_free(model, lessons, seed)
+    free = partial(run_free, lessons=lessons, seed=seed, workers=workers)
+    run = free(model)
     progress(TASK, 1, CORRECTIONS + 1)
-    model, stay_ratio = (_settle_pools if lessons.study else _settle_loop)(model, run, lessons, seed, progress)
+    model, stay_ratio = (_settle_pools if lessons.study else _settle_loop)(model, run, lessons, free, progress)
     progress(TASK, 1, 1, f"mean stay {stay_ratio - 1:+.1%}")
     return model, stay_ratio
 
 
-def _settle_loop(model: Model, run: FreeRun, lessons: Lessons, seed: int, progress: Progress) -> tuple[Model, float]:
+def _settle_loop(model: Model, run: FreeRun, lessons: Lessons, free: Free, progress: Progress) -> tuple[Model, float]:
     for quantile in TIGHTER_BOUNDS:
         if run.stay_ratio > RUNAWAY:
             encoder = lessons.encoder.bounded_at(quantile, lessons.steps.features)
             model = replace(model, workings=replace(model.workings, encoder=encoder))
-            run = run_free(model, lessons, seed)
+            run = free(model)
     calibration, size = model.workings.calibration, len(model.activities) + 1
     total, drifting = np.zeros(size), np.zeros(size, dtype=bool)
     for done in range(2, CORRECTIONS + 2):
@@ -60,12 +66,12 @@ def _settle_loop(model: Model, run: FreeRun, lessons: Lessons, seed: int, progre
         total = np.clip(total - DAMPING * drift * drifting, -MOST_CORRECTION, MOST_CORRECTION)
         corrected = replace(calibration, minutes_factor=calibration.minutes_factor * np.exp(total))
         model = replace(model, workings=replace(model.workings, calibration=corrected))
-        run = run_free(model, lessons, seed)
+        run = free(model)
         progress(TASK, done, CORRECTIONS + 2)
     return model, run.stay_ratio
 
 
-def _settle_pools(model: Model, run: FreeRun, lessons: Lessons, seed: int, progress: Progress) -> tuple[Model, float]:
+def _settle_pools(model: Model, run: FreeRun, lessons: Lessons, free: Free, progress: Progress) -> tuple[Model, float]:
     """Each pool has one dial: its hurry above zero, and lost time below. One trial shows how far to turn it."""
     assert model.workings.staffing
     queues = model.workings.staffing.queues
@@ -77,7 +83,7 @@ def _settle_pools(model: Model, run: FreeRun, lessons: Lessons, seed: int, progr
     if not step.any():
         return model, run.stay_ratio
     dial = np.array([queue.hurry.most for queue in queues])
-    trial = run_free(_dialled(model, lessons, dial + step), lessons, seed)
+    trial = free(_dialled(model, lessons, dial + step))
     leverage = (drift - np.array([trial.drift(activities)[0] for activities in members])) / np.where(step, step, np.inf)
     leverage = np.maximum(leverage * (not trial.exploded), 1e-9)
     # Where the dial has little leverage, noise alone would call for a large turn, which only a clear drift justifies.
@@ -99,7 +105,7 @@ def _dialled(model: Model, lessons: Lessons, dials: Floats) -> Model:
     for queue, hurry, dial in zip(workings.staffing.queues, hurries, dials, strict=True):
         for name in queue.roster.activities:
             rows = log.is_any((name,))
-            factor[model.activities.index(name)] *= np.nansum(after[rows]) / max(np.nansum(before[rows]), 1e-9)
+            factor[model.activities.index(name)] *= np.nansum(after[rows]) / max(float(np.nansum(before[rows])), 1e-9)
         busy = study.pools[queue.roster.name].service_mean + queue.turnaround.minutes
         lost = LOST_TIME * max(-float(dial), 0.0) * busy * (queue.roster.turnaround is None)
         queues.append(

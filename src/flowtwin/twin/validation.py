@@ -35,6 +35,11 @@ class Validation:
     cases: int
     notes: tuple[str, ...] = ()
     drift: Drift | None = field(default=None, repr=False)
+    profiles: tuple[Profile, ...] = field(default=(), repr=False)
+
+    def brief(self) -> "Validation":
+        """What a twin keeps: no dates, and no single runs."""
+        return replace(self, drift=None, profiles=())
 
     @property
     def table(self) -> pd.DataFrame:
@@ -92,9 +97,11 @@ def replay_log(
     running = np.mean([run.running_at_end for run in finished.values()])
     way = 0 if running < MATERIAL_SHARE * scored.sum() else 1 if (scored & ~log.whole).sum() > running / 2 else 2
     if way:
+        repeated = {}
         notes.append(
             f"The log ends while about {running / scored.sum():.0%} of these cases would still be running, so the "
-            "simulated ones are cut off at the same moment. Both sets of stays therefore run low."
+            "simulated ones are cut off at the same moment. Both sets of stays therefore run low, and cannot be "
+            "compared with those of the training period."
         )
     profiles = [finished[number].profiles[way] for number in range(runs)]
     span = (float(log.arrival[scored][0]), float(log.arrival[-1]))
@@ -105,7 +112,14 @@ def replay_log(
     drift = Drift(tuple(mondays), _weekly(log, scored, demand), weekly)
     by_run = {name: np.array([p.kpis[name] for p in profiles]) for name in observed.kpis}
     return Validation(
-        observed, average(profiles), by_run, repeated, int((scored & log.whole).sum()), tuple(notes), drift
+        observed,
+        average(profiles),
+        by_run,
+        repeated,
+        int((scored & log.whole).sum()),
+        tuple(notes),
+        drift,
+        tuple(profiles),
     )
 
 
@@ -113,7 +127,7 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
     """The arrivals to replay, which of the log's cases are scored, and what the analyst should know about them."""
     fill, notes = model.workings.experience.long_stay_minutes, []
     if log.arrival[0] > after:
-        after = min(log.arrival[0] + fill, np.quantile(log.arrival, 0.2))
+        after = min(log.arrival[0] + fill, float(np.quantile(log.arrival, 0.2)))
         notes.append(f"The first {(log.arrival <= after).sum():,} cases only fill the department, and are not scored.")
     scored = (log.arrival > after) & log.cases["began"].to_numpy(bool)
     if not (scored & log.whole).any():

@@ -1,6 +1,7 @@
 """A trained network as a policy: its weights, laid out for the compiled step."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +22,13 @@ class NeuralPolicy:
         quantiles = len(arrays["network.timing.2.bias"])
         self.levels = all_levels(quantiles)
         self._embedding, self._validator_embedding = self._embedding_of("network"), self._embedding_of("validator")
-        self._core = (*self._filter(), particles, np.float32(alpha)) if particles else self._lstm("network")
+        self._core: tuple[Any, ...] = (
+            (*self._filter(), particles, np.float32(alpha)) if particles else self._lstm("network")
+        )
         tails = (_floats(arrays[name] * (not clamp_tails)) for name in ("lower_tail", "upper_tail"))
         scale = _floats(np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")]))
         timing = (self._layer("network.timing.0"), self._layer("network.timing.2"))
-        self._timing = (*timing, *tails, gap_width(quantiles), scale)
+        self._timing: tuple[Any, ...] = (*timing, *tails, gap_width(quantiles), scale)
         self._routing = (self._layer("network.routing.0"), self._layer("network.routing.2"))
         self._validator_core, self._validator_head = self._lstm("validator"), self._layer("validator.routing")
         self._threshold = np.float32(arrays["validator_threshold"][0])

@@ -1,0 +1,111 @@
+"""Compare the policies on each department, or run the PF-LSTM paper's ablations on one.
+
+    python benchmarks/policies.py compare FOLDER [--only NAME ...]
+    python benchmarks/policies.py ablate FOLDER --only NAME [--cases N]
+
+Both are without a roster, as the paper is. Each finished row is kept under --out, so a second run resumes.
+"""
+
+import argparse
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from departments import KPIS, read_department
+
+from flowtwin import LSTM, PFLSTM, Workers
+from flowtwin.policies import LEARNERS
+from flowtwin.progress import silent
+from flowtwin.studies.comparison import Trial
+from flowtwin.studies.intervals import interval
+from flowtwin.twin.learning import assemble, learn
+
+DEFAULT = PFLSTM()
+ABLATIONS = {
+    "default": DEFAULT,
+    "validator off": replace(DEFAULT, validator_threshold=0),
+    "clamped tails": replace(DEFAULT, clamp_tails=True),
+    "no particles (lstm)": LSTM(),
+    **{f"particles={count}": replace(DEFAULT, particles=count) for count in (1, 5, 10, 30)},
+    **{f"mgf_features={count}": replace(DEFAULT, mgf_features=count) for count in (0, 4, 16)},
+    **{f"quantiles={count}": replace(DEFAULT, quantiles=count) for count in (10, 50)},
+    "default, another seed": DEFAULT,
+}
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("job", choices=["compare", "ablate"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", help="departments")
+    parser.add_argument("--cases", type=int, help="use only the first so many")
+    parser.add_argument("--attributes", default="acuity,age,sex,arrival_mode")
+    parser.add_argument("--seen", default="Physician Assessment")
+    parser.add_argument("--left", default="Left Without Being Seen")
+    parser.add_argument("--out", type=Path, default=Path("results/policies"))
+    return parser.parse_args()
+
+
+def compared(trial, name, _):
+    return learn(trial.lessons, LEARNERS[name](), 0, Workers(1), silent)[0]
+
+
+def ablated(trial, name, out):
+    """Without the free-running correction, which would hide what an ablation does."""
+    learner, weights = ABLATIONS[name], out / "default.npz"
+    if name in ("validator off", "clamped tails"):
+        arrays = dict(np.load(weights))
+        arrays["validator_threshold"] = np.minimum(arrays["validator_threshold"], learner.validator_threshold)
+        return assemble(trial.lessons, learner.restore(arrays), 0)
+    policy = learner.fit(*trial.lessons.split(), int("another seed" in name), silent, None)
+    if name == "default":
+        np.savez(weights, **policy.arrays())
+    return assemble(trial.lessons, policy, 0)
+
+
+def row(trial, name, build, out):
+    path = out / f"{name}.json"
+    if not path.exists():
+        began = time.process_time()
+        model = build(trial, name, out)
+        entry = trial.entry(name, model, time.process_time() - began)
+        found = {measure: values.tolist() for measure, values in entry.measures.items()}
+        found |= {kpi: entry.validation.runs[kpi].tolist() for kpi in KPIS}
+        found |= {"observed": entry.validation.observed.kpis, "fit_s": [entry.fit_seconds]}
+        path.write_text(json.dumps(found | {"run_s": [entry.generation_seconds]}))
+    return json.loads(path.read_text())
+
+
+def tables(rows):
+    """Signed KPI errors with the spread of the runs, and each measure with its paired difference from the first row."""
+    first, errors, measures = next(iter(rows.values())), {}, {}
+    for name, found in rows.items():
+        percent = {kpi: 100 * (np.array(found[kpi]) / found["observed"][kpi] - 1) for kpi in KPIS}
+        errors[name] = {kpi: f"{runs.mean():+.1f} ({runs.std(ddof=1):.1f})" for kpi, runs in percent.items()}
+        errors[name] |= {"fit_s": round(found["fit_s"][0]), "run_s": round(found["run_s"][0], 1)}
+        measures[name] = {}
+        for measure in [key for key in found if key not in (*KPIS, "observed", "fit_s", "run_s")]:
+            paired = interval(np.array(found[measure]) - first[measure])
+            clear = "*" if paired.low > 0 or paired.high < 0 else ""
+            measures[name][measure] = f"{np.mean(found[measure]):.4g}{clear}"
+    return "\n".join(pd.DataFrame(table).T.to_string() for table in (errors, measures))
+
+
+def main():
+    args = arguments()
+    names, build = (LEARNERS, compared) if args.job == "compare" else (ABLATIONS, ablated)
+    print("* marks a difference from the first row whose paired 95% interval leaves out zero.")
+    for folder in (path.parent for path in sorted(args.folder.glob("*/true_answers.csv"))):
+        if not args.only or folder.name in args.only:
+            log = read_department(folder, args.attributes, args.seen, args.left)
+            log = log.select(np.arange(len(log.cases)) < (args.cases or np.inf))
+            out, trial = args.out / f"{args.job}-{folder.name}-{len(log.cases)}", Trial.of(log, None, 0.2, 10, 0)
+            out.mkdir(parents=True, exist_ok=True)
+            print(f"\n{folder.name}\n{tables({name: row(trial, name, build, out) for name in names})}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""The pages and files of a roster search and of a forecast."""
+
+from pathlib import Path
+
+import numpy as np
+
+from flowtwin.logs import write_csv
+from flowtwin.report import sections, study_sections
+from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_trade_off
+from flowtwin.report.files import REPORT
+from flowtwin.report.measures import Measures, number
+from flowtwin.report.page import Banner, Block, Bullets, Grid, Page, Section, drawn
+from flowtwin.report.tables import Table
+from flowtwin.studies.forecast import Forecast
+from flowtwin.studies.intervals import interval
+from flowtwin.studies.staff import Proposal
+from flowtwin.twin.twin import Twin
+
+PROPOSAL_FILES = ("roster.csv", "shifts.csv", "trade_off.csv", "results.csv", REPORT)
+FORECAST_FILES = ("forecast.csv", "waits.csv", REPORT)
+
+
+def write_proposal(proposal: Proposal, folder: Path) -> None:
+    if (roster := proposal.roster) is not None:
+        write_csv(roster, folder / "roster.csv")
+        write_csv(proposal.shifts, folder / "shifts.csv")
+    write_csv(proposal.trade_off, folder / "trade_off.csv")
+    write_csv(proposal.study.results, folder / "results.csv")
+    proposal_page(proposal).write(folder / REPORT)
+
+
+def proposal_headline(proposal: Proposal) -> str:
+    targets, pool = " and ".join(map(str, proposal.targets)), f'"{proposal.pool}"'
+    if not proposal.starts:
+        return f"No roster for {pool} meets {targets}: even unlimited staff fall short, so the delay lies elsewhere."
+    hours = f"{proposal.hours} staff hours a day against {proposal.today_hours:.4g} today"
+    size = f"{len(proposal.starts)} shifts of {pool}, {hours},"
+    return f"{size} {'meet' if proposal.met else 'do not clearly meet'} {targets} on fresh seeds."
+
+
+def targets_table(proposal: Proposal) -> Table:
+    study, rows = proposal.study, []
+    measures = Measures(study.scenarios[0].profile.kpis, study.target_stay_minutes)
+    for target in proposal.targets:
+        shown = measures[target.kpi]
+        figures = (shown.estimate(*interval(result.kpis[target.kpi].to_numpy())) for result in study.scenarios)
+        rows.append((shown.title, f"at {'most' if target.at_most else 'least'} {shown.value(target.limit)}", *figures))
+    return Table(
+        ("Measure", "Target", "Today", study.scenarios[1].scenario.name.capitalize()), rows, "With 95% intervals."
+    )
+
+
+def shifts_table(proposal: Proposal) -> Table:
+    return Table(("From", "Until", "Staff"), proposal.shifts.astype(str).to_numpy().tolist(), text_columns=2)
+
+
+def proposal_page(proposal: Proposal) -> Page:
+    study, twin = proposal.study, proposal.study.twin
+    answer: list[Block] = [
+        Banner(proposal_headline(proposal), not proposal.met),
+        targets_table(proposal),
+        sections.trust_banner(twin.validation),
+    ]
+    plots = [drawn(plot_trade_off, proposal, kpi) for kpi in dict.fromkeys(target.kpi for target in proposal.targets)]
+    search = "The search simulates promising placings with the same patients. It need not find the very best one."
+    roster: list[Block] = [Grid([drawn(plot_cover, proposal), shifts_table(proposal)])] if proposal.starts else []
+    own = {
+        "Confirmed with": f"{study.plan.replications} replications of {study.plan.days} days, seed {study.plan.seed}"
+    }
+    return Page(
+        f"A roster for {proposal.pool}",
+        f"One daily pattern of {proposal.shift_hours}-hour shifts, found with a digital twin of {twin.record.source}.",
+        (
+            Section("The answer", [*answer, Bullets([*study.scenarios[1].warnings, *study.notes])]),
+            Section("The roster", roster),
+            Section("What the hours buy", [search, Grid(plots)] if proposal.starts else []),
+            study_sections.effects_section(study),
+            study_sections.hours_section(study),
+            sections.trust_section(twin.validation),
+            sections.inputs_section(twin, own),
+        ),
+    )
+
+
+def write_forecast(forecast: Forecast, twin: Twin, folder: Path, inputs: dict[str, str]) -> None:
+    write_csv(forecast.table, folder / "forecast.csv")
+    if twin.options.seen:
+        write_csv(forecast.waits, folder / "waits.csv")
+    measures = ("census", "tpia_mean") if twin.options.seen else ("census",)
+    bands = "Four in five outcomes fall in a band, if the twin is right. Scenarios start from the same patients."
+    Page(
+        f"The next {len(forecast.times) - 1} hours",
+        f"From {forecast.at:%A %Y-%m-%d %H:%M}, by a digital twin of {twin.record.source}.",
+        (
+            Section("The answer", [Banner(forecast_headline(forecast)), Bullets([bands, *forecast.notes])]),
+            Section(
+                "Hour by hour", [Grid([drawn(plot_forecast, forecast, m) for m in measures]), forecast_table(forecast)]
+            ),
+            sections.trust_section(twin.validation),
+            sections.inputs_section(twin, inputs),
+        ),
+    ).write(folder / REPORT)
+
+
+def forecast_headline(forecast: Forecast) -> str:
+    own = forecast.table[: len(forecast.times)]
+    peak = own.iloc[1 + np.argmax(own["census"].iloc[1:])]
+    return (
+        f"About {own['census'].iloc[0]:.0f} are present. If nothing changes, the fullest of the coming hours is "
+        f"{peak['time']:%H:%M}, with {peak['census']:.0f} "
+        f"(80% band {peak['census_low']:.0f} to {peak['census_high']:.0f})."
+    )
+
+
+def forecast_table(forecast: Forecast) -> Table:
+    table = forecast.table
+    cells = [f"{number(row.census)} ({row.census_low:.0f} to {row.census_high:.0f})" for row in table.itertuples()]
+    columns = np.reshape(cells, (len(forecast.scenarios), -1)).tolist()
+    rows = list(zip(forecast.times.strftime("%a %H:%M"), *columns, strict=True))
+    return Table(("Time", *(s.name for s in forecast.scenarios)), rows, "The number present, with its 80% band.")

@@ -1,0 +1,17 @@
+"""The section that shows each sweep as a whole."""
+
+from flowtwin.report.answers import Figures
+from flowtwin.report.decision_plots import plot_sweep, sweeps
+from flowtwin.report.page import Block, Grid, Section, drawn
+from flowtwin.studies.whatif import Study
+
+
+def sweeps_section(study: Study) -> Section:
+    blocks: list[Block] = []
+    for name, results in sweeps(study).items():
+        assert results[0].scenario.sweep
+        tipped = [result.scenario.name for result in results if result.overloaded]
+        blocks.append(f"Overloaded: {', '.join(tipped)}." if tipped else f"No combination of {name} is overloaded.")
+        if len(results[0].scenario.sweep.axes) <= 2:
+            blocks.append(Grid([drawn(plot_sweep, study, name, kpi) for kpi in Figures(study).main_kpis]))
+    return Section("Response to each sweep", blocks)

@@ -1,0 +1,159 @@
+"""The coming hours, from the department as it is now."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import timedelta, timezone
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Floats
+from flowtwin.clock import DAY, HOUR, as_times
+from flowtwin.errors import InputError, SimulationError, within
+from flowtwin.logs import EventLog, LogOptions, read_log
+from flowtwin.logs.kpis import visits
+from flowtwin.logs.times import parse_time
+from flowtwin.progress import Progress, silent
+from flowtwin.scenarios import BASELINE, Scenario
+from flowtwin.simulation.demand import Coming, Replication
+from flowtwin.simulation.execution import Workers, execute
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.outcome import Simulated
+from flowtwin.simulation.profile import mean_by
+from flowtwin.state.occupancy import present_at
+from flowtwin.studies.nowcast import outlook
+from flowtwin.studies.seating import draw_present
+from flowtwin.studies.whatif import ScenarioSource, as_scenarios
+from flowtwin.twin.fitting import MOST_SEED, LogSource
+from flowtwin.twin.twin import Twin
+
+MOST_HOURS, MOST_REPLICATIONS = 168, 5000
+BAND = (0.1, 0.9)
+LEAST_SILENCE = 3 * HOUR  # `at` may lie this long after the log's last event, or as long as its longest recent lull
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`census` and `tpia` are (scenarios, replications, hours): present at each hour from `at`, and the mean TPIA of
+    those who arrive in the hour that begins then. `past` is the census over the hours before, as the log shows it."""
+
+    at: pd.Timestamp
+    scenarios: tuple[Scenario, ...]
+    times: pd.Index
+    census: Floats
+    tpia: Floats
+    past: pd.Series
+    notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`scenario`, `time`, and the mean `census` with its 80% band."""
+        return self._fan("census", self.census)
+
+    @property
+    def waits(self) -> pd.DataFrame:
+        """The same for `tpia_mean`."""
+        return self._fan("tpia_mean", self.tpia)
+
+    def _fan(self, name: str, values: Floats) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an hour in which nobody came
+            mean, (low, high) = np.nanmean(values, axis=1), np.nanquantile(values, BAND, axis=1)
+        index = pd.MultiIndex.from_product(
+            [[s.name for s in self.scenarios], self.times[: mean.shape[1]]], names=["scenario", "time"]
+        )
+        return pd.DataFrame(
+            {name: mean.ravel(), f"{name}_low": low.ravel(), f"{name}_high": high.ravel()}, index
+        ).reset_index()
+
+    def _repr_html_(self) -> str:
+        return str(self.table.round(1).to_html(index=False))
+
+
+def live_options(twin: Twin) -> LogOptions:
+    """A short export may lack a rare activity that the twin's options name, and a forecast needs none of them."""
+    return replace(twin.options, seen=(), left=(), end=())
+
+
+def forecast(
+    twin: Twin,
+    log: LogSource,
+    scenarios: Iterable[ScenarioSource] = (),
+    *,
+    at: str | pd.Timestamp,
+    hours: int = 8,
+    replications: int = 200,
+    seed: int = 0,
+    workers: Workers = Workers(),
+    progress: Progress = silent,
+) -> Forecast:
+    """Read the log up to `at`, put the cases then present into the twin, and simulate on."""
+    within("--hours", hours, 1, MOST_HOURS)
+    within("--replications", replications, 1, MOST_REPLICATIONS)
+    within("--seed", seed, 0, MOST_SEED)
+    questions, moment = (BASELINE, *as_scenarios(scenarios)), parse_time(str(at), "--at", twin.options.date_order)
+    conditions = [twin.conditions(scenario) for scenario in questions]
+    log = log if isinstance(log, EventLog) else read_log(log, live_options(twin))
+    offset = moment.offset if log.clock.aware and not np.isnan(moment.offset[0]) else None
+    now = float((log.clock.instant(moment.wall) if offset is None else moment.wall - offset)[0])
+    model, notes = _model_for(twin, log, now)
+    seen, wall = outlook(model, log, now), float(log.clock.wall(np.array([now]))[0])
+    demand = Coming(wall, hours * HOUR, _today(model, log.clock.wall(seen.log.arrival), wall))
+    present = [draw_present(model, seen, np.random.default_rng([seed, number, 3])) for number in range(replications)]
+    every = [
+        Replication(each, demand, seed, number, present[number])
+        for each in conditions
+        for number in range(replications)
+    ]
+    paths = np.empty((len(every), 2, hours + 1))
+    for done, (position, path) in enumerate(execute(model, every, partial(_paths, hours), workers), start=1):
+        paths[position] = path
+        progress("Simulating", done, len(every))
+    census, tpia = paths.reshape(len(questions), replications, 2, -1).transpose(2, 0, 1, 3)
+    times, before = (now + HOUR * np.arange(*span) for span in ((hours + 1,), (-hours, 1)))
+    staying = np.bincount(seen.cases, 1 - seen.chances[:, -1], len(seen.log.cases)) > 0.5
+    past = pd.Series(
+        present_at(before, seen.log.arrival, np.where(staying, np.inf, seen.log.departure)),
+        as_times(log.clock.wall(before)),
+    )
+    # The offset of `at` holds throughout, since a log that ends at `at` cannot tell of a later change of the clocks.
+    clock = as_times(times + wall - now)
+    clock = clock.tz_localize(timezone(timedelta(minutes=round(wall - now)))) if log.clock.aware else clock
+    return Forecast(clock[0], questions, clock, census, tpia[..., :hours], past, notes)
+
+
+def _model_for(twin: Twin, log: EventLog, now: float) -> tuple[Model, tuple[str, ...]]:
+    """A moment inside the twin's own log is forecast by the model that has not seen its held-out part."""
+    earlier = np.sort(log.done[log.done <= now])
+    lulls = np.diff(earlier[earlier > earlier[-1] - 28 * DAY]) if len(earlier) else np.zeros(0)
+    if not len(earlier) or (now > log.done.max() and now - earlier[-1] > lulls.max(initial=LEAST_SILENCE)):
+        first, last = as_times(log.clock.wall(np.array([log.done.min(), log.done.max()]))).strftime("%Y-%m-%d %H:%M")
+        raise InputError(
+            f"--at lies outside {log.source}, which runs from {first} to {last}. Export it up to that time."
+        )
+    record, stay, notes = twin.record, twin.current.workings.experience.long_stay_minutes, []
+    if now - log.arrival[0] < stay:
+        notes.append(f"The log begins less than {stay / HOUR:.0f} hours before, so it may lack cases that are present.")
+    if now <= record.held_out_after:
+        notes.append("The twin learned from this moment, so the forecast may be better than a real one would be.")
+    return twin.earlier if twin.earlier and now < record.learned_until - DAY else twin.current, tuple(notes)
+
+
+def _today(model: Model, arrivals_wall: Floats, wall: float) -> float:
+    """How busy the day is, from its arrivals so far and from how much days differ (a gamma prior)."""
+    arrivals, midnight = model.workings.arrivals, wall // DAY * DAY
+    expected = arrivals.expected(np.arange(midnight, wall)).sum() / HOUR
+    prior = 1 / max(np.expm1(arrivals.day_sigma**2), 1e-9)
+    return float(((arrivals_wall >= midnight).sum() + prior) / (expected + prior))
+
+
+def _paths(hours: int, result: Simulated) -> Floats:
+    if result.exploded:
+        raise SimulationError(
+            f'In "{result.replication.conditions.name}", thousands were present at once. Shorten --hours.'
+        )
+    now = result.replication.demand.period.start
+    hour = ((result.log.arrival - now) // HOUR).astype(int)
+    tpia = mean_by(hour, visits(result.log)["tpia"].to_numpy(), hours + 1)
+    return np.array([present_at(now + HOUR * np.arange(hours + 1), *result.stays), tpia])

@@ -1,0 +1,100 @@
+"""Daily patterns of real shifts, and a quick model of their queue that says which are worth simulating."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.clock import HOUR
+
+ANNEALING_STEPS = 2500
+STEP_MINUTES = 15
+
+Cover = tuple[int, ...]  # the staff on duty in each hour of the day
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """Shifts of `length` whole hours that start on the hour, for a pool with this `load` of busy servers by hour."""
+
+    length: int
+    least_cover: int
+    load: Floats
+    busy_minutes: float
+    leaving_per_minute: float
+
+    @cached_property
+    def _on_duty(self) -> Ints:
+        return ((np.arange(24) - np.arange(24)[:, None]) % 24 < self.length).astype(int)
+
+    @property
+    def fewest(self) -> int:
+        return max(-(-24 * self.least_cover // self.length), 1)
+
+    def cover(self, starts: Ints) -> Cover:
+        return tuple(self._on_duty[starts].sum(axis=0).tolist())
+
+    def mean_queue(self, cover: Cover) -> float:
+        return float(
+            _mean_queue(np.array(cover), self.load / self.busy_minutes, 1 / self.busy_minutes, self.leaving_per_minute)
+        )
+
+    def placings(self, count: int) -> dict[Cover, Ints]:
+        """Ways to place so many shifts, with their starting hours, most promising first. Found by annealing."""
+        rng = np.random.default_rng(count)
+        starts: Ints = np.arange(count) * self.length % 24
+        found = {self.cover(starts): (self.mean_queue(self.cover(starts)), starts)}
+        current = found[self.cover(starts)][0]
+        for heat in np.geomspace(0.3, 0.003, ANNEALING_STEPS):
+            moved = self._moved(starts, rng)
+            if min(cover := self.cover(moved)) >= self.least_cover:
+                if cover not in found:
+                    found[cover] = self.mean_queue(cover), moved
+                if found[cover][0] <= current * np.exp(heat * rng.exponential()):
+                    starts, current = moved, found[cover][0]
+        return {cover: found[cover][1] for cover in sorted(found, key=lambda cover: found[cover][0])}
+
+    def neighbours(self, starts: Ints) -> dict[Cover, Ints]:
+        """The placings with one shift moved, most promising first."""
+        moved = (
+            np.append(np.delete(starts, shift), hour)
+            for shift in np.unique(starts, return_index=True)[1]
+            for hour in range(24)
+        )
+        found = {cover: each for each in moved if min(cover := self.cover(each)) >= self.least_cover}
+        return {cover: found[cover] for cover in sorted(found, key=self.mean_queue)}
+
+    def _moved(self, starts: Ints, rng: np.random.Generator) -> Ints:
+        """Move one shift, or a run of shifts that relieve each other, which keeps the cover between them."""
+        moved, shift = starts.copy(), rng.integers(len(starts))
+        by = rng.choice([-2, -1, 1, 2]) if rng.random() < 0.7 else rng.integers(24)
+        free = np.ones(len(starts), dtype=bool)
+        for _ in range(rng.integers(1, 24 // self.length + 2)):
+            moved[shift], free[shift] = (starts[shift] + by) % 24, False
+            relief = np.flatnonzero(free & (starts == (starts[shift] + self.length) % 24))
+            if not len(relief):
+                break
+            shift = relief[0]
+        return moved
+
+
+@njit(cache=True)
+def _mean_queue(cover: Ints, arriving: Floats, serving: float, leaving: float) -> float:
+    """Of the birth-and-death queue on its third day, by implicit steps, which are stable at any rate."""
+    size = 4 * cover.max() + 80
+    chance, upper, total = np.zeros(size), np.empty(size), 0.0
+    chance[0], present = 1.0, np.arange(size + 1)
+    for hour in range(3 * 24):
+        servers, up = cover[hour % 24], arriving[hour % 24] * STEP_MINUTES
+        queue = np.maximum(present - servers, 0)
+        down = ((present - queue) * serving + queue * leaving) * STEP_MINUTES
+        for _ in range(HOUR // STEP_MINUTES):
+            for n in range(size):
+                pivot = 1 + down[n] + up * (n < size - 1) - (up * upper[n - 1] if n else 0.0)
+                upper[n], chance[n] = down[n + 1] / pivot, (chance[n] + (up * chance[n - 1] if n else 0.0)) / pivot
+            for n in range(size - 2, -1, -1):
+                chance[n] += upper[n] * chance[n + 1]
+            total += (chance * queue[:size]).sum() * (hour >= 48)
+    return total / (24 * HOUR // STEP_MINUTES)

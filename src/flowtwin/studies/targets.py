@@ -1,0 +1,34 @@
+"""Targets as people write them: `tpia_p90<=60`, `within_target_share>=90%`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flowtwin.arrays import Floats
+from flowtwin.errors import InputError
+from flowtwin.scenarios.scenario import find_name
+
+FORM = re.compile(r"\s*(.+?)\s*([<>\u2264\u2265])=?\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*")
+
+
+@dataclass(frozen=True)
+class Target:
+    kpi: str
+    limit: float
+    at_most: bool = True
+
+    @classmethod
+    def parse(cls, text: str, kpis: Sequence[str]) -> "Target":
+        if not (match := FORM.fullmatch(text)):
+            raise InputError(f"--target is \"{text}\". Write a KPI and its limit, in quotes, like 'tpia_p90<=60'.")
+        kpi, limit = find_name(match[1], kpis, "KPI", "--target"), float(match[3]) / (100 if match[4] else 1)
+        if kpi.endswith("_share") and limit > 1:
+            raise InputError(f'--target is "{text}", but a share lies between 0 and 1. Write it as {limit:g}%.')
+        return cls(kpi, limit, match[2] in "<\u2264")
+
+    def miss(self, values: Floats) -> Floats:
+        """By what share of the limit each value misses it. Zero or less meets it."""
+        return (values - self.limit) * (1 if self.at_most else -1) / (self.limit or 1.0)
+
+    def __str__(self) -> str:
+        return f"{self.kpi}{'<=' if self.at_most else '>='}{self.limit:g}"
