@@ -29,6 +29,12 @@ from flowtwin.logs.xes import is_xes, read_xes, trace_table
 FileOrFrame: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
+class MissingColumn(InputError):
+    """No table has the column `name`."""
+
+    name = ""
+
+
 def read_log(
     source: FileOrFrame | Any,
     options: LogOptions = LogOptions(),
@@ -113,7 +119,9 @@ def _locate(name: str, sources: list[Source], flag: str) -> tuple[Source, str]:
             return source, column
     files = " and ".join(source.table.source for source in sources)
     names = listing(dict.fromkeys(column for source in sources for column in source.table.columns), 40)
-    raise InputError(f'{files}: there is no column "{name}". Give {flag} some of {names}, or add it with --cases.')
+    error = MissingColumn(f'{files}: there is no column "{name}". Give {flag} some of {names}, or add it with --cases.')
+    error.name = name
+    raise error
 
 
 def _case_attributes(sources: list[Source], names: tuple[str, ...], columns: Columns, ledger: Ledger) -> pd.DataFrame:

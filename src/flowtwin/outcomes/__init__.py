@@ -1,0 +1,19 @@
+"""Classifiers of how a case ends: the LSTM HyperModels of Wang, Ceravolo and Damiani (arXiv 2506.03696)."""
+
+from flowtwin.outcomes.fitting import fit_outcomes
+from flowtwin.outcomes.labels import Split, read_labelled
+from flowtwin.outcomes.model import OutcomeModel
+from flowtwin.outcomes.scoring import Scores, score_outcomes
+from flowtwin.outcomes.settings import Settings
+from flowtwin.outcomes.shares import OutcomeShares
+
+__all__ = [
+    "OutcomeModel",
+    "OutcomeShares",
+    "Scores",
+    "Settings",
+    "Split",
+    "fit_outcomes",
+    "read_labelled",
+    "score_outcomes",
+]

@@ -1,0 +1,51 @@
+"""What a network has to beat: the training shares, and gradient boosting on a summary of the same inputs."""
+
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.outcomes.calibration import Calibration
+from flowtwin.outcomes.encoding import Encoder
+from flowtwin.outcomes.labels import Split
+from flowtwin.outcomes.metrics import FLOOR, losses
+from flowtwin.outcomes.traces import Traces
+
+ROUNDS, DEPTH = 80, 3
+
+
+def majority(codes: Ints, split: Split) -> Floats:
+    """The same probabilities for every case, so that the verdict is always the commonest class."""
+    return np.tile(np.bincount(codes[split.training]) / split.training.sum(), (len(codes), 1))
+
+
+def gradient_boosting(traces: Traces, encoder: Encoder, codes: Ints, split: Split, seed: int) -> Floats:
+    """Like the network, it is stopped and calibrated on the validation cases."""
+    table, truth = _summary(traces, encoder), codes[split.validation]
+    trees = HistGradientBoostingClassifier(
+        max_iter=ROUNDS, max_depth=DEPTH, l2_regularization=1.0, early_stopping=False, random_state=seed
+    )
+    with threadpool_limits(1):
+        trees.fit(table[split.training], codes[split.training])
+        rounds = np.argmin([losses(each, truth).mean() for each in trees.staged_predict_proba(table[split.validation])])
+        logits = np.log(np.maximum(next(islice(trees.staged_predict_proba(table), int(rounds), None)), FLOOR))
+    return Calibration.learn(logits[split.validation], truth).probabilities(logits)
+
+
+def _summary(traces: Traces, encoder: Encoder) -> Floats:
+    """A row per case: its attributes, each activity's count, duration and time, and its events' attributes."""
+    steps, cases = traces.steps[traces.steps["activity"].isin(list(encoder.words.parts))], pd.RangeIndex(len(traces))
+    by_activity = steps.groupby(["case", "activity"], observed=True).agg(
+        count=("case", "size"), duration=("duration", "sum"), elapsed=("elapsed", "max")
+    )
+    parts = [by_activity.unstack().reindex(cases).fillna(-1).to_numpy(float)]
+    parts += [column.encode(traces.case_attributes[column.name]) for column in encoder.case_columns]
+    for column in encoder.event_columns:
+        values = traces.event_attributes[column.name]
+        known = values.notna().to_numpy()
+        grouped = pd.DataFrame(column.encode(values[known])).groupby(traces.case[known])
+        parts.append((grouped.sum() if column.values else grouped.mean()).reindex(cases).fillna(-2).to_numpy(float))
+    return np.hstack([np.diff(traces.bounds)[:, None], *parts])

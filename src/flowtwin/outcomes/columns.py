@@ -1,0 +1,78 @@
+"""Attributes as numbers (section 4.1.1): categories are masked where missing, and quantities take the median."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.logs.names import folded
+
+MASKED = -1
+PIECES = 8
+TAIL = 0.002  # The outer knots stop short of the extremes, which are single patients or codes such as 999.
+
+
+@dataclass(frozen=True)
+class Column:
+    """Either the `values` of a category, or the `median` and the `knots` of a quantity.
+
+    A quantity gives a number for each stretch between two knots, which runs from -1 to 1 along it, and a flag for
+    being missing. The knots are quantiles, so skewed and even quantities are spread alike.
+    """
+
+    name: str
+    values: tuple[str, ...] | None = None
+    median: float = 0.0
+    knots: tuple[float, ...] = ()
+
+    @classmethod
+    def learn(cls, column: pd.Series, pieces: int = PIECES) -> "Column":
+        name, known = str(column.name), column.dropna()
+        if not pd.api.types.is_numeric_dtype(column):
+            return cls(name, tuple(sorted(known.unique())))
+        if known.empty:
+            return cls(name)
+        knots = np.unique(known)
+        if len(knots) > pieces + 1:
+            knots = np.unique(np.quantile(known, np.linspace(TAIL, 1 - TAIL, pieces + 1)))
+        return cls(name, None, float(known.median()), tuple(knots.tolist()))
+
+    @property
+    def width(self) -> int:
+        return max(len(self.knots), 1) if self.values is None else len(self.values)
+
+    def encode(self, column: pd.Series) -> Floats:
+        if self.values is not None:
+            return one_hot(self.codes(column), self.width)
+        numbers, knots = _numbers(column), np.array(self.knots)
+        missing = np.isnan(numbers)
+        along = (np.where(missing, self.median, numbers)[:, None] - knots[:-1]) / np.diff(knots)
+        return np.column_stack([2 * along.clip(0, 1) - 1, missing]).astype(np.float32)
+
+    def codes(self, column: pd.Series) -> Ints:
+        """The position of each category in `values`. One that is missing or new is `MASKED`."""
+        position = {_key(value): at for at, value in enumerate(self.values or ())}
+        found, spellings = pd.factorize(column)
+        return np.array([*(position.get(_key(value), MASKED) for value in spellings), MASKED])[found]
+
+    def unseen(self, column: pd.Series) -> Flags:
+        """Which cells are treated as missing although they are not: new categories, and text in place of a number."""
+        unread = np.isnan(_numbers(column)) if self.values is None else self.codes(column) == MASKED
+        return unread & column.notna().to_numpy()
+
+
+def one_hot(codes: Ints, width: int) -> Floats:
+    """`MASKED` gives a row of zeros, which moves no weight."""
+    return (codes[:, None] == np.arange(width)).astype(np.float32)
+
+
+def _numbers(column: pd.Series) -> Floats:
+    if not pd.api.types.is_numeric_dtype(column):
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    return column.to_numpy(float, na_value=np.nan)
+
+
+def _key(value: object) -> str:
+    """Codes such as 1, 2 and U are read as numbers from a log that happens to have no U."""
+    return folded(str(value)).removesuffix(".0")

@@ -1,0 +1,150 @@
+"""Traces as the input streams of a model. Everything here is learned from training cases alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Array, Floats, Ints
+from flowtwin.outcomes.columns import Column, one_hot
+from flowtwin.outcomes.pseudo import TfIdf, balanced_edges, combination_tokens, common_combinations, duration_bins
+from flowtwin.outcomes.settings import Variant
+from flowtwin.outcomes.traces import Traces
+from flowtwin.outcomes.words import Words
+
+UNIVERSAL_SHARE = 0.95
+MOST_SIMULTANEOUS = 8
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`streams` have a row per event, and `cases` a row per case.
+
+    `slots` has a row per timestep, with the events in it and -1 for an empty slot. The timesteps of case `i` are rows
+    `bounds[i]` to `bounds[i + 1]`.
+    """
+
+    streams: dict[str, Array]
+    cases: Floats
+    slots: Ints
+    bounds: Ints
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """`simultaneous` is how many events share a timestep. A pseudo-embedding that the model lacks is `None`."""
+
+    words: Words
+    times: tuple[Column, ...]
+    event_columns: tuple[Column, ...]
+    case_columns: tuple[Column, ...]
+    simultaneous: int = 1
+    text: bool = False
+    edges: tuple[float, ...] = ()
+    duration: TfIdf | None = None
+    universal: tuple[str, ...] = ()
+    combinations: tuple[tuple[int, ...], ...] = ()
+    correlation: TfIdf | None = None
+
+    @classmethod
+    def learn(cls, traces: Traces, variant: Variant, overrides: Mapping[str, Sequence[str]]) -> "Encoder":
+        steps = traces.steps
+        times = ["duration", "elapsed", *(["gap"] if variant.time_difference else [])]
+        if not steps["sojourn"].equals(steps["duration"]):
+            times.append("sojourn")  # A duration from the start leaves out the wait.
+        encoder = cls(
+            Words.learn(sorted(steps["activity"].unique()), overrides),
+            tuple(Column.learn(steps[name]) for name in times),
+            tuple(Column.learn(column) for _, column in traces.event_attributes.items()),
+            tuple(Column.learn(column) for _, column in traces.case_attributes.items()),
+            min(int(_place_in_moment(traces).max(initial=0)) + 1, MOST_SIMULTANEOUS) if variant.multidimensional else 1,
+            "text" in variant.streams,
+        )
+        encoder = encoder._with_durations(traces) if "duration" in variant.streams else encoder
+        return encoder._with_correlations(traces) if "correlation" in variant.streams else encoder
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """Of the vector of a case, and of each stream that holds vectors."""
+        columns = sum(column.width for column in (*self.times, *self.event_columns))
+        return {
+            "case": sum(column.width for column in self.case_columns),
+            "event": sum(map(len, self.words.vocabularies)) + columns,
+            "duration": len(self.edges),
+            "correlation": len(self.combinations),
+        }
+
+    def encode(self, traces: Traces) -> Encoded:
+        activity = traces.steps["activity"].cat
+        words = self.words.word_codes(list(activity.categories))[activity.codes]
+        named = [one_hot(words[:, at], len(vocabulary)) for at, vocabulary in enumerate(self.words.vocabularies)]
+        described = _vectors(self.times, traces.steps), _vectors(self.event_columns, traces.event_attributes)
+        streams: dict[str, Array] = {"event": np.hstack([*named, *described])}
+        if self.duration:
+            streams["duration"] = self.duration.embed(traces.case, self._labels(traces), self._bins(traces))
+        if self.correlation:
+            streams["correlation"] = self.correlation.embed(traces.case, self._labels(traces), self._tokens(traces))
+        if self.text:
+            streams["text"] = words + 1  # Zero is the masked word.
+        return Encoded(streams, _vectors(self.case_columns, traces.case_attributes), *self._timesteps(traces))
+
+    def unseen(self, traces: Traces) -> dict[str, dict[str, int]]:
+        """How often each activity, and each value of an attribute, occurs that training did not have."""
+        activity = traces.steps["activity"]
+        found = {"activity": activity[activity.isin(self.words.unseen(list(activity.cat.categories)))]}
+        for columns, table in (
+            (self.event_columns, traces.event_attributes),
+            (self.case_columns, traces.case_attributes),
+        ):
+            found |= {column.name: table[column.name][column.unseen(table[column.name])] for column in columns}
+        return {name: new.astype(str).value_counts().to_dict() for name, new in found.items() if len(new)}
+
+    def _with_durations(self, traces: Traces) -> "Encoder":
+        binned = replace(self, edges=balanced_edges(traces.steps["duration"].to_numpy()))
+        return replace(binned, duration=self._tf_idf(traces, binned._bins(traces), len(binned.edges)))
+
+    def _with_correlations(self, traces: Traces) -> "Encoder":
+        filled = traces.event_attributes.notna().mean()
+        names = (each.name for each in self.event_columns if each.values and filled[each.name] >= UNIVERSAL_SHARE)
+        chosen = replace(self, universal=tuple(names))
+        chosen = replace(chosen, combinations=common_combinations(chosen._universal_codes(traces)))
+        return replace(chosen, correlation=self._tf_idf(traces, chosen._tokens(traces), len(chosen.combinations)))
+
+    def _tf_idf(self, traces: Traces, tokens: Ints, width: int) -> TfIdf:
+        return TfIdf.learn(traces.case, self._labels(traces), tokens, len(traces), (len(self.words.labels), width))
+
+    def _labels(self, traces: Traces) -> Ints:
+        activity = traces.steps["activity"].cat
+        return self.words.label_codes(list(activity.categories))[activity.codes]
+
+    def _bins(self, traces: Traces) -> Ints:
+        return duration_bins(traces.steps["duration"].to_numpy(), self.edges)
+
+    def _tokens(self, traces: Traces) -> Ints:
+        return combination_tokens(self._universal_codes(traces), self.combinations)
+
+    def _universal_codes(self, traces: Traces) -> Ints:
+        table = traces.event_attributes
+        codes = [column.codes(table[column.name]) for column in self.event_columns if column.name in self.universal]
+        return np.array(codes, dtype=np.int64).reshape(len(codes), len(table)).T
+
+    def _timesteps(self, traces: Traces) -> tuple[Ints, Ints]:
+        """A moment with more events than there are slots goes on in the next timestep, so none is lost."""
+        slot = _place_in_moment(traces) % self.simultaneous
+        opens = slot == 0
+        slots = np.full((opens.sum(), self.simultaneous), -1)
+        slots[np.cumsum(opens) - 1, slot] = np.arange(len(slot))
+        return slots, np.searchsorted(traces.case[opens], np.arange(len(traces) + 1))
+
+
+def _place_in_moment(traces: Traces) -> Ints:
+    """How many events of the same case and time come before each."""
+    rows = np.arange(len(traces.case))
+    opens = (np.diff(traces.case, prepend=-1) != 0) | (traces.steps["gap"].to_numpy() > 0)
+    return rows - np.maximum.accumulate(np.where(opens, rows, 0))
+
+
+def _vectors(columns: Sequence[Column], table: pd.DataFrame) -> Floats:
+    empty = np.zeros((len(table), 0), dtype=np.float32)
+    return np.hstack([empty, *(column.encode(table[column.name]) for column in columns)])

@@ -1,0 +1,135 @@
+"""Hyperband (section 5.3) within a time limit.
+
+The first trial has the given settings. Minutes allow too few trials for chance alone to find better ones, so most
+of the others change one part of the best so far.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import optuna
+from optuna.trial import Trial, TrialState
+
+from flowtwin import storage
+from flowtwin.errors import InputError
+from flowtwin.outcomes.settings import Settings
+from flowtwin.outcomes.space import suggest, suggest_near
+from flowtwin.outcomes.trainer import Choice, Task, train
+from flowtwin.progress import Progress, silent
+
+FACTOR, LEAST_EPOCHS = 3, 3
+WHOLLY_RANDOM = 3  # One trial in this many is drawn whole.
+TRIAL_SHARE = 0.2  # of the time, at most, so that one slow network cannot use it all
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search so far. `curves` holds each finished trial's objective by epoch."""
+
+    choice: Choice
+    curves: tuple[tuple[float, ...], ...]
+    seconds: float
+
+
+def search(
+    task: Task, settings: Settings, minutes: float, seed: int, checkpoint: Path | None, progress: Progress = silent
+) -> Search:
+    """Go on from what `checkpoint` holds of the same search, whose time counts towards the `minutes`."""
+    key = storage.digest(_Identity(task, settings, seed, version("flowtwin")))[:32]
+    state, budget = _restored(checkpoint, key), 60 * minutes
+    began = time.monotonic() - (state.seconds if state else 0)
+    with _quiet():
+        study = _replayed(state.curves if state else (), settings.epochs)
+        while state is None or time.monotonic() < began + budget:
+            number = len(state.curves) if state else 0
+            own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0]) if number else seed
+            study.sampler = optuna.samplers.RandomSampler(own_seed)
+            trial = _Trial(study.ask(), began, budget, progress)
+            chosen, deadline = settings, began + budget
+            if state:
+                chosen = (suggest if number % WHOLLY_RANDOM == 0 else suggest_near)(
+                    trial.trial, task.variant, state.choice.best.settings
+                )
+                deadline = min(deadline, time.monotonic() + TRIAL_SHARE * budget)
+            trained = train(task, chosen, own_seed, trial.goes_on, deadline)
+            trial.end()
+            choice = state.choice.offered(trained, task) if state else Choice(trained, trained.loss)
+            state = Search(choice, state.curves if state else (), time.monotonic() - began)
+            if state.seconds < budget:  # The trial that the limit cuts short is not finished.
+                state = replace(state, curves=(*state.curves, tuple(trial.curve)))
+                _keep(state, checkpoint, key)
+    progress("Tuning", budget, budget, f"best {state.choice.best.value:.3f}")
+    return state
+
+
+@dataclass(frozen=True)
+class _Identity:
+    task: Task
+    settings: Settings
+    seed: int
+    version: str
+
+
+class _Trial:
+    """Tells the pruner and the user how a trial goes."""
+
+    def __init__(self, trial: Trial, began: float = 0, budget: float = 0, progress: Progress = silent) -> None:
+        self.trial, self.began, self.budget, self.progress = trial, began, budget, progress
+        self.curve: list[float] = []
+        self.pruned = False
+
+    def goes_on(self, epoch: int, value: float) -> bool:
+        self.curve.append(value)
+        self.trial.report(max(self.curve), epoch)
+        self.pruned = self.trial.should_prune() and self.trial.number > 0
+        spent = min(time.monotonic() - self.began, 0.999 * self.budget)
+        self.progress("Tuning", spent, self.budget, f"trial {self.trial.number + 1}")
+        return not self.pruned
+
+    def end(self) -> None:
+        if self.pruned or not self.curve:
+            self.trial.study.tell(self.trial, state=TrialState.PRUNED)
+        else:
+            self.trial.study.tell(self.trial, max(self.curve))
+
+
+def _replayed(curves: tuple[tuple[float, ...], ...], epochs: int) -> optuna.Study:
+    """The pruner's memory is rebuilt from the curves, so that nothing but numbers needs saving."""
+    pruner = optuna.pruners.HyperbandPruner(min(LEAST_EPOCHS, epochs), epochs, FACTOR)
+    # The name decides the bracket of each trial.
+    study = optuna.create_study(study_name="outcomes", direction="maximize", pruner=pruner)
+    for curve in curves:
+        trial = _Trial(study.ask())
+        for epoch, value in enumerate(curve, start=1):
+            trial.goes_on(epoch, value)
+        trial.end()
+    return study
+
+
+def _restored(checkpoint: Path | None, key: str) -> Search | None:
+    if checkpoint:
+        with suppress(InputError):  # A search that is missing or was cut short while saving starts afresh.
+            return storage.read(Search, checkpoint, key, FORMAT, "")
+    return None
+
+
+def _keep(state: Search, checkpoint: Path | None, key: str) -> None:
+    if checkpoint:
+        checkpoint.mkdir(parents=True, exist_ok=True)
+        storage.write(state, checkpoint, key, FORMAT)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)

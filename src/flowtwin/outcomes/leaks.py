@@ -1,0 +1,96 @@
+"""Finds the activities and attributes that merely state the label.
+
+A mark is a fact about a case, such as having an activity or a value. It is pure for a class if it is all but confined
+to that class, beyond chance. Marks state a class if its pure ones together cover nearly all of its cases.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.stats import hypergeom
+from sklearn.tree import DecisionTreeClassifier
+
+from flowtwin.arrays import Flags, Ints
+from flowtwin.outcomes.labels import Label
+from flowtwin.outcomes.traces import Traces
+
+PURITY, COVERAGE, LIKELIHOOD_RATIO, CHANCE = 0.95, 0.95, 50, 0.01
+LEAST_IN_RANGE = 5
+
+
+@dataclass(frozen=True)
+class Leak:
+    """`states` is a class that it gives away."""
+
+    kind: Literal["activity", "attribute"]
+    name: str
+    states: str
+
+
+def find_leaks(traces: Traces, codes: Ints, label: Label) -> tuple[Leak, ...]:
+    """Cutting at one activity can bare another as the last, so the search repeats on what is left."""
+    leaks: list[Leak] = []
+    while found := _activity_leaks(traces, codes, label):
+        leaks += found
+        traces = traces.before([leak.name for leak in found])
+    for name, marks in _attribute_marks(traces, codes):
+        if stated := _stated(marks, codes):
+            leaks.append(Leak("attribute", name, label.classes[min(stated.values())]))
+    return tuple(leaks)
+
+
+def _activity_leaks(traces: Traces, codes: Ints, label: Label) -> list[Leak]:
+    """Having an activity comes before ending on one: whatever precedes a leak is last in all the other cases."""
+    column = traces.steps["activity"].cat
+    activity, last = column.codes.to_numpy(), np.diff(traces.case, append=-1) != 0
+    for events in (np.ones_like(last), last):
+        if stated := _stated(_marks(traces.case[events], activity[events], len(traces)), codes):
+            return [Leak("activity", column.categories[at], label.classes[code]) for at, code in stated.items()]
+    return []
+
+
+def _attribute_marks(traces: Traces, codes: Ints) -> Iterator[tuple[str, Flags]]:
+    cases = np.arange(len(traces))
+    for table, owner in ((traces.case_attributes, cases), (traces.event_attributes, traces.case)):
+        for name, column in table.items():
+            if pd.api.types.is_numeric_dtype(column):
+                ranges = _ranges(column.groupby(owner).last().reindex(cases), codes)
+                yield name, _marks(cases, ranges, len(cases))
+            else:
+                known = column.notna().to_numpy()
+                marks = _marks(owner[known], pd.factorize(column[known])[0], len(cases))
+                yield name, np.column_stack([marks, ~marks.any(axis=1)])
+
+
+def _ranges(numbers: pd.Series, codes: Ints) -> Ints:
+    """The few ranges of a number that best tell the classes apart, and one for where it is missing."""
+    known, ranges = numbers.notna().to_numpy(), np.zeros(len(numbers), dtype=np.int64)
+    if known.any():
+        tree = DecisionTreeClassifier(max_leaf_nodes=codes.max() + 2, min_samples_leaf=LEAST_IN_RANGE, random_state=0)
+        ranks = numbers[known].rank().to_numpy()[:, None]
+        ranges[known] = 1 + tree.fit(ranks, codes[known]).apply(ranks)
+    return ranges
+
+
+def _marks(case: Ints, value: Ints, cases: int) -> Flags:
+    marks = np.zeros((cases, int(value.max(initial=0)) + 1), dtype=bool)
+    marks[case, value] = True
+    return marks
+
+
+def _stated(marks: Flags, codes: Ints) -> dict[int, int]:
+    """The class that each column of `marks` helps to state, for those that do."""
+    stated: dict[int, int] = {}
+    marked = marks.sum(axis=0)
+    for code in np.unique(codes).tolist():
+        own = marks[codes == code]
+        inside = own.sum(axis=0)
+        confined = inside * (len(codes) - len(own)) >= LIKELIHOOD_RATIO * (marked - inside) * len(own)
+        pure = confined & (inside >= PURITY * marked) & (inside > 0)
+        pure[pure] = hypergeom.sf(inside[pure] - 1, len(codes), len(own), marked[pure]) < CHANCE
+        if own[:, pure].any(axis=1).mean() >= COVERAGE:
+            stated |= dict.fromkeys(np.flatnonzero(pure).tolist(), code)
+    return stated

@@ -1,0 +1,125 @@
+"""A fitted outcome model, and its saved form.
+
+Format 1 is these dataclasses, field by field, with the network's weights under their modules' names. Every size and
+setting is spelled out. A later release may add a field whose default keeps the old behaviour. Any other change takes
+a new format number, and a reader for the old one.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flowtwin import storage
+from flowtwin.arrays import Floats
+from flowtwin.errors import InputError
+from flowtwin.logs import EventLog, LogOptions
+from flowtwin.logs.reader import FileOrFrame
+from flowtwin.outcomes.batches import isolated
+from flowtwin.outcomes.calibration import Calibration
+from flowtwin.outcomes.encoding import Encoder
+from flowtwin.outcomes.labels import Label, read_labelled
+from flowtwin.outcomes.leaks import Leak
+from flowtwin.outcomes.metrics import Metrics, Objective
+from flowtwin.outcomes.network import HyperModel
+from flowtwin.outcomes.settings import Settings, variant_named
+from flowtwin.outcomes.traces import Traces, View
+from flowtwin.output import output_folder
+
+FORMAT = 1
+NAME = "classifier"
+FILES = storage.file_names(NAME)
+CASES_AT_ONCE = 20_000
+_REMEDY = "`flowtwin outcomes fit` writes one."
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Everything between traces and probabilities."""
+
+    variant: str
+    encoder: Encoder
+    settings: Settings
+    weights: dict[str, np.ndarray]
+    calibration: Calibration
+
+    def network(self) -> HyperModel:
+        classes = len(self.calibration.offsets)
+        return HyperModel(variant_named(self.variant), self.encoder, self.settings, classes).holding(self.weights)
+
+    def probabilities(self, traces: Traces) -> Floats:
+        """A row per case and a column per class."""
+        logits, part = np.zeros((len(traces), len(self.calibration.offsets))), np.arange(len(traces)) // CASES_AT_ONCE
+        with isolated():
+            network = self.network()
+            for each in np.unique(part):
+                logits[part == each] = network.logits(self.encoder.encode(traces.select(part == each)))
+        return self.calibration.probabilities(logits)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`validation` was tuned on, and `test` was not. There is no test with a holdout of zero."""
+
+    validation: Metrics
+    test: Metrics | None
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a model was fitted. `activity_shares` is the share of training cases that have each activity.
+
+    `warnings` are reasons to doubt its figures, and go wherever they do.
+    """
+
+    version: str
+    source: str
+    seed: int
+    training_cases: int
+    activity_shares: dict[str, float]
+    objective: Objective
+    trials: int
+    seconds: float
+    leaks: tuple[Leak, ...]
+    leaks_kept: bool
+    evaluation: Evaluation
+    baselines: dict[str, Evaluation]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OutcomeModel:
+    """It holds no id or time of any case."""
+
+    label: Label
+    options: LogOptions
+    view: View
+    classifier: Classifier
+    record: Record
+
+    def read(self, source: FileOrFrame | Any, cases: FileOrFrame | None = None) -> EventLog:
+        """Read a log as the model's own was read. It need not have the label."""
+        return read_labelled(source, self.label.name, self.options, cases, self.view.event_attributes)
+
+    def save(self, folder: str | Path) -> None:
+        """Write it as JSON and safetensors. Other files in the folder are left alone."""
+        with output_folder(folder, "outcomes") as staging:
+            storage.write(self, staging, NAME, FORMAT)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "OutcomeModel":
+        model = storage.read(cls, Path(folder), NAME, FORMAT, _REMEDY)
+        try:
+            with isolated():
+                model.classifier.network()
+        except (RuntimeError, KeyError, IndexError, ValueError) as error:
+            raise InputError(
+                f"{folder}: the {NAME} is damaged (its weights and settings disagree). {_REMEDY}"
+            ) from error
+        return model
+
+    def __repr__(self) -> str:
+        name = self.classifier.variant.upper()
+        return f"<OutcomeModel of {self.label.name} in {self.record.source}: {name}-LSTM>"

@@ -1,0 +1,71 @@
+"""A model's probabilities for the cases of a log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Floats
+from flowtwin.errors import InputError, listing
+from flowtwin.logs import EventLog
+from flowtwin.outcomes import remarks
+from flowtwin.outcomes.metrics import Metrics, measure
+from flowtwin.outcomes.model import OutcomeModel
+from flowtwin.outcomes.traces import Traces
+
+MOST_UNSEEN_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`predictions` has a row per case: `case_id`, `scored`, `observed`, `predicted` and `probability[CLASS]`.
+
+    A model knows whole cases only, so others are not scored. `unseen` counts what training did not have, by column
+    and value. `metrics` is of the scored cases that have a label, if any do.
+    """
+
+    predictions: pd.DataFrame
+    expected_shares: dict[str, float]
+    unseen: dict[str, dict[str, int]]
+    metrics: Metrics | None
+    notes: tuple[str, ...]
+
+
+def score_outcomes(model: OutcomeModel, log: EventLog) -> Scores:
+    """Score a log that `model.read` has read, or a simulated one."""
+    if not log.whole.any():
+        raise InputError(
+            f"{log.source} holds no case from arrival to end, so none can be scored. Use a longer extract."
+        )
+    traces, classes = model.view.traces(log).select(log.whole), model.label.classes
+    unseen = model.classifier.encoder.unseen(traces)
+    _refuse_another_process(unseen.get("activity", {}), traces, log.source)
+    probabilities = model.classifier.probabilities(traces)
+    observed, codes = model.label.values(log), model.label.codes(log)[log.whole]
+    # A log with no trace of the defining activity is more likely too young to show it than free of it.
+    if model.label.is_activity and not codes.any():
+        observed, codes = pd.Series(None, observed.index, dtype=object), codes - 1
+    notes = [*remarks.reading_notes(log), *remarks.unseen_notes(unseen)]
+    if len(new := observed[log.whole][codes < 0].dropna()):
+        notes.append(
+            f"Cases scored but not judged, as the model lacks their class ({listing(new.unique())}): {len(new):,}."
+        )
+    metrics = measure(probabilities[codes >= 0], codes[codes >= 0], classes) if (codes >= 0).any() else None
+    if metrics:
+        notes.append("If this log holds cases that the model learned from, these figures flatter it.")
+    shares = dict(zip(classes, probabilities.mean(axis=0).tolist(), strict=True))
+    return Scores(_predictions(log, observed, probabilities, classes), shares, unseen, metrics, tuple(notes))
+
+
+def _predictions(log: EventLog, observed: pd.Series, probabilities: Floats, classes: tuple[str, ...]) -> pd.DataFrame:
+    scored = pd.DataFrame(probabilities, np.flatnonzero(log.whole), [f"probability[{name}]" for name in classes])
+    scored.insert(0, "predicted", np.array(classes, dtype=object)[probabilities.argmax(axis=1)])
+    return pd.DataFrame({"case_id": log.cases["id"], "scored": log.whole, "observed": observed}).join(scored)
+
+
+def _refuse_another_process(new: dict[str, int], traces: Traces, source: str) -> None:
+    if sum(new.values()) > MOST_UNSEEN_SHARE * len(traces.steps):
+        raise InputError(
+            f"{source}: most events have activities that the model never saw ({listing(new)}). Name them as in the "
+            "log that it learned from, or fit a model to this log."
+        )

@@ -1,0 +1,80 @@
+"""The expected share of each outcome in a simulated log, as KPIs for a study."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from flowtwin import storage
+from flowtwin.errors import InputError, listing
+from flowtwin.logs import EventLog
+from flowtwin.logs.names import folded
+from flowtwin.outcomes.model import OutcomeModel
+from flowtwin.outcomes.traces import attribute_key
+from flowtwin.simulation.model import Workings
+
+COMMON_SHARE = 0.01  # A twin may lack an activity that fewer cases have.
+
+
+@dataclass(frozen=True)
+class OutcomeShares:
+    """The `scorer` of a study. Make it with `checked`, since a simulated log cannot show what a twin lacks."""
+
+    model: OutcomeModel
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def checked(cls, model: OutcomeModel, workings: Workings) -> "OutcomeShares":
+        """`workings` is `twin.current.workings`."""
+        if needs := list(_unsimulated(model, workings)):
+            raise InputError(
+                f'The model of "{model.label.name}" needs what this twin does not simulate: {"; ".join(needs)}. Fit '
+                "the model and the twin to the same log, with only inputs that both have."
+            )
+        return cls(model, tuple(_unfamiliar(model, workings)))
+
+    def __call__(self, log: EventLog) -> dict[str, float]:
+        """The mean probability of each class over the finished cases."""
+        label, shares = self.model.label, np.full(len(self.model.label.classes), np.nan)
+        if log.whole.any():
+            shares = self.model.classifier.probabilities(self.model.view.traces(log).select(log.whole)).mean(axis=0)
+        names = (f"outcome_share[{label.name} = {name}]" for name in label.classes)
+        return dict(zip(names, shares.tolist(), strict=True))
+
+    def __repr__(self) -> str:
+        return f"OutcomeShares({storage.digest(self.model)})"
+
+
+def _unsimulated(model: OutcomeModel, workings: Workings) -> Iterator[str]:
+    view = model.view
+    attributes = {attribute_key(attribute.name) for attribute in workings.encoder.attributes}
+    activities = set(map(folded, workings.encoder.activities))
+    pools = workings.staffing.roster.pools if workings.staffing else ()
+    pooled = {folded(name) for pool in pools for name in pool.activities}
+    common = [name for name, share in model.record.activity_shares.items() if share >= COMMON_SHARE]
+    lacking = {
+        "the attributes {} (--attributes)": [name for name in view.attributes if attribute_key(name) not in attributes],
+        "the event attributes {} (--event-attributes)": list(view.event_attributes),
+        "the start times of {} (--start)": [name for name in view.started if folded(name) not in pooled],
+        "the activities {}": [name for name in common if folded(name) not in activities],
+    }
+    yield from (phrase.format(listing(names)) for phrase, names in lacking.items() if names)
+    if bool(model.options.arrival) != bool(workings.options.arrival):
+        origin = f'"{model.options.arrival}"' if model.options.arrival else "the first event"
+        yield f"times counted from {origin} (--arrival)"
+
+
+def _unfamiliar(model: OutcomeModel, workings: Workings) -> Iterator[str]:
+    """What the twin simulates and the model never saw."""
+    encoder, cut = model.classifier.encoder, set(map(folded, model.view.cut_before))
+    new = [name for name in encoder.words.unseen(workings.encoder.activities) if folded(name) not in cut]
+    if new:
+        yield f"The outcome model did not learn from these activities of the twin: {listing(new)}."
+    simulated = {
+        attribute_key(each.name): pd.Series(each.values or (), dtype=object) for each in workings.encoder.attributes
+    }
+    for column in encoder.case_columns:
+        values = simulated[attribute_key(column.name)]
+        if strange := values[column.unseen(values)].tolist():
+            yield f'The outcome model takes these values of "{column.name}" as missing: {listing(strange)}.'

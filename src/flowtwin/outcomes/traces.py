@@ -1,0 +1,134 @@
+"""What a classifier may see of a log. Observed and simulated logs both pass through here, and come out alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.errors import InputError, listing
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.names import column_key, folded
+
+DECIMALS = 6  # Minutes since 1970 are exact to about eight.
+_STEP_COLUMNS = ("case", "activity", "start", "done", "resource")
+
+
+@dataclass(frozen=True)
+class Traces:
+    """`steps` has a row per event, by case and then by time, and a case may have none.
+
+    Its columns are `case`, `activity` and, in minutes: `elapsed` (from arrival to the event's time), `gap` (since the
+    time of the event before: the paper's time difference), `sojourn` and `duration`.
+    """
+
+    steps: pd.DataFrame
+    event_attributes: pd.DataFrame
+    case_attributes: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.case_attributes)
+
+    @cached_property
+    def case(self) -> Ints:
+        return self.steps["case"].to_numpy(np.int64)
+
+    @cached_property
+    def bounds(self) -> Ints:
+        return np.searchsorted(self.case, np.arange(len(self) + 1))
+
+    def select(self, keep: Flags) -> "Traces":
+        """The cases that are marked."""
+        kept = self._with_events(keep[self.case])
+        steps = kept.steps.assign(case=(np.cumsum(keep) - 1)[kept.case])
+        return Traces(steps, kept.event_attributes, self.case_attributes[keep].reset_index(drop=True))
+
+    def before(self, activities: Sequence[str]) -> "Traces":
+        """Each case up to the first of these activities, without it and without the events of the same moment."""
+        names, elapsed = {folded(name) for name in activities}, self.steps["elapsed"].to_numpy()
+        column = self.steps["activity"].cat
+        hit = np.array([folded(name) in names for name in column.categories], dtype=bool)[column.codes]
+        first = np.full(len(self), np.inf)
+        np.minimum.at(first, self.case[hit], elapsed[hit])
+        return self._with_events(elapsed < first[self.case])
+
+    def _with_events(self, keep: Flags) -> "Traces":
+        steps, attributes = (table[keep].reset_index(drop=True) for table in (self.steps, self.event_attributes))
+        return Traces(steps, attributes, self.case_attributes)
+
+
+@dataclass(frozen=True)
+class View:
+    """The parts of a log that a model reads.
+
+    An event's time is its completion, and it lasts its sojourn. Those of the activities in `started` are timed from
+    their start instead. `whole_minutes` drops the seconds that the training log did not record.
+    """
+
+    attributes: tuple[str, ...]
+    event_attributes: tuple[str, ...]
+    started: tuple[str, ...]
+    whole_minutes: bool
+    cut_before: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, log: EventLog) -> "View":
+        """Starts are read only if `--start` names them, since a twin simulates few of them."""
+        described = [name for name in log.events if name not in _STEP_COLUMNS]
+        recorded = log.events.loc[log.events["start"].notna(), "activity"].unique() if log.options.start else []
+        whole_minutes = bool(np.allclose(log.done, np.round(log.done), rtol=0, atol=10**-DECIMALS))
+        return cls(tuple(log.attributes), tuple(described), tuple(sorted(recorded)), whole_minutes)
+
+    def without(self, activities: Sequence[str], attributes: Sequence[str]) -> "View":
+        return replace(
+            self,
+            attributes=tuple(name for name in self.attributes if name not in attributes),
+            event_attributes=tuple(name for name in self.event_attributes if name not in attributes),
+            started=tuple(name for name in self.started if name not in activities),
+            cut_before=(*self.cut_before, *activities),
+        )
+
+    def traces(self, log: EventLog) -> Traces:
+        done, ready, arrival = map(self._recorded, (log.done, log.ready, log.arrival))
+        start = self._recorded(self._starts(log))
+        elapsed = np.round(np.where(np.isnan(start), done, start) - arrival[log.case], DECIMALS)
+        order = np.lexsort((elapsed, log.case))
+        times = {"sojourn": done - ready, "duration": done - np.where(np.isnan(start), ready, start)}
+        steps = log.events[["case", "activity"]].assign(elapsed=elapsed, **times).iloc[order].reset_index(drop=True)
+        steps["gap"] = steps.groupby("case")["elapsed"].diff().fillna(0.0)
+        described = _columns(log.events, self.event_attributes, log.source)
+        for name in described:
+            if column_key(name) == column_key(log.reading.columns.get("resource", "")):
+                described[name] = log.events["resource"]  # Staff numbers are names, and no quantity.
+        of_cases = _columns(log.attributes, self.attributes, log.source)
+        whole = Traces(steps.round(DECIMALS), described.iloc[order].reset_index(drop=True), of_cases)
+        return whole.before(self.cut_before) if self.cut_before else whole
+
+    def _recorded(self, instants: Floats) -> Floats:
+        return np.floor(instants + 10**-DECIMALS) if self.whole_minutes else instants
+
+    def _starts(self, log: EventLog) -> Floats:
+        names = {folded(name) for name in self.started}
+        wanted = log.is_any(tuple(name for name in log.activities if folded(name) in names))
+        start = np.where(wanted, log.events["start"].to_numpy(float), np.nan)
+        if wanted.any() and np.isnan(start).all():
+            raise InputError(
+                f"{log.source} has no start times, which the model needs. Add them, or fit without --start."
+            )
+        return start
+
+
+def attribute_key(name: str) -> str:
+    """What is the same in all spellings of an attribute's name, in a table or in XES."""
+    return column_key(name.removeprefix("case:"))
+
+
+def _columns(table: pd.DataFrame, names: Sequence[str], source: str) -> pd.DataFrame:
+    known = {attribute_key(name): name for name in table}
+    if missing := [name for name in names if attribute_key(name) not in known]:
+        raise InputError(f"{source} was read without {listing(missing)}, which the model needs. Use `model.read`.")
+    return pd.DataFrame(
+        {name: table[name if name in table else known[attribute_key(name)]] for name in names}, table.index
+    )
