@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -21,6 +21,10 @@ from flowtwin.cli.flags import (
     examples,
 )
 from flowtwin.cli.meter import shown_progress
+
+if TYPE_CHECKING:
+    from flowtwin.outcomes import OutcomeShares
+    from flowtwin.twin.twin import Twin
 
 EXAMPLES = examples(
     "flowtwin run twin extra_physician.toml --out results",
@@ -41,6 +45,9 @@ def run(
     target_stay: Annotated[float, Option(metavar="MINUTES", help="The stay that within_target_share counts to.")] = 240,
     save_logs: Annotated[bool, Option("--save-logs", help="Also write each simulated log, under logs/.")] = False,
     log_format: Annotated[str, Option(metavar="FORMAT", help="csv, csv.gz, parquet, xes or xes.gz.")] = "csv.gz",
+    outcomes: Annotated[
+        Path | None, Option(metavar="MODEL", help="Add the expected share of each outcome of this model.")
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -49,15 +56,18 @@ def run(
     The baseline is always run, and every scenario sees the same cases with the same draws. After an interruption,
     the same command goes on from the replications that were finished.
     """
+    from flowtwin.cli.outcomes import show_outcomes
     from flowtwin.cli.summaries import show_report_path, show_study
     from flowtwin.output import check_output, output_folder
     from flowtwin.report.files import STUDY_FILES, write_study
+    from flowtwin.report.outcome_study import ScoredStudy
     from flowtwin.simulation.execution import Workers
     from flowtwin.studies import whatif
     from flowtwin.twin.twin import Twin
 
     check_output(out, (*STUDY_FILES, *(_logs_in_the_way(out, log_format) if save_logs else ())), "run")
     fitted, questions, workers = Twin.load(twin), whatif.as_scenarios(scenarios or ()), Workers(jobs, scheduler)
+    scorer = _scorer(outcomes, fitted) if outcomes else None
     with resumable(out) as checkpoint, output_folder(out, "run") as folder, shown_progress() as progress:
         study = whatif.run(
             fitted,
@@ -67,15 +77,24 @@ def run(
             replications=replications,
             seed=seed,
             target_stay_minutes=target_stay,
+            scorer=scorer,
             save_logs=folder / "logs" if save_logs else None,
             log_format=log_format,
             checkpoint=checkpoint,
             workers=workers,
             progress=progress,
         )
+        study = ScoredStudy.of(study, scorer) if scorer else study
         write_study(study, folder)
     show_study(study)
+    show_outcomes(study)
     show_report_path(out)
+
+
+def _scorer(model: Path, twin: "Twin") -> "OutcomeShares":
+    from flowtwin.outcomes import OutcomeModel, OutcomeShares
+
+    return OutcomeShares.checked(OutcomeModel.load(model), twin.current.workings)
 
 
 @contextmanager

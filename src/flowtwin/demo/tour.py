@@ -7,10 +7,13 @@ from pathlib import Path
 from flowtwin.demo.department import ATTRIBUTES, LEFT, SEEN, TRUTH_COLUMNS, Department
 from flowtwin.demo.questions import scenario_files
 from flowtwin.logs import LogOptions, read_log, write_csv
+from flowtwin.outcomes import OutcomeShares, fit_outcomes
 from flowtwin.output import check_output, output_folder
 from flowtwin.policies import LSTM, PFLSTM, Learner
 from flowtwin.progress import Progress, silent
 from flowtwin.report.files import STUDY_FILES, VALIDATION_FILES, write_study, write_validation_tables
+from flowtwin.report.outcome_files import MODEL_FILES, write_model
+from flowtwin.report.outcome_study import ScoredStudy
 from flowtwin.simulation.execution import Workers
 from flowtwin.studies.whatif import Study, run
 from flowtwin.twin.fitting import fit, validate
@@ -18,6 +21,7 @@ from flowtwin.twin.twin import FILES as TWIN_FILES
 
 DEPARTMENT = Department(turnaround_minutes=2.0, other_turnaround_minutes=1.0)
 OPTIONS = LogOptions(attributes=tuple(ATTRIBUTES), seen=(SEEN,), left=(LEFT,))
+LABEL = "returned_72h"
 SEED = 1
 
 
@@ -39,17 +43,28 @@ TINY = Size(log_days=7, learner=LSTM(rounds=1), runs=1, days=1, replications=1)
 def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progress: Progress = silent) -> Study:
     """Fill `out` with the inputs that an analyst would bring, and with all that flowtwin makes of them."""
     questions = {f"scenarios/{file.name}": file for file in scenario_files()}
-    twin_files = (f"twin/{name}" for name in TWIN_FILES)
-    check_output(out, ("log.csv", "roster.csv", *questions, *twin_files, *VALIDATION_FILES, *STUDY_FILES), "demo")
+    models = (*(f"twin/{name}" for name in TWIN_FILES), *(f"returns/{name}" for name in MODEL_FILES))
+    check_output(out, ("log.csv", "roster.csv", *questions, *models, *VALIDATION_FILES, *STUDY_FILES), "demo")
     with output_folder(out, "demo") as folder:
         _write_inputs(folder, size.log_days, questions, progress)
-        log = read_log(folder / "log.csv", OPTIONS)
+        log = read_log(folder / "log.csv", OPTIONS, label=LABEL)
         twin = fit(log, folder / "roster.csv", size.learner, workers=workers, progress=progress)
         twin.save(folder / "twin")
         write_validation_tables(validate(twin, log, runs=size.runs, workers=workers, progress=progress), folder)
+        returns = fit_outcomes(log, LABEL, progress=progress)
+        with output_folder(folder / "returns", "outcomes") as staging:
+            write_model(returns, staging)
+        scorer = OutcomeShares.checked(returns, twin.current.workings)
         study = run(
-            twin, questions.values(), days=size.days, replications=size.replications, workers=workers, progress=progress
+            twin,
+            questions.values(),
+            days=size.days,
+            replications=size.replications,
+            scorer=scorer,
+            workers=workers,
+            progress=progress,
         )
+        study = ScoredStudy.of(study, scorer)
         write_study(study, folder)
     return study
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from flowtwin.report.answers import Figures, answers, changes_table, flagged, scenario_table
 from flowtwin.report.canvas import LOOKS
+from flowtwin.report.outcome_study import outcomes_table
 from flowtwin.report.page import Block, Bullets, Card, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects
 from flowtwin.report.sections import trust_banner
@@ -23,7 +24,8 @@ def answer_section(study: Study) -> Section:
         subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
         cards.append(Card(answer.description or answer.name, subtitle, answer.sentences, answer.warnings))
     caveats = Bullets([note for note in study.notes if note not in study.twin.record.notes])
-    return Section("The answer", (trust_banner(study.twin.validation), Grid(cards) if cards[1:] else cards[0], caveats))
+    blocks = (trust_banner(study.twin.validation), Grid(cards) if cards[1:] else cards[0], outcomes_table(study))
+    return Section("The answer", (*filter(None, blocks), caveats))
 
 
 def described(scenario: Scenario) -> Iterator[str]:
@@ -70,7 +72,7 @@ def hours_section(study: Study) -> Section:
     """The census, and each pool's wait and utilisation."""
     profiles, selection = _featured(study)
     hourly = study.scenarios[0].profile.by_hour
-    of_pools = [measure for measure in hourly if "[" in measure]
+    of_pools = [measure for measure in hourly if measure.startswith(("wait_mean[", "utilisation["))]
     overall = ["census", next(iter(hourly))]
     blocks: list[Block] = [Grid([drawn(plot_by_hour, profiles, measure) for measure in (*overall, *of_pools)])]
     if selection:

@@ -1,0 +1,82 @@
+"""An outcome model's figures as tables, which a page and the terminal both show."""
+
+from typing import TYPE_CHECKING
+
+from flowtwin.report.measures import MISSING, percent
+from flowtwin.report.tables import Table
+
+if TYPE_CHECKING:
+    from flowtwin.outcomes import OutcomeModel, Scores
+    from flowtwin.outcomes.metrics import Metrics
+
+FIGURES = ("Accuracy", "Weighted F1", "Macro F1", "Log loss")
+
+
+def model_name(model: "OutcomeModel") -> str:
+    return f"{model.classifier.variant.upper()}-LSTM"
+
+
+def judged(model: "OutcomeModel") -> tuple["Metrics", str]:
+    """The figures to quote, and which cases they are of."""
+    evaluation = model.record.evaluation
+    return (evaluation.test, "test cases") if evaluation.test else (evaluation.validation, "validation cases")
+
+
+def comparison_table(model: "OutcomeModel") -> Table:
+    baselines = {name.replace("_", " "): each for name, each in model.record.baselines.items()}
+    rows = [
+        (split, name, *_figures(metrics))
+        for split in ("test", "validation")
+        for name, evaluation in {model_name(model): model.record.evaluation, **baselines}.items()
+        if (metrics := getattr(evaluation, split))
+    ]
+    caption = (
+        "Models are stopped, chosen and calibrated on the validation cases, so quote the test. A lower log loss means "
+        "better probabilities, which matter more than verdicts where an outcome is rare."
+    )
+    return Table(("Cases", "Model", *FIGURES), rows, caption, text_columns=2)
+
+
+def overall_table(metrics: "Metrics") -> Table:
+    return Table(("Cases with a label", *FIGURES), [(f"{metrics.cases:,}", *_figures(metrics))])
+
+
+def classes_table(metrics: "Metrics", cases: str) -> Table:
+    rows = [
+        (
+            name,
+            f"{each.cases:,}",
+            *(f"{score:.3f}" for score in (each.precision, each.recall, each.f1)),
+            MISSING if each.auc is None else f"{each.auc:.3f}",
+            percent(100 * each.expected_share),
+            percent(100 * each.cases / metrics.cases),
+        )
+        for name, each in metrics.classes.items()
+    ]
+    caption = f"Each outcome among the {cases}. An AUC of 0.5 is chance."
+    return Table(("Outcome", "Cases", "Precision", "Recall", "F1", "AUC", "Expected", "Observed"), rows, caption)
+
+
+def confusion_table(metrics: "Metrics", cases: str) -> Table:
+    rows = [(name, *(f"{n:,}" for n in row)) for name, row in zip(metrics.classes, metrics.confusion, strict=True)]
+    return Table(("Observed", *metrics.classes), rows, f"The {cases}, with a column for each likeliest outcome.")
+
+
+def calibration_table(metrics: "Metrics", cases: str) -> Table:
+    rows = [
+        ("" if at else name, f"{band.cases:,}", percent(100 * band.expected), percent(100 * band.observed))
+        for name, each in metrics.classes.items()
+        for at, band in enumerate(each.calibration)
+    ]
+    caption = f"The {cases} in equal groups, from the lowest probability of an outcome to the highest."
+    return Table(("Outcome", "Cases", "Expected", "Observed"), rows, caption)
+
+
+def shares_table(scores: "Scores") -> Table:
+    rows = [(name, percent(100 * share)) for name, share in scores.expected_shares.items()]
+    scored = scores.predictions["scored"]
+    return Table(("Outcome", "Expected share"), rows, f"Cases scored: {scored.sum():,} of {len(scored):,}.")
+
+
+def _figures(metrics: "Metrics") -> tuple[str, ...]:
+    return tuple(f"{x:.3f}" for x in (metrics.accuracy, metrics.weighted_f1, metrics.macro_f1, metrics.log_loss))
