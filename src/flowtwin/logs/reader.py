@@ -148,7 +148,9 @@ def _describe_events(parts: Assembly, columns: Columns, names: Sequence[str], le
     source = Source(table, parts.positions, np.arange(len(events)), len(events))
     for name in dict.fromkeys(names):
         _, column = _locate(name, [source], "--event-attributes")
-        if name not in events:
+        if name not in events and column == columns.resource:
+            events[name] = events["resource"]  # Staff numbers are names, and no quantity.
+        elif name not in events:
             events[name] = described.attribute(source, column, ledger.notes)
         elif column != getattr(columns, name, None) or name not in ("activity", "resource"):
             raise InputError(f'{table.source}: the name "{name}" is taken in a log\'s events. Rename that column.')

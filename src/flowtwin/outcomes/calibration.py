@@ -34,5 +34,10 @@ class Calibration:
         best = minimize(cost, np.zeros(classes + 1), jac=True, method="L-BFGS-B", bounds=[(-10, 10)] * (classes + 1)).x
         return cls(float(np.exp(best[0])), tuple(best[1:].tolist()))
 
+    @property
+    def strain(self) -> float:
+        """What so large a change of scale costs in log-likelihood. A half-trained network needs one."""
+        return float((np.log(self.scale) / SCALE_SPREAD) ** 2 / 2)
+
     def probabilities(self, logits: Floats) -> Floats:
         return softmax(self.scale * logits + self.offsets, axis=1)

@@ -52,15 +52,19 @@ class Normalisation:
 @dataclass(frozen=True)
 class Recurrent:
     units: int = 32
-    l2: float = 1e-4
+    l2: float = 1e-3
     dropout: float = 0.0
     normalisation: Normalisation | None = None
+
+
+# Their tf-idf scores are nearly unique to a case, so an ordinary layer learns the cases by heart.
+_PSEUDO_EMBEDDING_LAYERS = dict.fromkeys(("duration", "correlation"), Recurrent(16, l2=1e-2, dropout=0.3))
 
 
 @dataclass(frozen=True)
 class Dense:
     units: int = 64
-    l2: float = 1e-4
+    l2: float = 1e-3
     dropout: float = 0.2
     activation: Activation = "relu"
     slope: float = 0.01
@@ -71,7 +75,7 @@ class Optimiser:
     """`betas` are Adam's, `alpha` and `epsilon` RMSprop's, and `momentum` is that of SGD or RMSprop."""
 
     method: Method = "adam"
-    learning_rate: float = 5e-3
+    learning_rate: float = 1e-2
     schedule: Schedule = "exponential"
     betas: tuple[float, float] = (0.9, 0.999)
     momentum: float = 0.0
@@ -94,4 +98,5 @@ class Settings:
 
     def completed(self, variant: Variant) -> "Settings":
         """With every stack spelled out, so that a saved model does not depend on the defaults of a release."""
-        return replace(self, stacks={name: self.stacks.get(name, (Recurrent(),)) for name in variant.stacks})
+        defaults = {name: (_PSEUDO_EMBEDDING_LAYERS.get(name, Recurrent()),) for name in variant.stacks}
+        return replace(self, stacks={name: self.stacks.get(name, layers) for name, layers in defaults.items()})

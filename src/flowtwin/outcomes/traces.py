@@ -99,9 +99,6 @@ class View:
         steps = log.events[["case", "activity"]].assign(elapsed=elapsed, **times).iloc[order].reset_index(drop=True)
         steps["gap"] = steps.groupby("case")["elapsed"].diff().fillna(0.0)
         described = _columns(log.events, self.event_attributes, log.source)
-        for name in described:
-            if column_key(name) == column_key(log.reading.columns.get("resource", "")):
-                described[name] = log.events["resource"]  # Staff numbers are names, and no quantity.
         of_cases = _columns(log.attributes, self.attributes, log.source)
         whole = Traces(steps.round(DECIMALS), described.iloc[order].reset_index(drop=True), of_cases)
         return whole.before(self.cut_before) if self.cut_before else whole

@@ -21,9 +21,10 @@ from flowtwin.outcomes.settings import Optimiser, Schedule, Settings, Variant
 
 LEAST_GAIN = 5e-4  # in log loss, to count as progress
 SLACK = 0.02  # of the gain in log loss over giving every case the same probabilities
+STEPS, MOST_STRETCH = 60, 3
 GRADIENT_NORM = 1.0
 DECAY: dict[Schedule, Callable[[int], float]] = {
-    "exponential": lambda epoch: 0.96**epoch,
+    "exponential": lambda epoch: 0.975**epoch,
     "inverse_time": lambda epoch: 1 / (1 + 0.05 * epoch),
     "piecewise_constant": lambda epoch: 1.0 if epoch < 20 else 0.3 if epoch < 50 else 0.1,
     "polynomial": lambda epoch: 0.01 + 0.99 * max(1 - epoch / 100, 0) ** 2,
@@ -81,10 +82,12 @@ def train(
         _start_at_the_shares(network, task.training_codes)
         optimiser, chance = _optimiser(network, settings.optimiser), np.random.default_rng(seed)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, DECAY[settings.optimiser.schedule])
+        # An epoch of a small log is too few steps to tell a plateau from the end.
+        patience = settings.patience * np.clip(STEPS * settings.batch_size / len(task.training_codes), 1, MOST_STRETCH)
         untrained = _validated(network, task, settings)
         assert untrained
         choice, progressed, epoch, in_time = Choice(untrained, untrained.loss), 0, 0, True
-        while in_time and epoch < min(settings.epochs, progressed + settings.patience):
+        while in_time and epoch < min(settings.epochs, progressed + patience):
             in_time = _epoch(network, optimiser, task, shuffled(task.training, settings.batch_size, chance), deadline)
             schedule.step()
             epoch += 1
@@ -105,7 +108,8 @@ def _validated(network: HyperModel, task: Task, settings: Settings) -> Trained |
     calibration = Calibration.learn(logits, codes)
     probabilities = calibration.probabilities(logits)
     value = objective_value(task.objective, probabilities.argmax(axis=1), codes)
-    return Trained(settings, network.weights(), calibration, value, float(losses(probabilities, codes).mean()))
+    loss = (losses(probabilities, codes).sum() + calibration.strain) / len(codes)
+    return Trained(settings, network.weights(), calibration, value, float(loss))
 
 
 def _start_at_the_shares(network: HyperModel, codes: Ints) -> None:
