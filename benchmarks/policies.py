@@ -3,7 +3,8 @@
     python benchmarks/policies.py compare FOLDER [--only NAME ...]
     python benchmarks/policies.py ablate FOLDER --only NAME [--cases N]
 
-Both are without a roster, as the paper is. Each finished row is kept under --out, so a second run resumes.
+Both are without a roster, as the paper is, and without the free-running correction of `fit`, which would hide part of
+what a policy gets wrong. Each finished row is kept under --out, so a second run resumes.
 """
 
 import argparse
@@ -16,14 +17,15 @@ import numpy as np
 import pandas as pd
 from departments import KPIS, read_department
 
-from flowtwin import LSTM, PFLSTM, Workers
+from flowtwin import LSTM, PFLSTM
 from flowtwin.policies import LEARNERS
 from flowtwin.progress import silent
 from flowtwin.studies.comparison import Trial
 from flowtwin.studies.intervals import interval
-from flowtwin.twin.learning import assemble, learn
+from flowtwin.twin.learning import assemble
 
 DEFAULT = PFLSTM()
+REUSING = ("validator off", "clamped tails")
 ABLATIONS = {
     "default": DEFAULT,
     "validator off": replace(DEFAULT, validator_threshold=0),
@@ -49,28 +51,23 @@ def arguments():
     return parser.parse_args()
 
 
-def compared(trial, name, _):
-    return learn(trial.lessons, LEARNERS[name](), 0, Workers(1), silent)[0]
-
-
-def ablated(trial, name, out):
-    """Without the free-running correction, which would hide what an ablation does."""
-    learner, weights = ABLATIONS[name], out / "default.npz"
-    if name in ("validator off", "clamped tails"):
-        arrays = dict(np.load(weights))
-        arrays["validator_threshold"] = np.minimum(arrays["validator_threshold"], learner.validator_threshold)
-        return assemble(trial.lessons, learner.restore(arrays), 0)
-    policy = learner.fit(*trial.lessons.split(), int("another seed" in name), silent, None)
-    if name == "default":
+def build(trial, name, learner, out):
+    """Two of the ablations change only how the default's weights are used."""
+    weights = out / f"{'default' if name in REUSING else name}.npz"
+    if not weights.exists():
+        policy = learner.fit(*trial.lessons.split(), int("another seed" in name), silent, None)
         np.savez(weights, **policy.arrays())
-    return assemble(trial.lessons, policy, 0)
+    arrays = dict(np.load(weights))
+    if name == "validator off":
+        arrays["validator_threshold"] = np.zeros(1)
+    return assemble(trial.lessons, learner.restore(arrays), 0)
 
 
-def row(trial, name, build, out):
+def row(trial, name, learner, out):
     path = out / f"{name}.json"
     if not path.exists():
         began = time.process_time()
-        model = build(trial, name, out)
+        model = build(trial, name, learner, out)
         entry = trial.entry(name, model, time.process_time() - began)
         found = {measure: values.tolist() for measure, values in entry.measures.items()}
         found |= {kpi: entry.validation.runs[kpi].tolist() for kpi in KPIS}
@@ -96,7 +93,7 @@ def tables(rows):
 
 def main():
     args = arguments()
-    names, build = (LEARNERS, compared) if args.job == "compare" else (ABLATIONS, ablated)
+    learners = {name: kind() for name, kind in LEARNERS.items()} if args.job == "compare" else ABLATIONS
     print("* marks a difference from the first row whose paired 95% interval leaves out zero.")
     for folder in (path.parent for path in sorted(args.folder.glob("*/true_answers.csv"))):
         if not args.only or folder.name in args.only:
@@ -104,7 +101,8 @@ def main():
             log = log.select(np.arange(len(log.cases)) < (args.cases or np.inf))
             out, trial = args.out / f"{args.job}-{folder.name}-{len(log.cases)}", Trial.of(log, None, 0.2, 10, 0)
             out.mkdir(parents=True, exist_ok=True)
-            print(f"\n{folder.name}\n{tables({name: row(trial, name, build, out) for name in names})}", flush=True)
+            rows = {name: row(trial, name, learner, out) for name, learner in learners.items()}
+            print(f"\n{folder.name}\n{tables(rows)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -31,12 +31,13 @@ def read(path):
 
 
 def discover(frame):
-    """As in ProSiT's quick start."""
+    """As in ProSiT's quick start, but on a net without noise: aligning a log with the full net can take hours."""
     import pm4py
     from prosit import SimulatorEngine, SimulatorParameters
 
+    frame = frame.assign(resource="by " + frame["resource"])  # It fails on a resource with an activity's name.
     log = pm4py.convert_to_event_log(frame.sort_values(["start", "end"])[list(COLUMNS)].rename(columns=COLUMNS))
-    parameters = SimulatorParameters(*pm4py.discover_petri_net_inductive(log))
+    parameters = SimulatorParameters(*pm4py.discover_petri_net_inductive(log, noise_threshold=0.2))
     parameters.discover_from_eventlog(log, max_depth_tree=3, verbose=False)
     return SimulatorEngine(parameters)
 
@@ -55,12 +56,16 @@ def score(folder):
     from log_distance_measures.n_gram_distribution import n_gram_distribution_distance
 
     ids, test = EventLogIDs("case", "activity", "start", "end", "resource"), read(folder / "test.csv")
-    for path in [*folder.glob("*-*.csv"), folder / "train.csv"]:
+    window = test["end"].max() - test["start"].min()
+    for path in folder.glob("*-*.csv"):
         if not path.with_suffix(".json").exists():
-            logs = (test, ids, read(path), ids)
-            n_gram = n_gram_distribution_distance(*logs, n=3)
-            cycle_time = cycle_time_distribution_distance(*logs, timedelta(hours=1))
-            path.with_suffix(".json").write_text(json.dumps({"n_gram": n_gram, "cycle_time": cycle_time}))
+            simulated = read(path)
+            # The split keeps only the test cases that end within its window. This does the same to the simulated ones.
+            ended = simulated.groupby("case")["end"].transform("max") <= simulated["start"].min() + window
+            found = {"n_gram": n_gram_distribution_distance(test, ids, simulated, ids, n=3)}
+            for name, log in (("cycle_time", simulated), ("cycle_time_cut_alike", simulated[ended])):
+                found[name] = cycle_time_distribution_distance(test, ids, log, ids, timedelta(hours=1))
+            path.with_suffix(".json").write_text(json.dumps(found))
 
 
 def speed(path, cases=3000):

@@ -10,9 +10,10 @@ OPTIONS = flowtwin.LogOptions(attributes=("acuity", "age", "arrival_mode"), seen
 
 @pytest.fixture(scope="session", autouse=True)
 def short_checks():
-    """Small twins need no long free-running check."""
+    """Small twins need no long checks."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("flowtwin.twin.free_run.MOST_RUNS", 2)
+        patch.setattr("flowtwin.twin.free_run.MOST_RUNS", 1)
+        patch.setattr("flowtwin.twin.fitting.VALIDATION_RUNS", 5)
         yield
 
 

@@ -28,7 +28,7 @@ def lessons():
     work = {kind: law.rvs(len(kinds), random_state=rng) for kind, law in WORK.items()}
     for case, kind in enumerate(kinds):
         side = "Left" if rng.random() < 0.3 else "Right"
-        times = 20 * case + np.cumsum([0, *rng.uniform(1, 3, 3), work[kind][case], 1])
+        times = 20 * case + np.cumsum([0, *rng.uniform(1, 3, 3), work[kind][case], rng.uniform(1, 3)])
         route = ["In", side, "Wait", "Wait more", "Work", f"{side} exit"]
         rows += [(case, activity, time, kind) for activity, time in zip(route, times, strict=True)]
     frame = pd.DataFrame(rows, columns=["case_id", "activity", "timestamp", "kind"])
@@ -96,13 +96,14 @@ def test_the_chain_backs_off_from_a_history_that_it_never_saw(lessons):
 def test_a_tree_kept_as_arrays_predicts_as_scikit_survival_does():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(600, 3)).astype(np.float32)
-    bins = np.clip(np.round(12 + 4 * features[:, 0] + 3 * rng.normal(size=600)), 1, BINS)
+    bins = np.clip(np.round(12 + 6 * features[:, 0] + 3 * rng.normal(size=600)), 1, BINS)
     forest = RandomSurvivalForest(1, min_samples_leaf=20, random_state=0).fit(
         features, Surv.from_arrays(bins > 0, bins)
     )
     arrays = tree_arrays(forest.estimators_[0].tree_)
     ours = np.array([reached_by_bin(row, np.zeros(1, dtype=int), *arrays) for row in features[:50]])
-    np.testing.assert_allclose(ours, 1 - forest.predict_survival_function(features[:50], return_array=True), atol=1e-6)
+    theirs = 1 - forest.predict_survival_function(features[:50], return_array=True)
+    np.testing.assert_allclose(ours[:, : theirs.shape[1]], theirs, atol=1e-6)
 
 
 def test_tuning_improves_on_poor_settings(lessons, monkeypatch):

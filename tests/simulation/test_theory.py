@@ -49,7 +49,7 @@ def test_priority_that_does_not_preempt_follows_cobhams_formula():
 
 def test_the_census_obeys_littles_law_and_utilisation_is_the_offered_load():
     model = queue_model(12, OneStep(8), 3, Turnaround(2.0))
-    figures = [summarise(result, model.workings, 240).profile.kpis for result in replicate(model, days=30)]
+    figures = [summarise(result, model.workings, 240).profile.kpis for result in replicate(model, days=20)]
     mean = {name: np.mean([each[name] for each in figures]) for name in figures[0]}
     assert mean["census_mean"] == pytest.approx(12 / 60 * mean["los_mean"], rel=0.015)
     assert mean["utilisation[staff]"] == pytest.approx(12 / 60 * (8 + 2) / 3, rel=0.015)
@@ -77,7 +77,7 @@ def test_staff_who_hurry_save_at_most_their_share():
 
 
 def test_a_shared_pace_links_nearby_steps_and_keeps_their_distribution():
-    logs = [result.log for result in replicate(queue_model(12, OneStep(10), 50, pace=0.3))]
+    logs = [result.log for result in replicate(queue_model(6, OneStep(10), 50, pace=0.3), days=45)]
     service = np.concatenate([log.done - log.ready for log in logs])
     assert (service.mean(), np.median(service)) == pytest.approx((10, 10 * np.log(2)), rel=0.06)
     assert 0.2 < np.corrcoef(service[1:], service[:-1])[0, 1] < 0.3

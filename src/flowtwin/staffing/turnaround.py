@@ -7,10 +7,12 @@ found others there than for those that found the pool quiet. The turnaround is t
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import brentq
 from scipy.signal import lfilter
 
 from flowtwin.arrays import Flags, Floats
+from flowtwin.clock import DAY, HOUR
 from flowtwin.staffing.queues import Hurry
 from flowtwin.staffing.work import Work
 
@@ -22,6 +24,8 @@ QUIET_POWER = (
 PACE_SPANS = (2, 8, 32)  # in mean service times
 HURRY_FULL_AT = 2.0
 QUEUEING = 1.3
+ARRIVAL_WINDOWS = (10, 60, 120, 240, 480, 960)  # minutes before a start
+LEAST_DAYS = 20
 LEAST_HURRY, MOST_HURRY = 0.05, 0.3
 
 
@@ -29,6 +33,14 @@ def estimate_habits(work: Work, given: float | None) -> tuple[float, Hurry]:
     """The turnaround, unless it is `given`, and the hurry."""
     if work.trusted.sum() < LEAST_STEPS:
         return given or 0.0, Hurry()
+    turnaround, hurry = _from_crowds(work, given)
+    if hurry.most or turnaround == np.inf:
+        return turnaround, hurry
+    start = work.with_recorded(work.swept(turnaround)) if work.has_starts else work.swept(turnaround)
+    return turnaround, _hurry_on_busy_days(work, start)
+
+
+def _from_crowds(work: Work, given: float | None) -> tuple[float, Hurry]:
     if work.has_starts:
         return _from_starts(work) if given is None else given, _hurry(work, work.with_recorded(work.swept(0.0)))
     if given is not None:
@@ -72,7 +84,33 @@ def _hurry(work: Work, start: Floats) -> Hurry:
     parts = (earlier, ~earlier, work.crowd > QUEUEING)
     if any((rows & work.trusted).sum() < LEAST_STEPS or _growth(work, start, True, rows)[2] > -3 for rows in parts):
         return Hurry()
-    slope = -_growth(work, start, hurrying=True)[1]
+    return _as_hurry(work, start, -_growth(work, start, hurrying=True)[1])
+
+
+def _hurry_on_busy_days(work: Work, start: Floats) -> Hurry:
+    """Slow shifts make queues, which can hide that queues make staff hurry.
+
+    Arrivals do not depend on the staff's pace, so the part of the queue that comes from more arrivals than are usual
+    at that hour shows the hurry alone. That is less precise, but has no bias.
+    """
+    service, kept = work.done - start, work.trusted
+    queue = np.minimum(work.queue_at(start) / HURRY_FULL_AT, 1) * service.mean()
+    came = -np.diff([np.searchsorted(work.arrivals, start - back) for back in ARRIVAL_WINDOWS], axis=0).T
+    columns = np.column_stack([service, queue, came])
+    table = pd.DataFrame((columns - work.class_means(columns, kept))[kept])
+    unusual = (table - table.groupby(start[kept] % DAY // HOUR).transform("mean")).to_numpy()
+    residual, queue, came = unusual[:, 0], unusual[:, 1], unusual[:, 2:]
+    caused = came @ np.linalg.lstsq(came, queue)[0]
+    days = np.unique(start[kept] // DAY, return_inverse=True)[1]
+    if days.max() < LEAST_DAYS or caused @ queue <= 0:
+        return Hurry()
+    slope = -(caused @ residual) / (caused @ queue)
+    noise = np.linalg.norm(np.bincount(days, caused * (residual + slope * queue))) / (caused @ queue)
+    return _as_hurry(work, start, slope) if slope > 3 * noise else Hurry()
+
+
+def _as_hurry(work: Work, start: Floats, slope: float) -> Hurry:
+    """From a share of the mean service time to a share of the unhurried one."""
     most = slope / (1 + slope * np.minimum(work.queue_at(start) / HURRY_FULL_AT, 1).mean())
     return Hurry(float(min(most, MOST_HURRY)), HURRY_FULL_AT) if most >= LEAST_HURRY else Hurry()
 

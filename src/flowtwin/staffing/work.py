@@ -29,6 +29,7 @@ class Work:
     activities: int
     abandoned: Floats  # (2, waits): when those who gave up joined the queue, and when they left it
     trusted: Flags  # False at the times when the log contradicts the roster
+    arrivals: Floats  # of all cases at the department, in order
 
     @classmethod
     def of(cls, log: EventLog, pool: PoolRoster, attribute_features: Floats, wanted: Ints) -> "Work":
@@ -48,6 +49,7 @@ class Work:
             len(pool.activities),
             np.array([log.ready[gave_up], log.done[gave_up]]),
             np.ones(len(rows), dtype=bool),
+            log.arrival,
         )
 
     def __len__(self) -> int:

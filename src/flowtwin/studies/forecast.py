@@ -135,6 +135,9 @@ def _model_for(twin: Twin, log: EventLog, now: float) -> tuple[Model, tuple[str,
     record, stay, notes = twin.record, twin.current.workings.experience.long_stay_minutes, []
     if now - log.arrival[0] < stay:
         notes.append(f"The log begins less than {stay / HOUR:.0f} hours before, so it may lack cases that are present.")
+    first = log.bounds[:-1][log.done[log.bounds[:-1]] <= now]
+    if (log.done[first] > log.ready[first]).mean() > 0.5:
+        notes.append("Cases enter this log with their first completed step, so the latest arrivals are missing.")
     if now <= record.held_out_after:
         notes.append("The twin learned from this moment, so the forecast may be better than a real one would be.")
     return twin.earlier if twin.earlier and now < record.learned_until - DAY else twin.current, tuple(notes)

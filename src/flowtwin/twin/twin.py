@@ -64,7 +64,15 @@ class Twin:
     def conditions(self, scenario: Scenario) -> Conditions:
         """Check a scenario against this twin."""
         attributes = {attribute.name: attribute.values for attribute in self.current.workings.encoder.attributes}
-        return resolve(scenario, self.current.activities, attributes, self.roster)
+        conditions = resolve(scenario, self.current.activities, attributes, self.roster)
+        staffing, factors = self.current.workings.staffing, conditions.duration_factors
+        for patience in staffing.patience if staffing else ():
+            if factors is not None and (factors[self.current.activities.index(patience.left)] != 1).any():
+                raise InputError(
+                    f'{scenario.place}: [[durations]] names "{patience.left}", which is giving up a wait and has no '
+                    "duration of its own. Take it out."
+                )
+        return conditions
 
     def save(self, folder: str | Path) -> None:
         """Write it as JSON and safetensors. Other files in the folder are left alone."""

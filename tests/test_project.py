@@ -1,0 +1,42 @@
+"""The manual's examples run, its links lead somewhere, and imports go one way."""
+
+import ast
+import re
+
+import pytest
+from manual import ROOT, run_examples
+
+LAYERS = [
+    *("errors", "arrays", "clock", "week", "progress", "storage", "output", "logs", "state", "arrivals", "staffing"),
+    *("scenarios", "policies", "simulation", "outcomes", "twin", "studies", "report", "demo", "api", "cli"),
+    *("__init__", "__main__"),
+]
+SOURCE = ROOT / "src" / "flowtwin"
+
+
+def test_each_package_imports_only_from_those_before_it():
+    for path in SOURCE.rglob("*.py"):
+        own = path.relative_to(SOURCE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "flowtwin":
+                for other in node.module.split(".")[1:2] or [name.name for name in node.names]:
+                    assert LAYERS.index(other) <= LAYERS.index(own), f"{path} imports {other}"
+
+
+def test_the_api_example_finds_that_an_extra_physician_helps(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_examples("api.md")
+    assert names["effect"]["change_high"].item() < -3
+    assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], heading
