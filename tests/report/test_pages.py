@@ -70,7 +70,7 @@ def test_the_least_that_a_study_can_have_still_makes_a_page(study, written):
 
 def test_forty_scenarios_without_figures_each_carry_their_warning(study, written):
     baseline = plain(study.scenarios[0])
-    blank = replace(baseline, kpis=baseline.kpis * np.nan, profile=baseline.profile.blank(), overloaded=True)
+    blank = replace(baseline, kpis=baseline.kpis * np.nan, profile=baseline.profile.blank(), overloaded_pools=("",))
     results = [replace(blank, scenario=Scenario(f"s{number}"), warnings=("Stopped.",)) for number in range(41)]
     page = written(replace(study, twin=replace(study.twin, validation=None), scenarios=tuple(results)))
     assert all("Stopped." in card.text_content() for card in page.iter("article"))

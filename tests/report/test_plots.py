@@ -17,7 +17,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name in report.__all__ if name.startswith("plot_")])
+@pytest.mark.parametrize("name", CALLS)
 def test_every_plot_draws_on_the_axes_that_it_is_given(name, study, validation):
     ax = Figure().add_subplot()
     assert getattr(report, name)(*CALLS[name](study, validation), ax=ax) is ax

@@ -43,7 +43,7 @@ def test_the_answer_quotes_the_results(study):
 
 
 def test_an_overloaded_baseline_casts_doubt_on_every_change(study):
-    baseline = replace(study.scenarios[0], overloaded=True, warnings=("Overloaded.",))
+    baseline = replace(study.scenarios[0], overloaded_pools=("physicians",), warnings=("Overloaded.",))
     overloaded = replace(study, scenarios=(baseline, *study.scenarios[1:]))
     assert all(OVERLOADED_BASELINE in answer.warnings for answer in answers(overloaded)[1:])
     assert changes_table(overloaded).rows[0][0] == "baseline (overloaded)"

@@ -87,14 +87,14 @@ def test_a_shared_pace_links_nearby_steps_and_keeps_their_distribution():
 def test_a_queue_is_called_overloaded_only_when_it_cannot_keep_up(per_hour, overloaded):
     model = queue_model(per_hour, OneStep(10), 1)
     summaries = [summarise(result, model.workings, 240) for result in replicate(model, days=28, replications=4)]
-    assert bool(list(overload(summaries))) is overloaded
+    assert bool(overload(summaries)) is overloaded
 
 
 def test_a_queue_that_explodes_is_stopped_and_reported():
     model = queue_model(60, OneStep(10), 1)
     (result,) = replicate(model, days=300, replications=1)
     assert len(result.everyone.cases) < 1000
-    assert "were stopped" in next(overload([summarise(result, model.workings, 240)]))
+    assert "were stopped" in overload([summarise(result, model.workings, 240)])[""]
 
 
 def test_a_case_that_never_ends_stops_the_simulation():

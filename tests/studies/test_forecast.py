@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import flowtwin
 from flowtwin.clock import HOUR, as_times
+from flowtwin.report import plot_forecast
 from flowtwin.report.decision_pages import write_forecast
 from flowtwin.state.occupancy import present_at
 
@@ -44,6 +46,9 @@ def test_calling_in_physicians_now_empties_a_crowded_department_sooner(twin, dep
     usual, helped = forecast.census.mean(axis=1)
     assert usual[0] == helped[0]
     assert helped[3] < usual[3] - 3
+    ax = Figure().add_subplot()
+    assert plot_forecast(forecast, ax=ax).lines[1].get_ydata().tolist() == pytest.approx(helped)
+    assert ax.has_data()
     write_forecast(forecast, twin, tmp_path, {})
     assert (
         (tmp_path / "forecast.csv")

@@ -3,9 +3,11 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from textbook import OneStep, queue_model
 
 import flowtwin
+from flowtwin import report
 from flowtwin.report.decision_pages import proposal_headline, write_proposal
 from flowtwin.staffing.learning import PoolFindings
 from flowtwin.staffing.unblurring import _serve
@@ -51,6 +53,10 @@ def test_the_search_finds_the_optimum_of_a_case_small_enough_to_enumerate(twin, 
     proposal = flowtwin.staff(small, "staff", ["los_mean<=34"], **OPTIONS)
     assert (proposal.met, proposal.hours, fewest) == (True, 36, 36)
     assert stay[shifts.cover(np.array(proposal.starts))] <= 1.015 * min(stay.values())
+    for plot in (report.plot_cover, report.plot_trade_off):
+        ax = Figure().add_subplot()
+        assert plot(proposal, ax=ax) is ax
+        assert ax.has_data()
     write_proposal(proposal, tmp_path)
     week = flowtwin.read_roster(tmp_path / "roster.csv", ["Serve"]).pools[0].week
     assert tuple(week[: 24 * 60 : 60]) == shifts.cover(np.array(proposal.starts))
@@ -92,8 +98,27 @@ def test_targets_are_read_as_people_write_them():
         ("doctors", "los_mean<=9", '"physicians"'),
         ("physicians", "wait<=9", '"tpia_p90"'),
         ("physicians", "fast", "in quotes"),
+        ("physicians", "utilisation[physicians]>=0.5", "Turn the sign"),
     ],
 )
 def test_an_unknown_pool_or_kpi_is_refused_at_once(twin, pool, target, message):
     with pytest.raises(flowtwin.InputError, match=message):
         flowtwin.staff(twin, pool, [target], progress=lambda *_: pytest.fail("work began"))
+
+
+def test_overload_of_another_pool_does_not_rule_a_roster_out(twin):
+    small = desk(twin)
+    staffing = small.current.workings.staffing
+    idle = replace(
+        staffing.queues[0],
+        roster=replace(staffing.queues[0].roster, name="other", activities=()),
+        credit=np.zeros((0, 3)),
+    )
+    workings = replace(small.current.workings, staffing=replace(staffing, queues=(*staffing.queues, idle)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowtwin.studies.roster_search.overload", lambda _: {"other": "Overloaded"})
+        patch.setattr("flowtwin.studies.whatif.overload", lambda _: {"other": "Overloaded"})
+        proposal = flowtwin.staff(
+            replace(small, current=replace(small.current, workings=workings)), "staff", ["los_mean<=500"], **OPTIONS
+        )
+    assert (proposal.met, proposal.hours, proposal.study.scenarios[1].warnings[0]) == (True, 24, "Overloaded")

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from conftest import OPTIONS
 from distributed import Client, LocalCluster
+from matplotlib.figure import Figure
 
 import flowtwin
 from flowtwin.demo.department import Department
@@ -126,7 +127,9 @@ def test_a_sweep_runs_every_combination_and_marks_where_it_tips_into_overload(tw
         zip(names, [False, False, True, True], strict=True)
     )
     assert any("Far outside" in warning for warning in study.scenarios[-1].warnings)
-    assert sum("loaded" in text.get_text() for text in plot_sweep(study, "grid").texts) == 2
+    ax = Figure().add_subplot()
+    assert sum("loaded" in text.get_text() for text in plot_sweep(study, "grid", ax=ax).texts) == 2
+    assert ax.has_data()
     write_report(study, tmp_path / "report.html")
     assert "Response to each sweep" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

@@ -4,7 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
-from flowtwin.cli.flags import Cases, Jobs, LogFile, Out, Replications, ScenarioFiles, Seed, TwinFolder, examples
+from flowtwin.cli.flags import (
+    Cases,
+    Jobs,
+    LogFile,
+    Out,
+    Replications,
+    RosterFile,
+    ScenarioFiles,
+    Seed,
+    TwinFolder,
+    examples,
+)
 from flowtwin.cli.log_flags import read_shown
 from flowtwin.cli.meter import shown_progress
 from flowtwin.cli.terminal import bullets
@@ -23,6 +34,7 @@ def forecast(
     scenarios: ScenarioFiles = None,
     hours: Annotated[int, Option(metavar="N", help="How far ahead.")] = 8,
     cases: Cases = None,
+    roster: RosterFile = None,
     replications: Replications = 200,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -45,6 +57,7 @@ def forecast(
             events,
             questions,
             at=at,
+            roster=roster,
             hours=hours,
             replications=replications,
             seed=seed,

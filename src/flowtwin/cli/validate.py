@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from flowtwin.cli.flags import Cases, Jobs, LogFile, Out, Seed, TwinFolder, examples
+from flowtwin.cli.flags import Cases, Jobs, LogFile, Out, RosterFile, Seed, TwinFolder, examples
 from flowtwin.cli.log_flags import read_shown
 from flowtwin.cli.meter import shown_progress
 
@@ -19,6 +19,7 @@ def validate(
     log: LogFile,
     out: Out,
     cases: Cases = None,
+    roster: RosterFile = None,
     runs: Annotated[int, Option(metavar="N", help="How often the arrivals are replayed.")] = 10,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -39,7 +40,7 @@ def validate(
     fitted, workers = Twin.load(twin), Workers(jobs)
     with shown_progress() as progress:
         events = read_shown(log, fitted.options, cases, progress)
-        validation = fitting.validate(fitted, events, runs=runs, seed=seed, workers=workers, progress=progress)
+        validation = fitting.validate(fitted, events, roster, runs=runs, seed=seed, workers=workers, progress=progress)
     with output_folder(out, "validation") as folder:
         write_validation(validation, fitted, folder, {"Validated on": log.name, "Seed of the replays": str(seed)})
     show_validation(validation)

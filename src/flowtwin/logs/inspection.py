@@ -15,6 +15,7 @@ from flowtwin.errors import listing
 from flowtwin.logs.coverage import covered
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import kpis, visits
+from flowtwin.logs.leaving import unnamed_leaving
 from flowtwin.logs.options import LogOptions
 
 NOT_BEGUN = "began before the extract or in a gap of it"
@@ -160,7 +161,7 @@ def _doubts(log: EventLog, ends: pd.Series) -> list[str]:
     """What the figures rest on that only the analyst can judge."""
     if not log.whole.any():
         return ["No case lies whole in this extract, so there are no KPIs. Export a longer period, or check --end."]
-    notes = [*_odd_ends(log, ends), *_long_stays(log)]
+    notes = [*_odd_ends(log, ends), *_long_stays(log), *unnamed_leaving(log)]
     if (share := 1 - log.whole.mean()) > 0.02:
         notes.append(
             f"{share:.1%} of cases are not whole. Long stays are the likeliest to be cut off, so the KPIs run low."

@@ -11,7 +11,12 @@ def sweeps_section(study: Study) -> Section:
     for name, results in sweeps(study).items():
         assert results[0].scenario.sweep
         tipped = [result.scenario.name for result in results if result.overloaded]
-        blocks.append(f"Overloaded: {', '.join(tipped)}." if tipped else f"No combination of {name} is overloaded.")
+        steady = (
+            f"No combination of {name} is overloaded."
+            if study.twin.roster
+            else "Without a roster, the twin cannot tell overload."
+        )
+        blocks.append(f"Overloaded: {', '.join(tipped)}." if tipped else steady)
         if len(results[0].scenario.sweep.axes) <= 2:
             blocks.append(Grid([drawn(plot_sweep, study, name, kpi) for kpi in Figures(study).main_kpis]))
     return Section("Response to each sweep", blocks)

@@ -86,6 +86,10 @@ def _chance(validation: Validation, judged: pd.DataFrame) -> Iterator[str]:
     runs, missed = len(validation.runs["los_mean"]), judged[~(judged["ape"] <= CLOSE_PERCENT)]
     if missed.empty or runs < LEAST_RUNS:
         return
+    # Medians vary far less than means and tails, so they show a real error that those would pass off as chance.
+    missed = pd.concat(
+        [missed, validation.detailed_table.query("kpi.str.endswith('_median') and ape > @CLOSE_PERCENT")]
+    )
     reach = student.ppf(0.975, runs - 1) * missed["run_sd"] * np.sqrt(1 + 1 / runs)
     if ((missed["simulated"] - missed["observed"]).abs() <= reach).all():
         yield "The twin's own runs differ as much, so this period is too short to tell that error from chance."

@@ -36,8 +36,7 @@ def read_roster(source: str | Path | pd.DataFrame, activities: Sequence[str], cl
     by_pool: dict[str, list[Row]] = {}
     for row in rows:
         by_pool.setdefault(folded(row.pool), []).append(row)
-    end = max(row.minute for row in rows) if dated else None
-    return Roster(tuple(_pool(own, table, end) for own in by_pool.values()), table.source)
+    return Roster(tuple(_pool(own, table, dated) for own in by_pool.values()), table.source)
 
 
 def roster_frame(roster: Roster) -> pd.DataFrame:
@@ -57,15 +56,15 @@ def roster_frame(roster: Roster) -> pd.DataFrame:
     return frame.drop(columns="days") if frame["days"].eq(format_days(EVERY_DAY)).all() else frame
 
 
-def _pool(rows: list[Row], table: Table, dated_end: int | None) -> PoolRoster:
+def _pool(rows: list[Row], table: Table, dated: bool) -> PoolRoster:
     name, activities = rows[0].pool, _activities(rows, table)
     this_pool = f'{table.place(rows[0].number)}: the pool "{name}"'
     if not any(row.servers for row in rows):
         raise InputError(f"{this_pool} is never staffed, so its queue would never move. Give it staff, or remove it.")
-    if dated_end is None:
+    if not dated:
         pool = PoolRoster(name, activities, _week(rows, table))
     else:
-        pool = dated_pool(name, activities, _dated_shifts(rows, table), dated_end)
+        pool = dated_pool(name, activities, _dated_shifts(rows, table))
     if not pool.week.any():
         raise InputError(f"{this_pool} is never staffed in a typical week. Check its rows, or remove it.")
     return pool

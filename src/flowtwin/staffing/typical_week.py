@@ -7,22 +7,36 @@ from flowtwin.clock import DAY, HOUR, WEEK, minute_of_week
 from flowtwin.staffing.roster import PoolRoster, Shifts
 
 UNUSUAL_RATIO = 1.5  # A day with this many times more, or fewer, staff hours than its weekday has is a holiday.
+LASTING_CHANGE = 0.05
 HOURS_TOLERANCE = 0.01
 
 
-def dated_pool(name: str, activities: tuple[str, ...], dated: Shifts, file_end: float) -> PoolRoster:
-    """A pool with its typical week. `file_end` is the last time in the roster, of any pool."""
+def dated_pool(name: str, activities: tuple[str, ...], dated: Shifts) -> PoolRoster:
+    """A pool with its typical week."""
     first, last = dated.starts[0], dated.starts[-1]
     if not lists_shifts(dated.starts):
         # Rows that are weeks apart are standing changes, and the last one stays in force.
-        minutes = np.arange(np.floor(first), max(file_end, last + WEEK))
+        minutes = np.arange(np.floor(last), np.floor(last) + WEEK)
         return PoolRoster(name, activities, whole_servers(usual_staff(dated.at(minutes), minutes[0])), dated)
     until = (last // DAY + 1) * DAY
     minutes = np.arange(np.floor(first), last if last - first >= WEEK else until)
     # Among shifts, a row that holds for over a week is a hole in the export, and says nothing of the usual staff.
     known = Shifts(dated.starts, np.where(np.diff(dated.starts, append=until) > WEEK, -1, dated.servers)).at(minutes)
-    week = whole_servers(usual_staff(np.where(known < 0, np.nan, known), minutes[0]))
+    week = whole_servers(usual_staff(_as_lately(np.where(known < 0, np.nan, known)), minutes[0]))
     return PoolRoster(name, activities, week, dated, float(until))
+
+
+def _as_lately(staff: Floats) -> Floats:
+    """If the last two weeks or more are all well above, or all well below, the mean, only they count."""
+    weeks = staff[len(staff) % WEEK :].reshape(-1, WEEK)
+    if len(weeks) < 3 or np.isnan(weeks[-1]).all():
+        return staff
+    means = _mean_or(weeks.T, np.full(len(weeks), np.nan))
+    ratio = means / np.nanmean(means)
+    for side in (ratio > 1 + LASTING_CHANGE, ratio < 1 - LASTING_CHANGE):
+        if (lasting := int(np.argmin(side[::-1]))) >= 2:
+            return np.where(np.arange(len(staff)) >= len(staff) - lasting * WEEK, staff, np.nan)
+    return staff
 
 
 def lists_shifts(starts: Floats) -> bool:

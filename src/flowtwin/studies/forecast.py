@@ -10,26 +10,30 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.clock import DAY, HOUR, as_times
-from flowtwin.errors import InputError, SimulationError, within
+from flowtwin.clock import DAY, HOUR, as_times, minute_of_week
+from flowtwin.errors import InputError, SimulationError, listing, within
 from flowtwin.logs import EventLog, LogOptions, read_log
 from flowtwin.logs.kpis import visits
 from flowtwin.logs.times import parse_time
 from flowtwin.progress import Progress, silent
-from flowtwin.scenarios import BASELINE, Scenario
+from flowtwin.scenarios import BASELINE, Conditions, Scenario
 from flowtwin.simulation.demand import Coming, Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.outcome import Simulated
 from flowtwin.simulation.profile import mean_by
+from flowtwin.staffing.roster import Shifts
 from flowtwin.state.occupancy import present_at
+from flowtwin.state.steps import UNKNOWN, activity_numbers
 from flowtwin.studies.nowcast import outlook
 from flowtwin.studies.seating import draw_present
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
-from flowtwin.twin.fitting import MOST_SEED, LogSource
+from flowtwin.twin.conforming import conform, restaffed
+from flowtwin.twin.fitting import MOST_SEED, LogSource, RosterSource, as_roster
 from flowtwin.twin.twin import Twin
 
 MOST_HOURS, MOST_REPLICATIONS = 168, 5000
+MOST_UNKNOWN_ENDS = 0.005
 BAND = (0.1, 0.9)
 LEAST_SILENCE = 3 * HOUR  # `at` may lie this long after the log's last event, or as long as its longest recent lull
 
@@ -82,23 +86,29 @@ def forecast(
     scenarios: Iterable[ScenarioSource] = (),
     *,
     at: str | pd.Timestamp,
+    roster: RosterSource | None = None,
     hours: int = 8,
     replications: int = 200,
     seed: int = 0,
     workers: Workers = Workers(),
     progress: Progress = silent,
 ) -> Forecast:
-    """Read the log up to `at`, put the cases then present into the twin, and simulate on."""
+    """Read the log up to `at`, put the cases then present into the twin, and simulate on.
+
+    `roster` replaces the twin's own, to say who is really on duty.
+    """
     within("--hours", hours, 1, MOST_HOURS)
     within("--replications", replications, 1, MOST_REPLICATIONS)
     within("--seed", seed, 0, MOST_SEED)
     questions, moment = (BASELINE, *as_scenarios(scenarios)), parse_time(str(at), "--at", twin.options.date_order)
-    conditions = [twin.conditions(scenario) for scenario in questions]
     log = log if isinstance(log, EventLog) else read_log(log, live_options(twin))
     offset = moment.offset if log.clock.aware and not np.isnan(moment.offset[0]) else None
     now = float((log.clock.instant(moment.wall) if offset is None else moment.wall - offset)[0])
     model, notes = _model_for(twin, log, now)
+    log, unmatched = conform(log.until(now), twin)
+    model, notes = restaffed(model, as_roster(roster, log)), (*notes, *unmatched, *_unknown_activities(model, log))
     seen, wall = outlook(model, log, now), float(log.clock.wall(np.array([now]))[0])
+    conditions = [_as_worked(replace(twin, current=model), scenario, wall, hours) for scenario in questions]
     demand = Coming(wall, hours * HOUR, _today(model, log.clock.wall(seen.log.arrival), wall))
     present = [draw_present(model, seen, np.random.default_rng([seed, number, 3])) for number in range(replications)]
     every = [
@@ -141,6 +151,31 @@ def _model_for(twin: Twin, log: EventLog, now: float) -> tuple[Model, tuple[str,
     if now <= record.held_out_after:
         notes.append("The twin learned from this moment, so the forecast may be better than a real one would be.")
     return twin.earlier if twin.earlier and now < record.learned_until - DAY else twin.current, tuple(notes)
+
+
+def _unknown_activities(model: Model, log: EventLog) -> list[str]:
+    """Their events are passed over. A case that ends with one would seem to stay, so that is refused."""
+    unknown = activity_numbers(log, model.activities) == UNKNOWN
+    found = f"{unknown.sum():,} events are of activities that the twin does not know: "
+    found += listing(log.events["activity"][unknown].unique(), 5)
+    if unknown[log.bounds[1:] - 1].mean() > MOST_UNKNOWN_ENDS:
+        raise InputError(f"{log.source}: {found}. Cases end with them: name them as its own log did, or fit it again.")
+    return [f"{found}. They are passed over."] if unknown.any() else []
+
+
+def _as_worked(twin: Twin, scenario: Scenario, wall: float, hours: int) -> Conditions:
+    """Where the roster is dated, a scenario's change of staff applies to those dates, and not to the typical week."""
+    conditions = twin.conditions(scenario)
+    if not (twin.roster and conditions.roster):
+        return conditions
+    minutes, pools = np.arange(np.floor(wall), wall + hours * HOUR + DAY), []
+    for usual, changed in zip(twin.roster.pools, conditions.roster.pools, strict=True):
+        change = (changed.week - usual.week)[minute_of_week(minutes)]
+        servers = np.maximum(usual.shifts(minutes[0], minutes[-1]).at(minutes) + change, 0)
+        pools.append(
+            replace(changed, dated=Shifts(minutes, servers), dated_until=minutes[-1]) if usual.dated else changed
+        )
+    return replace(conditions, roster=replace(conditions.roster, pools=tuple(pools)))
 
 
 def _today(model: Model, arrivals_wall: Floats, wall: float) -> float:

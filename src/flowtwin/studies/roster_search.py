@@ -17,7 +17,7 @@ from flowtwin.simulation.summary import Summary
 from flowtwin.studies.plan import Plan
 from flowtwin.studies.shifts import Cover, Shifts
 from flowtwin.studies.targets import Target
-from flowtwin.studies.warnings import overload
+from flowtwin.studies.warnings import EVERYWHERE, overload
 from flowtwin.studies.whatif import Keeper, simulate_all
 
 OVERLOADED_MISS = 1000.0
@@ -61,7 +61,9 @@ class Search:
         misses = [target.miss(kpis[target.kpi].mean()) for target in self.targets]
         leaving = self.cap.miss(kpis[self.cap.kpi].mean())
         miss = np.max([*misses, leaving] if leaving > 0 else misses)
-        return Candidate(starts, kpis, OVERLOADED_MISS if np.isnan(miss) or any(overload(summaries)) else float(miss))
+        # Another pool's overload is no fault of this one's roster, and is reported with the result.
+        failed = np.isnan(miss) or {self.pool, EVERYWHERE} & set(overload(summaries))
+        return Candidate(starts, kpis, OVERLOADED_MISS if failed else float(miss))
 
     def try_out(self, placings: dict[Cover, Ints], most: int) -> None:
         """Simulate those of the first few that are new."""

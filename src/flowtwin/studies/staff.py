@@ -160,7 +160,7 @@ def _confirmed(
         starts = search.polished(count + attempt).starts
         again = replace(fresh, seed=(fresh.seed + attempt) % 2**32)
         study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
-        if met := _meets(study, [*search.targets, search.cap]):
+        if met := _meets(study, search.pool, [*search.targets, search.cap]):
             break
     for nearby in range(max(len(starts) - 2, search.shifts.fewest), len(starts) + 3):
         search.best(nearby)
@@ -182,12 +182,12 @@ def _confirm(twin: Twin, search: Search, name: str, cover: Cover, fresh: Plan, p
     )
 
 
-def _meets(study: Study, targets: Sequence[Target]) -> bool:
+def _meets(study: Study, pool: str, targets: Sequence[Target]) -> bool:
     """With 95% confidence, one-sided."""
     result = study.scenarios[1]
     misses = pd.DataFrame({at: target.miss(result.kpis[target.kpi].to_numpy()) for at, target in enumerate(targets)})
     margin = student.ppf(0.95, len(misses) - 1) * misses.sem() if len(misses) > 1 else 0.0
-    return not result.overloaded and bool((misses.mean() + margin <= 0).all())
+    return pool not in result.overloaded_pools and bool((misses.mean() + margin <= 0).all())
 
 
 def _trade_off(search: Search, today_hours: float, usual: Sequence[Summary]) -> pd.DataFrame:

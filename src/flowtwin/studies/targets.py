@@ -24,7 +24,9 @@ class Target:
         kpi, limit = find_name(match[1], kpis, "KPI", "--target"), float(match[3]) / (100 if match[4] else 1)
         if kpi.endswith("_share") and limit > 1:
             raise InputError(f'--target is "{text}", but a share lies between 0 and 1. Write it as {limit:g}%.')
-        return cls(kpi, limit, match[2] in "<\u2264")
+        if (at_most := match[2] in "<\u2264") == (kpi == "within_target_share"):
+            raise InputError(f'--target is "{text}", which more staff would take further away. Turn the sign around.')
+        return cls(kpi, limit, at_most)
 
     def miss(self, values: Floats) -> Floats:
         """By what share of the limit each value misses it. Zero or less meets it."""

@@ -1,35 +1,34 @@
 """When a scenario's figures cannot be taken at face value."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import astuple
 
 import numpy as np
 
 from flowtwin.simulation.summary import Summary
 from flowtwin.studies.intervals import interval
 
+EVERYWHERE = ""
 FULL_LOAD = 0.97  # Above this, a queue takes longer to settle than a study runs.
 GROWTH, LEAST_GROWTH = 1.5, 3.0
 FAR_OUTSIDE = 0.15  # the share of hours above the log's 99th percentile of the census
 
 
-def overload(summaries: Sequence[Summary]) -> Iterator[str]:
-    """A sentence for each queue that grows without bound."""
+def overload(summaries: Sequence[Summary]) -> dict[str, str]:
+    """A sentence for each pool whose queue grows without bound. One under `EVERYWHERE` is about a stopped run."""
     if exploded := sum(summary.exploded for summary in summaries):
-        yield (
-            f"Overloaded: thousands were present at once, so {exploded} of {len(summaries)} replications were "
-            "stopped, and no figures are given."
-        )
-        return
+        stopped = f"{exploded} of {len(summaries)} replications were stopped"
+        return {EVERYWHERE: f"Overloaded: thousands were present at once, so {stopped}, and no figures are given."}
+    found = {}
     for pool in summaries[0].strain:
-        load, early, late = np.array(
-            [[s.load, s.early_queue, s.late_queue] for s in (x.strain[pool] for x in summaries)]
-        ).T
+        load, early, late = np.array([astuple(summary.strain[pool]) for summary in summaries]).T
         growing = interval(late - GROWTH * early).low > 0 and (late - early).mean() > LEAST_GROWTH
         if load.mean() >= FULL_LOAD or growing:
-            yield (
-                f'Overloaded: the work for "{pool}" is {load.mean():.0%} of their rostered time, and their queue does '
-                "not settle. Waits and stays depend on how many days are simulated."
+            found[pool] = (
+                f'Overloaded: the cases that "{pool}" serve fill {load.mean():.0%} of their rostered time, not '
+                "counting any who give up. Waits and stays may depend on how many days are simulated."
             )
+    return found
 
 
 def crowding(summaries: Sequence[Summary], census_high: float, rostered: bool) -> Iterator[str]:

@@ -39,8 +39,12 @@ class ScenarioResult:
     scenario: Scenario
     kpis: pd.DataFrame
     profile: Profile
-    overloaded: bool
+    overloaded_pools: tuple[str, ...]
     warnings: tuple[str, ...]
+
+    @property
+    def overloaded(self) -> bool:
+        return bool(self.overloaded_pools)
 
 
 @dataclass(frozen=True)
@@ -198,9 +202,9 @@ def simulate_all(
 
 
 def _result(scenario: Scenario, summaries: list[Summary], workings: Workings) -> ScenarioResult:
-    overloads = tuple(overload(summaries))
+    overloads = overload(summaries)
     kpis, profile = pd.DataFrame([s.profile.kpis for s in summaries]), average([s.profile for s in summaries])
     if any(summary.exploded for summary in summaries):
         kpis, profile = kpis * np.nan, profile.blank()
     crowded = crowding(summaries, workings.experience.census_high, workings.staffing is not None)
-    return ScenarioResult(scenario, kpis, profile, bool(overloads), (*overloads, *crowded))
+    return ScenarioResult(scenario, kpis, profile, tuple(overloads), (*overloads.values(), *crowded))

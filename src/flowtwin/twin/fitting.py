@@ -13,6 +13,7 @@ from flowtwin.clock import DAY
 from flowtwin.errors import InputError, within
 from flowtwin.logs import EventLog, read_log
 from flowtwin.logs.kpis import kpis
+from flowtwin.logs.names import folded
 from flowtwin.policies import Learner, learner_named
 from flowtwin.policies.tuning import tune
 from flowtwin.progress import Progress, labelled, silent
@@ -21,6 +22,7 @@ from flowtwin.simulation.model import Model
 from flowtwin.staffing.learning import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster
+from flowtwin.twin.conforming import conform, restaffed
 from flowtwin.twin.learning import learn
 from flowtwin.twin.lessons import Lessons, prepare
 from flowtwin.twin.notes import fit_notes
@@ -52,7 +54,7 @@ def fit(
     roster, notes, everyone = as_roster(roster, log), [], np.ones(len(log.cases), dtype=bool)
     cut, part = split(log, holdout)
     progress("Studying the log", 0, 1)
-    lessons = prepare(log, part, roster)
+    lessons = prepare(log, part, _staffed_so_far(roster, log, part))
     progress("Studying the log", 1, 1)
     policy_so_far = None
     if tune_minutes:
@@ -82,6 +84,7 @@ def fit(
         pools=_findings(lessons, model),
         stay_ratio=stay_ratio,
         notes=(*fit_notes(lessons, stay_ratio), *notes),
+        utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
     return Twin(learner, model, earlier, record, validation)
 
@@ -89,6 +92,7 @@ def fit(
 def validate(
     twin: Twin,
     log: LogSource,
+    roster: RosterSource | None = None,
     *,
     runs: int = VALIDATION_RUNS,
     seed: int = 0,
@@ -98,18 +102,29 @@ def validate(
     """Replay the arrivals that the twin has not learned from.
 
     In its own log those are the held-out cases, replayed by the model of the first part. A log that goes on for at
-    least a week beyond that one is scored from there on, by the model that answers the what-ifs.
+    least a week beyond that one is scored from there on, by the model that answers the what-ifs. `roster` replaces the
+    twin's own, for a period that was staffed otherwise.
     """
     within("--runs", runs, 1, 10_000)
     within("--seed", seed, 0, MOST_SEED)
-    log, record = as_log(log, twin), twin.record
-    if (
-        twin.earlier is None
-        or log.arrival[-1] > record.learned_until + 7 * DAY
-        or log.arrival[0] > record.learned_until
-    ):
-        return replay_log(twin.current, log, record.learned_until, record.whole_log_kpis, runs, seed, workers, progress)
-    return replay_log(twin.earlier, log, record.held_out_after, record.first_part_kpis, runs, seed, workers, progress)
+    (log, notes), record = conform(as_log(log, twin), twin), twin.record
+    newer = log.arrival[-1] > record.learned_until + 7 * DAY or log.arrival[0] > record.learned_until
+    model, after, repeated = (
+        (twin.current, record.learned_until, record.whole_log_kpis)
+        if newer or twin.earlier is None
+        else (twin.earlier, record.held_out_after, record.first_part_kpis)
+    )
+    if newer and twin.roster and roster is None:
+        notes.append("These arrivals are replayed with the twin's own roster. If that has changed, give --roster.")
+    model = restaffed(model, as_roster(roster, log))
+    validation = replay_log(model, log, after, repeated, runs, seed, workers, progress)
+    return replace(validation, notes=(*notes, *validation.notes))
+
+
+def _staffed_so_far(roster: Roster | None, log: EventLog, part: Flags) -> Roster | None:
+    """Without the pools that open only in the held-out part."""
+    pools = tuple(pool for pool in roster.pools if log.is_any(pool.activities)[part[log.case]].any()) if roster else ()
+    return replace(roster, pools=pools) if roster and pools else roster
 
 
 def _findings(lessons: Lessons, model: Model) -> dict[str, PoolFindings]:
@@ -142,7 +157,7 @@ def as_log(log: LogSource, twin: Twin) -> EventLog:
     """A log as the twin reads it. One that is already read must have been read in the same way."""
     if not isinstance(log, EventLog):
         return read_log(log, twin.options)
-    for name in ("seen", "left", "attributes"):
-        if set(getattr(log.options, name)) != set(getattr(twin.options, name)):
+    for name in ("seen", "left"):
+        if set(map(folded, getattr(log.options, name))) != set(map(folded, getattr(twin.options, name))):
             raise InputError(f"{log.source} was read with another `{name}` than the twin's log. Use `twin.options`.")
     return log

@@ -52,7 +52,9 @@ class Lessons:
         """These lessons with service times freed of a settled model's hurry, where that is far from their own."""
         if not (self.study and staffing):
             return self
-        own, settled = ([queue.hurry for queue in each.queues] for each in (self.study.staffing, staffing))
+        own = [queue.hurry for queue in self.study.staffing.queues]
+        by_pool = {queue.roster.name: queue.hurry for queue in staffing.queues}
+        settled = [by_pool.get(queue.roster.name, queue.hurry) for queue in self.study.staffing.queues]
         hurries = [new if abs(new.most - old.most) > NEW_HURRY else old for old, new in zip(own, settled, strict=True)]
         return (
             self if hurries == own else replace(self, study=self.study.with_hurry(self.log.select(self.part), hurries))

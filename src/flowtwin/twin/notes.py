@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from flowtwin.logs.leaving import unnamed_leaving
+from flowtwin.staffing.turnaround import LEAST_STEPS
 from flowtwin.twin.lessons import Lessons
 
 FEW_CASES = 2000
@@ -13,7 +15,8 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
     if set_aside := len(log.set_aside):
         yield f"Rows of the log that were set aside: {set_aside:,}. `flowtwin inspect` lists them."
     if (unlearned := len(log.cases) - learned) > 0.01 * len(log.cases) or not log.whole.all():
-        yield f"Cases that count in the census only, as they are cut off or arrive just before the log ends: {unlearned:,}."
+        yield f"Cases that only count in the census, being cut off or too near the end of the log: {unlearned:,}."
+    yield from unnamed_leaving(log)
     if learned < FEW_CASES:
         yield f"The twin learned from only {learned:,} cases, so its errors can be much wider than its intervals."
     for what, recency in (("Stays", lessons.recency), ("Arrivals", lessons.arrival_recency)):
@@ -28,6 +31,8 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
         yield f"On the arrivals that it learned from, the twin's mean stay is off by {stay_ratio - 1:+.0%}."
     for name, pool in lessons.study.pools.items() if lessons.study else ():
         yield from (f"The log contradicts the roster for {found}." for found in pool.contradictions)
+        if pool.steps < LEAST_STEPS:
+            yield f'"{name}" served only {pool.steps} steps, which is too few to estimate their turnaround.'
         if pool.turnaround > pool.service_mean:
             yield (
                 f'"{name}" spend more time between steps ({pool.turnaround:.1f} minutes) than on them '

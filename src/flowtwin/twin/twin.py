@@ -4,6 +4,9 @@ from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from flowtwin import storage
 from flowtwin.arrays import Array
 from flowtwin.errors import InputError
@@ -36,6 +39,7 @@ class Record:
     pools: dict[str, PoolFindings]
     stay_ratio: float
     notes: tuple[str, ...]
+    utc_offsets: tuple[float, ...] = ()  # those that its log had
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,9 @@ class Twin:
         """Check a scenario against this twin."""
         attributes = {attribute.name: attribute.values for attribute in self.current.workings.encoder.attributes}
         conditions = resolve(scenario, self.current.activities, attributes, self.roster)
+        for rule in conditions.arrival_rules:
+            if not np.logical_and.reduce([each.matches(self._examples[each.attribute]) for each in rule.where]).any():
+                raise InputError(f"{scenario.place}: no case of this twin meets the `where` of [[arrivals]]. Widen it.")
         staffing, factors = self.current.workings.staffing, conditions.duration_factors
         for patience in staffing.patience if staffing else ():
             if factors is not None and (factors[self.current.activities.index(patience.left)] != 1).any():
@@ -73,6 +80,13 @@ class Twin:
                     "duration of its own. Take it out."
                 )
         return conditions
+
+    @property
+    def _examples(self) -> pd.DataFrame:
+        """Every kind of case that can arrive, with each quantity at both ends of its bin."""
+        arrivals = self.current.workings.arrivals
+        codes, ends = np.tile(arrivals.profiles, (2, 1)), np.repeat([0.0, 1.0], len(arrivals.profiles))
+        return pd.DataFrame({a.name: a.column(codes[:, i], ends) for i, a in enumerate(arrivals.attributes)})
 
     def save(self, folder: str | Path) -> None:
         """Write it as JSON and safetensors. Other files in the folder are left alone."""

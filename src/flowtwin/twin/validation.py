@@ -22,6 +22,8 @@ from flowtwin.state.attributes import Attribute
 from flowtwin.twin.drift import Drift
 
 MATERIAL_SHARE = 0.01
+# How a log treats the cases that its end cuts off: there are too few to matter, or it marks them, or it cannot tell.
+UNCUT, CUT_AND_DROPPED, CUT_AND_KEPT = range(3)
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,9 @@ def replay_log(
         finished[number] = run
         progress("Replaying the held-out arrivals", len(finished), runs)
     running = np.mean([run.running_at_end for run in finished.values()])
-    way = 0 if running < MATERIAL_SHARE * scored.sum() else 1 if (scored & ~log.whole).sum() > running / 2 else 2
-    if way:
+    marked = (scored & ~log.whole).sum() > running / 2
+    way = UNCUT if running < MATERIAL_SHARE * scored.sum() else CUT_AND_DROPPED if marked else CUT_AND_KEPT
+    if way != UNCUT:
         repeated = {}
         notes.append(
             f"The log ends while about {running / scored.sum():.0%} of these cases would still be running, so the "
