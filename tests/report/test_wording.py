@@ -81,3 +81,10 @@ def test_trust_says_what_speaks_against_the_twin(validation, factors, options, s
 
 def test_no_validation_is_said_to_be_none():
     assert "not been validated" in trust(None).headline
+
+
+def test_a_median_that_is_far_off_is_named_although_means_and_tails_match(validation):
+    kpis = validation.observed.kpis
+    skewed = replace(validation.observed, kpis=kpis | {"los_median": kpis["los_median"] / 2})
+    reasons = trust(replace(validation, simulated=skewed)).reasons
+    assert any(reason.startswith("It is well off on the median length of stay") for reason in reasons)

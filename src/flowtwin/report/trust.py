@@ -44,6 +44,7 @@ def trust(validation: Validation | None) -> Trust:
     reasons = (
         _largest_error(validation, worst),
         *_chance(validation, judged),
+        *_medians(validation, table),
         *_leaving(validation),
         *_against_repeating(validation, judged),
     )
@@ -95,6 +96,13 @@ def _chance(validation: Validation, judged: pd.DataFrame) -> Iterator[str]:
         yield "The twin's own runs differ as much, so this period is too short to tell that error from chance."
     else:
         yield "That is more than chance explains: its runs agree with each other better than with the log."
+
+
+def _medians(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
+    """A mean and a tail can both be right while the typical case is not."""
+    for row in table[table["kpi"].str.endswith("_median") & (table["ape"] > ROUGH_PERCENT)].itertuples():
+        shown = Measures(validation.observed.kpis)[row.kpi]
+        yield f"It is well off on the {shown.label}: {shown.value(row.simulated)} against {shown.value(row.observed)}."
 
 
 def _leaving(validation: Validation) -> Iterator[str]:
