@@ -1,6 +1,6 @@
 """What an event costs, and how that scales. Every figure is from this one run; read the ratios.
 
-    python benchmarks/speed.py TWIN [--others TWIN ...] [--log LOG [--rivals PYTHON]]
+    python benchmarks/speed.py TWIN [--others TWIN ...] [--log LOG [--rivals PYTHON] [--fit]]
 
 TWIN has a roster and the default policy. Times are processor time, except where workers are compared.
 """
@@ -129,7 +129,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("twin")
     parser.add_argument("--others", nargs="*", default=[], help="twins of the same log with other policies")
-    parser.add_argument("--log", help="the twin's log, to time fitting")
+    parser.add_argument("--log", help="the twin's log")
+    parser.add_argument("--fit", action="store_true", help="also time fitting on a tenth of that log and on all")
     parser.add_argument("--rivals", help="the Python that has rivals-requirements.txt, to time ProSiT on that log")
     args = parser.parse_args()
     torch.set_num_threads(1)
@@ -152,7 +153,7 @@ def main():
     print(f"ten times the crowd: {ten_times_the_crowd(twin):.2f} x the cost of an event")
     print(f"four times the replications: {peak_bytes(twin, 64) / peak_bytes(twin, 16):.2f} x the peak memory")
     print(f"two workers: {two_workers(twin):.2f} x the throughput", flush=True)
-    if args.log:
+    if args.fit:
         print(f"ten times the visits: {ten_times_the_visits(twin, args.log):.1f} x the time to fit")
 
 

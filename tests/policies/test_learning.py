@@ -38,7 +38,7 @@ def lessons():
 
 
 @pytest.fixture(
-    scope="module", params=[PFLSTM(rounds=10), LSTM(rounds=10), MarkovForest(trees=8)], ids=lambda p: p.name
+    scope="module", params=[PFLSTM(rounds=14), LSTM(rounds=10), MarkovForest(trees=8)], ids=lambda p: p.name
 )
 def learned(request, lessons):
     policy = request.param.fit(*lessons.split(), 0, silent, None)

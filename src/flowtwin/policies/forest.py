@@ -14,7 +14,7 @@ from flowtwin.progress import Progress
 
 BINS = 24
 LEAF = -1
-MOST_SAMPLES = 8000  # for one tree
+MOST_SAMPLES = 4000  # for one tree
 # Where each activity's durations are tabulated: evenly, and more finely in the long tail.
 SHARES = np.concatenate([np.linspace(0, 0.98, 197), 1 - np.geomspace(0.018, 1e-5, 40), [1.0]])
 
@@ -79,7 +79,7 @@ def _grow(
     from sksurv.util import Surv
 
     forest = RandomSurvivalForest(
-        trees, min_samples_leaf=leaf, max_features=0.33, max_samples=min(len(bins), MOST_SAMPLES), random_state=seed
+        trees, min_samples_leaf=leaf, max_features="sqrt", max_samples=min(len(bins), MOST_SAMPLES), random_state=seed
     )
     forest.fit(features, Surv.from_arrays(np.ones(len(bins), dtype=bool), bins + 1.0), sample_weight=weight)
     return [tree_arrays(estimator.tree_) for estimator in forest.estimators_]

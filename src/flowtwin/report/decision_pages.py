@@ -87,7 +87,10 @@ def write_forecast(forecast: Forecast, twin: Twin, folder: Path, inputs: dict[st
     if twin.options.seen:
         write_csv(forecast.waits, folder / "waits.csv")
     measures = ("census", "tpia_mean") if twin.options.seen else ("census",)
-    bands = "Four in five outcomes fall in a band, if the twin is right. Scenarios start from the same patients."
+    bands = (
+        "Four in five outcomes fall in a band if the twin is right, and fewer where days differ in ways that it has "
+        "not learned. The test below is of replayed arrivals, and not of forecasts."
+    )
     Page(
         f"The next {len(forecast.times) - 1} hours",
         f"From {forecast.at:%A %Y-%m-%d %H:%M}, by a digital twin of {twin.record.source}.",

@@ -18,6 +18,8 @@ from flowtwin.state.occupancy import present_at
 from flowtwin.twin.lessons import Lessons
 from flowtwin.twin.settling import settle
 
+RECENT = 0.25
+
 
 def learn(
     lessons: Lessons,
@@ -52,7 +54,8 @@ def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:
     barred = np.isin(activities, lessons.study.abandoning if lessons.study else ())
     prediction = replay(policy, steps, seed)
     calibration = Calibration.learn(steps, prediction, policy.levels, barred)
-    timed = ~np.isnan(steps.minutes)
+    # Weeks that no longer count would read as one long slow or fast shift.
+    timed = ~np.isnan(steps.minutes) & (steps.weight >= RECENT * steps.weight.max())
     quantiles = calibration.applied(steps, prediction).quantiles[timed]
     level = level_of(policy.levels, quantiles, steps.minutes[timed], np.random.default_rng(seed).random(timed.sum()))
     pace = Pace.learn(_pace_groups(activities, staffing), steps.activity[timed], steps.wall[timed], level)
