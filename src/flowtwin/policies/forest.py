@@ -79,7 +79,7 @@ def _grow(
     from sksurv.util import Surv
 
     forest = RandomSurvivalForest(
-        trees, min_samples_leaf=leaf, max_features="sqrt", max_samples=min(len(bins), MOST_SAMPLES), random_state=seed
+        trees, min_samples_leaf=leaf, max_features=0.33, max_samples=min(len(bins), MOST_SAMPLES), random_state=seed
     )
     forest.fit(features, Surv.from_arrays(np.ones(len(bins), dtype=bool), bins + 1.0), sample_weight=weight)
     return [tree_arrays(estimator.tree_) for estimator in forest.estimators_]

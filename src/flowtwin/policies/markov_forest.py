@@ -42,7 +42,7 @@ class MarkovForest:
     name: ClassVar[str] = "markov-rsf"
 
     order: int = Field(default=5, ge=1, le=20)
-    trees: PositiveInt = 40
+    trees: PositiveInt = 25
     leaf: int = Field(default=40, ge=5)
 
     def fit(self, training: Steps, validation: Steps, seed: int, progress: Progress, start: Policy | None) -> Policy:
