@@ -92,7 +92,8 @@ class Study:
         if self.twin.roster is None and any(result.scenario.arrivals for result in self.scenarios):
             notes.append(
                 "This twin has no roster, so it predicts waits from the census, within the crowding that it has seen. "
-                "Such twins tend to understate what more arrivals do, by up to a third. Fit it with --roster."
+                "Such twins can understate what more arrivals do by a third, and find no effect at all if the log does "
+                "not show crowds slowing cases down. Fit it with --roster."
             )
         elif len(self.scenarios) > 1 and self.twin.roster:
             notes.append("Only the pools of the roster have queues. Other steps take as long however many come.")
