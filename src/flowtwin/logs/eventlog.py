@@ -56,6 +56,13 @@ class EventLog:
         """The position in `activities` of each event's activity."""
         return self.events["activity"].cat.codes.to_numpy(np.int64)
 
+    @property
+    def previous_activity(self) -> Ints:
+        """The activity before each event's, or `len(activities)` at the start of a case."""
+        previous = np.roll(self.activity, 1)
+        previous[self.bounds[:-1]] = len(self.activities)
+        return previous
+
     @cached_property
     def done(self) -> Floats:
         """When each event was completed."""

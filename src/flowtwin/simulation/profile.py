@@ -105,8 +105,7 @@ def _mean(values: Sequence[Floats | float]) -> Floats:
 
 
 def _routes(log: EventLog, cases: Flags) -> Floats:
-    size, previous = len(log.activities) + 1, np.roll(log.activity, 1)
-    previous[log.bounds[:-1]] = size - 1
+    size, previous = len(log.activities) + 1, log.previous_activity
     pairs = np.append(
         (previous * size + log.activity)[cases[log.case]], log.activity[log.bounds[1:] - 1][cases] * size + size - 1
     )

@@ -20,9 +20,7 @@ def abandoned_waits(log: EventLog, pooled: tuple[str, ...]) -> Ints:
     It is the one that most often follows the same previous activity, and a `seen` one if any does. Leaving that
     mostly happens where no pooled activity could follow is an ordinary activity, which the policy routes to.
     """
-    size = len(log.activities)
-    previous = np.roll(log.activity, 1)
-    previous[log.bounds[:-1]] = size
+    size, previous = len(log.activities), log.previous_activity
     follows = np.zeros((size + 1, size))
     np.add.at(follows, (previous, log.activity), log.is_any(pooled))
     likely_seen = np.isin(log.activities, log.options.seen) & (follows > 0.2 * follows.sum(axis=1, keepdims=True))

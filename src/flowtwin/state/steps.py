@@ -71,9 +71,7 @@ def learn_encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -
     attributes = learn_attributes(own.attributes)
     workload = None
     if crowd:
-        group = np.roll(own.activity, 1)
-        group[own.bounds[:-1]] = len(own.activities)
-        workload = Workload.learn(group, own.done - own.ready, len(own.activities) + 1)
+        workload = Workload.learn(own.previous_activity, own.done - own.ready, len(own.activities) + 1)
     encoder = Encoder.unscaled(own.activities, attributes, workload)
     steps = encode(log, encoder, minutes)
     return encoder.scaled_to(steps.features[learned[steps.case]])
