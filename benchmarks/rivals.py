@@ -34,7 +34,11 @@ def discover(frame):
     """As in ProSiT's quick start, but on a net without noise: aligning a log with the full net can take hours."""
     import pm4py
     from prosit import SimulatorEngine, SimulatorParameters
+    from prosit.discovery import cf_discovery
 
+    # It fails on a choice so rare that every one of its features is pruned.
+    prune = cf_discovery.prune_low_signal_columns
+    cf_discovery.prune_low_signal_columns = lambda table: kept if (kept := prune(table)).shape[1] else table
     frame = frame.assign(resource="by " + frame["resource"])  # It fails on a resource with an activity's name.
     log = pm4py.convert_to_event_log(frame.sort_values(["start", "end"])[list(COLUMNS)].rename(columns=COLUMNS))
     parameters = SimulatorParameters(*pm4py.discover_petri_net_inductive(log, noise_threshold=0.2))

@@ -7,8 +7,21 @@ import pytest
 from manual import ROOT, run_examples
 
 LAYERS = [
-    *("errors", "arrays", "clock", "week", "progress", "storage", "output", "logs", "state", "arrivals", "staffing"),
-    *("scenarios", "policies", "simulation", "outcomes", "twin", "studies", "report", "demo", "api", "cli"),
+    *(
+        "errors",
+        "arrays",
+        "clock",
+        "week",
+        "progress",
+        "storage",
+        "output",
+        "logs",
+        "state",
+        "busyness",
+        "arrivals",
+        "staffing",
+    ),
+    *("scenarios", "policies", "simulation", "outcomes", "twin", "live", "studies", "report", "demo", "api", "cli"),
     *("__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"

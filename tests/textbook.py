@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flowtwin.arrivals import Arrivals
+from flowtwin.busyness import Swing
 from flowtwin.clock import WEEK
 from flowtwin.logs import LogOptions
 from flowtwin.policies import Prediction
@@ -57,7 +58,7 @@ def queue_model(per_hour, policy, servers, turnaround=None, hurry=None, credit=0
     workings = Workings(
         LogOptions(seen=("Serve",), left=("Leave",), attributes=("class",)),
         Encoder.unscaled(ACTIVITIES, (CLASS,), None),
-        Arrivals(np.full(168, float(per_hour)), 0.0, 0.0, (CLASS,), np.array([[0], [1]]), np.full((8, 2), 0.5)),
+        Arrivals(np.full(168, float(per_hour)), Swing(), Swing(), (CLASS,), np.array([[0], [1]]), np.full((8, 2), 0.5)),
         Calibration(np.ones((3, 3)), np.ones(3)),
         Pace(np.zeros(3, dtype=int), np.array([pace]), np.array([8.0])),
         None,

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.clock import DAY, HOUR, WEEK, minute_of_week
+from flowtwin.busyness import Busyness, Swing, learn_swings
+from flowtwin.clock import DAY, HOUR, WEEK_HOURS, minute_of_week
 from flowtwin.state.attributes import Attribute
 
-HOURS = WEEK // HOUR
 BLOCK = 3 * HOUR  # The mix of patients is learned for each such part of the day,
 MIX_PRIOR_CASES = 30  # and leans on the whole day's as if by this many cases.
+LOOK_BACK = 7 * DAY
 
 Factor = Callable[[Ints, pd.DataFrame], Floats]
 
@@ -32,14 +32,14 @@ class Patients:
 
 @dataclass(frozen=True)
 class Arrivals:
-    """A Poisson process with a rate for each hour of the week, times a lognormal factor for each day.
+    """A Poisson process with a rate for each hour of the week, times a factor for each day and one for each hour.
 
     `profiles` lists the combinations of attribute classes, and `mix` their shares in each part of the day.
     """
 
     per_hour: Floats
-    day_sigma: float
-    day_carryover: float
+    daily: Swing
+    hourly: Swing
     attributes: tuple[Attribute, ...]
     profiles: Ints
     mix: Floats
@@ -52,17 +52,28 @@ class Arrivals:
         """The mean arrivals in the hours that begin at these wall-clock minutes."""
         return self.per_hour[minute_of_week(hours) // HOUR]
 
+    def busyness(self, wall: Floats, since: float, now: float, minutes: float) -> Busyness:
+        """How busy the next `minutes` will be, given that these are all who came from `since` until `now`."""
+        first = max(since, now - LOOK_BACK)
+        hours = np.arange(first // HOUR * HOUR, now + minutes + HOUR, HOUR)
+        edges = np.clip(hours[: np.searchsorted(hours, now, side="right") + 1], first, now)
+        counts, expected = np.histogram(wall, edges)[0], self.expected(edges[:-1]) * np.diff(edges) / HOUR
+        return Busyness.given(self.daily, self.hourly, hours, counts * (expected > 0), expected)
+
     def draw(self, start: float, days: int, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:
-        """Arrivals from midnight `start`, at `factor` times the usual rate.
+        """Arrivals from midnight `start`, at `factor` times the usual rate."""
+        rng = np.random.default_rng([*seed, 0])
+        level = np.repeat(self.daily.draw(days, rng), 24) * self.hourly.draw(24 * days, rng)
+        return self.at_level(start, level, seed, factor, peak)
+
+    def at_level(self, start: float, level: Floats, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:
+        """Arrivals in as many hours from `start` as `level` has swings.
 
         The usual stream and its copies are stacked, and each candidate has a height in the stack. A scenario takes
         those below its factor, so all scenarios of a seed share their patients, whichever others are run.
         """
-        shocks = np.random.default_rng([*seed, 0]).standard_normal(days)
-        shocks[1:] *= np.sqrt(1 - self.day_carryover**2)
-        level = np.exp(self.day_sigma * lfilter([1.0], [1.0, -self.day_carryover], shocks) - self.day_sigma**2 / 2)
-        hours = start + HOUR * np.arange(days * 24.0)
-        expected = self.expected(hours) * np.repeat(level, 24)
+        hours = start + HOUR * np.arange(float(len(level)))
+        expected = self.expected(hours) * level
         layers = [self._layer(hours, expected, seed, layer, factor) for layer in range(max(1, int(np.ceil(peak))))]
         wall = np.concatenate([layer.wall for layer in layers])
         order = np.argsort(wall, kind="stable")
@@ -99,8 +110,8 @@ def learn_arrivals(
     expected = per_hour[minute_of_week(hours) // HOUR] * exposure
     # Recent weeks set the level; the shape of the week needs all of them.
     level = (weight(hours) @ counts) / (weight(hours) @ expected)
-    by_day = (values.reshape(-1, 24).sum(axis=1) for values in (counts, expected))
-    return Arrivals(per_hour * level, *_daily_variation(*by_day), attributes, *_mix(wall, table, attributes, weight))
+    swings = learn_swings(counts.reshape(-1, 24), expected.reshape(-1, 24))
+    return Arrivals(per_hour * level, *swings, attributes, *_mix(wall, table, attributes, weight))
 
 
 def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats]:
@@ -115,7 +126,7 @@ def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats
 
 def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
     """Weekday times hour of the day, and each hour's own departure from that as far as it is more than noise."""
-    seen, time = (np.bincount(hour, values, HOURS).reshape(7, 24) for values in (counts, exposure))
+    seen, time = (np.bincount(hour, values, WEEK_HOURS).reshape(7, 24) for values in (counts, exposure))
     weekday: Floats = np.ones(7)
     for _ in range(10):
         hourly = _ratio(seen.sum(axis=0), weekday @ time, seen.sum() / time.sum())
@@ -129,21 +140,6 @@ def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
 
 def _ratio(above: Floats, below: Floats, otherwise: float) -> Floats:
     return np.divide(above, below, out=np.full(len(above), otherwise), where=below > 0)
-
-
-def _daily_variation(counts: Floats, expected: Floats) -> tuple[float, float]:
-    """The spread of the log of the daily factor, and its correlation from one day to the next."""
-    days = np.count_nonzero(expected)
-    if days < 14:
-        return 0.0, 0.0
-    residual = counts - expected
-    variance = ((residual**2).sum() * days / (days - 7) - expected.sum()) / (expected**2).sum()
-    if variance <= 0:
-        return 0.0, 0.0
-    covariance = (residual[1:] @ residual[:-1]) / max(float(expected[1:] @ expected[:-1]), 1e-9)
-    noise = (variance + expected.sum() / (expected**2).sum()) / np.sqrt(days)
-    carryover = min(covariance / variance, 0.9) if covariance > 2 * noise else 0.0
-    return float(np.sqrt(np.log1p(variance))), float(carryover)
 
 
 def _mix(

@@ -10,7 +10,9 @@ from flowtwin.arrays import Floats, Ints
 HOUR = 60
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+WEEK_HOURS = WEEK // HOUR
 FIRST_MONDAY = 4 * DAY  # 1970 began on a Thursday.
+DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def minute_of_week(wall: Floats) -> Ints:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice
 
+MOST_SEED = 2**32 - 1
+
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message names the place, the cause and the way out."""
@@ -26,3 +28,7 @@ def within(name: str, value: float, low: float, high: float) -> None:
     """Refuse an option that is out of its range, or is not a number."""
     if not low <= value <= high:
         raise InputError(f"{name} is {value}, but it must be from {low:,} to {high:,}.")
+
+
+def check_seed(seed: int) -> None:
+    within("--seed", seed, 0, MOST_SEED)

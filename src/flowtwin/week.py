@@ -9,10 +9,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from flowtwin.arrays import Flags
-from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.clock import DAY, DAY_NAMES, HOUR, WEEK
 from flowtwin.errors import InputError
 
-DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EVERY_DAY = tuple(range(7))
 
 _DAY_GROUPS = {

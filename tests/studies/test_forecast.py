@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 import flowtwin
 from flowtwin.clock import HOUR, as_times
 from flowtwin.report import plot_forecast
-from flowtwin.report.decision_pages import write_forecast
+from flowtwin.report.decision_pages import forecast_changes, write_forecast
 from flowtwin.state.occupancy import present_at
 
 AT = "2024-01-25 17:20"
@@ -46,6 +46,10 @@ def test_calling_in_physicians_now_empties_a_crowded_department_sooner(twin, dep
     usual, helped = forecast.census.mean(axis=1)
     assert usual[0] == helped[0]
     assert helped[3] < usual[3] - 3
+    change = forecast.changes.iloc[3]
+    assert change["change_low"] < change["change"] == pytest.approx(helped[3] - usual[3])
+    assert change["change_high"] < 0
+    assert "Cuts the mean number present" in next(forecast_changes(forecast))
     ax = Figure().add_subplot()
     assert plot_forecast(forecast, ax=ax).lines[1].get_ydata().tolist() == pytest.approx(helped)
     assert ax.has_data()
@@ -61,3 +65,11 @@ def test_calling_in_physicians_now_empties_a_crowded_department_sooner(twin, dep
 def test_a_time_outside_the_log_is_refused(twin, department_log, at):
     with pytest.raises(flowtwin.InputError, match="--at"):
         flowtwin.forecast(twin, department_log, at=at)
+
+
+def test_an_attribute_that_is_first_recorded_after_the_moment_is_not_read(twin, department_frame):
+    arriving = department_frame["activity"] == "Arrival"
+    frame = department_frame.assign(acuity=department_frame["acuity"].mask(arriving))
+    at = frame["timestamp"][arriving & (frame["timestamp"] > AT)].min()
+    whole, cut = (flowtwin.forecast(twin, each, at=at, **QUICK) for each in (frame, frame[frame["timestamp"] <= at]))
+    pd.testing.assert_frame_equal(whole.table, cut.table, check_exact=True)

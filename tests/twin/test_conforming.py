@@ -85,3 +85,10 @@ def test_leaving_that_was_not_named_is_pointed_out(department_frame, department_
 def test_a_where_that_no_case_meets_is_refused(twin):
     with pytest.raises(flowtwin.InputError, match="no case of this twin meets"):
         twin.conditions(flowtwin.Scenario("s", arrivals=[{"factor": 2, "where": {"age": {"min": 650}}}]))
+
+
+def test_a_later_export_in_which_nobody_left_unseen_is_scored_with_a_note(twin, department_frame):
+    gone = department_frame["case_id"][department_frame["activity"].isin(twin.options.left)]
+    validation = flowtwin.validate(twin, department_frame[~department_frame["case_id"].isin(gone)], runs=1)
+    assert validation.observed.kpis["left_share"] == 0
+    assert any("renamed" in note for note in validation.notes)

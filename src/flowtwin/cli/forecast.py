@@ -18,7 +18,7 @@ from flowtwin.cli.flags import (
 )
 from flowtwin.cli.log_flags import read_shown
 from flowtwin.cli.meter import shown_progress
-from flowtwin.cli.terminal import bullets
+from flowtwin.cli.terminal import bullets, say
 
 EXAMPLES = examples(
     "flowtwin forecast twin today.csv --at '2025-03-14 15:00' --out forecast",
@@ -51,7 +51,7 @@ def forecast(
     check_output(out, pages.FORECAST_FILES, "forecast")
     fitted, questions, workers = Twin.load(twin), as_scenarios(scenarios or ()), Workers(jobs)
     with shown_progress() as progress:
-        events = read_shown(log, live.live_options(fitted), cases, progress)
+        events = read_shown(log, live.live_options(fitted), cases, progress, known_at=at)
         result = live.forecast(
             fitted,
             events,
@@ -68,5 +68,7 @@ def forecast(
         inputs = {"Forecast from": log.name, "Simulated": f"{replications:,} replications, seed {seed}"}
         pages.write_forecast(result, fitted, folder, inputs)
     show_table(pages.forecast_table(result))
-    bullets(pages.forecast_headline(result), result.notes)
+    say(f"\n{pages.forecast_headline(result)}")
+    bullets("Scenarios", pages.forecast_changes(result))
+    bullets("Notes", result.notes)
     show_report_path(out)

@@ -65,13 +65,13 @@ class LogFlags:
         return read_shown(log, self.options(), self.cases, progress)
 
 
-def read_shown(log: Path, options: "LogOptions", cases: Path | None, progress: Progress) -> "EventLog":
+def read_shown(log: Path, options: "LogOptions", cases: Path | None, progress: Progress, **more: Any) -> "EventLog":
     """Read a log, and say so only if that takes a while: a small one that is refused gets its message alone."""
     from flowtwin.logs import read_log
 
     shown = progress if os.path.isfile(log) and os.path.getsize(log) > LARGE_BYTES else silent
     shown("Reading the log", 0, 1)
-    events = read_log(log, options, cases)
+    events = read_log(log, options, cases, **more)
     shown("Reading the log", 1, 1)
     return events
 

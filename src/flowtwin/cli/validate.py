@@ -39,7 +39,7 @@ def validate(
     check_output(out, VALIDATION_FILES, "validation")
     fitted, workers = Twin.load(twin), Workers(jobs)
     with shown_progress() as progress:
-        events = read_shown(log, fitted.options, cases, progress)
+        events = read_shown(log, fitted.options, cases, progress, later_export=True)
         validation = fitting.validate(fitted, events, roster, runs=runs, seed=seed, workers=workers, progress=progress)
     with output_folder(out, "validation") as folder:
         write_validation(validation, fitted, folder, {"Validated on": log.name, "Seed of the replays": str(seed)})

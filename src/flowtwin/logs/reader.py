@@ -23,6 +23,7 @@ from flowtwin.logs.names import EMPTY_TEXT, column_key, folded
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.steps import event_steps, open_ledger, visit_steps
 from flowtwin.logs.tables import Table, frame_table, parse_table
+from flowtwin.logs.times import parse_instant
 from flowtwin.logs.values import categories
 from flowtwin.logs.xes import is_xes, read_xes, trace_table
 
@@ -42,12 +43,17 @@ def read_log(
     *,
     label: str | None = None,
     event_attributes: Sequence[str] = (),
+    later_export: bool = False,
+    known_at: str | None = None,
 ) -> EventLog:
     """Read and check a log: a path (CSV, Excel, Parquet or XES), a DataFrame or a pm4py log.
 
     `cases` is a second table with a row per case, in which attributes and the label are looked for first. `label`
     names a column with one value per case, which becomes `log.cases["label"]`. `event_attributes` become columns of
     `log.events`. Raises `InputError` for anything that cannot be read without a guess.
+
+    A `later_export` is read with an earlier one's options, and may lack some of the activities that they name. With
+    the time `known_at`, attributes are taken only from the steps that were completed by then.
     """
     table, empty_traces = _load(source, options)
     columns = find_columns(table, options)
@@ -56,10 +62,11 @@ def read_log(
     parts, timing = assemble(steps, ledger), steps.timing
     columns = replace(columns, date=timing.dated_by)
     options = replace(remembered(options, columns, table), date_order=timing.date_order)
-    options = _with_known_activities(options, list(parts.events["activity"].cat.categories), table.source)
+    options = _with_known_activities(options, list(parts.events["activity"].cat.categories), table.source, later_export)
     del steps
 
-    sources = [Source(table, parts.positions, parts.events["case"].to_numpy(), len(parts.cases))]
+    now = parse_instant(known_at, "--at", timing.clock, options.date_order) if known_at else np.inf
+    sources = [_known_steps(table, parts, now)]
     used = [*columns.by_role().values(), *columns.steps]
     if cases is not None:
         ids = ledger.ids.iloc[parts.positions[~parts.events["case"].duplicated()]]
@@ -96,16 +103,24 @@ def _load(source: FileOrFrame | Any, options: LogOptions) -> tuple[Table, list[s
     raise InputError(f"A log is a path, a pandas DataFrame or a pm4py EventLog, not a {type(source).__name__}.")
 
 
-def _with_known_activities(options: LogOptions, activities: list[str], source: str) -> LogOptions:
+def _known_steps(table: Table, parts: Assembly, now: float) -> Source:
+    done = parts.events["done"].to_numpy()
+    known = done <= now if done.min() <= now < done.max() else slice(None)
+    return Source(table, parts.positions[known], parts.events["case"].to_numpy()[known], len(parts.cases))
+
+
+def _with_known_activities(options: LogOptions, activities: list[str], source: str, lenient: bool) -> LogOptions:
     # The activities of --steps are column names, which match more loosely.
     key = column_key if options.steps else folded
     known = {key(name): name for name in activities}
 
     def spelled(flag: str, names: tuple[str, ...]) -> tuple[str, ...]:
-        for name in names:
-            if key(name) not in known:
-                raise InputError(f'{source} has no activity "{name}". Give {flag} one of {listing(activities, 40)}.')
-        return tuple(dict.fromkeys(known[key(name)] for name in names))
+        found = tuple(dict.fromkeys(known[key(name)] for name in names if key(name) in known))
+        missing = [name for name in names if key(name) not in known]
+        # A period may pass in which nobody leaves unseen, but none in which nobody is seen or ends.
+        if missing and not (lenient and (found or flag == "--left")):
+            raise InputError(f'{source} has no activity "{missing[0]}". Give {flag} one of {listing(activities, 40)}.')
+        return found
 
     seen, left = spelled("--seen", options.seen), spelled("--left", options.left)
     if both := set(seen) & set(left):

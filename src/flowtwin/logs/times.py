@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.clock import DAY, HOUR
+from flowtwin.clock import DAY, HOUR, Clock
 from flowtwin.errors import InputError
 from flowtwin.logs.dates import read_dates
 from flowtwin.logs.names import EMPTY_VALUE, folded
@@ -78,13 +78,15 @@ def parse_times(table: Table, columns: Sequence[str], date_order: str | None = N
     return [_without_placeholders(column) for column in times], date_order
 
 
-def parse_time(text: str, source: str, date_order: str | None = None) -> Times:
-    """One typed date and time, as a column of one. `source` names it in messages."""
+def parse_instant(text: str, source: str, clock: Clock, date_order: str | None = None) -> float:
+    """One typed date and time. With no offset of its own, it is read on the `clock`. `source` names it in messages."""
     table = Table(pd.DataFrame({"time": [text]}), source, row_word="")
     (times,), _ = parse_times(table, ["time"], date_order)
     if np.isnan(times.wall[0]):
         raise InputError(f'{source}: "{text}" is not a date and time. Write it as 2025-03-14 08:00.')
-    return times
+    if clock.aware and times.offset is not None and not np.isnan(times.offset[0]):
+        return float(times.wall[0] - times.offset[0])
+    return float(clock.instant(times.wall)[0])
 
 
 def time_of_day(text: str) -> float:

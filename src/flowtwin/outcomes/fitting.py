@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.errors import InputError, within
+from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog, LogOptions
 from flowtwin.outcomes import remarks
 from flowtwin.outcomes.encoding import Encoder
@@ -23,7 +23,7 @@ from flowtwin.outcomes.trainer import Task, Trained, train
 from flowtwin.outcomes.words import check_words
 from flowtwin.progress import Progress, silent
 
-MOST_SEED, MOST_MINUTES = 2**32 - 1, 10_080
+MOST_MINUTES = 10_080
 MOST_NUMBERS = 10**9  # in the encoded training events
 
 
@@ -48,12 +48,9 @@ def fit_outcomes(
     the share of cases kept for the test, unless a `split` is given. `words` maps activities to a verb and descriptors.
     """
     variant = variant_named(model)
-    for flag, value, most in (
-        ("--minutes", minutes, MOST_MINUTES),
-        ("--holdout", holdout, 0.5),
-        ("--seed", seed, MOST_SEED),
-    ):
-        within(flag, value, 0, most)
+    within("--minutes", minutes, 0, MOST_MINUTES)
+    within("--holdout", holdout, 0, 0.5)
+    check_seed(seed)
     check_words(words or {}, log.activities, log.source)
     outcome = Label.learn(log, label)
     codes = np.where(log.whole, outcome.codes(log), -1)

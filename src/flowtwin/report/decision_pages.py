@@ -1,11 +1,14 @@
 """The pages and files of a roster search and of a forecast."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from flowtwin.logs import write_csv
 from flowtwin.report import sections, study_sections
+from flowtwin.report.answers import change_sentence
 from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_trade_off
 from flowtwin.report.files import REPORT
 from flowtwin.report.measures import Measures, number
@@ -17,7 +20,7 @@ from flowtwin.studies.staff import Proposal
 from flowtwin.twin.twin import Twin
 
 PROPOSAL_FILES = ("roster.csv", "shifts.csv", "trade_off.csv", "results.csv", REPORT)
-FORECAST_FILES = ("forecast.csv", "waits.csv", REPORT)
+FORECAST_FILES = ("forecast.csv", "waits.csv", "changes.csv", REPORT)
 
 
 def write_proposal(proposal: Proposal, folder: Path) -> None:
@@ -86,6 +89,8 @@ def write_forecast(forecast: Forecast, twin: Twin, folder: Path, inputs: dict[st
     write_csv(forecast.table, folder / "forecast.csv")
     if twin.options.seen:
         write_csv(forecast.waits, folder / "waits.csv")
+    if forecast.scenarios[1:]:
+        write_csv(forecast.changes, folder / "changes.csv")
     measures = ("census", "tpia_mean") if twin.options.seen else ("census",)
     bands = (
         "Four in five outcomes fall in a band if the twin is right, and fewer where days differ in ways that it has "
@@ -95,7 +100,10 @@ def write_forecast(forecast: Forecast, twin: Twin, folder: Path, inputs: dict[st
         f"The next {len(forecast.times) - 1} hours",
         f"From {forecast.at:%A %Y-%m-%d %H:%M}, by a digital twin of {twin.record.source}.",
         (
-            Section("The answer", [Banner(forecast_headline(forecast)), Bullets([bands, *forecast.notes])]),
+            Section(
+                "The answer",
+                [Banner(forecast_headline(forecast)), Bullets([*forecast_changes(forecast), bands, *forecast.notes])],
+            ),
             Section(
                 "Hour by hour", [Grid([drawn(plot_forecast, forecast, m) for m in measures]), forecast_table(forecast)]
             ),
@@ -113,6 +121,19 @@ def forecast_headline(forecast: Forecast) -> str:
         f"{peak['time']:%H:%M}, with {peak['census']:.0f} "
         f"(80% band {peak['census_low']:.0f} to {peak['census_high']:.0f})."
     )
+
+
+def forecast_changes(forecast: Forecast) -> Iterator[str]:
+    """What each scenario does over the hours of the forecast as a whole."""
+    census, tpia = Measures({})["census"], Measures({})["tpia_mean"]
+    for at, scenario in enumerate(forecast.scenarios[1:], start=1):
+        sentences = []
+        for measure, values in ((census, forecast.census[..., 1:]), (tpia, forecast.tpia)):
+            usual, changed = (pd.DataFrame(values[each]) for each in (0, at))
+            if usual.notna().any(axis=None):
+                change = interval((changed - usual).mean(axis=1).to_numpy())
+                sentences.append(change_sentence(measure, change, changed.mean().mean()))
+        yield f"{scenario.description or scenario.name}, over these hours: {' '.join(sentences)}"
 
 
 def forecast_table(forecast: Forecast) -> Table:

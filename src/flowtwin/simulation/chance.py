@@ -72,6 +72,7 @@ def decide(
     levels: Floats,
     keys: Ints,
     route_weights: Floats,
+    band_edges: Floats,
     minutes_factor: Floats,
     pace_group: Ints,
     pace_share: Floats,
@@ -86,12 +87,13 @@ def decide(
     minutes, following = np.empty(len(entries)), np.empty(len(entries), np.int64)
     for row, entry in enumerate(entries):
         key, step, activity = keys[int(entry[CASE])], int(entry[STEP]), int(entry[ACTIVITY])
-        following[row] = choose(routes[row], route_weights[activity], uniform(key, step, ROUTE))
         own = math.sqrt(-2 * math.log(uniform(key, step, RADIUS))) * math.cos(2 * math.pi * uniform(key, step, ANGLE))
         group = pace_group[activity]
         shared = paces[int(entry[LANE]), group, int((entry[WALL] - origin) // HOUR) % paces.shape[2]]
         score = math.sqrt(pace_share[group]) * shared + math.sqrt(1 - pace_share[group]) * own
         level = 0.5 * math.erfc(-score / math.sqrt(2))
+        weights = route_weights[activity, np.searchsorted(band_edges, level)]
+        following[row] = choose(routes[row], weights, uniform(key, step, ROUTE))
         minutes[row] = minutes_factor[activity] * interpolate(level, levels, quantiles[row])
         if not 0 <= minutes[row] < math.inf:
             raise ValueError("The policy predicted a duration that is negative or not a number.")

@@ -1,6 +1,6 @@
 """Who comes to a replication, and which of them are scored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -8,11 +8,14 @@ import pandas as pd
 
 from flowtwin.arrays import Floats
 from flowtwin.arrivals import Arrivals, Patients
-from flowtwin.clock import DAY, as_minutes
+from flowtwin.busyness import Busyness
+from flowtwin.clock import DAY, HOUR, as_minutes
 from flowtwin.scenarios import Conditions
+from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.present import Present
 
 FIRST_DAY = as_minutes(pd.Timestamp("2001-01-01"))  # a Monday
+RUN_OFF = DAY  # of a forecast
 
 
 @dataclass(frozen=True)
@@ -70,20 +73,20 @@ class Replayed:
 
 @dataclass(frozen=True)
 class Coming:
-    """New arrivals from the moment `now`, at `today` times the usual rate. Those of the next `minutes` are scored."""
+    """New arrivals from the moment `now`, as busy as the latest suggest. Those of the next `minutes` are scored."""
 
     now: float
     minutes: float
-    today: float
+    busyness: Busyness
 
     @property
     def period(self) -> Period:
-        return Period(self.now, self.now, self.now + self.minutes, self.now + self.minutes + DAY)
+        return Period(self.now, self.now, self.now + self.minutes, self.now + self.minutes + RUN_OFF)
 
     def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
-        midnight, busier = self.now // DAY * DAY, replace(arrivals, per_hour=arrivals.per_hour * self.today)
-        days = int((self.period.last_arrival - midnight) // DAY) + 1
-        drawn = busier.draw(midnight, days, seed, conditions.arrival_factor, conditions.peak_arrival_factor)
+        level = self.busyness.draw(np.random.default_rng([*seed, 0]))
+        factors = (conditions.arrival_factor, conditions.peak_arrival_factor)
+        drawn = arrivals.at_level(self.now // HOUR * HOUR, level, seed, *factors)
         later = drawn.wall > self.now
         return Patients(drawn.wall[later], drawn.attributes[later].reset_index(drop=True), drawn.key[later])
 
@@ -107,5 +110,6 @@ class Replication:
         attributes = pd.concat([self.present.attributes, coming.attributes], ignore_index=True)
         return Patients(np.append(self.present.arrival, coming.wall), attributes, np.append(keys, coming.key))
 
-    def pace_stream(self) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.number, 1])
+    def paces(self, pace: Pace, hours: int) -> Floats:
+        rng = np.random.default_rng([self.seed, self.number, 1])
+        return pace.draw(hours, rng, self.present.pace if self.present else None)

@@ -16,6 +16,7 @@ from flowtwin.arrays import Floats
 from flowtwin.clock import HOUR, WEEK
 from flowtwin.policies.protocol import Observation
 from flowtwin.simulation import chance
+from flowtwin.simulation.calibration import BAND_EDGES
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.department import Department, Lane
 from flowtwin.simulation.live import LiveDepartment
@@ -63,14 +64,11 @@ class Batch:
         ]
         self.keys = np.concatenate([group.key for group in patients])
         hours = int(period.last_arrival - period.start + WEEK) // HOUR
-        paces = np.array([workings.pace.draw(hours, replication.pace_stream()) for replication in replications])
         calibration, pace = workings.calibration, workings.pace
-        self.draws: tuple[Any, ...] = (
-            np.asarray(model.policy.levels, dtype=float),
-            self.keys,
-            calibration.route_weights,
-        )
-        self.draws += (calibration.minutes_factor, pace.group, pace.share, paces, period.start)
+        paces = np.array([replication.paces(pace, hours) for replication in replications])
+        routing = (calibration.weights_by_band, BAND_EDGES)
+        timing = (calibration.minutes_factor, pace.group, pace.share, paces, period.start)
+        self.draws: tuple[Any, ...] = (np.asarray(model.policy.levels, dtype=float), self.keys, *routing, *timing)
 
     def run(self) -> None:
         running = self.departments

@@ -30,11 +30,13 @@ class Pace:
         fits = [_fit(wall[rows], score[rows]) for rows in (group[activity] == g for g in range(group.max() + 1))]
         return cls(group, *(np.array(values) for values in zip(*fits, strict=True)))
 
-    def draw(self, hours: int, rng: np.random.Generator) -> Floats:
-        """A standard normal path, hour by hour, for each group."""
+    def draw(self, hours: int, rng: np.random.Generator, now: Floats | None = None) -> Floats:
+        """A standard normal path, hour by hour, for each group. Higher is slower. It starts at `now`, if given."""
         carry = np.exp(-1 / self.hours)
         shocks = rng.standard_normal((hours, len(carry))).T
         shocks[:, 1:] *= np.sqrt(1 - carry**2)[:, None]
+        if now is not None:
+            shocks[:, 0] = now
         return np.array([lfilter([1.0], [1.0, -kept], row) for kept, row in zip(carry, shocks, strict=True)])
 
 

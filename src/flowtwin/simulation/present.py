@@ -34,10 +34,14 @@ class Ongoing(NamedTuple):
 
 @dataclass(frozen=True)
 class Present:
-    """`turnarounds` are the minutes for which servers of each pool are still busy after an earlier step."""
+    """`turnarounds` are the minutes for which servers of each pool are still busy after an earlier step.
+
+    `pace` is where each group's shared pace stands.
+    """
 
     arrival: Floats
     attributes: pd.DataFrame
     ongoing: tuple[Ongoing, ...]
     turnarounds: dict[str, tuple[float, ...]]
     recent_arrivals: Floats
+    pace: Floats

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.clock import DAY, HOUR, minute_of_week
+from flowtwin.clock import DAY, DAY_NAMES, HOUR, minute_of_week
 from flowtwin.errors import InputError
 from flowtwin.staffing.work import QUIET, Work
-from flowtwin.state.features import WEEKDAYS
 from flowtwin.state.occupancy import present_at
 
 LEAST_STEPS = 5
@@ -101,4 +100,4 @@ def _runs(problems: list[tuple[str | None, int]]) -> list[tuple[int, int, str, i
 
 
 def _days(first: int, last: int) -> str:
-    return WEEKDAYS[first] if first == last else f"{WEEKDAYS[first]} to {WEEKDAYS[last]}"
+    return DAY_NAMES[first] if first == last else f"{DAY_NAMES[first]} to {DAY_NAMES[last]}"

@@ -17,6 +17,7 @@ from flowtwin.arrays import Floats, Ints
 
 TERMS = 6  # The first does not decay, and so is the count.
 NOWHERE = -1
+TOTALS = 3  # the readings that are of the whole department
 VISIBLE, PENDING = 0, 1
 
 
@@ -87,8 +88,8 @@ def read(sums: Floats, weights: Floats, out: Floats) -> None:
         for term in range(TERMS):
             workload += weights[group, term] * sums[VISIBLE, group, term]
         out[0] += count
-        out[3 + group] = count
-        out[3 + groups + group] = max(workload, 0.0) if count else 0.0
+        out[TOTALS + group] = count
+        out[TOTALS + groups + group] = max(workload, 0.0) if count else 0.0
 
 
 def reading_names(groups: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,15 +7,14 @@ import numpy as np
 from numba import njit
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.clock import DAY, FIRST_MONDAY
+from flowtwin.clock import DAY, DAY_NAMES, FIRST_MONDAY
 from flowtwin.state import census
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.census import Workload
 
 BOUND_QUANTILE = 0.99
 HARMONICS = 3
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-CLOCK_NAMES = (*(f"hour {wave} {k + 1}" for k in range(HARMONICS) for wave in ("sin", "cos")), *WEEKDAYS)
+CLOCK_NAMES = (*(f"hour {wave} {k + 1}" for k in range(HARMONICS) for wave in ("sin", "cos")), *DAY_NAMES)
 OWN_NAMES = ("previous minutes", "step")
 
 
@@ -78,9 +77,23 @@ class Encoder:
         bound[: len(OWN_NAMES)] = measures[:, : len(OWN_NAMES)].max(axis=0)
         return replace(self, centre=measures.mean(axis=0, dtype=float), spread=spread, bound=bound)
 
+    @property
+    def crowd(self) -> range:
+        """The columns that tell of other cases: first the totals, then those by activity."""
+        return range(len(OWN_NAMES) + 1, len(self.centre))
+
+    @property
+    def sees_crowd(self) -> bool:
+        return bool(np.isfinite(self.spread[self.crowd]).any())
+
+    def blind_to(self, columns: range) -> "Encoder":
+        """The same features, but these measures are always zero."""
+        return replace(self, spread=np.where(np.isin(np.arange(len(self.spread)), columns), np.inf, self.spread))
+
     def bounded_at(self, quantile: float, features: Floats) -> "Encoder":
         """The same features, with the crowd held within a lower quantile of those given."""
-        bound = np.quantile(features[:, : len(self.centre)], quantile, axis=0) * self.spread + self.centre
+        spread = np.nan_to_num(self.spread, posinf=0.0)
+        bound = np.quantile(features[:, : len(self.centre)], quantile, axis=0) * spread + self.centre
         bound[: len(OWN_NAMES)] = self.bound[: len(OWN_NAMES)]
         return replace(self, bound=bound)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.errors import InputError, within
+from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog
 from flowtwin.logs.kpis import kpis
 from flowtwin.policies import LEARNERS, Learner, Prediction, learner_named
@@ -22,7 +22,7 @@ from flowtwin.staffing.learning import study_staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.steps import UNKNOWN, Steps
 from flowtwin.studies.intervals import interval
-from flowtwin.twin.fitting import MOST_SEED, RosterSource, as_roster, split
+from flowtwin.twin.fitting import RosterSource, as_roster, split
 from flowtwin.twin.learning import learn
 from flowtwin.twin.lessons import Lessons, prepare
 from flowtwin.twin.recency import Recency
@@ -116,7 +116,7 @@ class Trial:
     def of(cls, log: EventLog, roster: Roster | None, holdout: float, runs: int, seed: int) -> "Trial":
         within("--holdout", holdout, 0.01, 0.5)
         within("--runs", runs, 1, 10_000)
-        within("--seed", seed, 0, MOST_SEED)
+        check_seed(seed)
         cut, part = split(log, holdout)
         lessons = prepare(log, part, roster)
         if (log.whole & ~part).sum() < BLOCKS:

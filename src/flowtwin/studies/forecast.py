@@ -11,13 +11,16 @@ import pandas as pd
 
 from flowtwin.arrays import Floats
 from flowtwin.clock import DAY, HOUR, as_times, minute_of_week
-from flowtwin.errors import InputError, SimulationError, listing, within
+from flowtwin.errors import InputError, SimulationError, check_seed, listing, within
+from flowtwin.live.nowcast import Nowcast, nowcast
+from flowtwin.live.pace import LivePace
+from flowtwin.live.seating import draw_present
 from flowtwin.logs import EventLog, LogOptions, read_log
 from flowtwin.logs.kpis import visits
-from flowtwin.logs.times import parse_time
+from flowtwin.logs.times import parse_instant
 from flowtwin.progress import Progress, silent
 from flowtwin.scenarios import BASELINE, Conditions, Scenario
-from flowtwin.simulation.demand import Coming, Replication
+from flowtwin.simulation.demand import RUN_OFF, Coming, Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.outcome import Simulated
@@ -25,11 +28,10 @@ from flowtwin.simulation.profile import mean_by
 from flowtwin.staffing.roster import Shifts
 from flowtwin.state.occupancy import present_at
 from flowtwin.state.steps import UNKNOWN, activity_numbers
-from flowtwin.studies.nowcast import outlook
-from flowtwin.studies.seating import draw_present
+from flowtwin.studies.intervals import interval
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.conforming import conform, restaffed
-from flowtwin.twin.fitting import MOST_SEED, LogSource, RosterSource, as_roster
+from flowtwin.twin.fitting import LogSource, RosterSource, as_roster
 from flowtwin.twin.twin import Twin
 
 MOST_HOURS, MOST_REPLICATIONS = 168, 5000
@@ -60,6 +62,16 @@ class Forecast:
     def waits(self) -> pd.DataFrame:
         """The same for `tpia_mean`."""
         return self._fan("tpia_mean", self.tpia)
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """`scenario`, `time`, and the paired `change` in the census from the baseline's, with its 95% interval."""
+        rows = [
+            (scenario.name, time, *interval(paired))
+            for scenario, census in zip(self.scenarios[1:], self.census[1:], strict=True)
+            for time, paired in zip(self.times, (census - self.census[0]).T, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["scenario", "time", "change", "change_low", "change_high"])
 
     def _fan(self, name: str, values: Floats) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an hour in which nobody came
@@ -99,38 +111,44 @@ def forecast(
     """
     within("--hours", hours, 1, MOST_HOURS)
     within("--replications", replications, 1, MOST_REPLICATIONS)
-    within("--seed", seed, 0, MOST_SEED)
-    questions, moment = (BASELINE, *as_scenarios(scenarios)), parse_time(str(at), "--at", twin.options.date_order)
-    log = log if isinstance(log, EventLog) else read_log(log, live_options(twin))
-    offset = moment.offset if log.clock.aware and not np.isnan(moment.offset[0]) else None
-    now = float((log.clock.instant(moment.wall) if offset is None else moment.wall - offset)[0])
+    check_seed(seed)
+    questions = (BASELINE, *as_scenarios(scenarios))
+    log = log if isinstance(log, EventLog) else read_log(log, live_options(twin), known_at=str(at))
+    now = parse_instant(str(at), "--at", log.clock, twin.options.date_order)
     model, notes = _model_for(twin, log, now)
     log, unmatched = conform(log.until(now), twin)
     model, notes = restaffed(model, as_roster(roster, log)), (*notes, *unmatched, *_unknown_activities(model, log))
-    seen, wall = outlook(model, log, now), float(log.clock.wall(np.array([now]))[0])
-    conditions = [_as_worked(replace(twin, current=model), scenario, wall, hours) for scenario in questions]
-    demand = Coming(wall, hours * HOUR, _today(model, log.clock.wall(seen.log.arrival), wall))
-    present = [draw_present(model, seen, np.random.default_rng([seed, number, 3])) for number in range(replications)]
-    every = [
-        Replication(each, demand, seed, number, present[number])
-        for each in conditions
-        for number in range(replications)
-    ]
+    seen = nowcast(model, log, now)
+    conditions = [_as_worked(replace(twin, current=model), scenario, seen.wall, hours) for scenario in questions]
+    demand, pace = _coming(model, log, seen.wall, hours), LivePace.of(model, seen)
+    present = [draw_present(model, seen, pace, np.random.default_rng([seed, n, 3])) for n in range(replications)]
+    every = [Replication(each, demand, seed, n, present[n]) for each in conditions for n in range(replications)]
     paths = np.empty((len(every), 2, hours + 1))
     for done, (position, path) in enumerate(execute(model, every, partial(_paths, hours), workers), start=1):
         paths[position] = path
         progress("Simulating", done, len(every))
     census, tpia = paths.reshape(len(questions), replications, 2, -1).transpose(2, 0, 1, 3)
-    times, before = (now + HOUR * np.arange(*span) for span in ((hours + 1,), (-hours, 1)))
-    staying = np.bincount(seen.cases, 1 - seen.chances[:, -1], len(seen.log.cases)) > 0.5
-    past = pd.Series(
-        present_at(before, seen.log.arrival, np.where(staying, np.inf, seen.log.departure)),
-        as_times(log.clock.wall(before)),
-    )
-    # The offset of `at` holds throughout, since a log that ends at `at` cannot tell of a later change of the clocks.
-    clock = as_times(times + wall - now)
-    clock = clock.tz_localize(timezone(timedelta(minutes=round(wall - now)))) if log.clock.aware else clock
-    return Forecast(clock[0], questions, clock, census, tpia[..., :hours], past, notes)
+    times = _times(seen, hours)
+    return Forecast(times[0], questions, times, census, tpia[..., :hours], _past(seen, hours), notes)
+
+
+def _coming(model: Model, log: EventLog, wall: float, hours: int) -> Coming:
+    """An export of the cases still present lacks the others, so arrivals count only once the log has filled."""
+    arrivals = log.clock.wall(log.arrival)
+    since = min(arrivals[0] + model.workings.experience.long_stay_minutes, wall)
+    return Coming(wall, hours * HOUR, model.workings.arrivals.busyness(arrivals, since, wall, hours * HOUR + RUN_OFF))
+
+
+def _times(seen: Nowcast, hours: int) -> pd.DatetimeIndex:
+    """The present offset holds throughout, since a log that ends now cannot tell of a later change of the clocks."""
+    times, offset = as_times(seen.wall + HOUR * np.arange(hours + 1)), round(seen.wall - seen.queues.now)
+    return times.tz_localize(timezone(timedelta(minutes=offset))) if seen.log.clock.aware else times
+
+
+def _past(seen: Nowcast, hours: int) -> pd.Series:
+    log, before = seen.log, seen.queues.now + HOUR * np.arange(-hours, 1)
+    census = present_at(before, log.arrival, np.where(seen.staying, np.inf, log.departure))
+    return pd.Series(census, as_times(log.clock.wall(before)))
 
 
 def _model_for(twin: Twin, log: EventLog, now: float) -> tuple[Model, tuple[str, ...]]:
@@ -176,14 +194,6 @@ def _as_worked(twin: Twin, scenario: Scenario, wall: float, hours: int) -> Condi
             replace(changed, dated=Shifts(minutes, servers), dated_until=minutes[-1]) if usual.dated else changed
         )
     return replace(conditions, roster=replace(conditions.roster, pools=tuple(pools)))
-
-
-def _today(model: Model, arrivals_wall: Floats, wall: float) -> float:
-    """How busy the day is, from its arrivals so far and from how much days differ (a gamma prior)."""
-    arrivals, midnight = model.workings.arrivals, wall // DAY * DAY
-    expected = arrivals.expected(np.arange(midnight, wall)).sum() / HOUR
-    prior = 1 / max(np.expm1(arrivals.day_sigma**2), 1e-9)
-    return float(((arrivals_wall >= midnight).sum() + prior) / (expected + prior))
 
 
 def _paths(hours: int, result: Simulated) -> Floats:

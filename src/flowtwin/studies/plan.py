@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 from flowtwin.clock import DAY
-from flowtwin.errors import InputError, within
+from flowtwin.errors import InputError, check_seed, within
 from flowtwin.simulation.demand import Generated
 from flowtwin.simulation.model import Workings
-from flowtwin.twin.fitting import MOST_SEED
 
 LEAST_DAYS, USUAL_CASES = 28, 2000
 MOST_DAYS = 3660
@@ -40,7 +39,7 @@ def plan(
     within("--days", days, 1, MOST_DAYS)
     within("--warm-up", warm_up_days, 0, MOST_DAYS)
     within("--replications", replications, 1, MOST_REPLICATIONS)
-    within("--seed", seed, 0, MOST_SEED)
+    check_seed(seed)
     run_off = min(max(14, 2 * long_stay), MOST_DAYS)
     if (cases := per_day * max(peak_factor, 1) * (days + warm_up_days + run_off)) > MOST_CASES:
         raise InputError(

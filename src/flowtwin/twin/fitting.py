@@ -10,7 +10,7 @@ import pandas as pd
 
 from flowtwin.arrays import Flags
 from flowtwin.clock import DAY
-from flowtwin.errors import InputError, within
+from flowtwin.errors import InputError, check_seed, listing, within
 from flowtwin.logs import EventLog, read_log
 from flowtwin.logs.kpis import kpis
 from flowtwin.logs.names import folded
@@ -31,7 +31,6 @@ from flowtwin.twin.validation import Validation, replay_log
 
 RosterSource: TypeAlias = Roster | str | Path | pd.DataFrame
 LogSource: TypeAlias = EventLog | str | Path | pd.DataFrame
-MOST_SEED = 2**32 - 1
 VALIDATION_RUNS = 10
 
 
@@ -49,7 +48,7 @@ def fit(
     """Learn a twin from the earlier cases, validate it on the last `holdout` of them, and then learn from all."""
     learner = learner_named(policy) if isinstance(policy, str) else policy
     within("--holdout", holdout, 0, 0.5)
-    within("--seed", seed, 0, MOST_SEED)
+    check_seed(seed)
     within("--tune", tune_minutes, 0, 10_000)
     roster, notes, everyone = as_roster(roster, log), [], np.ones(len(log.cases), dtype=bool)
     cut, part = split(log, holdout)
@@ -106,7 +105,7 @@ def validate(
     twin's own, for a period that was staffed otherwise.
     """
     within("--runs", runs, 1, 10_000)
-    within("--seed", seed, 0, MOST_SEED)
+    check_seed(seed)
     (log, notes), record = conform(as_log(log, twin), twin), twin.record
     newer = log.arrival[-1] > record.learned_until + 7 * DAY or log.arrival[0] > record.learned_until
     model, after, repeated = (
@@ -114,6 +113,8 @@ def validate(
         if newer or twin.earlier is None
         else (twin.earlier, record.held_out_after, record.first_part_kpis)
     )
+    if absent := [name for name in twin.options.left if name not in log.activities]:
+        notes.append(f"No case of this log has {listing(absent)}. If that has been renamed, give it its old name.")
     if newer and twin.roster and roster is None:
         notes.append("These arrivals are replayed with the twin's own roster. If that has changed, give --roster.")
     model = restaffed(model, as_roster(roster, log))
@@ -156,8 +157,9 @@ def as_roster(roster: RosterSource | None, log: EventLog) -> Roster | None:
 def as_log(log: LogSource, twin: Twin) -> EventLog:
     """A log as the twin reads it. One that is already read must have been read in the same way."""
     if not isinstance(log, EventLog):
-        return read_log(log, twin.options)
+        return read_log(log, twin.options, later_export=True)
     for name in ("seen", "left"):
-        if set(map(folded, getattr(log.options, name))) != set(map(folded, getattr(twin.options, name))):
+        expected = set(map(folded, getattr(twin.options, name))) & set(map(folded, log.activities))
+        if set(map(folded, getattr(log.options, name))) != expected:
             raise InputError(f"{log.source} was read with another `{name}` than the twin's log. Use `twin.options`.")
     return log

@@ -24,10 +24,15 @@ MINUTES, STEPS, SERVICE = range(3)
 
 @dataclass(frozen=True)
 class FreeRun:
-    """Weighted sums of sojourns, steps and service: (3, blocks of cases, activities), and the same for each run."""
+    """Weighted sums of sojourns, steps and service: (3, blocks of cases, activities), and the same for each run.
+
+    The moves are weighted counts from each activity, or the start, to each activity, or the end: the mean of the runs.
+    """
 
     observed: Floats
     simulated: Floats
+    observed_moves: Floats
+    simulated_moves: Floats
     exploded: bool = False
 
     @property
@@ -38,6 +43,11 @@ class FreeRun:
             if self.exploded
             else float(self.simulated[:, MINUTES].sum() / len(self.simulated) / max(self.observed[MINUTES].sum(), 1e-9))
         )
+
+    @property
+    def route_gap(self) -> float:
+        """The moves that are too many or too few, as a share of the log's."""
+        return float(np.abs(self.simulated_moves - self.observed_moves).sum() / self.observed_moves.sum())
 
     def drift(self, activities: Ints | list[int]) -> tuple[float, float]:
         """The log of the simulated over the observed mean sojourn in these activities, and its standard error."""
@@ -77,27 +87,32 @@ def run_free(model: Model, lessons: Lessons, seed: int, workers: Workers) -> Fre
     weight[: min(np.searchsorted(wall, wall[0] + model.workings.experience.long_stay_minutes), len(wall) // 5)] = 0
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
     start = lessons.study.start[-len(own.done) :] if lessons.study else np.full(len(own.done), np.nan)
-    observed = _sums(own, start, weight, model.workings)
+    observed, moves = _sums(own, start, weight, model.workings)
     conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
     runs = int(np.clip(round(EVENTS / len(own.done)), 1, MOST_RUNS))
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
     simulated = dict(execute(model, replications, partial(_simulated_sums, weight, model.workings), workers))
-    sums = [each for _, each in sorted(simulated.items()) if each is not None]
-    return FreeRun(observed, np.array(sums)) if len(sums) == runs else FreeRun(observed, observed[None], exploded=True)
+    finished = [each for _, each in sorted(simulated.items()) if each is not None]
+    if len(finished) < runs:
+        return FreeRun(observed, observed[None], moves, moves, exploded=True)
+    sums, simulated_moves = map(np.array, zip(*finished, strict=True))
+    return FreeRun(observed, sums, moves, simulated_moves.mean(axis=0))
 
 
-def _simulated_sums(weight: Floats, workings: Workings, result: Simulated) -> Floats | None:
+def _simulated_sums(weight: Floats, workings: Workings, result: Simulated) -> tuple[Floats, Floats] | None:
     log = result.everyone
     return None if result.exploded else _sums(log, log.events["start"].to_numpy(), weight, workings)
 
 
-def _sums(log: EventLog, start: Floats, weight: Floats, workings: Workings) -> Floats:
-    activities = workings.encoder.activities
-    size = len(activities) + 1
+def _sums(log: EventLog, start: Floats, weight: Floats, workings: Workings) -> tuple[Floats, Floats]:
+    size = len(workings.encoder.activities) + 1
+    activity = activity_numbers(log, workings.encoder.activities) % size
     block = np.minimum(np.cumsum(weight) / weight.sum() * BLOCKS, BLOCKS - 1).astype(int)
-    cell = block[log.case] * size + activity_numbers(log, activities) % size
     minutes = np.where(np.isnan(start), sojourns(log, workings.opening), log.done - log.ready)
-    measures = (minutes, 1.0, np.nan_to_num(log.done - start))
-    return np.array(
-        [np.bincount(cell, values * weight[log.case], BLOCKS * size).reshape(BLOCKS, size) for values in measures]
-    )
+    sums = [
+        np.bincount(block[log.case] * size + activity, values * weight[log.case], BLOCKS * size)
+        for values in (minutes, 1.0, np.nan_to_num(log.done - start))
+    ]
+    source, target = np.insert(activity, log.bounds[:-1], size - 1), np.insert(activity, log.bounds[1:], size - 1)
+    moves = np.bincount(source * size + target, np.repeat(weight, np.diff(log.bounds) + 1), size**2)
+    return np.reshape(sums, (-1, BLOCKS, size)), moves.reshape(size, size)

@@ -54,11 +54,14 @@ def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:
     barred = np.isin(activities, lessons.study.abandoning if lessons.study else ())
     prediction = replay(policy, steps, seed)
     calibration = Calibration.learn(steps, prediction, policy.levels, barred)
+    routes, quantiles = calibration.applied(steps.activity, prediction)
+    timed = ~np.isnan(steps.minutes)
+    known, chance = steps.select(timed), np.random.default_rng(seed).random(timed.sum())
+    level = level_of(policy.levels, quantiles[timed], known.minutes, chance)
+    calibration = calibration.linked(known, routes[timed], level)
     # Weeks that no longer count would read as one long slow or fast shift.
-    timed = ~np.isnan(steps.minutes) & (steps.weight >= RECENT * steps.weight.max())
-    quantiles = calibration.applied(steps, prediction).quantiles[timed]
-    level = level_of(policy.levels, quantiles, steps.minutes[timed], np.random.default_rng(seed).random(timed.sum()))
-    pace = Pace.learn(_pace_groups(activities, staffing), steps.activity[timed], steps.wall[timed], level)
+    recent = known.weight >= RECENT * known.weight.max()
+    pace = Pace.learn(_pace_groups(activities, staffing), known.activity[recent], known.wall[recent], level[recent])
     log = lessons.log
     experience = _experience(log.select(lessons.part & log.whole))
     workings = Workings(

@@ -17,6 +17,7 @@ from flowtwin.staffing.roster import Roster
 from flowtwin.state.attributes import learn_attributes
 from flowtwin.state.features import Encoder
 from flowtwin.state.opening import OpeningHours
+from flowtwin.state.relevance import with_useful_crowd
 from flowtwin.state.steps import Steps, encode, learn_encoder
 from flowtwin.twin.recency import Recency
 
@@ -83,9 +84,17 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
     if encoder and not encoder.covers(log.select(learned).activities, attributes):
         encoder = None
     study = study_staffing(log.select(part), roster, encoder.attributes if encoder else attributes) if roster else None
-    encoder = encoder or learn_encoder(log, learned, _minutes(log, part, opening, study), crowd=roster is None)
+    encoder = encoder or _encoder(log, learned, _minutes(log, part, opening, study), crowd=roster is None)
     arrivals = _arrivals(log.select(part), encoder)
     return Lessons(log, part, learned, encoder, opening, study, _recency(log, learned), *arrivals)
+
+
+def _encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -> Encoder:
+    encoder = learn_encoder(log, learned, minutes, crowd)
+    if not crowd:
+        return encoder
+    steps = encode(log, encoder, minutes)
+    return with_useful_crowd(encoder, steps.select(learned[steps.case]))
 
 
 def _minutes(log: EventLog, part: Flags, opening: OpeningHours | None, study: StaffingStudy | None) -> Floats:

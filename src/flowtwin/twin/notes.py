@@ -25,6 +25,8 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
                 f"{what} in recent weeks differ from older ones, so the twin leans on them: a week counts half after "
                 f"{recency.half_life_weeks:g} weeks, which forecast the log's own weeks best."
             )
+    if not (lessons.study or lessons.encoder.sees_crowd):
+        yield "The log does not show that crowds slow cases down, so in this twin more arrivals change no one's wait."
     if lessons.opening:
         yield "Work all but stops for part of the week, so steps outside a pool pause in those hours."
     if abs(stay_ratio - 1) > OFF_BY:

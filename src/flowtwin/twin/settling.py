@@ -1,7 +1,8 @@
 """The free-running check that ends a fit. A policy that is right one step at a time can still be wrong as a whole.
 
 Without a roster, a high census lengthens sojourns, which raise the census. If that loop runs away, the crowd features
-are bounded more tightly; where it drifts by more than noise, that activity's minutes are corrected.
+are bounded more tightly; where it drifts by more than noise, that activity's minutes are corrected. So are the
+routes, where a case's own draws lead it astray.
 
 With a roster, the check is of each pool's waits. Slow shifts make crowds and crowds make staff hurry, so in the
 service times the two can hide each other; the waits then come out longer than the log's, by the hurry that is
@@ -16,6 +17,7 @@ import numpy as np
 
 from flowtwin.arrays import Floats
 from flowtwin.progress import Progress
+from flowtwin.simulation.calibration import PRIOR_COUNT
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.staffing.queues import Hurry
@@ -29,6 +31,7 @@ CORRECTIONS = 3
 DAMPING = 0.6  # The loop amplifies every correction.
 MOST_CORRECTION = 0.3
 LEAST_DRIFT = 0.01
+MOST_ROUTE_GAP = 0.03
 USUAL_FAULT, USUAL_TURN = 0.04, 0.04
 CLEAR = 2.5  # standard errors
 LEAST_LEVERAGE = 0.1
@@ -56,19 +59,32 @@ def _settle_loop(model: Model, run: FreeRun, lessons: Lessons, free: Free, progr
             encoder = lessons.encoder.bounded_at(quantile, lessons.steps.features)
             model = replace(model, workings=replace(model.workings, encoder=encoder))
             run = free(model)
-    calibration, size = model.workings.calibration, len(model.activities) + 1
-    total, drifting = np.zeros(size), np.zeros(size, dtype=bool)
+    size = len(model.activities) + 1
+    stretch, drifting = np.zeros(size), np.zeros(size, dtype=bool)
     for done in range(2, CORRECTIONS + 2):
         drift, noise = np.array([run.drift([activity]) for activity in range(size)]).T
-        drifting |= np.abs(drift) > 2.5 * noise
-        if not (drifting & (np.abs(drift) > np.maximum(noise / 2, LEAST_DRIFT))).any():
+        drifting |= np.abs(drift) > CLEAR * noise
+        astray = run.route_gap > MOST_ROUTE_GAP
+        if not (astray or (drifting & (np.abs(drift) > np.maximum(noise / 2, LEAST_DRIFT))).any()):
             break
-        total = np.clip(total - DAMPING * drift * drifting, -MOST_CORRECTION, MOST_CORRECTION)
-        corrected = replace(calibration, minutes_factor=calibration.minutes_factor * np.exp(total))
-        model = replace(model, workings=replace(model.workings, calibration=corrected))
+        more = np.clip(stretch - DAMPING * drift * drifting, -MOST_CORRECTION, MOST_CORRECTION) - stretch
+        model, stretch = _corrected(model, np.exp(more), _rerouting(run) if astray else 1.0), stretch + more
         run = free(model)
         progress(TASK, done, CORRECTIONS + 2)
     return model, run.stay_ratio
+
+
+def _rerouting(run: FreeRun) -> Floats:
+    """Factors on the routes that give each activity's ways out their observed shares."""
+    observed, simulated = run.observed_moves, run.simulated_moves
+    alike = simulated * observed.sum(axis=1, keepdims=True) / simulated.sum(axis=1, keepdims=True).clip(1e-9)
+    return (observed + PRIOR_COUNT) / (alike + PRIOR_COUNT)
+
+
+def _corrected(model: Model, on_minutes: Floats, on_routes: Floats | float = 1.0) -> Model:
+    old = model.workings.calibration
+    new = replace(old, minutes_factor=old.minutes_factor * on_minutes, route_weights=old.route_weights * on_routes)
+    return replace(model, workings=replace(model.workings, calibration=new))
 
 
 def _settle_pools(model: Model, run: FreeRun, lessons: Lessons, free: Free, progress: Progress) -> tuple[Model, float]:
@@ -100,19 +116,16 @@ def _dialled(model: Model, lessons: Lessons, dials: Floats) -> Model:
     assert study
     assert workings.staffing
     hurries = [Hurry(max(float(dial), 0.0)) for dial in dials]
-    log, factor, queues = lessons.log.select(lessons.part), workings.calibration.minutes_factor.copy(), []
+    log, factor, queues = lessons.log.select(lessons.part), np.ones(len(model.activities) + 1), []
     before, after = study.service, study.with_hurry(log, hurries).service
     for queue, hurry, dial in zip(workings.staffing.queues, hurries, dials, strict=True):
         for name in queue.roster.activities:
             rows = log.is_any((name,))
-            factor[model.activities.index(name)] *= np.nansum(after[rows]) / max(float(np.nansum(before[rows])), 1e-9)
+            factor[model.activities.index(name)] = np.nansum(after[rows]) / max(float(np.nansum(before[rows])), 1e-9)
         busy = study.pools[queue.roster.name].service_mean + queue.turnaround.minutes
         lost = LOST_TIME * max(-float(dial), 0.0) * busy * (queue.roster.turnaround is None)
         queues.append(
             replace(queue, hurry=hurry, turnaround=replace(queue.turnaround, minutes=queue.turnaround.minutes + lost))
         )
     staffing = replace(workings.staffing, queues=tuple(queues))
-    return replace(
-        model,
-        workings=replace(workings, staffing=staffing, calibration=replace(workings.calibration, minutes_factor=factor)),
-    )
+    return _corrected(replace(model, workings=replace(workings, staffing=staffing)), factor)

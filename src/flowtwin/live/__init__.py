@@ -1,0 +1,1 @@
+"""The department as it is now, judged from its log so far and nothing later."""

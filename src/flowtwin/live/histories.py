@@ -1,0 +1,73 @@
+"""Feeds the policy each recent case's steps so far, which gives it its belief about the case."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.policies import Observation, Prediction
+from flowtwin.policies.replay import level_of
+from flowtwin.simulation.model import Model
+from flowtwin.state.steps import Steps, encode
+
+
+@dataclass(frozen=True)
+class Histories:
+    """`steps` has one more step for each case, which it entered at its last event, and whose activity means nothing.
+
+    `quantiles` are of each step's minutes. `memory` and the `routes` to what comes next are of each case.
+    """
+
+    steps: Steps
+    quantiles: Floats
+    memory: Floats
+    routes: Floats
+
+    @property
+    def under_way(self) -> Ints:
+        """The row of each case's added step."""
+        return self.steps.bounds[1:] - 1
+
+
+def replay_histories(model: Model, log: EventLog, minutes: Floats, gave_up: Flags) -> Histories:
+    """`minutes` are of each event, and `gave_up` marks the cases that are known to have gone."""
+    histories = _replayed(model, log, minutes, gave_up, np.ones(len(log.cases), dtype=bool))
+    if not model.workings.encoder.sees_crowd:
+        return histories
+    # A log does not say that a case has ended. Only now is it known who still counts in the census.
+    return _replayed(model, log, minutes, gave_up, histories.routes[:, -1] > 0.5)
+
+
+def predict(model: Model, activity: Ints, features: Floats, slot: Ints, memory: Floats) -> Prediction:
+    """As the simulation would, with the same calibration."""
+    if not len(activity):
+        return Prediction(np.empty((0, len(model.activities) + 1)), np.empty((0, len(model.policy.levels))))
+    seeds = np.random.default_rng(0).integers(2**62, size=len(activity))
+    routes, quantiles = model.policy.predict(Observation(activity, features, slot, seeds), memory)
+    return model.workings.calibration.applied(activity, Prediction(routes + 1e-30, quantiles))
+
+
+def _replayed(model: Model, log: EventLog, minutes: Floats, gave_up: Flags, ended: Flags) -> Histories:
+    steps, cases, levels = _steps(model, log, minutes, ended), len(log.cases), model.policy.levels
+    memory = np.zeros((cases, model.policy.memory_size), dtype=np.float32)
+    routes, quantiles = np.empty((cases, len(model.activities) + 1)), np.zeros((len(steps), len(levels)))
+    last = steps.bounds[1:] - 2
+    for rows in steps.by_position(np.arange(cases)):
+        rows = rows[rows <= last[steps.case[rows]]]
+        own = steps.case[rows]
+        routes[own], quantiles[rows] = predict(model, steps.activity[rows], steps.features[rows], own, memory)
+    level = level_of(levels, quantiles[last], steps.minutes[last], np.full(cases, 0.5))
+    routes = model.workings.calibration.given(steps.activity[last], routes, level)
+    routes[gave_up] = np.eye(routes.shape[1])[-1]
+    return Histories(steps, quantiles, memory, routes)
+
+
+def _steps(model: Model, log: EventLog, minutes: Floats, ended: Flags) -> Steps:
+    # The added step of a case that has not ended lasts beyond every moment at which features are read.
+    added = log.events.iloc[log.bounds[1:] - 1].assign(done=np.where(ended, log.departure, log.done.max() + 1))
+    order = np.argsort(np.append(log.case, added["case"]), kind="stable")
+    events = pd.concat([log.events, added]).iloc[order].reset_index(drop=True)
+    longer = replace(log, events=events, cases=log.cases.assign(finished=True))
+    return encode(longer, model.workings.encoder, np.append(minutes, np.zeros(len(added)))[order])

@@ -1,0 +1,104 @@
+"""Who is in the department now, and at what step.
+
+A live log names a step only when it is over, and does not say that a case has ended. So each case's next step, or its
+end, is drawn from what the policy expected, weighted by the chance that such a step would have lasted until now.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import DAY
+from flowtwin.live.histories import Histories, predict, replay_histories
+from flowtwin.live.queues import LiveQueues
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.policies.replay import level_of
+from flowtwin.simulation.model import Model
+from flowtwin.state.opening import open_minutes
+from flowtwin.state.steps import UNKNOWN, activity_numbers
+from flowtwin.twin.lessons import sojourns
+
+LEAST_LOOK_BACK = 4 * DAY
+LOOK_BACK_STAYS = 4
+NEGLIGIBLE = 1e-3
+LEAST_SURVIVAL = 1e-4  # Being overdue for every step does not make a case vanish that the policy is sure goes on.
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each step that each case may be in. The arrays are (cases, activities), then more axes.
+
+    `spent` are the minutes that the step would have had by now. The rest is what the policy makes of it.
+    """
+
+    spent: Floats
+    quantiles: Floats
+    routes: Floats
+    memory: Floats
+
+
+@dataclass(frozen=True)
+class Nowcast:
+    """The `cases` of the recent `log` that may be present. `chances` are of their `options`, and last of the end."""
+
+    log: EventLog
+    histories: Histories
+    queues: LiveQueues
+    cases: Ints
+    options: Options
+    chances: Floats
+
+    @property
+    def wall(self) -> float:
+        """Now, on the clock."""
+        return float(self.log.clock.wall(np.array([self.queues.now]))[0])
+
+    @property
+    def staying(self) -> Flags:
+        """Which cases of the log are more likely present than not."""
+        return np.bincount(self.cases, 1 - self.chances[:, -1], len(self.log.cases)) > 0.5
+
+
+def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
+    """`log` ends at the instant `now`. Its marks of which cases are finished are not read."""
+    log = _recent(model, log, now)
+    queues = LiveQueues.of(model.workings, log, now)
+    minutes = np.where(np.isnan(queues.start), sojourns(log, model.workings.opening), log.done - queues.start)
+    histories = replay_histories(model, log, minutes, np.bincount(log.case, queues.gave_up) > 0)
+    cases = np.flatnonzero(histories.routes[:, -1] < 1 - NEGLIGIBLE)
+    began = queues.latest_starts(log, cases)
+    waited = open_minutes(model.workings.opening, *log.clock.wall(np.array([log.departure[cases], [now] * len(cases)])))
+    options = _options(model, histories, cases, np.where(np.isnan(began), waited[:, None], now - began))
+    lately = now - log.departure[cases] < model.workings.experience.long_stay_minutes
+    lasting = _lasting(model, options, lately)
+    lasting[began == now] = 1.0  # It may still be waiting for a server.
+    expected = histories.routes[cases]
+    weights = np.column_stack(
+        [expected[:, :-1] * lasting, np.where(expected[:, -1] > NEGLIGIBLE, expected[:, -1], 1e-12)]
+    )
+    return Nowcast(log, histories, queues, cases, options, weights / weights.sum(axis=1, keepdims=True))
+
+
+def _recent(model: Model, log: EventLog, now: float) -> EventLog:
+    """The cases that may matter, without the events that the twin has no name for."""
+    known = activity_numbers(log, model.activities) != UNKNOWN
+    look_back = max(LEAST_LOOK_BACK, LOOK_BACK_STAYS * model.workings.experience.long_stay_minutes)
+    keep = (log.departure > now - look_back) & (np.bincount(log.case, known) > 0)
+    return replace(log, events=log.events[known].reset_index(drop=True)).select(keep)
+
+
+def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> Options:
+    """Every case tries every activity, each with its own copy of the case's memory."""
+    size = len(model.activities)
+    features, memory = histories.steps.features[histories.under_way[cases]], histories.memory[cases]
+    features, memory = (np.repeat(each, size, axis=0) for each in (features, memory))
+    routes, quantiles = predict(model, np.tile(np.arange(size), len(cases)), features, np.arange(spent.size), memory)
+    return Options(spent, *(each.reshape(*spent.shape, each.shape[1]) for each in (quantiles, routes, memory)))
+
+
+def _lasting(model: Model, options: Options, lately: Flags) -> Floats:
+    """The chance that each step would not be over yet."""
+    quantiles, spent = options.quantiles.reshape(-1, len(model.policy.levels)), options.spent
+    reached = level_of(model.policy.levels, quantiles, spent.ravel(), np.ones(spent.size)).reshape(spent.shape)
+    return np.maximum(1 - reached, LEAST_SURVIVAL * lately[:, None] * (options.quantiles[..., -1] > 0))

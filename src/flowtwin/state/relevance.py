@@ -1,0 +1,48 @@
+"""How much of the crowd a policy should see.
+
+The census moves slowly, so in a short log, or one of long cases, it mostly tells the date. A network learns that by
+heart, and then misleads itself when it runs free. So the crowd has to help in periods that were not fitted to.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata, sem
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.state.census import TOTALS
+from flowtwin.state.features import Encoder
+from flowtwin.state.steps import Steps
+
+PERIODS = 6
+RIDGE = 30.0
+MOST_STEPS = 30_000  # of one activity
+
+
+def with_useful_crowd(encoder: Encoder, steps: Steps) -> Encoder:
+    """Keep none of the crowd, its totals or all of it: the least with which a regression predicts durations well.
+
+    That is, within one standard error of the best of the three.
+    """
+    choices = (encoder.crowd, encoder.crowd[TOTALS:], range(0))
+    period, errors = steps.case * PERIODS // (steps.case.max() + 1), np.zeros((len(choices), PERIODS))
+    for activity in range(len(steps.activities)):
+        rows = np.flatnonzero((steps.activity == activity) & ~np.isnan(steps.minutes))
+        rows = rows[:: len(rows) // MOST_STEPS + 1]
+        if len(rows) >= PERIODS:
+            previous = steps.activity[rows - 1, None] == np.arange(len(steps.activities) + 1)
+            inputs = np.hstack([steps.features[rows], previous], dtype=float)
+            score = ndtri(rankdata(steps.minutes[rows]) / (len(rows) + 1))
+            errors += [_errors(np.delete(inputs, hidden, axis=1), score, period[rows]) for hidden in choices]
+    behind = errors - errors[np.argmin(errors.sum(axis=1))]
+    return encoder.blind_to(choices[int(np.argmax(behind.mean(axis=1) <= sem(behind, axis=1)))])
+
+
+def _errors(inputs: Floats, target: Floats, period: Ints) -> list[float]:
+    """The squared error in each period of a ridge regression that is fitted to the others."""
+    inputs = inputs - inputs.mean(axis=0)
+    gram, moment, errors = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1]), inputs.T @ target, []
+    for each in range(PERIODS):
+        own, truth = inputs[period == each], target[period == each]
+        weights = np.linalg.solve(gram - own.T @ own, moment - own.T @ truth)
+        errors.append(float(((truth - own @ weights) ** 2).sum()))
+    return errors
