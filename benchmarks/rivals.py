@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 
+MOST_CASES = 7000  # With the 23,411 of BPIC 2017, ProSiT needs more than 23 GB.
 COLUMNS = {
     "case": "case:concept:name",
     "activity": "concept:name",
@@ -47,7 +48,9 @@ def discover(frame):
 
 
 def prosit(folder, runs):
-    test, engine = read(folder / "test.csv"), discover(read(folder / "train.csv"))
+    test, train = read(folder / "test.csv"), read(folder / "train.csv")
+    latest = train.groupby("case")["start"].min().nlargest(MOST_CASES).index
+    engine = discover(train[train["case"].isin(latest)])
     for run in range(runs):
         simulated = engine.apply(test["case"].nunique(), test["start"].min().to_pydatetime())
         simulated = simulated.rename(columns={long: short for short, long in COLUMNS.items()})

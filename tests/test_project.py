@@ -21,7 +21,7 @@ LAYERS = [
         "arrivals",
         "staffing",
     ),
-    *("scenarios", "policies", "simulation", "outcomes", "twin", "live", "studies", "report", "demo", "api", "cli"),
+    *("scenarios", "policies", "simulation", "outcomes", "live", "twin", "studies", "report", "demo", "api", "cli"),
     *("__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"

@@ -19,6 +19,7 @@ from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaroun
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.features import Encoder
+from flowtwin.state.timetable import Timetable
 
 ACTIVITIES = ("Serve", "Leave")
 SERVE, LEAVE, END = range(3)
@@ -61,7 +62,7 @@ def queue_model(per_hour, policy, servers, turnaround=None, hurry=None, credit=0
         Arrivals(np.full(168, float(per_hour)), Swing(), Swing(), (CLASS,), np.array([[0], [1]]), np.full((8, 2), 0.5)),
         Calibration(np.ones((3, 3)), np.ones(3)),
         Pace(np.zeros(3, dtype=int), np.array([pace]), np.array([8.0])),
-        None,
+        Timetable(),
         Staffing((queue,), leaving),
         Experience(1, 60.0, 5.0, 20.0, 30),
     )

@@ -7,7 +7,7 @@ import pytest
 from flowtwin.logs import LogOptions
 from flowtwin.outcomes import Settings, fit_outcomes, read_labelled
 
-QUICK = Settings(epochs=2)
+QUICK = Settings(epochs=2, networks=1)
 
 
 def frame_of(cases, **columns):
@@ -68,4 +68,4 @@ def fit():
 
 @pytest.fixture(scope="session")
 def clinic_model(clinic_log):
-    return fit_outcomes(clinic_log, "fate")
+    return fit_outcomes(clinic_log, "fate", settings=Settings(networks=2))

@@ -20,7 +20,7 @@ from flowtwin.outcomes.space import suggest
 from flowtwin.outcomes.traces import View
 from flowtwin.outcomes.trainer import Choice, Task, Trained, train
 
-DEEP = (Recurrent(8, normalisation=Normalisation(0.5, 1e-3)), Recurrent(4))
+DEEP = (Recurrent(8, dropout=0, normalisation=Normalisation(0.5, 1e-3)), Recurrent(4, dropout=0))
 
 
 def task_of(log, model):

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from flowtwin import storage
 from flowtwin.errors import InputError
 from flowtwin.outcomes import OutcomeModel, Settings, Split, score_outcomes
+from flowtwin.outcomes.trainer import train
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -57,7 +58,7 @@ def test_an_activity_that_states_the_label_is_named_and_cut_with_what_follows(cl
     assert not {"Give Bed", "Serve Meal"} & set(model.classifier.encoder.words.parts)
     # Only those who go home would be left with an "Archive", so it goes too.
     assert_allclose(probabilities(model, leaky), probabilities(model, clinic), atol=1e-6)
-    kept = fit(read(leaky), keep_leaks=True, settings=Settings(epochs=30))
+    kept = fit(read(leaky), keep_leaks=True, settings=Settings(epochs=30, networks=1))
     assert kept.record.evaluation.test.accuracy > 0.95 > model.record.evaluation.test.accuracy
     assert "It is kept" in kept.record.warnings[0]
 
@@ -135,6 +136,21 @@ def test_what_is_first_seen_in_scoring_is_handled_and_counted(clinic, clinic_mod
 def test_a_log_of_another_process_is_refused(clinic, clinic_model):
     with pytest.raises(InputError, match="most events have activities that the model never saw"):
         probabilities(clinic_model, clinic.assign(activity="x" + clinic["activity"]))
+
+
+def test_only_the_further_networks_learn_from_validation_cases_and_none_from_test_cases(clinic, read, fit, monkeypatch):
+    log, learned = read(clinic), []
+    split = Split(*(np.arange(240) % 3 == part for part in range(3)))
+    monkeypatch.setattr("flowtwin.outcomes.committee.train", lambda t, *rest: learned.append(t) or train(t, *rest))
+    model = fit(log, settings=Settings(epochs=2, networks=3), split=split)
+    alone = fit(log, split=split)
+    assert len(model.classifier.members) == 3
+    assert [len(task.training_codes) + len(task.validation_codes) for task in learned] == [160, 160]
+    assert model.record.evaluation.validation == alone.record.evaluation.validation
+    traces = model.view.traces(log)
+    each = [replace(model.classifier, members=(one,)).probabilities(traces) for one in model.classifier.members]
+    assert_allclose(model.classifier.probabilities(traces), np.mean(each, axis=0))
+    assert not np.allclose(each[1], each[2])
 
 
 def test_a_saved_model_gives_the_same_probabilities_and_holds_no_case(clinic, clinic_model, tmp_path):

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from flowtwin.cli.app import app
 from flowtwin.demo.department import SEEN, TRUTH_COLUMNS, Department, return_chance
 from flowtwin.errors import InputError
-from flowtwin.outcomes import OutcomeShares, fit_outcomes
+from flowtwin.outcomes import OutcomeShares, Settings, fit_outcomes
 from flowtwin.scenarios import Scenario
 
 RETURNS = "outcome_share[returned_72h = 1]"
@@ -22,7 +22,7 @@ ATTRIBUTES = ("acuity", "age", "arrival_mode")
 @pytest.fixture(scope="module")
 def returns(read):
     frame = Department().simulate(56, seed=3).drop(columns=TRUTH_COLUMNS)
-    return fit_outcomes(read(frame, "returned_72h", ATTRIBUTES), "returned_72h")
+    return fit_outcomes(read(frame, "returned_72h", ATTRIBUTES), "returned_72h", settings=Settings(networks=1))
 
 
 @pytest.fixture

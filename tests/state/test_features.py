@@ -14,8 +14,8 @@ from flowtwin.staffing.queues import Hurry
 from flowtwin.state.census import Workload
 from flowtwin.state.features import Encoder
 from flowtwin.state.occupancy import mean_present
-from flowtwin.state.opening import OpeningHours
 from flowtwin.state.steps import encode, learn_encoder
+from flowtwin.state.timetable import Timetable, opening_hours
 
 
 class Recorder:
@@ -135,7 +135,7 @@ def test_the_mean_present_is_the_exact_time_average():
 def office():
     wall = FIRST_MONDAY + np.random.default_rng(0).uniform(0, 20 * WEEK, 100_000)
     minute = minute_of_week(wall)
-    return OpeningHours.learn(wall[(minute < 5 * DAY) & (minute % DAY >= 9 * HOUR) & (minute % DAY < 17 * HOUR)])
+    return opening_hours(wall[(minute < 5 * DAY) & (minute % DAY >= 9 * HOUR) & (minute % DAY < 17 * HOUR)])
 
 
 def test_an_hour_of_work_begun_late_on_friday_ends_on_monday_morning(office):
@@ -151,5 +151,5 @@ def test_open_minutes_and_clock_minutes_convert_back_and_forth(office, start, mi
     )
 
 
-def test_a_department_that_never_closes_has_no_opening_hours(department_log):
-    assert OpeningHours.learn(department_log.done) is None
+def test_a_department_that_never_closes_has_no_opening_hours_and_no_rounds(department_log):
+    assert Timetable.learn(department_log, department_log.done > 0) == Timetable()

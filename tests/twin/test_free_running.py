@@ -101,3 +101,15 @@ def test_the_pace_of_the_moment_is_read_from_steps_that_have_and_have_not_ended(
         pace = LivePace.of(model, nowcast(model, lessons.log.until(now), now))
         found.append(np.mean([pace.draw(rng)[0][group] for _ in range(30)]))
     assert np.corrcoef(found, slow[10:30])[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("share", [0.0, 0.5])
+def test_stays_that_end_in_a_midnight_round_do_so_in_the_twin(share):
+    rng = np.random.default_rng(4)
+    arrival, stay = arrivals(rng), rng.gamma(2, 150, 4000)
+    until_round = (-arrival - 5) % DAY
+    log = log_of(arrival, ("Stay", np.where((stay > until_round) & (rng.random(4000) < share), until_round, stay)))
+    twin = flowtwin.fit(log, None, FOREST, holdout=0, workers=ALONE)
+    census = flowtwin.run(twin, replications=4, workers=ALONE).scenarios[0].profile.by_hour["census"]
+    assert list(twin.current.workings.timetable.rounds) == ["Stay"] * (share > 0)
+    assert census[0] / census[22] == pytest.approx(1 - 0.9 * share, abs=0.08)

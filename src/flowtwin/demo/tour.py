@@ -7,7 +7,7 @@ from pathlib import Path
 from flowtwin.demo.department import ATTRIBUTES, LEFT, SEEN, TRUTH_COLUMNS, Department
 from flowtwin.demo.questions import scenario_files
 from flowtwin.logs import LogOptions, read_log, write_csv
-from flowtwin.outcomes import OutcomeShares, fit_outcomes
+from flowtwin.outcomes import OutcomeShares, Settings, fit_outcomes
 from flowtwin.output import check_output, output_folder
 from flowtwin.policies import LSTM, PFLSTM, Learner
 from flowtwin.progress import Progress, silent
@@ -51,7 +51,7 @@ def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progr
         twin = fit(log, folder / "roster.csv", size.learner, workers=workers, progress=progress)
         twin.save(folder / "twin")
         write_validation_tables(validate(twin, log, runs=size.runs, workers=workers, progress=progress), folder)
-        returns = fit_outcomes(log, LABEL, progress=progress)
+        returns = fit_outcomes(log, LABEL, settings=Settings(networks=1), progress=progress)
         with output_folder(folder / "returns", "outcomes") as staging:
             write_model(returns, staging)
         scorer = OutcomeShares.checked(returns, twin.current.workings)

@@ -15,9 +15,7 @@ from flowtwin.live.queues import LiveQueues
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.policies.replay import level_of
 from flowtwin.simulation.model import Model
-from flowtwin.state.opening import open_minutes
 from flowtwin.state.steps import UNKNOWN, activity_numbers
-from flowtwin.twin.lessons import sojourns
 
 LEAST_LOOK_BACK = 4 * DAY
 LOOK_BACK_STAYS = 4
@@ -62,14 +60,15 @@ class Nowcast:
 
 def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     """`log` ends at the instant `now`. Its marks of which cases are finished are not read."""
-    log = _recent(model, log, now)
+    log, timetable = _recent(model, log, now), model.workings.timetable
     queues = LiveQueues.of(model.workings, log, now)
-    minutes = np.where(np.isnan(queues.start), sojourns(log, model.workings.opening), log.done - queues.start)
+    minutes = np.where(np.isnan(queues.start), timetable.sojourns(log), log.done - queues.start)
     histories = replay_histories(model, log, minutes, np.bincount(log.case, queues.gave_up) > 0)
     cases = np.flatnonzero(histories.routes[:, -1] < 1 - NEGLIGIBLE)
     began = queues.latest_starts(log, cases)
-    waited = open_minutes(model.workings.opening, *log.clock.wall(np.array([log.departure[cases], [now] * len(cases)])))
-    options = _options(model, histories, cases, np.where(np.isnan(began), waited[:, None], now - began))
+    entered, wall = log.clock.wall(log.departure[cases]), log.clock.wall(np.array([now]))
+    waited = np.column_stack([timetable.between(name, entered, wall) for name in model.activities])
+    options = _options(model, histories, cases, np.where(np.isnan(began), waited, now - began))
     lately = now - log.departure[cases] < model.workings.experience.long_stay_minutes
     lasting = _lasting(model, options, lately)
     lasting[began == now] = 1.0  # It may still be waiting for a server.

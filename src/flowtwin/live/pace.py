@@ -14,7 +14,6 @@ from flowtwin.live.nowcast import NEGLIGIBLE, Nowcast
 from flowtwin.policies.replay import level_of
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.pace import Pace
-from flowtwin.state.opening import open_minutes
 
 AGES = np.array([4, 3, 2, 1.5, 1, 0.75, 0.5, 0.25, 0])  # in units of how long a pace lasts
 WEIGHTS = np.exp(-(AGES[1:] + AGES[:-1]) / 2)
@@ -34,12 +33,11 @@ class LivePace:
     def of(cls, model: Model, seen: Nowcast) -> "LivePace":
         """Pooled steps are left out, since the log does not show when their service began."""
         pace, exposure = model.workings.pace, _Exposure.of(seen)
-        group = pace.group[exposure.activity]
-        pooled = [pace.group[activity] for pool in seen.queues.pools for activity in pool.activities]
+        pooled = [activity for pool in seen.queues.pools for activity in pool.activities]
         ended, due = np.zeros((2, len(pace.share)))
-        for number in np.setdiff1d(np.flatnonzero(pace.share), pooled):
-            edges = seen.wall - AGES * pace.hours[number] * HOUR
-            ended[number], due[number] = exposure.counts(model, np.flatnonzero(group == number), edges)
+        for activity in np.setdiff1d(np.flatnonzero(pace.share[pace.group[:-1]]), pooled):
+            group = pace.group[activity]
+            ended[group], due[group] = exposure.counts(model, activity, seen.wall - AGES * pace.hours[group] * HOUR)
         return cls(pace, ended, due)
 
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -76,10 +74,11 @@ class _Exposure:
             np.arange(len(done) + len(case)) < len(done),
         )
 
-    def counts(self, model: Model, rows: Ints, edges: Floats) -> tuple[float, float]:
-        """How many of these steps ended between the `edges`, and how many were due to, by the `WEIGHTS`."""
+    def counts(self, model: Model, activity: int, edges: Floats) -> tuple[float, float]:
+        """How many steps of an activity ended between the `edges`, and how many were due to, by the `WEIGHTS`."""
+        rows, name = np.flatnonzero(self.activity == activity), model.activities[activity]
         entered, minutes, quantiles = self.entered[rows], self.minutes[rows], self.quantiles[rows]
-        passed = [open_minutes(model.workings.opening, entered, np.maximum(edge, entered)) for edge in edges]
+        passed = [model.workings.timetable.between(name, entered, np.maximum(edge, entered)) for edge in edges]
         levels = [level_of(model.policy.levels, quantiles, np.minimum(p, minutes), np.ones(len(rows))) for p in passed]
         hazard = -np.log1p(-np.minimum(levels, MOST_LEVEL)) @ self.chance[rows]
         ended = (np.array(passed) >= minutes - 1e-6) @ (1.0 * self.over[rows])

@@ -3,23 +3,26 @@
 import numpy as np
 import pandas as pd
 
+from flowtwin.arrays import Floats
 from flowtwin.clock import HOUR
 from flowtwin.logs.eventlog import EventLog
 
 TARGET_STAY_MINUTES = 4.0 * HOUR
 
 
-def visits(log: EventLog) -> pd.DataFrame:
-    """A row per whole case, indexed by its row in `log.cases`: `tpia` and `los` in minutes, and `left`.
-
-    `tpia` is NaN for a case that was never seen.
-    """
+def times_to_be_seen(log: EventLog) -> Floats:
+    """The TPIA of every case, which is NaN for one that has not been seen."""
     seen = np.flatnonzero(log.is_any(log.options.seen))[::-1]
     first_seen = np.full(len(log.cases), np.nan)
     first_seen[log.case[seen]] = log.done[seen]  # In reverse, so that the earliest is written last.
+    return first_seen - log.arrival
+
+
+def visits(log: EventLog) -> pd.DataFrame:
+    """A row per whole case, indexed by its row in `log.cases`: `tpia` and `los` in minutes, and `left`."""
     left = np.zeros(len(log.cases), dtype=bool)
     left[log.case[log.is_any(log.options.left)]] = True
-    table = pd.DataFrame({"tpia": first_seen - log.arrival, "los": log.departure - log.arrival, "left": left})
+    table = pd.DataFrame({"tpia": times_to_be_seen(log), "los": log.departure - log.arrival, "left": left})
     return table[log.whole]
 
 

@@ -23,7 +23,7 @@ def majority(codes: Ints, split: Split) -> Floats:
 
 
 def gradient_boosting(traces: Traces, encoder: Encoder, codes: Ints, split: Split, seed: int) -> Floats:
-    """Like the network, it is stopped and calibrated on the validation cases."""
+    """Like the networks, it is stopped and calibrated on the validation cases, and learns from them for the test."""
     table, truth = _summary(traces, encoder), codes[split.validation]
     trees = HistGradientBoostingClassifier(
         max_iter=ROUNDS, max_depth=DEPTH, l2_regularization=1.0, early_stopping=False, random_state=seed
@@ -31,7 +31,12 @@ def gradient_boosting(traces: Traces, encoder: Encoder, codes: Ints, split: Spli
     with threadpool_limits(1):
         trees.fit(table[split.training], codes[split.training])
         rounds = np.argmin([losses(each, truth).mean() for each in trees.staged_predict_proba(table[split.validation])])
-        logits = np.log(np.maximum(next(islice(trees.staged_predict_proba(table), int(rounds), None)), FLOOR))
+        chances = next(islice(trees.staged_predict_proba(table), int(rounds), None))
+        if split.test.any():
+            both = split.training | split.validation
+            trees.set_params(max_iter=int(rounds) + 1).fit(table[both], codes[both])
+            chances[split.test] = trees.predict_proba(table[split.test])
+    logits = np.log(np.maximum(chances, FLOOR))
     return Calibration.learn(logits[split.validation], truth).probabilities(logits)
 
 

@@ -1,5 +1,6 @@
 """From a labelled log to a model, with its figures beside those of the baselines."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,11 +13,12 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog, LogOptions
 from flowtwin.outcomes import remarks
+from flowtwin.outcomes.committee import committee_size, further_members
 from flowtwin.outcomes.encoding import Encoder
 from flowtwin.outcomes.labels import Label, Split, is_balanced
 from flowtwin.outcomes.leaks import Leak, find_leaks
 from flowtwin.outcomes.metrics import measure
-from flowtwin.outcomes.model import Classifier, Evaluation, OutcomeModel, Record
+from flowtwin.outcomes.model import Classifier, Evaluation, Member, OutcomeModel, Record
 from flowtwin.outcomes.settings import Settings, Variant, variant_named
 from flowtwin.outcomes.traces import Traces, View
 from flowtwin.outcomes.trainer import Task, Trained, train
@@ -24,6 +26,7 @@ from flowtwin.outcomes.words import check_words
 from flowtwin.progress import Progress, silent
 
 MOST_MINUTES = 10_080
+SEARCH_SHARE = 0.7  # of the minutes, where more networks are to follow
 MOST_NUMBERS = 10**9  # in the encoded training events
 
 
@@ -58,11 +61,17 @@ def fit_outcomes(
     view, leaks = _view(log, outcome, codes, split, keep_leaks)
     traces = view.traces(log)
     task = _task(traces, variant, words or {}, codes, split, log.source)
-    began = time.monotonic()
-    best, trials = _best(task, (settings or Settings()).completed(variant), minutes, seed, checkpoint, progress)
+    began, settings = time.monotonic(), (settings or Settings()).completed(variant)
+    searching = minutes * (SEARCH_SHARE if committee_size(settings, task) > 1 else 1)
+    best, trials = _best(task, settings, searching, seed, checkpoint, progress)
+    deadline = began + 60 * minutes if minutes else math.inf
+    networks = (best, *further_members(task, traces, codes, split, best.settings, seed, deadline, progress))
     seconds = time.monotonic() - began
-    classifier = Classifier(model, task.encoder, best.settings, best.weights, best.calibration)
-    own, baselines = classifier.probabilities(traces), _baselines(traces, task.encoder, codes, split, seed, progress)
+    classifier = Classifier(
+        model, task.encoder, best.settings, tuple(Member(n.weights, n.calibration) for n in networks)
+    )
+    own = _unflattered(classifier, traces, split)
+    baselines = _baselines(traces, task.encoder, codes, split, seed, progress)
 
     told = tuple(remarks.leak_notes(leaks, keep_leaks))
     judged = split.test if split.test.any() else split.validation
@@ -147,6 +156,15 @@ def _best(
     trained = train(task, settings, seed, goes_on)
     progress("Learning outcomes", 1, 1)
     return trained, 1
+
+
+def _unflattered(classifier: Classifier, traces: Traces, split: Split) -> Floats:
+    """The probabilities of the validation and test cases, each by the members that did not learn from it."""
+    probabilities = np.full((len(traces), len(classifier.members[0].calibration.offsets)), np.nan)
+    first = replace(classifier, members=classifier.members[:1])
+    for cases, judge in ((split.validation, first), (split.test, classifier)):
+        probabilities[cases] = judge.probabilities(traces.select(cases))
+    return probabilities
 
 
 def _baselines(

@@ -35,32 +35,43 @@ _REMEDY = "`flowtwin outcomes fit` writes one."
 
 
 @dataclass(frozen=True)
+class Member:
+    weights: dict[str, np.ndarray]
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
 class Classifier:
-    """Everything between traces and probabilities."""
+    """Everything between traces and probabilities, which are the mean over its `members`."""
 
     variant: str
     encoder: Encoder
     settings: Settings
-    weights: dict[str, np.ndarray]
-    calibration: Calibration
+    members: tuple[Member, ...]
 
-    def network(self) -> HyperModel:
-        classes = len(self.calibration.offsets)
-        return HyperModel(variant_named(self.variant), self.encoder, self.settings, classes).holding(self.weights)
+    def networks(self) -> list[HyperModel]:
+        shape = (variant_named(self.variant), self.encoder, self.settings, len(self.members[0].calibration.offsets))
+        return [HyperModel(*shape).holding(member.weights) for member in self.members]
 
     def probabilities(self, traces: Traces) -> Floats:
         """A row per case and a column per class."""
-        logits, part = np.zeros((len(traces), len(self.calibration.offsets))), np.arange(len(traces)) // CASES_AT_ONCE
+        total = np.zeros((len(traces), len(self.members[0].calibration.offsets)))
+        part = np.arange(len(traces)) // CASES_AT_ONCE
         with isolated():
-            network = self.network()
+            networks = self.networks()
             for each in np.unique(part):
-                logits[part == each] = network.logits(self.encoder.encode(traces.select(part == each)))
-        return self.calibration.probabilities(logits)
+                encoded = self.encoder.encode(traces.select(part == each))
+                for member, network in zip(self.members, networks, strict=True):
+                    total[part == each] += member.calibration.probabilities(network.logits(encoded))
+        return total / len(self.members)
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`validation` was tuned on, and `test` was not. There is no test with a holdout of zero."""
+    """`validation` was tuned on, and is of the first member alone, since the others learn from those cases.
+
+    `test` is of the whole model, on untouched cases. There is none with a holdout of zero.
+    """
 
     validation: Metrics
     test: Metrics | None
@@ -113,7 +124,7 @@ class OutcomeModel:
         model = storage.read(cls, Path(folder), NAME, FORMAT, _REMEDY)
         try:
             with isolated():
-                model.classifier.network()
+                model.classifier.networks()
         except (RuntimeError, KeyError, IndexError, ValueError) as error:
             raise InputError(
                 f"{folder}: the {NAME} is damaged (its weights and settings disagree). {_REMEDY}"

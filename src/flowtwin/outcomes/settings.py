@@ -52,8 +52,8 @@ class Normalisation:
 @dataclass(frozen=True)
 class Recurrent:
     units: int = 32
-    l2: float = 1e-3
-    dropout: float = 0.0
+    l2: float = 3e-4
+    dropout: float = 0.2
     normalisation: Normalisation | None = None
 
 
@@ -64,7 +64,7 @@ _PSEUDO_EMBEDDING_LAYERS = dict.fromkeys(("duration", "correlation"), Recurrent(
 @dataclass(frozen=True)
 class Dense:
     units: int = 64
-    l2: float = 1e-3
+    l2: float = 3e-4
     dropout: float = 0.2
     activation: Activation = "relu"
     slope: float = 0.01
@@ -85,7 +85,10 @@ class Optimiser:
 
 @dataclass(frozen=True)
 class Settings:
-    """A stack that `stacks` does not name is one default layer. The two sizes are of the text stream's embeddings."""
+    """A stack that `stacks` does not name is one default layer. The two sizes are of the text stream's embeddings.
+
+    `networks` are trained and averaged. Unless it is given, a smaller log gets more of them.
+    """
 
     stacks: dict[str, tuple[Recurrent, ...]] = field(default_factory=dict)
     dense: tuple[Dense, ...] = (Dense(),)
@@ -94,7 +97,8 @@ class Settings:
     descriptor_size: int = 10
     batch_size: int = 64
     epochs: int = 300
-    patience: int = 8
+    patience: int = 12
+    networks: int | None = None
 
     def completed(self, variant: Variant) -> "Settings":
         """With every stack spelled out, so that a saved model does not depend on the defaults of a release."""

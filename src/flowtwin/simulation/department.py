@@ -57,6 +57,7 @@ class Department:
         self.most_steps = max(ENDLESS_STEPS, ENDLESS_FACTOR * workings.experience.longest_trace)
         self.stations = stations(self.env, workings, replication, patients, static)
         self.factors = self._duration_factors()
+        self.clocks = list(map(workings.timetable.clock, workings.encoder.activities))
         self.records = array("d")
         self.departures = [math.inf] * len(patients)
         self.present = self.scored_present = 0
@@ -138,8 +139,8 @@ class Department:
         return minutes if factors is None else minutes * factors.item(int(self.env.now - FIRST_MONDAY) % WEEK)
 
     def sojourn(self, activity: int, minutes: float) -> float:
-        opening, minutes = self.workings.opening, self.scaled(activity, minutes)
-        return minutes if opening is None else opening.after(self.env.now, minutes)
+        clock, minutes = self.clocks[activity], self.scaled(activity, minutes)
+        return minutes if clock is None else clock.after(self.env.now, minutes)
 
     def _duration_factors(self) -> list[Floats | None]:
         table = self.replication.conditions.duration_factors

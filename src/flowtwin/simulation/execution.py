@@ -3,6 +3,7 @@
 import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -67,12 +68,21 @@ def _batches(numbered: list[tuple[int, Replication]], cases: float, jobs: int) -
 def _run_batch(
     model: Model, batch: list[tuple[int, Replication]], keep: Callable[[Simulated], Kept]
 ) -> list[tuple[int, Kept]]:
-    with threadpool_limits(1):
-        results = simulate(model, [replication for _, replication in batch])
-        kept = [(position, keep(result)) for (position, _), result in zip(batch, results, strict=True)]
-    del results
-    gc.collect()  # A finished SimPy model is a web of cycles, which would otherwise pile up from batch to batch.
-    return kept
+    with threadpool_limits(1), _cycles_freed():
+        # No name holds the results, so that they are garbage by the end of the block.
+        kept = list(map(keep, simulate(model, [replication for _, replication in batch])))
+    return [(position, each) for (position, _), each in zip(batch, kept, strict=True)]
+
+
+@contextmanager
+def _cycles_freed() -> Iterator[None]:
+    """A finished SimPy model is a web of cycles, which would pile up. Only the objects made here are searched."""
+    gc.freeze()
+    try:
+        yield
+        gc.collect()
+    finally:
+        gc.unfreeze()
 
 
 def _on_cluster(

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from flowtwin.simulation.department import Department, Process
+from flowtwin.clock import HOUR
+from flowtwin.simulation.department import RECORD, Department, Process
 from flowtwin.simulation.present import Ongoing, Place
 
 
@@ -27,6 +28,19 @@ class LiveDepartment(Department):
         for case, step in sorted(enumerate(present.ongoing), key=self._turn):
             self.env.process(self.carry_on(case, step))
         yield from super().admit()
+
+    def close(self) -> Process:
+        """A forecast needs the census until its last hour, and those who come by then only until they are seen."""
+        yield self.env.timeout(self.period.scored_until - self.env.now)
+        while self.workings.options.seen and self._any_unseen():
+            yield self.env.timeout(HOUR)
+        self.over = True
+
+    def _any_unseen(self) -> bool:
+        case, activity = np.reshape(self.records, (-1, len(RECORD))).T[:2].astype(int)
+        waiting = (self.patients.wall >= self.period.scored_from) & (self.patients.wall < self.period.scored_until)
+        waiting[case[np.isin(self.workings.encoder.activities, self.workings.options.seen)[activity]]] = False
+        return bool(np.isinf(self.departures)[waiting].any())
 
     def _turn(self, numbered: tuple[int, Ongoing]) -> float:
         case, step = numbered

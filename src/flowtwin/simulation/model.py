@@ -9,7 +9,7 @@ from flowtwin.simulation.calibration import Calibration
 from flowtwin.simulation.pace import Pace
 from flowtwin.staffing.queues import Staffing
 from flowtwin.state.features import Encoder
-from flowtwin.state.opening import OpeningHours
+from flowtwin.state.timetable import Timetable
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Workings:
     arrivals: Arrivals
     calibration: Calibration
     pace: Pace
-    opening: OpeningHours | None
+    timetable: Timetable
     staffing: Staffing | None
     experience: Experience
 

@@ -15,6 +15,7 @@ from flowtwin.state.steps import Steps
 
 PERIODS = 6
 RIDGE = 30.0
+LEAST_GAIN = 3.0  # in squared error, of which each step has about 1
 MOST_STEPS = 30_000  # of one activity
 
 
@@ -34,7 +35,8 @@ def with_useful_crowd(encoder: Encoder, steps: Steps) -> Encoder:
             score = ndtri(rankdata(steps.minutes[rows]) / (len(rows) + 1))
             errors += [_errors(np.delete(inputs, hidden, axis=1), score, period[rows]) for hidden in choices]
     behind = errors - errors[np.argmin(errors.sum(axis=1))]
-    return encoder.blind_to(choices[int(np.argmax(behind.mean(axis=1) <= sem(behind, axis=1)))])
+    level = behind.sum(axis=1) <= np.maximum(PERIODS * sem(behind, axis=1), LEAST_GAIN)
+    return encoder.blind_to(choices[int(np.argmax(level))])
 
 
 def _errors(inputs: Floats, target: Floats, period: Ints) -> list[float]:

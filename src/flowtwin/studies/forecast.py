@@ -16,7 +16,7 @@ from flowtwin.live.nowcast import Nowcast, nowcast
 from flowtwin.live.pace import LivePace
 from flowtwin.live.seating import draw_present
 from flowtwin.logs import EventLog, LogOptions, read_log
-from flowtwin.logs.kpis import visits
+from flowtwin.logs.kpis import times_to_be_seen
 from flowtwin.logs.times import parse_instant
 from flowtwin.progress import Progress, silent
 from flowtwin.scenarios import BASELINE, Conditions, Scenario
@@ -201,7 +201,7 @@ def _paths(hours: int, result: Simulated) -> Floats:
         raise SimulationError(
             f'In "{result.replication.conditions.name}", thousands were present at once. Shorten --hours.'
         )
-    now = result.replication.demand.period.start
-    hour = ((result.log.arrival - now) // HOUR).astype(int)
-    tpia = mean_by(hour, visits(result.log)["tpia"].to_numpy(), hours + 1)
+    now, log = result.replication.demand.period.start, result.everyone
+    hour = np.where(result.scored, (log.arrival - now) // HOUR, -1).astype(int)
+    tpia = mean_by(hour, times_to_be_seen(log), hours + 1)
     return np.array([present_at(now + HOUR * np.arange(hours + 1), *result.stays), tpia])

@@ -13,7 +13,7 @@ from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model, Workings
 from flowtwin.simulation.outcome import Simulated
 from flowtwin.state.steps import activity_numbers
-from flowtwin.twin.lessons import Lessons, sojourns
+from flowtwin.twin.lessons import Lessons
 
 EVENTS = 500_000
 MOST_RUNS = 8
@@ -108,7 +108,7 @@ def _sums(log: EventLog, start: Floats, weight: Floats, workings: Workings) -> t
     size = len(workings.encoder.activities) + 1
     activity = activity_numbers(log, workings.encoder.activities) % size
     block = np.minimum(np.cumsum(weight) / weight.sum() * BLOCKS, BLOCKS - 1).astype(int)
-    minutes = np.where(np.isnan(start), sojourns(log, workings.opening), log.done - log.ready)
+    minutes = np.where(np.isnan(start), workings.timetable.sojourns(log), log.done - log.ready)
     sums = [
         np.bincount(block[log.case] * size + activity, values * weight[log.case], BLOCKS * size)
         for values in (minutes, 1.0, np.nan_to_num(log.done - start))

@@ -65,7 +65,7 @@ def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:
     log = lessons.log
     experience = _experience(log.select(lessons.part & log.whole))
     workings = Workings(
-        log.options, lessons.encoder, lessons.arrivals, calibration, pace, lessons.opening, staffing, experience
+        log.options, lessons.encoder, lessons.arrivals, calibration, pace, lessons.timetable, staffing, experience
     )
     return Model(workings, policy)
 

@@ -16,9 +16,9 @@ from flowtwin.staffing.queues import Staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.attributes import learn_attributes
 from flowtwin.state.features import Encoder
-from flowtwin.state.opening import OpeningHours
 from flowtwin.state.relevance import with_useful_crowd
 from flowtwin.state.steps import Steps, encode, learn_encoder
+from flowtwin.state.timetable import Timetable
 from flowtwin.twin.recency import Recency
 
 LEAST_CASES = 30
@@ -35,7 +35,7 @@ class Lessons:
     part: Flags
     learned: Flags
     encoder: Encoder
-    opening: OpeningHours | None
+    timetable: Timetable
     study: StaffingStudy | None
     recency: Recency
     arrivals: Arrivals
@@ -43,7 +43,7 @@ class Lessons:
 
     @cached_property
     def steps(self) -> Steps:
-        steps = encode(self.log, self.encoder, _minutes(self.log, self.part, self.opening, self.study))
+        steps = encode(self.log, self.encoder, _minutes(self.log, self.part, self.timetable, self.study))
         if self.study:
             steps = self.study.without_abandonment(steps.select(self.part[steps.case]))
         steps = steps.select(self.learned[steps.case])
@@ -79,14 +79,15 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
             f"{log.source}: only {learned.sum()} whole cases are there to learn from, and a twin needs at least "
             f"{LEAST_CASES}. Export a longer period."
         )
-    opening = OpeningHours.learn(log.clock.wall(log.done[part[log.case]]))
+    own, pooled = log.select(part), tuple(name for pool in roster.pools for name in pool.activities) if roster else ()
+    timetable = Timetable.learn(own, ~own.is_any(pooled))
     attributes = learn_attributes(log.attributes[learned])
     if encoder and not encoder.covers(log.select(learned).activities, attributes):
         encoder = None
-    study = study_staffing(log.select(part), roster, encoder.attributes if encoder else attributes) if roster else None
-    encoder = encoder or _encoder(log, learned, _minutes(log, part, opening, study), crowd=roster is None)
-    arrivals = _arrivals(log.select(part), encoder)
-    return Lessons(log, part, learned, encoder, opening, study, _recency(log, learned), *arrivals)
+    study = study_staffing(own, roster, encoder.attributes if encoder else attributes) if roster else None
+    encoder = encoder or _encoder(log, learned, _minutes(log, part, timetable, study), crowd=roster is None)
+    arrivals = _arrivals(own, encoder)
+    return Lessons(log, part, learned, encoder, timetable, study, _recency(log, learned), *arrivals)
 
 
 def _encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -> Encoder:
@@ -97,19 +98,12 @@ def _encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -> Enc
     return with_useful_crowd(encoder, steps.select(learned[steps.case]))
 
 
-def _minutes(log: EventLog, part: Flags, opening: OpeningHours | None, study: StaffingStudy | None) -> Floats:
+def _minutes(log: EventLog, part: Flags, timetable: Timetable, study: StaffingStudy | None) -> Floats:
     """Service times for pooled steps, and sojourns for the others, so that no wait is counted twice."""
-    minutes = sojourns(log, opening)
+    minutes = timetable.sojourns(log)
     if study:
         minutes[np.flatnonzero(part[log.case])[study.pooled]] = study.service[study.pooled]
     return minutes
-
-
-def sojourns(log: EventLog, opening: OpeningHours | None) -> Floats:
-    """The minutes from entering each step to completing it; open minutes, where the process closes."""
-    if opening is None:
-        return log.done - log.ready
-    return opening.between(log.clock.wall(log.ready), log.clock.wall(log.done))
 
 
 def _ripe(log: EventLog, part: Flags) -> Flags:

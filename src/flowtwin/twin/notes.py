@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from flowtwin.errors import listing
 from flowtwin.logs.leaving import unnamed_leaving
 from flowtwin.staffing.turnaround import LEAST_STEPS
 from flowtwin.twin.lessons import Lessons
@@ -27,7 +28,9 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
             )
     if not (lessons.study or lessons.encoder.sees_crowd):
         yield "The log does not show that crowds slow cases down, so in this twin more arrivals change no one's wait."
-    if lessons.opening:
+    if rounds := lessons.timetable.rounds:
+        yield f"Many steps of {listing(rounds)} end at set times of day, and they do so in the twin too."
+    if lessons.timetable.opening:
         yield "Work all but stops for part of the week, so steps outside a pool pause in those hours."
     if abs(stay_ratio - 1) > OFF_BY:
         yield f"On the arrivals that it learned from, the twin's mean stay is off by {stay_ratio - 1:+.0%}."

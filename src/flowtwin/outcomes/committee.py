@@ -1,0 +1,65 @@
+"""More networks with the chosen settings, each stopped on other cases. Their mean errs less than any one of them.
+
+The first network never learns from the validation cases. The others do, so that no labelled case is wasted.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Ints
+from flowtwin.outcomes.labels import Split
+from flowtwin.outcomes.settings import Settings
+from flowtwin.outcomes.traces import Traces
+from flowtwin.outcomes.trainer import Task, Trained, train
+from flowtwin.progress import Progress
+
+EVENTS = 70_000  # that all networks together learn from. A long log needs only one, and has time for no more.
+MOST_NETWORKS = 8
+FOLDS = 6
+
+
+def committee_size(settings: Settings, task: Task) -> int:
+    return settings.networks or int(np.clip(EVENTS // max(len(task.training.slots), 1), 1, MOST_NETWORKS))
+
+
+def further_members(
+    task: Task,
+    traces: Traces,
+    codes: Ints,
+    split: Split,
+    settings: Settings,
+    seed: int,
+    deadline: float,
+    progress: Progress,
+) -> Iterator[Trained]:
+    """One that the monotonic `deadline` cuts short is dropped."""
+    count, usable = committee_size(settings, task), split.training | split.validation
+    for number, stopping in zip(range(1, count), _folds(codes, usable, seed), strict=False):
+        progress("Training more networks", number - 1, count - 1)
+        learning = usable & ~stopping
+        own = replace(
+            task,
+            training=task.encoder.encode(traces.select(learning)),
+            training_codes=codes[learning],
+            validation=task.encoder.encode(traces.select(stopping)),
+            validation_codes=codes[stopping],
+        )
+        trained = train(own, settings, seed + number, lambda epoch, value: True, deadline)
+        if time.monotonic() > deadline:
+            break
+        yield trained
+    if count > 1:
+        progress("Training more networks", 1, 1)
+
+
+def _folds(codes: Ints, usable: Flags, seed: int) -> Iterator[Flags]:
+    """Each holds its share of every class, but never the only case of one."""
+    chance = np.random.default_rng(seed)
+    shared = usable & (np.bincount(codes[usable])[codes.clip(0)] > 1)
+    while True:
+        order = chance.permutation(np.flatnonzero(shared))
+        order = order[np.argsort(codes[order], kind="stable")]
+        yield from (np.isin(np.arange(len(codes)), order[fold::FOLDS]) for fold in range(min(FOLDS, len(order))))

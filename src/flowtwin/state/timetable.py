@@ -1,0 +1,121 @@
+"""Work that keeps to the clock: it stops at night and at weekends, or steps end in rounds at set times of day.
+
+A policy cannot aim a duration at a time of day. So such steps are learned and drawn in working minutes, on a clock
+that stands still while work does and races through a round.
+"""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from flowtwin.arrays import Flags, Floats
+from flowtwin.clock import DAY, FIRST_MONDAY, HOUR, WEEK, WEEK_HOURS, minute_of_week
+from flowtwin.logs.eventlog import EventLog
+
+CLOSED_BELOW = 0.05  # An hour with less than this share of the usual completions is closed.
+OPEN_ABOVE = 0.5
+SLOWEST = 0.002
+LEAST_CLOSED_HOURS = 20
+SLOT = 30  # minutes; times that are rounded to less fall evenly into these
+SLOTS = DAY // SLOT
+LEAST_ROUND_SHARE, ROUND_EVIDENCE = 0.03, 5.0  # of an activity's steps, and standard errors
+ROUND_SPEEDS = (0.05, 50.0)
+MOST_BRIEF_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class WorkClock:
+    """How fast working time passes in each equal part of the week."""
+
+    speed: Floats
+
+    @cached_property
+    def _worked(self) -> list[float]:
+        return [0.0, *(np.cumsum(self.speed) * WEEK / len(self.speed)).tolist()]
+
+    def reading(self, wall: Floats) -> Floats:
+        weeks, rest = np.divmod(wall - FIRST_MONDAY, WEEK)
+        return weeks * self._worked[-1] + np.interp(rest, np.linspace(0, WEEK, len(self._worked)), self._worked)
+
+    def between(self, start_wall: Floats, end_wall: Floats) -> Floats:
+        """The working minutes between two readings of the wall clock."""
+        return np.maximum(self.reading(end_wall) - self.reading(start_wall), 0.0)
+
+    def after(self, start_wall: float, minutes: float) -> float:
+        """How far the wall clock advances until so many working minutes have passed."""
+        if minutes == 0:
+            return 0.0
+        table, start, width = self._worked, (start_wall - FIRST_MONDAY) % WEEK, WEEK / len(self.speed)
+        part = int(start // width)
+        weeks, rest = divmod(
+            table[part] + (table[part + 1] - table[part]) * (start / width - part) + minutes, table[-1]
+        )
+        part = bisect_right(table, rest) - 1
+        return max(weeks * WEEK + width * (part + (rest - table[part]) / (table[part + 1] - table[part])) - start, 0.0)
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """The `opening` hours of a process that closes, or else the clocks of the activities that end in `rounds`."""
+
+    opening: WorkClock | None = None
+    rounds: dict[str, WorkClock] = field(default_factory=dict)
+
+    @classmethod
+    def learn(cls, log: EventLog, unpooled: Flags) -> "Timetable":
+        """`unpooled` marks the events that no roster times."""
+        ready, done = log.clock.wall(log.ready), log.clock.wall(log.done)
+        if np.ptp(done) < 2 * WEEK:
+            return cls()
+        if opening := opening_hours(done):
+            return cls(opening)
+        steps = {name: unpooled & (log.activity == at) & (done > ready) for at, name in enumerate(log.activities)}
+        return cls(None, {name: clock for name, own in steps.items() if (clock := _rounds(ready[own], done[own]))})
+
+    def clock(self, activity: str) -> WorkClock | None:
+        return self.rounds.get(activity, self.opening)
+
+    def between(self, activity: str, start_wall: Floats, end_wall: Floats) -> Floats:
+        clock = self.clock(activity)
+        return clock.between(start_wall, end_wall) if clock else end_wall - start_wall
+
+    def sojourns(self, log: EventLog) -> Floats:
+        """The working minutes from entering each step to completing it."""
+        minutes = log.done - log.ready
+        for number, activity in enumerate(log.activities):
+            if clock := self.clock(activity):
+                own = log.activity == number
+                minutes[own] = clock.between(log.clock.wall(log.ready[own]), log.clock.wall(log.done[own]))
+        return minutes
+
+
+def opening_hours(done: Floats) -> WorkClock | None:
+    """From the wall-clock times of completions. None for a process that never closes."""
+    counts = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
+    share = counts / counts.mean()
+    if len(done) < 5 * WEEK_HOURS or (share < CLOSED_BELOW).sum() < LEAST_CLOSED_HOURS:
+        return None
+    return WorkClock(np.clip(share / OPEN_ABOVE, SLOWEST, 1.0))
+
+
+def _rounds(ready: Floats, done: Floats) -> WorkClock | None:
+    """The clock on which steps would end when they do if their lengths were shuffled, where their ends pile up."""
+    if len(done) < 5 * SLOTS or np.mean(done - ready < SLOT) > MOST_BRIEF_SHARE:
+        return None  # A brief step would pass in no time during a round, and take hours outside one.
+    observed, speed = np.bincount(minute_of_week(done) % DAY // SLOT, minlength=SLOTS), np.ones(SLOTS)
+    # A median follows the rise and fall of the day, and a change of shift, but not a pile.
+    usual = median_filter(observed, 7, mode="wrap")
+    piled = np.where(observed - usual > ROUND_EVIDENCE * np.sqrt(usual + 1), observed - usual, 0)
+    if piled.sum() < LEAST_ROUND_SHARE * len(done):
+        return None
+    shuffled = np.random.default_rng(0).integers(len(done), size=(max(200_000 // len(done), 1), len(done)))
+    for _ in range(12):
+        clock = WorkClock(np.tile(speed, 7))
+        ends = (clock.reading(ready) + clock.between(ready, done)[shuffled]) % DAY
+        expected = np.histogram(ends, np.append(0, np.cumsum(speed)) * SLOT)[0] / len(shuffled)
+        speed = np.clip(speed * (observed + 1) / (expected + 1), *ROUND_SPEEDS)
+        speed /= speed.mean()
+    return WorkClock(np.tile(speed, 7))
