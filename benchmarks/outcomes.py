@@ -18,8 +18,9 @@ from sklearn.model_selection import train_test_split
 import flowtwin
 from flowtwin.demo import scenario_files
 from flowtwin.demo.department import SEEN, TRUTH_COLUMNS, return_chance
-from flowtwin.demo.tour import DEPARTMENT, OPTIONS
-from flowtwin.outcomes import OutcomeShares, Split, fit_outcomes, read_labelled
+from flowtwin.demo.inputs import DEPARTMENT, OPTIONS
+from flowtwin.outcomes import Split, fit_outcomes, read_labelled
+from flowtwin.outcomes.shares import OutcomeShares
 
 PAPER_SEED = 42
 

@@ -2,27 +2,17 @@
 
 import ast
 import re
+import shutil
 
 import pytest
 from manual import ROOT, run_examples
 
+from flowtwin.outcomes import Settings
+
 LAYERS = [
-    *(
-        "errors",
-        "arrays",
-        "clock",
-        "week",
-        "progress",
-        "storage",
-        "output",
-        "logs",
-        "state",
-        "busyness",
-        "arrivals",
-        "staffing",
-    ),
-    *("scenarios", "policies", "simulation", "outcomes", "live", "twin", "studies", "report", "demo", "api", "cli"),
-    *("__init__", "__main__"),
+    *("errors", "arrays", "clock", "week", "progress", "display", "storage", "output"),
+    *("logs", "state", "busyness", "arrivals", "staffing", "scenarios", "policies", "simulation"),
+    *("outcomes", "live", "twin", "studies", "report", "demo", "api", "cli", "__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"
 
@@ -41,6 +31,24 @@ def test_the_api_example_finds_that_an_extra_physician_helps(tmp_path, monkeypat
     names = run_examples("api.md")
     assert names["effect"]["change_high"].item() < -3
     assert (tmp_path / "report.html").exists()
+
+
+def test_the_outcomes_example_adds_a_share_to_a_study(twin, department_frame, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("flowtwin.outcomes.fitting.Settings", lambda: Settings(epochs=1, networks=1))
+    for name, value in {"LEAST_DAYS": 1, "USUAL_CASES": 0}.items():
+        monkeypatch.setattr(f"flowtwin.studies.plan.{name}", value)
+    for name in ("visits.csv", "newer_visits.csv"):
+        department_frame.to_csv(name, index=False)
+    shutil.copy(ROOT / "scenarios" / "extra_physician.toml", tmp_path)
+    names = run_examples("outcomes.md", twin=twin)
+    assert len(names["predictions"]) == department_frame["case_id"].nunique()
+    assert "outcome_share[returned_72h = 1]" in names["study"].scenarios[1].kpis
+
+
+def test_the_scenarios_example_reads_a_packaged_file(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert run_examples("scenarios.md")["winter"].arrivals[0].factor > 1
 
 
 @pytest.mark.parametrize(

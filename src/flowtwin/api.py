@@ -12,7 +12,8 @@ from flowtwin.staffing.roster_file import read_roster
 from flowtwin.studies.comparison import Comparison, compare
 from flowtwin.studies.forecast import Forecast, forecast
 from flowtwin.studies.staff import Proposal, staff
-from flowtwin.studies.whatif import Study, run
+from flowtwin.studies.study import Study
+from flowtwin.studies.whatif import run
 from flowtwin.twin.fitting import fit, validate
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation

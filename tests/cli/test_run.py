@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from flowtwin.cli.run import CHECKPOINT
+from flowtwin.cli.resuming import CHECKPOINT
 from flowtwin.logs import read_log
 from flowtwin.studies.checkpoint import Checkpoint
 from flowtwin.studies.whatif import RESULT_COLUMNS

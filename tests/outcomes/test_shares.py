@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from flowtwin.cli.app import app
 from flowtwin.demo.department import SEEN, TRUTH_COLUMNS, Department, return_chance
 from flowtwin.errors import InputError
-from flowtwin.outcomes import OutcomeShares, Settings, fit_outcomes
+from flowtwin.outcomes import Settings, fit_outcomes
+from flowtwin.outcomes.shares import OutcomeShares
 from flowtwin.scenarios import Scenario
 
 RETURNS = "outcome_share[returned_72h = 1]"
@@ -64,7 +65,7 @@ def test_run_adds_paired_shares_and_calls_them_associations(returns, twin, comma
     twin.save("twin")
     returns.save("returns")
     Path("more.toml").write_text('[[capacity]]\npool = "physicians"\nchange = 1\n')
-    result = command("run twin more.toml --outcomes returns --days 5 --warm-up 1 --replications 3 --jobs 1 --out out")
+    result = command("run twin more.toml --outcomes returns --days 5 --warm-up 1 --replications 3 --jobs 2 --out out")
     results = pd.read_csv("out/results.csv").set_index(["scenario", "kpi"])
     assert results.loc[("more", RETURNS), "change"] < -0.01
     assert results.loc["more"].filter(like="outcome_share", axis=0)["value"].sum() == pytest.approx(1)

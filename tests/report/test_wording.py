@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import flowtwin
 from flowtwin.clock import DAY
-from flowtwin.report.answers import OVERLOADED_BASELINE, answers, change_sentence, changes_table
+from flowtwin.report.answers import OVERLOADED_BASELINE, answers, change_sentence, changes_table, lead
 from flowtwin.report.measures import Measures, number
 from flowtwin.report.trust import JUDGED_KPIS, trust
 from flowtwin.studies.intervals import Interval
@@ -40,6 +41,20 @@ def test_the_answer_quotes_the_results(study):
     change = study.results.set_index(["scenario", "kpi"]).loc[("extra", "tpia_mean"), "change"]
     assert extra.sentences[0].startswith(f"Cuts the mean time to be seen by {-change:.1f} minutes")
     assert all(sentence.startswith("No change") for sentence in same.sentences)
+
+
+def test_the_lead_names_the_scenario_that_helps_most_or_says_that_none_does(study):
+    baseline, _, same = study.scenarios
+    assert lead(study).startswith("Two more physicians: cuts the mean time to be seen by ")
+    assert lead(replace(study, scenarios=(baseline, same))) == "same: no change in the mean time to be seen."
+    assert lead(replace(study, scenarios=(baseline, same, same))).startswith("None of the 2 scenarios clearly cuts")
+
+
+def test_results_show_in_a_notebook_with_their_notes_and_with_text_as_text(study, validation):
+    renamed = replace(study.scenarios[1], scenario=flowtwin.Scenario("<b>"), warnings=("<i>",))
+    html = replace(study, scenarios=(study.scenarios[0], renamed))._repr_html_()
+    assert all(part in html for part in ("<td>&lt;b&gt;</td>", "&lt;i&gt;", "noise of simulation"))
+    assert all("los_p90" in each._repr_html_() for each in (validation, study.twin))
 
 
 def test_an_overloaded_baseline_casts_doubt_on_every_change(study):

@@ -53,7 +53,7 @@ def test_calling_in_physicians_now_empties_a_crowded_department_sooner(twin, dep
     ax = Figure().add_subplot()
     assert plot_forecast(forecast, ax=ax).lines[1].get_ydata().tolist() == pytest.approx(helped)
     assert ax.has_data()
-    write_forecast(forecast, twin, tmp_path, {})
+    write_forecast(forecast, tmp_path, {})
     assert (
         (tmp_path / "forecast.csv")
         .read_text(encoding="utf-8-sig")

@@ -11,7 +11,7 @@ from flowtwin import report
 from flowtwin.report.decision_pages import proposal_headline, write_proposal
 from flowtwin.staffing.learning import PoolFindings
 from flowtwin.staffing.unblurring import _serve
-from flowtwin.studies.shifts import Shifts
+from flowtwin.studies.shifts import ShiftPatterns
 from flowtwin.studies.targets import Target
 
 OPTIONS = {"days": 7, "workers": flowtwin.Workers(1), "shift_hours": 12}
@@ -44,7 +44,7 @@ def mean_stay(cover, hours=24 * 200):
 
 
 def test_the_search_finds_the_optimum_of_a_case_small_enough_to_enumerate(twin, tmp_path):
-    small, shifts = desk(twin), Shifts(12, 1, np.ones(24), 1, 0)
+    small, shifts = desk(twin), ShiftPatterns(12, 1, np.ones(24), 1, 0)
     covers = {shifts.cover(np.array(s)) for count in (1, 2, 3) for s in combinations_with_replacement(range(24), count)}
     covers = sorted(cover for cover in covers if min(cover) >= 1)
     stay = {cover: mean_stay(cover) for cover in covers}
@@ -64,7 +64,7 @@ def test_the_search_finds_the_optimum_of_a_case_small_enough_to_enumerate(twin, 
 
 def test_a_budget_is_spent_on_the_busy_hours(twin):
     proposal = flowtwin.staff(desk(twin), "staff", ["los_mean<=5"], hours=40, **OPTIONS)
-    cover = Shifts(12, 1, np.ones(24), 1, 0).cover(np.array(proposal.starts))
+    cover = ShiftPatterns(12, 1, np.ones(24), 1, 0).cover(np.array(proposal.starts))
     assert (proposal.hours, proposal.met, cover[18], cover[6]) == (36, False, 2, 1)
 
 
@@ -83,7 +83,7 @@ def test_it_says_so_when_no_roster_can_meet_the_target(twin, tmp_path):
 
 
 def test_the_quick_model_of_a_steady_queue_is_erlang_c():
-    assert Shifts(8, 1, np.full(24, 2.0), 10, 0).mean_queue((3,) * 24) == pytest.approx(8 / 9, rel=0.01)
+    assert ShiftPatterns(8, 1, np.full(24, 2.0), 10, 0).mean_queue((3,) * 24) == pytest.approx(8 / 9, rel=0.01)
 
 
 def test_targets_are_read_as_people_write_them():

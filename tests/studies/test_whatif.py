@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import flowtwin
 from flowtwin.demo.department import Department
 from flowtwin.report import plot_sweep, write_report
-from flowtwin.studies.intervals import interval
+from flowtwin.studies.intervals import interval, value_interval
 
 ALONE = flowtwin.Workers(1)
 SHORT = {"days": 7, "warm_up_days": 1, "replications": 4}
@@ -87,6 +87,26 @@ def test_an_interrupted_study_resumes_from_its_finished_replications(twin, study
     )
     assert heard[0] == 5
     assert_same(study, resumed)
+
+
+def test_an_interrupted_study_resumes_with_the_logs_that_it_had_saved(twin, tmp_path):
+    def interrupt(task, done, total, note=""):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    options, heard = {"days": 2, "replications": 3, "log_format": "csv", "workers": ALONE}, []
+    with pytest.raises(KeyboardInterrupt):
+        flowtwin.run(twin, checkpoint=tmp_path, save_logs=tmp_path / "lost", progress=interrupt, **options)
+    flowtwin.run(twin, checkpoint=tmp_path, save_logs=tmp_path / "a", progress=lambda *a: heard.append(a[1]), **options)
+    flowtwin.run(twin, save_logs=tmp_path / "b", **options)
+    resumed, whole = ({file.name: file.read_bytes() for file in (tmp_path / name).iterdir()} for name in "ab")
+    assert (heard[0], len(resumed)) == (2, 3)
+    assert resumed == whole
+
+
+def test_the_interval_of_a_small_share_stops_at_zero():
+    assert value_interval("left_share", np.array([0, 0, 0, 0.02])) == pytest.approx((0.005, 0, 0.0209), abs=1e-4)
+    assert value_interval("within_target_share", np.array([1, 1, 0.9])).high == 1
 
 
 def test_a_checkpoint_is_not_taken_for_a_scenario_that_has_changed(twin, tmp_path):

@@ -50,6 +50,8 @@ def test_a_twin_that_sees_no_crowd_says_that_more_arrivals_change_no_wait():
     rng = np.random.default_rng(0)
     twin = flowtwin.fit(log_of(arrivals(rng), ("Wait", rng.exponential(60, 4000))), None, FOREST, workers=ALONE)
     assert any("change no one's wait" in note for note in twin.record.notes)
+    study = flowtwin.run(twin, [flowtwin.Scenario("more", arrivals=[{"factor": 1.05}])], days=2, workers=ALONE)
+    assert "cannot tell what the number of arrivals does" in study.scenarios[1].warnings[0]
 
 
 @pytest.mark.parametrize("linked", [True, False])

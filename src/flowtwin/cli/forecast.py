@@ -65,8 +65,7 @@ def forecast(
             progress=progress,
         )
     with output_folder(out, "forecast") as folder:
-        inputs = {"Forecast from": log.name, "Simulated": f"{replications:,} replications, seed {seed}"}
-        pages.write_forecast(result, fitted, folder, inputs)
+        pages.write_forecast(result, folder, {"Forecast from": log.name})
     show_table(pages.forecast_table(result))
     say(f"\n{pages.forecast_headline(result)}")
     bullets("Scenarios", pages.forecast_changes(result))

@@ -8,12 +8,11 @@ from typer import Argument, Option
 from flowtwin.cli.flags import Cases, LogFile, Out, Seed, examples
 from flowtwin.cli.log_flags import LogFlags, comma_separated, with_log_flags
 from flowtwin.cli.meter import shown_progress
-from flowtwin.cli.run import resumable
+from flowtwin.cli.resuming import resumable
 from flowtwin.cli.terminal import bullets, say
 
 if TYPE_CHECKING:
     from flowtwin.report.tables import Table
-    from flowtwin.studies.whatif import Study
 
 HELP = "Learn how cases end, and score other cases."
 EXAMPLES = examples(
@@ -67,8 +66,8 @@ def fit(
             progress=progress,
         )
         write_model(fitted, folder)
-    say(f"Fitted {tables.model_name(fitted)} to {fitted.record.training_cases:,} cases of {events.source}.")
-    judged = tables.judged(fitted)
+    say(f"Fitted {fitted.name} to {fitted.record.training_cases:,} cases of {events.source}.")
+    judged = fitted.record.evaluation.quoted
     _show(tables.comparison_table(fitted), tables.classes_table(*judged), tables.confusion_table(*judged))
     bullets("Warnings", fitted.record.warnings)
     bullets("Notes", fitted.record.notes)
@@ -104,14 +103,6 @@ def score(
     bullets("Warnings", fitted.record.warnings)
     bullets("Notes", scores.notes)
     show_report_path(out)
-
-
-def show_outcomes(study: "Study") -> None:
-    """Print a study's expected shares, if it has any."""
-    from flowtwin.report.outcome_study import outcomes_table
-
-    if table := outcomes_table(study):
-        _show(table)
 
 
 def _show(*tables: "Table") -> None:

@@ -1,10 +1,7 @@
 """`flowtwin run`."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -16,22 +13,19 @@ from flowtwin.cli.flags import (
     ScenarioFiles,
     Scheduler,
     Seed,
+    TargetStay,
     TwinFolder,
     WarmUp,
     examples,
 )
 from flowtwin.cli.meter import shown_progress
-
-if TYPE_CHECKING:
-    from flowtwin.outcomes import OutcomeShares
-    from flowtwin.twin.twin import Twin
+from flowtwin.cli.resuming import resumable
 
 EXAMPLES = examples(
     "flowtwin run twin extra_physician.toml --out results",
     "flowtwin run twin scenarios/*.toml --days 56 --replications 50 --out results",
     "flowtwin run twin --save-logs --log-format xes --out simulated",
 )
-CHECKPOINT = ".flowtwin-checkpoint"
 
 
 def run(
@@ -42,7 +36,7 @@ def run(
     warm_up: WarmUp = None,
     replications: Replications = 20,
     seed: Seed = 0,
-    target_stay: Annotated[float, Option(metavar="MINUTES", help="The stay that within_target_share counts to.")] = 240,
+    target_stay: TargetStay = 240,
     save_logs: Annotated[bool, Option("--save-logs", help="Also write each simulated log, under logs/.")] = False,
     log_format: Annotated[str, Option(metavar="FORMAT", help="csv, csv.gz, parquet, xes or xes.gz.")] = "csv.gz",
     outcomes: Annotated[
@@ -56,18 +50,15 @@ def run(
     The baseline is always run, and every scenario sees the same cases with the same draws. After an interruption,
     the same command goes on from the replications that were finished.
     """
-    from flowtwin.cli.outcomes import show_outcomes
     from flowtwin.cli.summaries import show_report_path, show_study
     from flowtwin.output import check_output, output_folder
     from flowtwin.report.files import STUDY_FILES, write_study
-    from flowtwin.report.outcome_study import ScoredStudy
     from flowtwin.simulation.execution import Workers
     from flowtwin.studies import whatif
     from flowtwin.twin.twin import Twin
 
     check_output(out, (*STUDY_FILES, *(_logs_in_the_way(out, log_format) if save_logs else ())), "run")
     fitted, questions, workers = Twin.load(twin), whatif.as_scenarios(scenarios or ()), Workers(jobs, scheduler)
-    scorer = _scorer(outcomes, fitted) if outcomes else None
     with resumable(out) as checkpoint, output_folder(out, "run") as folder, shown_progress() as progress:
         study = whatif.run(
             fitted,
@@ -77,38 +68,16 @@ def run(
             replications=replications,
             seed=seed,
             target_stay_minutes=target_stay,
-            scorer=scorer,
+            outcomes=outcomes,
             save_logs=folder / "logs" if save_logs else None,
             log_format=log_format,
             checkpoint=checkpoint,
             workers=workers,
             progress=progress,
         )
-        study = ScoredStudy.of(study, scorer) if scorer else study
         write_study(study, folder)
     show_study(study)
-    show_outcomes(study)
     show_report_path(out)
-
-
-def _scorer(model: Path, twin: "Twin") -> "OutcomeShares":
-    from flowtwin.outcomes import OutcomeModel, OutcomeShares
-
-    return OutcomeShares.checked(OutcomeModel.load(model), twin.current.workings)
-
-
-@contextmanager
-def resumable(out: Path) -> Iterator[Path]:
-    """A checkpoint folder in `out`. It stays only if the block fails with finished work in it."""
-    checkpoint = out / CHECKPOINT
-    created = [checkpoint, *(folder for folder in (out, *out.parents) if not folder.exists())]
-    try:
-        yield checkpoint
-        shutil.rmtree(checkpoint, ignore_errors=True)
-    finally:
-        for folder in created:
-            with suppress(OSError):  # It holds something.
-                folder.rmdir()
 
 
 def _logs_in_the_way(out: Path, log_format: str) -> list[str]:

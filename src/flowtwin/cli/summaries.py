@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from flowtwin.cli.terminal import bullets, say, table
-from flowtwin.report.answers import answers, changes_table
+from flowtwin.report.answers import answers, changes_table, lead
+from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.tables import Table, error_table
 from flowtwin.report.trust import trust
-from flowtwin.studies.whatif import Study
+from flowtwin.studies.study import Study
 from flowtwin.twin.validation import Validation
 
 
@@ -22,9 +23,10 @@ def show_validation(validation: Validation | None) -> None:
 
 
 def show_study(study: Study) -> None:
-    changes = changes_table(study)
-    show_table(changes)
-    say(f"\n{changes.caption}")
+    for shown in filter(None, (changes_table(study), outcomes_table(study))):
+        show_table(shown)
+        say(f"\n{shown.caption}")
+    say(f"\n{lead(study)}", "bold")
     bullets("Warnings", (f"{answer.name}: {warning}" for answer in answers(study) for warning in answer.warnings))
     bullets("Notes", (trust(study.twin.validation).headline, *study.notes))
 

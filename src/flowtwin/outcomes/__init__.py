@@ -5,11 +5,9 @@ from flowtwin.outcomes.labels import Split, read_labelled
 from flowtwin.outcomes.model import OutcomeModel
 from flowtwin.outcomes.scoring import Scores, score_outcomes
 from flowtwin.outcomes.settings import Settings
-from flowtwin.outcomes.shares import OutcomeShares
 
 __all__ = [
     "OutcomeModel",
-    "OutcomeShares",
     "Scores",
     "Settings",
     "Split",

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from flowtwin import storage
 from flowtwin.arrays import Floats
+from flowtwin.display import shown
 from flowtwin.errors import InputError
 from flowtwin.logs import EventLog, LogOptions
 from flowtwin.logs.reader import FileOrFrame
@@ -30,6 +32,7 @@ from flowtwin.output import output_folder
 FORMAT = 1
 NAME = "classifier"
 FILES = storage.file_names(NAME)
+OVERALL = ("accuracy", "weighted_f1", "macro_f1", "log_loss")
 CASES_AT_ONCE = 20_000
 _REMEDY = "`flowtwin outcomes fit` writes one."
 
@@ -76,6 +79,11 @@ class Evaluation:
     validation: Metrics
     test: Metrics | None
 
+    @property
+    def quoted(self) -> tuple[Metrics, str]:
+        """The figures to quote, and which cases they are of."""
+        return (self.test, "test cases") if self.test else (self.validation, "validation cases")
+
 
 @dataclass(frozen=True)
 class Record:
@@ -110,6 +118,21 @@ class OutcomeModel:
     classifier: Classifier
     record: Record
 
+    @property
+    def name(self) -> str:
+        return f"{self.classifier.variant.upper()}-LSTM"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`cases` (test or validation), `model`, and its overall figures, beside those of the baselines."""
+        rows = [
+            {"cases": part, "model": name} | {figure: getattr(metrics, figure) for figure in OVERALL}
+            for part in ("test", "validation")
+            for name, evaluation in {self.name: self.record.evaluation, **self.record.baselines}.items()
+            if (metrics := getattr(evaluation, part))
+        ]
+        return pd.DataFrame(rows)
+
     def read(self, source: FileOrFrame | Any, cases: FileOrFrame | None = None) -> EventLog:
         """Read a log as the model's own was read. It need not have the label."""
         return read_labelled(source, self.label.name, self.options, cases, self.view.event_attributes)
@@ -132,5 +155,7 @@ class OutcomeModel:
         return model
 
     def __repr__(self) -> str:
-        name = self.classifier.variant.upper()
-        return f"<OutcomeModel of {self.label.name} in {self.record.source}: {name}-LSTM>"
+        return f"<OutcomeModel of {self.label.name} in {self.record.source}: {self.name}>"
+
+    def _repr_html_(self) -> str:
+        return shown(self.table, title=repr(self)[1:-1], notes=(*self.record.warnings, *self.record.notes))

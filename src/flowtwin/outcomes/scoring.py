@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
+from flowtwin.display import shown
 from flowtwin.errors import InputError, listing
 from flowtwin.logs import EventLog
 from flowtwin.outcomes import remarks
@@ -29,6 +30,10 @@ class Scores:
     unseen: dict[str, dict[str, int]]
     metrics: Metrics | None
     notes: tuple[str, ...]
+
+    def _repr_html_(self) -> str:
+        shares = pd.Series(self.expected_shares, name="expected_share").rename_axis("outcome").reset_index()
+        return shown(shares, self.predictions.head(), notes=self.notes)
 
 
 def score_outcomes(model: OutcomeModel, log: EventLog) -> Scores:

@@ -19,20 +19,19 @@ COMMON_SHARE = 0.01  # A twin may lack an activity that fewer cases have.
 
 @dataclass(frozen=True)
 class OutcomeShares:
-    """The `scorer` of a study. Make it with `checked`, since a simulated log cannot show what a twin lacks."""
+    """Scores the logs of a study. Make it with `checked`, since a simulated log cannot show what a twin lacks."""
 
     model: OutcomeModel
     notes: tuple[str, ...] = ()
 
     @classmethod
     def checked(cls, model: OutcomeModel, workings: Workings) -> "OutcomeShares":
-        """`workings` is `twin.current.workings`."""
         if needs := list(_unsimulated(model, workings)):
             raise InputError(
                 f'The model of "{model.label.name}" needs what this twin does not simulate: {"; ".join(needs)}. Fit '
                 "the model and the twin to the same log, with only inputs that both have."
             )
-        return cls(model, tuple(_unfamiliar(model, workings)))
+        return cls(model, (_origin(model), *model.record.warnings, *_unfamiliar(model, workings)))
 
     def __call__(self, log: EventLog) -> dict[str, float]:
         """The mean probability of each class over the finished cases."""
@@ -44,6 +43,15 @@ class OutcomeShares:
 
     def __repr__(self) -> str:
         return f"OutcomeShares({storage.digest(self.model)})"
+
+
+def _origin(model: OutcomeModel) -> str:
+    (metrics, cases), (majority, _) = model.record.evaluation.quoted, model.record.baselines["majority"].quoted
+    return (
+        f'The shares of "{model.label.name}" come from a {model.name} fitted to {model.record.source}. Its log loss '
+        f"on {metrics.cases:,} {cases} is {metrics.log_loss:.3f}, against {majority.log_loss:.3f} for giving every "
+        "case the same probabilities."
+    )
 
 
 def _unsimulated(model: OutcomeModel, workings: Workings) -> Iterator[str]:

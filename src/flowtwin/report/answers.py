@@ -1,14 +1,14 @@
 """What a study found, in plain words and in short tables."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from flowtwin.report.measures import Measure, Measures
 from flowtwin.report.tables import Table
 from flowtwin.studies.intervals import Interval
-from flowtwin.studies.whatif import ScenarioResult, Study
+from flowtwin.studies.study import MAIN_KPIS, ScenarioResult, Study
 
-MAIN_KPIS = ("tpia_mean", "los_mean", "left_share")
 OVERLOADED_BASELINE = "The baseline is overloaded, so the size of this change depends on how many days are simulated."
 
 
@@ -57,6 +57,24 @@ def answers(study: Study) -> list[Answer]:
     return found
 
 
+def lead(study: Study) -> str:
+    """The one sentence to take to a meeting: about the only scenario, or else about the one that helps most."""
+    figures, (baseline, *others) = Figures(study), study.scenarios
+    kpi = figures.main_kpis[0]
+    measure = figures.measures[kpi]
+    if not others:
+        return level_sentence(measure, figures.value(baseline, kpi))
+    helping = [result for result in others if figures.change(result, kpi).high < 0 and not result.overloaded]
+    if others[1:] and not helping:
+        return f"None of the {len(others)} scenarios clearly cuts the {measure.label}."
+    result = min(helping or others, key=lambda each: figures.change(each, kpi).mean)
+    said = change_sentence(measure, figures.change(result, kpi), figures.value(result, kpi).mean)
+    name = result.scenario.name if result.scenario.sweep else result.scenario.description or result.scenario.name
+    among = f" That is the largest cut among the {len(others)} scenarios." if others[1:] else ""
+    doubt = " See its warning below." if result.warnings or baseline.overloaded else ""
+    return f"{name.rstrip('.')}: {said[0].lower()}{said[1:]}{among}{doubt}"
+
+
 def level_sentence(measure: Measure, level: Interval) -> str:
     if not math.isfinite(level.mean):
         return f"There is no figure for the {measure.label}."
@@ -89,22 +107,26 @@ def is_clear(change: Interval) -> bool:
 
 def flagged(result: ScenarioResult) -> str:
     """A scenario's name, with its warning in a word or two, for wherever its figures stand."""
-    flag = " (overloaded)" if result.overloaded else " (far outside the log)" if result.warnings else ""
+    flag = " (overloaded)" if result.overloaded else " (outside the log)" if result.warnings else ""
     return result.scenario.name + flag
 
 
 def changes_table(study: Study) -> Table:
-    """The main KPIs: the baseline's values, and each scenario's changes."""
+    what = "The baseline's values" + (", and each scenario's change from them" if study.scenarios[1:] else "")
+    caption = f"{what}, with 95% intervals." if study.plan.replications > 1 else f"{what}, in one replication."
+    return figures_table(study, Figures(study).main_kpis, caption)
+
+
+def figures_table(study: Study, kpis: Sequence[str], caption: str, title: str = "") -> Table:
+    """The baseline's values of these KPIs, and each scenario's changes."""
     figures = Figures(study)
-    kpis, measures, baseline = figures.main_kpis, figures.measures, figures.baseline
+    measures, baseline = figures.measures, figures.baseline
     rows = [(flagged(baseline), *(measures[kpi].estimate(*figures.value(baseline, kpi)) for kpi in kpis))]
     rows += [
         (flagged(result), *(measures[kpi].change(*figures.change(result, kpi)) for kpi in kpis))
         for result in study.scenarios[1:]
     ]
-    what = "The baseline's values, and each scenario's change from them" if rows[1:] else "The baseline's values"
-    caption = f"{what}, with 95% intervals." if study.plan.replications > 1 else f"{what}, in one replication."
-    return Table(("Scenario", *(measures[kpi].title for kpi in kpis)), rows, caption)
+    return Table(("Scenario", *(measures[kpi].title for kpi in kpis)), rows, caption, title=title)
 
 
 def scenario_table(figures: Figures, result: ScenarioResult) -> Table:

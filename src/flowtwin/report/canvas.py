@@ -5,7 +5,9 @@ import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from importlib import import_module
 
 import matplotlib.style
 from matplotlib.artist import Artist
@@ -34,6 +36,7 @@ LOOKS = (
     Look("#cc79a7", (0, (8, 2)), "v"),
     Look("#e69f00", (0, (2, 2)), "P"),
 )
+_FOR_A_PAGE = ContextVar("for_a_page", default=False)
 _PAGE_STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "flowtwin"}
 
 
@@ -42,9 +45,10 @@ def look(position: int) -> Look:
 
 
 def axes(ax: Axes | None, size_inches: tuple[float, float] = SIZE_INCHES) -> Axes:
-    """The given axes, or those of a new figure that pyplot does not know of."""
+    """The given axes, or those of a new figure. A notebook shows it, as does `pyplot.show`, unless it is for a page."""
     if ax is None:
-        ax = Figure(figsize=size_inches, layout="constrained").add_subplot()
+        figure = Figure if _FOR_A_PAGE.get() else import_module("matplotlib.pyplot").figure
+        ax = figure(figsize=size_inches, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.set_axisbelow(True)
@@ -72,13 +76,18 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
     ax.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=2, **style)
 
 
+def _off_screen(draw: Callable[[], Axes]) -> Axes:
+    _FOR_A_PAGE.set(True)
+    return draw()
+
+
 def svg(draw: Callable[[], Axes]) -> tuple[str, str]:
     """Draw in the page's own style, whatever the user's is. Returns an element for an HTML page, and its title."""
     text = io.StringIO()
     with matplotlib.style.context(["default", _PAGE_STYLE]), warnings.catch_warnings():
         # Text stays text, so the browser finds the letters that matplotlib's font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        ax = draw()
+        ax = copy_context().run(_off_screen, draw)
         figure = ax.figure
         assert isinstance(figure, Figure)
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from flowtwin.logs import write_csv
-from flowtwin.report.files import REPORT
 from flowtwin.report.measures import Measures, number, percent
-from flowtwin.report.page import Bullets, Facts, Grid, Page, Section, drawn
+from flowtwin.report.page import REPORT, Bullets, Facts, Grid, Page, Section, drawn
 from flowtwin.report.plots import plot_by_hour, plot_distribution
 from flowtwin.report.provenance import versions
 from flowtwin.report.tables import Table

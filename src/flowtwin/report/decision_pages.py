@@ -1,6 +1,6 @@
 """The pages and files of a roster search and of a forecast."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +8,16 @@ import pandas as pd
 
 from flowtwin.logs import write_csv
 from flowtwin.report import sections, study_sections
-from flowtwin.report.answers import change_sentence
+from flowtwin.report.answers import Figures, change_sentence
 from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_trade_off
-from flowtwin.report.files import REPORT
 from flowtwin.report.measures import Measures, number
-from flowtwin.report.page import Banner, Block, Bullets, Grid, Page, Section, drawn
+from flowtwin.report.page import REPORT, Banner, Block, Bullets, Grid, Page, Section, drawn
 from flowtwin.report.tables import Table
 from flowtwin.studies.forecast import Forecast
 from flowtwin.studies.intervals import interval
 from flowtwin.studies.staff import Proposal
-from flowtwin.twin.twin import Twin
+from flowtwin.studies.study import Study
+from flowtwin.studies.targets import Target
 
 PROPOSAL_FILES = ("roster.csv", "shifts.csv", "trade_off.csv", "results.csv", REPORT)
 FORECAST_FILES = ("forecast.csv", "waits.csv", "changes.csv", REPORT)
@@ -33,23 +33,29 @@ def write_proposal(proposal: Proposal, folder: Path) -> None:
 
 
 def proposal_headline(proposal: Proposal) -> str:
-    targets, pool = " and ".join(map(str, proposal.targets)), f'"{proposal.pool}"'
+    targets, pool = " and ".join(_spoken(each, proposal.study) for each in proposal.targets), f'"{proposal.pool}"'
     if not proposal.starts:
-        return f"No roster for {pool} meets {targets}: even unlimited staff fall short, so the delay lies elsewhere."
+        return f"No roster for {pool} keeps {targets}: even unlimited staff fall short, so the delay lies elsewhere."
     hours = f"{proposal.hours} staff hours a day against {proposal.today_hours:.4g} today"
     size = f"{len(proposal.starts)} shifts of {pool}, {hours},"
-    return f"{size} {'meet' if proposal.met else 'do not clearly meet'} {targets} on fresh seeds."
+    return f"{size} {'keep' if proposal.met else 'do not clearly keep'} {targets}."
+
+
+def _spoken(target: Target, study: Study) -> str:
+    shown = Figures(study).measures[target.kpi]
+    return f"the {shown.label} at {shown.spoken(target.limit)} or {'less' if target.at_most else 'more'}"
 
 
 def targets_table(proposal: Proposal) -> Table:
-    study, rows = proposal.study, []
-    measures = Measures(study.scenarios[0].profile.kpis, study.target_stay_minutes)
+    study, rows, figures = proposal.study, [], Figures(proposal.study)
     for target in proposal.targets:
-        shown = measures[target.kpi]
-        figures = (shown.estimate(*interval(result.kpis[target.kpi].to_numpy())) for result in study.scenarios)
-        rows.append((shown.title, f"at {'most' if target.at_most else 'least'} {shown.value(target.limit)}", *figures))
+        shown = figures.measures[target.kpi]
+        values = (shown.estimate(*figures.value(result, target.kpi)) for result in study.scenarios)
+        rows.append((shown.title, f"at {'most' if target.at_most else 'least'} {shown.value(target.limit)}", *values))
     return Table(
-        ("Measure", "Target", "Today", study.scenarios[1].scenario.name.capitalize()), rows, "With 95% intervals."
+        ("Measure", "Target", "Today", study.scenarios[1].scenario.name.capitalize()),
+        rows,
+        "With 95% intervals, on seeds that the search never saw.",
     )
 
 
@@ -60,7 +66,7 @@ def shifts_table(proposal: Proposal) -> Table:
 def proposal_page(proposal: Proposal) -> Page:
     study, twin = proposal.study, proposal.study.twin
     answer: list[Block] = [
-        Banner(proposal_headline(proposal), not proposal.met),
+        Banner(proposal_headline(proposal), not proposal.met, leading=True),
         targets_table(proposal),
         sections.trust_banner(twin.validation),
     ]
@@ -85,32 +91,40 @@ def proposal_page(proposal: Proposal) -> Page:
     )
 
 
-def write_forecast(forecast: Forecast, twin: Twin, folder: Path, inputs: dict[str, str]) -> None:
+def write_forecast(forecast: Forecast, folder: Path, inputs: Mapping[str, str]) -> None:
     write_csv(forecast.table, folder / "forecast.csv")
-    if twin.options.seen:
+    if forecast.twin.options.seen:
         write_csv(forecast.waits, folder / "waits.csv")
     if forecast.scenarios[1:]:
         write_csv(forecast.changes, folder / "changes.csv")
+    forecast_page(forecast, inputs).write(folder / REPORT)
+
+
+def forecast_page(forecast: Forecast, inputs: Mapping[str, str]) -> Page:
+    twin, simulated = forecast.twin, f"{forecast.census.shape[1]:,} replications, seed {forecast.seed}"
     measures = ("census", "tpia_mean") if twin.options.seen else ("census",)
     bands = (
         "Four in five outcomes fall in a band if the twin is right, and fewer where days differ in ways that it has "
         "not learned. The test below is of replayed arrivals, and not of forecasts."
     )
-    Page(
+    return Page(
         f"The next {len(forecast.times) - 1} hours",
         f"From {forecast.at:%A %Y-%m-%d %H:%M}, by a digital twin of {twin.record.source}.",
         (
             Section(
                 "The answer",
-                [Banner(forecast_headline(forecast)), Bullets([*forecast_changes(forecast), bands, *forecast.notes])],
+                [
+                    Banner(forecast_headline(forecast), leading=True),
+                    Bullets([*forecast_changes(forecast), bands, *forecast.notes]),
+                ],
             ),
             Section(
                 "Hour by hour", [Grid([drawn(plot_forecast, forecast, m) for m in measures]), forecast_table(forecast)]
             ),
             sections.trust_section(twin.validation),
-            sections.inputs_section(twin, inputs),
+            sections.inputs_section(twin, {**inputs, "Simulated": simulated}),
         ),
-    ).write(folder / REPORT)
+    )
 
 
 def forecast_headline(forecast: Forecast) -> str:

@@ -11,12 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from flowtwin.clock import DAY, HOUR
 from flowtwin.errors import InputError, listing
 from flowtwin.report import canvas
+from flowtwin.report.answers import Figures
 from flowtwin.report.canvas import BLUE, GREY, INK, LOOKS, PALE, VERMILION, literal, look
-from flowtwin.report.measures import Measure, Measures
+from flowtwin.report.measures import Measure
 from flowtwin.studies.forecast import Forecast
 from flowtwin.studies.intervals import interval
 from flowtwin.studies.staff import Proposal
-from flowtwin.studies.whatif import ScenarioResult, Study
+from flowtwin.studies.study import ScenarioResult, Study
 
 
 def sweeps(study: Study) -> dict[str, list[ScenarioResult]]:
@@ -35,7 +36,7 @@ def plot_sweep(study: Study, name: str, kpi: str = "los_mean", ax: Axes | None =
         raise InputError(
             f'There is no sweep "{name}" of one or two lists with "{kpi}". There are {listing(sweeps(study))}.'
         )
-    measure = Measures(study.scenarios[0].profile.kpis, study.target_stay_minutes)[kpi]
+    measure = Figures(study).measures[kpi]
     table = pd.DataFrame([interval(result.kpis[kpi].to_numpy()) for result in results]) / measure.unit.size
     table = table.assign(
         overloaded=[r.overloaded for r in results],
@@ -81,7 +82,7 @@ def _heat_map(ax: Axes, table: pd.DataFrame, measure: Measure) -> Axes:
             ha="center",
             va="center",
             color=colour,
-            fontsize="x-small",
+            fontsize="medium" if max(values.shape) <= 6 else "x-small",
         )
     ax.set_xticks(range(values.shape[1]), [f"{x:g}" for x in values.columns])
     ax.set_yticks(range(values.shape[0]), [f"{y:g}" for y in values.index])
@@ -91,7 +92,7 @@ def _heat_map(ax: Axes, table: pd.DataFrame, measure: Measure) -> Axes:
 def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None = None) -> Axes:
     """A KPI against staff hours for the best placings that were tried, beside today's roster and the target."""
     kpi, table, ax = kpi or proposal.targets[0].kpi, proposal.trade_off, canvas.axes(ax)
-    measure = Measures(proposal.study.scenarios[0].profile.kpis, proposal.study.target_stay_minutes)[kpi]
+    measure = Figures(proposal.study).measures[kpi]
     today, tried = table[table["roster"] == "today"], table[(table["roster"] != "today") & ~table["overloaded"]]
     marks = ax.plot(tried["hours"], tried[kpi] / measure.unit.size, "o-", color=BLUE, markersize=4)
     marks += ax.plot(today["hours"], today[kpi] / measure.unit.size, "s", color=INK)

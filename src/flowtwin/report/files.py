@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from flowtwin.logs import write_csv
+from flowtwin.report.page import REPORT
 from flowtwin.report.pages import write_report
 from flowtwin.report.provenance import run_record
-from flowtwin.studies.whatif import Study
+from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation
 
-REPORT = "report.html"
 STUDY_FILES = ("results.csv", "by_hour.csv", "run.json", REPORT)
 VALIDATION_FILES = ("validation.csv", "drift.csv", REPORT)
 
@@ -24,11 +24,7 @@ def write_study(study: Study, folder: Path) -> None:
 
 
 def write_validation(validation: Validation, twin: Twin, folder: Path, inputs: Mapping[str, str]) -> None:
-    write_validation_tables(validation, folder)
     write_report(validation, folder / REPORT, twin, inputs)
-
-
-def write_validation_tables(validation: Validation, folder: Path) -> None:
     write_csv(validation.table, folder / "validation.csv")
     if validation.drift:
         write_csv(validation.drift.table, folder / "drift.csv")

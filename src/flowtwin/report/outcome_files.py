@@ -10,9 +10,8 @@ from flowtwin.outcomes import OutcomeModel, Scores
 from flowtwin.outcomes.metrics import Metrics
 from flowtwin.outcomes.model import FILES
 from flowtwin.report import outcome_tables as tables
-from flowtwin.report.page import Banner, Bullets, Facts, Page, Section
+from flowtwin.report.page import REPORT, Banner, Bullets, Facts, Page, Section
 
-REPORT = "report.html"
 MODEL_FILES = (*FILES, "metrics.json", REPORT)
 SCORE_FILES = ("predictions.csv", "scores.json", REPORT)
 
@@ -25,7 +24,7 @@ def write_model(model: OutcomeModel, folder: Path) -> None:
     sections = (
         Section("The result", (*_banners(model), tables.comparison_table(model))),
         _notes(model.record.notes),
-        *_details(*tables.judged(model)),
+        *_details(*model.record.evaluation.quoted),
         _inputs(model),
     )
     Page(f"A model of {model.label.name}", _subtitle(model), sections).write(folder / REPORT)
@@ -55,7 +54,7 @@ def write_scores(scores: Scores, model: OutcomeModel, source: str, folder: Path)
 
 
 def _subtitle(model: OutcomeModel) -> str:
-    return f"{tables.model_name(model)}, trained on {model.record.training_cases:,} cases of {model.record.source}."
+    return f"{model.name}, trained on {model.record.training_cases:,} cases of {model.record.source}."
 
 
 def _banners(model: OutcomeModel) -> list[Banner]:
@@ -74,7 +73,7 @@ def _details(metrics: Metrics, cases: str) -> tuple[Section, ...]:
 
 
 def _inputs(model: OutcomeModel) -> Section:
-    view, record = model.view, model.record
+    view, record, networks = model.view, model.record, len(model.classifier.members)
     lists = {
         "Attributes": view.attributes,
         "Event attributes": view.event_attributes,
@@ -82,7 +81,7 @@ def _inputs(model: OutcomeModel) -> Section:
         "Traces are cut before": view.cut_before,
     }
     facts = {name: ", ".join(names) or "none" for name, names in lists.items()}
-    facts["Training"] = f"{record.seconds:,.0f} s; trials finished: {record.trials}"
+    facts["Training"] = f"{record.seconds:,.0f} s; trials finished: {record.trials}; networks: {networks}"
     return Section("Inputs", (Facts(facts | {"Seed": str(record.seed), "flowtwin": record.version}),))
 
 

@@ -12,27 +12,15 @@ if TYPE_CHECKING:
 FIGURES = ("Accuracy", "Weighted F1", "Macro F1", "Log loss")
 
 
-def model_name(model: "OutcomeModel") -> str:
-    return f"{model.classifier.variant.upper()}-LSTM"
-
-
-def judged(model: "OutcomeModel") -> tuple["Metrics", str]:
-    """The figures to quote, and which cases they are of."""
-    evaluation = model.record.evaluation
-    return (evaluation.test, "test cases") if evaluation.test else (evaluation.validation, "validation cases")
-
-
 def comparison_table(model: "OutcomeModel") -> Table:
-    baselines = {name.replace("_", " "): each for name, each in model.record.baselines.items()}
     rows = [
-        (split, name, *_figures(metrics))
-        for split in ("test", "validation")
-        for name, evaluation in {model_name(model): model.record.evaluation, **baselines}.items()
-        if (metrics := getattr(evaluation, split))
+        (cases, name.replace("_", " "), *(f"{figure:.3f}" for figure in figures))
+        for cases, name, *figures in model.table.itertuples(index=False)
     ]
     caption = (
-        "Models are stopped, chosen and calibrated on the validation cases, so quote the test. A lower log loss means "
-        "better probabilities, which matter more than verdicts where an outcome is rare."
+        "Models are stopped, chosen and calibrated on the validation cases, so quote the test. Validation is of the "
+        "first network alone. A lower log loss means better probabilities, which matter more than verdicts where an "
+        "outcome is rare."
     )
     return Table(("Cases", "Model", *FIGURES), rows, caption, text_columns=2)
 

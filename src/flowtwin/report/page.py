@@ -14,6 +14,7 @@ from flowtwin.errors import InputError
 from flowtwin.report.canvas import svg
 from flowtwin.report.tables import Table
 
+REPORT = "report.html"
 Arguments = ParamSpec("Arguments")
 
 
@@ -24,10 +25,14 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Banner:
-    """A sentence that must not be missed. A `warning` is marked by more than its colour."""
+    """A sentence that must not be missed. A `warning` is marked by more than its colour.
+
+    The `leading` one is the page's answer.
+    """
 
     text: str
     warning: bool = False
+    leading: bool = False
 
 
 @dataclass(frozen=True)

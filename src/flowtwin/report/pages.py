@@ -4,24 +4,42 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from flowtwin.report import sections, study_sections
+from flowtwin.report.comparison_page import comparison_page
+from flowtwin.report.decision_pages import forecast_page, proposal_page
 from flowtwin.report.page import Page
 from flowtwin.report.plots import profiles_of
 from flowtwin.report.sweep_section import sweeps_section
-from flowtwin.studies.whatif import Study
+from flowtwin.studies.comparison import Comparison
+from flowtwin.studies.forecast import Forecast
+from flowtwin.studies.staff import Proposal
+from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation
 
 
 def write_report(
-    result: Study | Validation, path: str | Path, twin: Twin | None = None, inputs: Mapping[str, str] | None = None
+    result: Study | Validation | Comparison | Proposal | Forecast,
+    path: str | Path,
+    twin: Twin | None = None,
+    inputs: Mapping[str, str] | None = None,
 ) -> None:
-    """Write a study or a validation as one offline HTML file.
+    """Write a result as one offline HTML file.
 
-    A study knows its twin. Give a validation its `twin`, to add what was learned and from what. `inputs` are further
-    lines for the list of inputs.
+    Give a validation its `twin`, to add what was learned and from what. `inputs` are further lines for the list of
+    inputs of a study, a validation or a forecast.
     """
-    more = inputs or {}
-    (study_page(result, more) if isinstance(result, Study) else validation_page(result, twin, more)).write(path)
+    match result:
+        case Study():
+            page = study_page(result, inputs or {})
+        case Validation():
+            page = validation_page(result, twin, inputs or {})
+        case Forecast():
+            page = forecast_page(result, inputs or {})
+        case Proposal():
+            page = proposal_page(result)
+        case Comparison():
+            page = comparison_page(result)
+    page.write(path)
 
 
 def study_page(study: Study, inputs: Mapping[str, str]) -> Page:

@@ -15,7 +15,7 @@ from flowtwin.report.answers import Figures, flagged, is_clear
 from flowtwin.report.canvas import BLUE, GREY, INK, PALE, SIZE_INCHES, VERMILION, literal, look
 from flowtwin.report.measures import Measures
 from flowtwin.simulation.profile import BY_CLASS, LEVELS, Profile
-from flowtwin.studies.whatif import Study
+from flowtwin.studies.study import ScenarioResult, Study
 from flowtwin.twin.validation import Validation
 
 Compared: TypeAlias = Study | Validation | Mapping[str, Profile]
@@ -38,7 +38,7 @@ def plot_effects(study: Study, kpi: str = "los_mean", ax: Axes | None = None) ->
     figures, results = Figures(study), study.scenarios[1:]
     _check(kpi, list(figures.baseline.kpis), "KPI")
     measure = figures.measures[kpi]
-    ax = canvas.axes(ax, (SIZE_INCHES[0], 1.1 + 0.32 * len(results)))
+    ax = canvas.axes(ax, (SIZE_INCHES[0], 1.1 + 0.16 * sum(max(_name(r).count("\n") + 1.4, 2) for r in results)))
     ax.axvline(0, color=GREY, linewidth=1)
     for row, result in enumerate(results):
         change, colour = figures.change(result, kpi), VERMILION if result.warnings else BLUE
@@ -47,7 +47,7 @@ def plot_effects(study: Study, kpi: str = "los_mean", ax: Axes | None = None) ->
         ax.plot(mean, row, "o", color=colour, markerfacecolor=colour if is_clear(change) else "white", markersize=5.5)
         if np.isnan(mean):
             ax.text(0, row, " no figure", color=GREY, va="center")
-    ax.set_yticks(range(len(results)), [literal(flagged(result), 24) for result in results])
+    ax.set_yticks(range(len(results)), [_name(result) for result in results])
     ax.set_ylim(max(len(results), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.xaxis.set_major_locator(MaxNLocator(5))
@@ -55,6 +55,12 @@ def plot_effects(study: Study, kpi: str = "los_mean", ax: Axes | None = None) ->
     ax.set_xlabel(f"Change ({measure.unit.step.strip() or 'number'})")
     canvas.entitle(ax, measure.title, 34)
     return ax
+
+
+def _name(result: ScenarioResult) -> str:
+    """A long name is cut short, and its warning never is."""
+    flag = flagged(result).removeprefix(result.scenario.name).strip()
+    return f"{literal(result.scenario.name, 24)}\n{flag}".strip()
 
 
 def plot_distribution(compared: Compared, duration: str = "los", ax: Axes | None = None) -> Axes:

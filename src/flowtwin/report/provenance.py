@@ -5,7 +5,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from flowtwin.studies.whatif import Study
+from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 
 PACKAGES = ("flowtwin", "simpy", "torch", "numpy", "numba", "pandas", "scipy")

@@ -4,27 +4,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowtwin.report.answers import Figures, answers, changes_table, flagged, scenario_table
+from flowtwin.report.answers import Figures, answers, changes_table, flagged, lead, scenario_table
 from flowtwin.report.canvas import LOOKS
-from flowtwin.report.outcome_study import outcomes_table
-from flowtwin.report.page import Block, Bullets, Card, Grid, Section, drawn
+from flowtwin.report.outcome_shares import outcomes_table
+from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects
 from flowtwin.report.sections import trust_banner
 from flowtwin.report.tables import Table
 from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario
 from flowtwin.simulation.profile import BY_CLASS, Profile
-from flowtwin.studies.whatif import Study
+from flowtwin.studies.study import Study
 
 
 def answer_section(study: Study) -> Section:
-    """Each scenario in plain words, under the one sentence that says how far to believe them."""
+    """The answer in a sentence, how far to believe it, and then each scenario in plain words."""
     cards = []
     for answer, result in zip(answers(study), study.scenarios, strict=True):
         changes = "; ".join(described(result.scenario))
         subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
         cards.append(Card(answer.description or answer.name, subtitle, answer.sentences, answer.warnings))
     caveats = Bullets([note for note in study.notes if note not in study.twin.record.notes])
-    blocks = (trust_banner(study.twin.validation), Grid(cards) if cards[1:] else cards[0], outcomes_table(study))
+    opening = (Banner(lead(study), leading=True), trust_banner(study.twin.validation))
+    blocks = (*opening, Grid(cards) if cards[1:] else cards[0], outcomes_table(study))
     return Section("The answer", (*filter(None, blocks), caveats))
 
 

@@ -3,7 +3,7 @@
 from flowtwin.report.answers import Figures
 from flowtwin.report.decision_plots import plot_sweep, sweeps
 from flowtwin.report.page import Block, Grid, Section, drawn
-from flowtwin.studies.whatif import Study
+from flowtwin.studies.study import Study
 
 
 def sweeps_section(study: Study) -> Section:

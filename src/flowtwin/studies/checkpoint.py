@@ -1,5 +1,6 @@
 """Keeps finished replications on disk, so that an interrupted study can go on from them."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -29,23 +30,26 @@ class Checkpoint:
         contents = (storage.digest(model.workings), dict(model.policy.arrays()), settings, version("flowtwin"))
         return cls(folder, joblib.hash(contents))
 
-    def key(self, replication: Replication) -> str:
-        return str(
-            joblib.hash(
-                (
-                    self.study,
-                    storage.digest(replication.conditions),
-                    repr(replication.demand),
-                    replication.seed,
-                    replication.number,
-                )
-            )
-        )
-
-    def get(self, replication: Replication) -> Summary | None:
-        with suppress(InputError):  # One that is missing or was cut short is simulated again.
-            return storage.read(Summary, self.folder, self.key(replication), FORMAT, "")
+    def get(self, replication: Replication, log_path: Path | None) -> Summary | None:
+        """Its log is put back at `log_path`, if that is given. One that is missing or cut short is None."""
+        with suppress(InputError, FileNotFoundError):
+            key = self._key(replication, log_path)
+            summary = storage.read(Summary, self.folder, key, FORMAT, "")
+            if log_path:
+                log_path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self.folder / key, log_path)
+            return summary
         return None
 
-    def put(self, replication: Replication, summary: Summary) -> None:
-        storage.write(summary, self.folder, self.key(replication), FORMAT)
+    def put(self, replication: Replication, summary: Summary, log_path: Path | None) -> None:
+        """The summary comes last, so it vouches for the copy of the log."""
+        key = self._key(replication, log_path)
+        if log_path:
+            shutil.copyfile(log_path, self.folder / key)
+        storage.write(summary, self.folder, key, FORMAT)
+
+    def _key(self, replication: Replication, log_path: Path | None) -> str:
+        chance = (repr(replication.demand), replication.seed, replication.number)
+        return str(
+            joblib.hash((self.study, storage.digest(replication.conditions), chance, log_path and log_path.name))
+        )

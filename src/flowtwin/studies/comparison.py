@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
+from flowtwin.display import shown
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog
 from flowtwin.logs.kpis import kpis
@@ -77,7 +78,8 @@ class Comparison:
         )
 
     def _repr_html_(self) -> str:
-        return str(self.table.round(2).to_html(index=False) + self.measures.round(4).to_html(index=False))
+        errors = self.table.pivot(index="policy", columns="kpi", values="ape").rename_axis(columns=None).reset_index()
+        return shown(errors, self.measures, title="Errors on held-out cases in percent, and steadier measures")
 
 
 def compare(

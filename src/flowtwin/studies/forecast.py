@@ -11,6 +11,7 @@ import pandas as pd
 
 from flowtwin.arrays import Floats
 from flowtwin.clock import DAY, HOUR, as_times, minute_of_week
+from flowtwin.display import shown
 from flowtwin.errors import InputError, SimulationError, check_seed, listing, within
 from flowtwin.live.nowcast import Nowcast, nowcast
 from flowtwin.live.pace import LivePace
@@ -45,6 +46,8 @@ class Forecast:
     """`census` and `tpia` are (scenarios, replications, hours): present at each hour from `at`, and the mean TPIA of
     those who arrive in the hour that begins then. `past` is the census over the hours before, as the log shows it."""
 
+    twin: Twin
+    seed: int
     at: pd.Timestamp
     scenarios: tuple[Scenario, ...]
     times: pd.Index
@@ -75,7 +78,8 @@ class Forecast:
 
     def _fan(self, name: str, values: Floats) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an hour in which nobody came
-            mean, (low, high) = np.nanmean(values, axis=1), np.nanquantile(values, BAND, axis=1)
+            # Weibull's positions hold a further draw as often as they claim to, however few the replications.
+            mean, (low, high) = np.nanmean(values, axis=1), np.nanquantile(values, BAND, axis=1, method="weibull")
         index = pd.MultiIndex.from_product(
             [[s.name for s in self.scenarios], self.times[: mean.shape[1]]], names=["scenario", "time"]
         )
@@ -84,7 +88,7 @@ class Forecast:
         ).reset_index()
 
     def _repr_html_(self) -> str:
-        return str(self.table.round(1).to_html(index=False))
+        return shown(self.table, title="The number present, with its 80% band", notes=self.notes)
 
 
 def live_options(twin: Twin) -> LogOptions:
@@ -129,7 +133,7 @@ def forecast(
         progress("Simulating", done, len(every))
     census, tpia = paths.reshape(len(questions), replications, 2, -1).transpose(2, 0, 1, 3)
     times = _times(seen, hours)
-    return Forecast(times[0], questions, times, census, tpia[..., :hours], _past(seen, hours), notes)
+    return Forecast(twin, seed, times[0], questions, times, census, tpia[..., :hours], _past(seen, hours), notes)
 
 
 def _coming(model: Model, log: EventLog, wall: float, hours: int) -> Coming:

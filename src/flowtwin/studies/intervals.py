@@ -21,3 +21,10 @@ def interval(values: Floats) -> Interval:
         return Interval(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
     mean, half = known.mean(), student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
     return Interval(float(mean), float(mean - half), float(mean + half))
+
+
+def value_interval(kpi: str, values: Floats) -> Interval:
+    """The same, but never below zero for values that are not, or above one for a share."""
+    mean, low, high = interval(values)
+    least, most = -np.inf if (values < 0).any() else 0.0, 1.0 if "_share" in kpi else np.inf
+    return Interval(mean, *np.clip([low, high], least, max(most, mean)).tolist())

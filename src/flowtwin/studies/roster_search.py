@@ -15,10 +15,10 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.summary import Summary
 from flowtwin.studies.plan import Plan
-from flowtwin.studies.shifts import Cover, Shifts
+from flowtwin.studies.replicating import Keeper, simulate_all
+from flowtwin.studies.shifts import Cover, ShiftPatterns
 from flowtwin.studies.targets import Target
 from flowtwin.studies.warnings import EVERYWHERE, overload
-from flowtwin.studies.whatif import Keeper, simulate_all
 
 OVERLOADED_MISS = 1000.0
 POLISH_ROUNDS = 3
@@ -40,7 +40,7 @@ class Search:
     model: Model
     today: Conditions
     pool: str
-    shifts: Shifts
+    shifts: ShiftPatterns
     targets: Sequence[Target]
     cap: Target
     plan: Plan
@@ -49,6 +49,7 @@ class Search:
     workers: Workers
     progress: Progress
     tried: dict[Cover, Candidate] = field(default_factory=dict)
+    _promising: dict[int, dict[Cover, Ints]] = field(default_factory=dict)
 
     def conditions(self, cover: Cover, name: str = "candidate") -> Conditions:
         assert self.today.roster
@@ -75,12 +76,12 @@ class Search:
     def best(self, count: int) -> Candidate:
         """The best placing of so many shifts that has been tried; at first, the most promising one."""
         if not any(len(candidate.starts) == count for candidate in self.tried.values()):
-            self.try_out(self.shifts.placings(count), 1)
+            self.try_out(self._placings(count), 1)
         return min((c for c in self.tried.values() if len(c.starts) == count), key=lambda candidate: candidate.miss)
 
     def polished(self, count: int) -> Candidate:
         """Try the promising placings, then move one shift at a time for as long as that helps."""
-        self.try_out(self.shifts.placings(count), self.breadth)
+        self.try_out(self._placings(count), self.breadth)
         for _ in range(POLISH_ROUNDS):
             before = self.best(count)
             self.try_out(self.shifts.neighbours(before.starts), self.breadth)
@@ -99,6 +100,11 @@ class Search:
         while self.shifts.fewest < high <= most and self.polished(high - 1).miss <= 0:
             high -= 1
         return high if high <= most else None
+
+    def _placings(self, count: int) -> dict[Cover, Ints]:
+        if count not in self._promising:
+            self._promising[count] = self.shifts.placings(count)
+        return self._promising[count]
 
     def _report(self, task: str, done: float, total: float, note: str = "", /) -> None:
         if total:

@@ -16,7 +16,7 @@ Cover = tuple[int, ...]  # the staff on duty in each hour of the day
 
 
 @dataclass(frozen=True)
-class Shifts:
+class ShiftPatterns:
     """Shifts of `length` whole hours that start on the hour, for a pool with this `load` of busy servers by hour."""
 
     length: int

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.stats import t as student
 
 from flowtwin.clock import HOUR
+from flowtwin.display import shown
 from flowtwin.errors import InputError, within
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES
 from flowtwin.progress import Progress, labelled, silent
@@ -18,17 +19,20 @@ from flowtwin.scenarios.scenario import find_name
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.summary import Summary, kpi_names, pool_kpi
 from flowtwin.staffing.roster_file import roster_frame
-from flowtwin.studies.plan import Plan, plan
+from flowtwin.studies.plan import MOST_REPLICATIONS, Plan, plan
+from flowtwin.studies.replicating import Keeper, simulate_all
 from flowtwin.studies.roster_search import OVERLOADED_MISS, Search
-from flowtwin.studies.shifts import Cover, Shifts
+from flowtwin.studies.shifts import Cover, ShiftPatterns
+from flowtwin.studies.study import Study
 from flowtwin.studies.targets import Target
-from flowtwin.studies.whatif import Keeper, Study, run, simulate_all
+from flowtwin.studies.whatif import run
 from flowtwin.twin.twin import Twin
 
 SEARCH_REPLICATIONS = 6
 CASES_PER_ROUND = 200_000  # sets how many placings a round of the search tries
 LEAVING_SLACK = 0.005
 MOST_CONFIRMATIONS = 4
+CLOSE_CALL_FACTOR = 3
 MOST_SHIFTS = 2000
 PROPOSED = "proposed"
 
@@ -70,6 +74,13 @@ class Proposal:
         """The whole roster, in the format of a roster file."""
         roster = self.study.twin.conditions(self.study.scenarios[1].scenario).roster
         return roster_frame(roster) if self.starts and roster else None
+
+    def _repr_html_(self) -> str:
+        results, targets = self.study.results, " and ".join(map(str, self.targets))
+        verdict = f"{self.hours} hours a day, against {self.today_hours:.4g} today, {'' if self.met else 'do not '}meet"
+        title = f"{self.pool}: {verdict if self.starts else 'no roster meets'} {targets}"
+        judged = results[results["kpi"].isin([target.kpi for target in self.targets])]
+        return shown(self.shifts, judged, title=title, notes=self.study.scenarios[1].warnings)
 
 
 def staff(
@@ -138,13 +149,15 @@ def _checked(twin: Twin, pool: str, targets: Sequence[str]) -> tuple[str, list[T
     return pool, [Target.parse(text, kpi_names(twin.current.workings)) for text in targets]
 
 
-def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, least_cover: int) -> Shifts:
+def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, least_cover: int) -> ShiftPatterns:
     load = np.mean([summary.profile.by_hour[pool_kpi("offered_load", pool)] for summary in usual], axis=0)
     found, staffing = twin.record.pools[pool], twin.current.workings.staffing
     assert staffing
     served = next(queue.roster.activities for queue in staffing.queues if queue.roster.name == pool)
     leaving = max((float(np.median(p.hazard[-1])) for p in staffing.patience if p.activity in served), default=0.0)
-    return Shifts(length, least_cover, np.nan_to_num(load), max(found.service_mean + found.turnaround, 1e-3), leaving)
+    return ShiftPatterns(
+        length, least_cover, np.nan_to_num(load), max(found.service_mean + found.turnaround, 1e-3), leaving
+    )
 
 
 def _breadth(twin: Twin, trial: Plan) -> int:
@@ -160,7 +173,11 @@ def _confirmed(
         starts = search.polished(count + attempt).starts
         again = replace(fresh, seed=(fresh.seed + attempt) % 2**32)
         study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
-        if met := _meets(study, search.pool, [*search.targets, search.cap]):
+        if _meets(study, search, confidence=0.5) and not _meets(study, search):
+            # Too close to call. More replications cost less than a shift that is not needed.
+            again = replace(again, replications=min(CLOSE_CALL_FACTOR * again.replications, MOST_REPLICATIONS))
+            study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
+        if met := _meets(study, search):
             break
     for nearby in range(max(len(starts) - 2, search.shifts.fewest), len(starts) + 3):
         search.best(nearby)
@@ -182,12 +199,12 @@ def _confirm(twin: Twin, search: Search, name: str, cover: Cover, fresh: Plan, p
     )
 
 
-def _meets(study: Study, pool: str, targets: Sequence[Target]) -> bool:
-    """With 95% confidence, one-sided."""
-    result = study.scenarios[1]
+def _meets(study: Study, search: Search, confidence: float = 0.95) -> bool:
+    """With one-sided confidence."""
+    result, targets = study.scenarios[1], (*search.targets, search.cap)
     misses = pd.DataFrame({at: target.miss(result.kpis[target.kpi].to_numpy()) for at, target in enumerate(targets)})
-    margin = student.ppf(0.95, len(misses) - 1) * misses.sem() if len(misses) > 1 else 0.0
-    return pool not in result.overloaded_pools and bool((misses.mean() + margin <= 0).all())
+    margin = student.ppf(confidence, len(misses) - 1) * misses.sem() if len(misses) > 1 else 0.0
+    return search.pool not in result.overloaded_pools and bool((misses.mean() + margin <= 0).all())
 
 
 def _trade_off(search: Search, today_hours: float, usual: Sequence[Summary]) -> pd.DataFrame:

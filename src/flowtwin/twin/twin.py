@@ -9,6 +9,7 @@ import pandas as pd
 
 from flowtwin import storage
 from flowtwin.arrays import Array
+from flowtwin.display import shown
 from flowtwin.errors import InputError
 from flowtwin.logs.options import LogOptions
 from flowtwin.output import output_folder
@@ -119,6 +120,10 @@ class Twin:
     def __repr__(self) -> str:
         staff = f"{len(self.roster.pools)} pools" if self.roster else "no roster"
         return f"<Twin of {self.record.source}: {self.record.cases:,} cases, {self.learner.name}, {staff}>"
+
+    def _repr_html_(self) -> str:
+        errors = [self.validation.table] if self.validation else []
+        return shown(*errors, title=repr(self)[1:-1], notes=self.record.notes)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, FIRST_MONDAY, WEEK, as_times
+from flowtwin.display import shown
 from flowtwin.errors import InputError, SimulationError, listing
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, visits
@@ -58,7 +59,8 @@ class Validation:
         return table.assign(run_sd=spread, repeated=repeated, repeated_ape=percent_error(repeated, table["observed"]))
 
     def _repr_html_(self) -> str:
-        return str(self.detailed_table.round(2).to_html(index=False))
+        notes = (*self.notes, *([self.drift.verdict] if self.drift else []))
+        return shown(self.detailed_table, title=f"The twin against {self.cases:,} held-out cases", notes=notes)
 
 
 def percent_error(value: pd.Series, observed: pd.Series) -> pd.Series:

@@ -1,0 +1,71 @@
+"""Runs the replications of a study, and keeps of each only what is asked for."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from flowtwin.logs import EventLog, write_log
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES
+from flowtwin.progress import Progress
+from flowtwin.scenarios import Conditions
+from flowtwin.simulation.demand import Replication
+from flowtwin.simulation.execution import Workers, execute
+from flowtwin.simulation.model import Model, Workings
+from flowtwin.simulation.outcome import Simulated
+from flowtwin.simulation.summary import Summary, summarise
+from flowtwin.studies.checkpoint import Checkpoint
+from flowtwin.studies.plan import Plan
+
+Scorer = Callable[[EventLog], dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Keeper:
+    """What to keep of each replication."""
+
+    target_stay_minutes: float = TARGET_STAY_MINUTES
+    scorers: tuple[Scorer, ...] = ()
+    logs_folder: Path | None = None
+    log_format: str = "csv.gz"
+
+    def keep(self, workings: Workings, result: Simulated) -> tuple[Summary, EventLog | None]:
+        summary = summarise(result, workings, self.target_stay_minutes)
+        for scorer in self.scorers:
+            summary = replace(summary, profile=replace(summary.profile, kpis=summary.profile.kpis | scorer(result.log)))
+        # A copy holds the tables alone, without the arrays that the log has cached.
+        return summary, replace(result.log) if self.logs_folder and result.scored.any() else None
+
+    def log_path(self, replication: Replication) -> Path | None:
+        scenario = re.sub(r'[\\/:*?"<>|]', "_", replication.conditions.name)
+        name = f"{scenario}-{replication.number + 1:03}.{self.log_format}"
+        return self.logs_folder / name if self.logs_folder else None
+
+
+def simulate_all(
+    model: Model,
+    conditions: Sequence[Conditions],
+    chosen: Plan,
+    keeper: Keeper,
+    workers: Workers,
+    progress: Progress,
+    checkpoint: Checkpoint | None = None,
+) -> list[list[Summary]]:
+    """The summaries of each of the conditions, in order of replication."""
+    count = chosen.replications
+    every = [Replication(each, chosen.demand, chosen.seed, number) for each in conditions for number in range(count)]
+    saved = (checkpoint.get(each, keeper.log_path(each)) if checkpoint else None for each in every)
+    done = {at: summary for at, summary in enumerate(saved) if summary}
+    due = [at for at in range(len(every)) if at not in done]
+    progress("Simulating", len(done), len(every), f"resumed after {len(done)}" if done else "")
+    for at, (summary, log) in execute(model, [every[at] for at in due], partial(keeper.keep, model.workings), workers):
+        replication, done[due[at]] = every[due[at]], summary
+        path = keeper.log_path(replication) if log else None
+        if log and path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_log(log, path)
+        if checkpoint:
+            checkpoint.put(replication, summary, path)
+        progress("Simulating", len(done), len(every))
+    return [[done[at] for at in range(first, first + count)] for first in range(0, len(every), count)]
