@@ -7,7 +7,7 @@ import pytest
 from flowtwin.cli.resuming import CHECKPOINT
 from flowtwin.logs import read_log
 from flowtwin.studies.checkpoint import Checkpoint
-from flowtwin.studies.whatif import RESULT_COLUMNS
+from flowtwin.studies.study import RESULT_COLUMNS
 
 SHORT = ("--days", 2, "--warm-up", 1, "--replications", 2, "--jobs", 1)
 pytestmark = pytest.mark.usefixtures("unillustrated")

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -59,3 +61,10 @@ def test_two_maps_share_their_layout_and_need_no_graphviz_program(validation, mo
     first, second = (report.plot_process_map(*pair) for pair in (sides, sides[::-1]))
     assert [text.get_position() for text in first.texts] == [text.get_position() for text in second.texts]
     assert {"Triage", "100"} <= {text.get_text() for text in first.texts}
+
+
+def test_laying_out_a_map_prints_nothing():
+    """Graphviz complains of the system's font settings as soon as it has any text to measure."""
+    code = "from flowtwin.report.routes import lay_out; print(*lay_out([(0, 1)], {0: (9, 9), 1: (9, 9)}).arrows)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("(0, 1)\n", "")

@@ -78,7 +78,7 @@ def test_a_roster_cannot_win_by_driving_patients_away(twin):
 def test_it_says_so_when_no_roster_can_meet_the_target(twin, tmp_path):
     proposal = flowtwin.staff(desk(twin), "staff", ["los_mean<=10"], **OPTIONS)
     write_proposal(proposal, tmp_path)
-    assert proposal_headline(proposal).startswith('No roster for "staff" meets los_mean<=10')
+    assert proposal_headline(proposal).startswith('No roster for "staff" keeps the mean length of stay at 10.0 minutes')
     assert not (tmp_path / "roster.csv").exists()
 
 

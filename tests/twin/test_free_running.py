@@ -115,3 +115,15 @@ def test_stays_that_end_in_a_midnight_round_do_so_in_the_twin(share):
     census = flowtwin.run(twin, replications=4, workers=ALONE).scenarios[0].profile.by_hour["census"]
     assert list(twin.current.workings.timetable.rounds) == ["Stay"] * (share > 0)
     assert census[0] / census[22] == pytest.approx(1 - 0.9 * share, abs=0.08)
+
+
+@pytest.mark.parametrize("later_share", [0.3, 0.7])
+def test_a_twin_leans_on_recent_weeks_when_only_the_routes_have_changed(later_share):
+    rng = np.random.default_rng(5)
+    arrival = arrivals(rng, 6000, 140)
+    admitted = rng.random(6000) < np.where(arrival > FIRST_DAY + 70 * DAY, later_share, 0.3)
+    log = log_of(arrival, (np.where(admitted, "Ward", "Home"), rng.exponential(60, 6000)))
+    twin = flowtwin.fit(log, None, flowtwin.LSTM(rounds=2), holdout=0, workers=ALONE)
+    routes = flowtwin.run(twin, replications=2, workers=ALONE).scenarios[0].profile.routes
+    assert routes[twin.current.activities.index("Ward")].sum() == pytest.approx(later_share, abs=0.04)
+    assert any("leans on them" in note for note in twin.record.notes) is (later_share != 0.3)

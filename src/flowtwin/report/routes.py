@@ -13,6 +13,7 @@ START, END = 0, 1  # No activity is named by a number, so neither can be taken f
 MOST_ACTIVITIES, MOST_ROUTES = 14, 22
 RARE = 0.005  # of cases: a route that would be labelled 0 in 100
 POINTS_PER_INCH = 72
+ROOM_FOR_A_LABEL = '<<table border="0" cellspacing="0"><tr><td width="24" height="12"></td></tr></table>>'
 
 Node = str | int
 Route = tuple[Node, Node]
@@ -85,7 +86,7 @@ def lay_out(routes: Sequence[Route], boxes: Mapping[Node, tuple[float, float]]) 
         graph.add_node(numbers[node], label="", shape="box", fixedsize=True, **inches)
     for rank, (source, target) in enumerate(routes):
         graph.add_edge(
-            numbers[source], numbers[target], label="0000", fontsize=10, arrowsize=0.6, weight=len(routes) - rank
+            numbers[source], numbers[target], label=ROOM_FOR_A_LABEL, arrowsize=0.6, weight=len(routes) - rank
         )
     graph.layout(prog="dot")
     return Layout(

@@ -25,6 +25,7 @@ LEAST_CASES = 30
 VALIDATION_BLOCKS = 8  # One block of days in so many is kept for validation.
 MOST_UNRIPE_SHARE = 0.3
 NEW_HURRY = 0.05
+COMMON_MOVES = 40
 
 
 @dataclass(frozen=True)
@@ -114,9 +115,19 @@ def _ripe(log: EventLog, part: Flags) -> Flags:
 
 
 def _recency(log: EventLog, learned: Flags) -> Recency:
-    stays = (log.departure - log.arrival)[learned]
-    logs = np.log1p(stays / max(np.median(stays), 1e-9))
-    return Recency.learn(log.clock.wall(log.arrival[learned]), logs, np.ones(len(logs)), len(logs))
+    """By whichever changes faster: the stays or the routes."""
+    own = log.select(learned)
+    wall, stays = own.clock.wall(own.arrival), own.departure - own.arrival
+    signs = (np.log1p(stays / max(np.median(stays), 1e-9)), _common_moves(own))
+    found = (Recency.learn(wall, sign, np.ones(len(wall)), len(wall)) for sign in signs)
+    return min(found, key=lambda each: each.half_life_weeks or np.inf)
+
+
+def _common_moves(log: EventLog) -> Flags:
+    """Which cases make each of the commonest moves from one activity to the next."""
+    move = np.unique(log.previous_activity * len(log.activities) + log.activity, return_inverse=True)[1]
+    common = np.argsort(-np.bincount(move), kind="stable")[:COMMON_MOVES]
+    return np.column_stack([np.logical_or.reduceat(move == each, log.bounds[:-1]) for each in common])
 
 
 def _arrivals(log: EventLog, encoder: Encoder) -> tuple[Arrivals, Recency]:

@@ -20,7 +20,7 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
     yield from unnamed_leaving(log)
     if learned < FEW_CASES:
         yield f"The twin learned from only {learned:,} cases, so its errors can be much wider than its intervals."
-    for what, recency in (("Stays", lessons.recency), ("Arrivals", lessons.arrival_recency)):
+    for what, recency in (("Stays or routes", lessons.recency), ("Arrivals", lessons.arrival_recency)):
         if recency.half_life_weeks:
             yield (
                 f"{what} in recent weeks differ from older ones, so the twin leans on them: a week counts half after "

@@ -25,10 +25,14 @@ class Recency:
 
     @classmethod
     def learn(cls, wall: Floats, totals: Floats, amounts: Floats, cases: int) -> "Recency":
-        """Choose by how well each week's `totals` per `amounts` is forecast from the weeks before it alone."""
+        """Choose by how well each week's `totals` per `amounts` is forecast from the weeks before it alone.
+
+        `totals` may have several columns, on like scales, whose errors add up.
+        """
         latest = float(wall.max())
         age = ((latest - wall) // WEEK).astype(int)
-        total, amount = (np.bincount(age, values)[::-1] for values in (totals, amounts))
+        total = np.column_stack([np.bincount(age, column)[::-1] for column in np.atleast_2d(totals.T)])
+        amount = np.bincount(age, amounts)[::-1]
         weeks = np.count_nonzero(amount)
         allowed = [h for h in HALF_LIVES_WEEKS if cases / len(amount) * h / np.log(2) >= LEAST_CASES]
         steady = _forecast_error(total, amount, np.inf)
@@ -44,6 +48,6 @@ def _forecast_error(total: Floats, amount: Floats, half_life: float) -> float:
     kept, past_total, past_amount, error = 0.5 ** (1 / half_life), 0.0, 0.0, 0.0
     for week in range(len(total)):
         if week >= 2 and amount[week] and past_amount:
-            error += amount[week] * (total[week] / amount[week] - past_total / past_amount) ** 2
+            error += amount[week] * ((total[week] / amount[week] - past_total / past_amount) ** 2).sum()
         past_total, past_amount = kept * past_total + total[week], kept * past_amount + amount[week]
     return error

@@ -141,14 +141,17 @@ def evaluate(network: nn.Module, loss: Loss, examples: Examples) -> float:
 
 def _update(network: nn.Module, loss: Loss, batch: Batch, optimizer: torch.optim.Optimizer) -> None:
     optimizer.zero_grad()
-    (loss(network, batch) @ batch.weight / batch.weight.sum()).backward()
+    loss(network, batch).mean().backward()
     nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
     optimizer.step()
 
 
 def _endless(examples: Examples, size: int) -> Iterator[Batch]:
+    """Cases come as often as their weights say, so that no update is spent on those that hardly count."""
+    weight = torch.as_tensor(examples.steps.weight[examples.steps.bounds[:-1]])
+    even = bool((weight == weight[0]).all())
     while True:
-        order = torch.randperm(examples.cases).numpy()
+        order = (torch.randperm(examples.cases) if even else torch.multinomial(weight, len(weight), True)).numpy()
         yield from map(examples.batch, np.array_split(order, max(1, examples.cases // size)))
 
 
