@@ -1,14 +1,12 @@
-import math
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from flowtwin.clock import as_times
+from flowtwin.clock import Clock, as_minutes, as_times
 from flowtwin.errors import InputError
 from flowtwin.logs.kpis import kpis, visits
 from flowtwin.logs.tables import frame_table
-from flowtwin.logs.times import parse_time, parse_times, time_of_day
+from flowtwin.logs.times import parse_instant, parse_times
 
 
 def parsed(*cells, order=None):
@@ -25,7 +23,7 @@ def parsed(*cells, order=None):
     ],
 )
 def test_spellings_of_one_time_agree(text):
-    assert as_times(parse_time(text, "--at").wall)[0] == pd.Timestamp("2025-03-14 20:05")
+    assert parse_instant(text, "--at", Clock()) == as_minutes(pd.Timestamp("2025-03-14 20:05"))
 
 
 def test_a_dotted_date_is_not_taken_for_a_time_of_day():
@@ -63,9 +61,9 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused():
         parsed("2025-11-03 08:00", "2025-12-03 08:00", "13/03/2025 08:00")
 
 
-def test_times_of_day_are_read_as_people_type_them():
-    assert [time_of_day(text) for text in ("8:00", "8 PM", "12:30 am", "8h15", "24:00")] == [480, 1200, 30, 495, 1440]
-    assert math.isnan(time_of_day("8:75"))
+def test_a_time_of_day_with_no_date_is_kept_as_minutes_since_midnight():
+    times = parsed("8:00", "8:00 PM", "12:30 am", "8h15", "08:00:30", "24:00", "8:75")
+    np.testing.assert_array_equal(times.undated, [480, 1200, 30, 495, 480.5, 1440, np.nan])
 
 
 def test_offsets_give_true_durations_and_keep_the_local_clock(read):

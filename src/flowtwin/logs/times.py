@@ -17,7 +17,7 @@ from flowtwin.logs.dates import read_dates
 from flowtwin.logs.names import EMPTY_VALUE, folded
 from flowtwin.logs.tables import Table
 
-_CLOCK = re.compile(r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d))?)?\s*(?:([ap])\.?m\.?)?")
+_CLOCK = re.compile(r"(?P<hours>\d\d?)[:.h](?P<minutes>\d\d)(?:[:.](?P<seconds>\d\d))?(?:(?P<half>[ap])\.?m\.?)?")
 _PARTS = (
     r"(?i)^(?P<date>.*?)(?:(?:^|[ T:_,]+|[ ,]+(?:at|-) )(?P<clock>\d\d?[:.h]\d\d(?:[:.]\d\d)?)"
     r"(?:[.,](?P<fraction>\d+))? ?(?P<half>[ap]\.?m\.?)? ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)?)?$"
@@ -64,7 +64,7 @@ def parse_times(table: Table, columns: Sequence[str], date_order: str | None = N
 
     Raises `InputError` if `date_order` is not given and the dates do not settle it.
     """
-    parsed = [_typed(table.frame[column]) or _iso(text := _arrow(table, column)) or _split(text) for column in columns]
+    parsed = [_parse_column(table, column) for column in columns]
     split = [cells for cells in parsed if isinstance(cells, _Cells)]
     texts = list(dict.fromkeys(text for cells in split for text in cells.dates))
 
@@ -84,26 +84,33 @@ def parse_instant(text: str, source: str, clock: Clock, date_order: str | None =
     (times,), _ = parse_times(table, ["time"], date_order)
     if np.isnan(times.wall[0]):
         raise InputError(f'{source}: "{text}" is not a date and time. Write it as 2025-03-14 08:00.')
-    if clock.aware and times.offset is not None and not np.isnan(times.offset[0]):
+    if clock.aware and not np.isnan(times.offset[0]):
         return float(times.wall[0] - times.offset[0])
     return float(clock.instant(times.wall)[0])
 
 
-def time_of_day(text: str) -> float:
-    """Minutes since midnight of `8:00`, `08:00:30`, `8h00`, `8 pm` or `24:00`. NaN if it is no time of day."""
-    match = _CLOCK.fullmatch(folded(text))
-    if not match or not (match[2] or match[4]):
+def _time_of_day(text: str) -> float:
+    """Minutes since midnight of `8:00`, `08.00.30`, `8h00` or `8:00pm`. NaN if it is no time of day.
+
+    Machines write these, with seconds. `week.parse_time` reads what people type, where a bare `8` is a time.
+    """
+    match = _CLOCK.fullmatch(text.lower())
+    if not match:
         return math.nan
-    hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
-    if match[4] and hours <= 12:
-        hours = hours % 12 + 12 * (match[4] == "p")
+    hours, minutes, seconds = int(match["hours"]), int(match["minutes"]), int(match["seconds"] or 0)
+    if match["half"] and hours <= 12:
+        hours = hours % 12 + 12 * (match["half"] == "p")
     total = hours * HOUR + minutes + seconds / 60
     return total if minutes < 60 and seconds <= 60 and total <= DAY else math.nan
 
 
-def _arrow(table: Table, column: str) -> pa.ChunkedArray:
-    text = pa.array(table.text(column))
-    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
+def _parse_column(table: Table, column: str) -> Times | _Cells:
+    """The times, or else the split text, whose dates wait until all columns have settled their order."""
+    if typed := _typed(table.frame[column]):
+        return typed
+    cells = pa.array(table.text(column))
+    text = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+    return _iso(text) or _split(text)
 
 
 def _minutes(times: pd.Series) -> Floats:
@@ -152,7 +159,7 @@ def _split(text: pa.ChunkedArray) -> _Cells:
         text = pc.replace_substring_regex(text, r"(:\d\d): ", r"\1 ")
     parts = pc.extract_regex(text, _PARTS)
     date, clock, fraction, half, zone = (pc.struct_field(parts, position) for position in range(5))
-    minutes = _each_distinct(pc.binary_join_element_wise(clock, half, pa.scalar("", clock.type)), time_of_day)
+    minutes = _each_distinct(pc.binary_join_element_wise(clock, half, pa.scalar("", clock.type)), _time_of_day)
     minutes += _each_distinct(pc.utf8_slice_codeunits(fraction, 0, 6), lambda digits: float(f"0.{digits}") / 60)
     timed, dates = pc.not_equal(clock, "").to_numpy(), pc.unique(date)
     codes = pc.index_in(date, dates).to_numpy()
@@ -183,7 +190,9 @@ def _joined(cells: _Cells, day_of: dict[str, float]) -> Times:
 
 def _without_placeholders(times: Times) -> Times:
     wall = np.round(times.wall * 60_000) / 60_000  # So that one time is one number, however it was spelled.
-    placeholder = (wall < _EARLIEST) & (wall % DAY == 0) | (wall > _LATEST) & (wall % DAY % (DAY - 1) < 1)
+    minute = wall % DAY
+    placeholder = (wall < _EARLIEST) & (minute == 0) | (wall > _LATEST) & ((minute < 1) | (minute >= DAY - 1))
+    # The first moment of 1970 is an empty cell too, unless the log counts its times from there.
     zero = wall == np.nan_to_num(times.offset)
     if not ((np.abs(wall) < 365 * DAY) & ~zero).any():
         placeholder |= zero
