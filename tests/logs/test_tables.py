@@ -64,6 +64,7 @@ def test_an_open_quote_does_not_swallow_rows_in_silence(write):
         read_table(write('id,note\n1,"5 inch\n2,b\n3,c"\n4,d\n'))
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me"])

@@ -42,7 +42,7 @@ def _likeliest(book: CalamineWorkbook, names: list[str], source: str, expected: 
 
 
 def _rows(book: CalamineWorkbook, name: str, most: int | None = None) -> list[list[str]]:
-    cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=most)
+    cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most)
     return [[_as_text(cell) for cell in row] for row in cells]
 
 
