@@ -192,3 +192,23 @@ def test_a_pm4py_log_is_read(write):
 
     traces = iterparse.import_from_string(XES, {"show_progress_bar": False})
     assert kpis(read_log(traces))["los_mean"] == 60
+
+
+@pytest.mark.parametrize("marker", ["", "NULL", r"\N", "#N/A", "nan"])
+def test_rows_with_no_case_id_are_not_joined_into_a_case(read, marker):
+    rows = [f"{case},In,2025-03-14 08:00\n{case},Out,2025-03-14 09:00" for case in ("a", "b", "c", "NA")]
+    log = read("\n".join([*rows, f"{marker},In,2025-03-14 08:00", f"{marker},Out,2025-03-16 08:00"]))
+    assert log.cases["id"].tolist() == ["a", "b", "c", "NA"]
+    assert log.set_aside[["row", "reason"]].to_numpy().tolist() == [[10, "has no case id"], [11, "has no case id"]]
+    assert kpis(log)["los_mean"] == 60
+
+
+def test_visits_with_no_id_that_arrive_together_are_both_kept(read):
+    rows = "visit,in,out\nNULL,2025-03-14 08:00,2025-03-14 09:00\nNULL,2025-03-14 08:00,2025-03-14 10:00"
+    assert visits(read(rows, steps=("in", "out")))["los"].tolist() == [60, 120]
+
+
+def test_rows_with_no_id_in_the_table_of_cases_do_not_clash(write):
+    cases = write("case_id,acuity\nNULL,1\nNULL,2\na,3\n", "cases.csv")
+    path = write("case_id,activity,timestamp\na,In,2025-03-14 08:00\n")
+    assert read_log(path, LogOptions(attributes=("acuity",)), cases).attributes["acuity"].tolist() == [3]

@@ -9,7 +9,7 @@ from flowtwin.errors import InputError, listing
 from flowtwin.logs.attributes import Source
 from flowtwin.logs.columns import USUAL_NAMES
 from flowtwin.logs.tables import frame_table, read_table
-from flowtwin.logs.values import unguarded
+from flowtwin.logs.values import case_ids
 
 
 def join_cases(
@@ -22,7 +22,7 @@ def join_cases(
     if key is None:
         raise InputError(f"{table.source} cannot be joined to a log that has no case ids. Name them with --case.")
     column = table.find(*names) or table.require(key, "Name its column of case ids as the log does.")
-    listed = unguarded(table.text(column))
+    listed = case_ids(table.text(column))
     rows = np.flatnonzero(~table.frame.astype(str).duplicated().to_numpy() & (listed != "").to_numpy(bool))
     index = pd.Index(listed.iloc[rows])
     if index.has_duplicates:

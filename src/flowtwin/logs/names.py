@@ -9,6 +9,10 @@ EMPTY_TEXT = frozenset(
 )
 # These also mean nothing in place of a number or a time, but may be real values of a text column.
 EMPTY_VALUE = EMPTY_TEXT | {"na", "nat", "none", "nil", "-", "--", "\u2013", "\u2014", ".", "?", "#num!", "#name?"}
+# Any word may be someone's id, such as `NA` or `None`, so only these exact spellings of programs mean that it has none.
+EMPTY_ID = frozenset(
+    {"", "NULL", "(null)", "<null>", "\\N", "nan", "NaN", "<NA>", "N/A", "#N/A", "#VALUE!", "#DIV/0!", "#REF!"}
+)
 
 
 def tidy(name: str) -> str:

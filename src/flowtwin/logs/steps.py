@@ -16,7 +16,7 @@ from flowtwin.logs.names import column_key, tidy
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.tables import Table
 from flowtwin.logs.timing import Timing, read_timing
-from flowtwin.logs.values import categories, unguarded
+from flowtwin.logs.values import case_ids, categories
 
 NO_ACTIVITY = ("", "null", "\\n", "#n/a")
 _ROUNDING = 1e-6
@@ -43,7 +43,7 @@ def open_ledger(table: Table, columns: Columns) -> Ledger:
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows below its header. Export it again.")
     if columns.case:
-        ids = unguarded(table.text(columns.case))
+        ids = case_ids(table.text(columns.case))
     else:
         ids = "row " + table.frame.index.to_series().astype("string[pyarrow]")
     ledger = Ledger(table, ids)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.logs.names import folded, tidy
+from flowtwin.logs.names import EMPTY_ID, folded, tidy
 
 # A spreadsheet runs a cell that begins with one of these, unless an apostrophe stands before it.
 FORMULA_START = r"[=+\-@\t\r]"
@@ -20,16 +20,15 @@ _STYLES = {
 }
 
 
-def unguarded(text: pd.Series) -> pd.Series:
-    """Text without the apostrophe that guards it from a spreadsheet."""
-    if not text.str.startswith("'").any():
-        return text
-    return text.where(~text.str.match(f"'+\\s*{FORMULA_START}"), text.str.slice(1))
+def case_ids(text: pd.Series) -> pd.Series:
+    """Text as ids, empty where there is none. Taken for an id, `NULL` would join unrelated rows into one case."""
+    missing = text.isin(EMPTY_ID)
+    return _unguarded(text.mask(missing, "") if missing.any() else text)
 
 
 def categories(text: pd.Series, empty: Collection[str]) -> tuple[pd.Categorical, dict[str, str]]:
     """Sorted categories, each under its most frequent spelling, and the other spellings that were merged into them."""
-    codes, distinct = pd.factorize(unguarded(text))
+    codes, distinct = pd.factorize(_unguarded(text))
     spellings = distinct.tolist()
     keys = [folded(spelling) for spelling in spellings]
     name_of: dict[str, str] = {}
@@ -54,6 +53,13 @@ def numbers(texts: list[str]) -> tuple[Floats, str | None]:
         return comma, None
     doubtful = (text for text, one, other in zip(texts, point, comma, strict=True) if "," in text and one > other)
     return point, next(doubtful, None) if with_comma == with_point else None
+
+
+def _unguarded(text: pd.Series) -> pd.Series:
+    """Text without the apostrophe that guards it from a spreadsheet."""
+    if not text.str.startswith("'").any():
+        return text
+    return text.where(~text.str.match(f"'+\\s*{FORMULA_START}"), text.str.slice(1))
 
 
 def _number(text: str, decimal: str) -> float:

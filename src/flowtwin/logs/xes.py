@@ -13,6 +13,7 @@ import pandas as pd
 
 from flowtwin.errors import InputError
 from flowtwin.logs.limits import check_rows
+from flowtwin.logs.names import EMPTY_ID
 from flowtwin.logs.tables import Table, frame_table
 
 CASE = "case:concept:name"
@@ -46,7 +47,8 @@ def trace_table(traces: Any, source: str) -> tuple[Table, list[str]]:
     for number, trace in enumerate(traces, 1):
         shared = {f"case:{key}": value for key, value in _plain(trace.attributes).items()}
         name = str(shared.get(CASE, "")).strip()
-        shared[CASE] = name if name and name not in names else f"{name} (trace {number})".strip()
+        distinctive = name not in EMPTY_ID and name not in names
+        shared[CASE] = name if distinctive else f"{name} (trace {number})".strip()
         names.add(name)
         rows.extend(_plain(event) | shared for event in trace)
         if not len(trace):
