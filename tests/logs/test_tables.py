@@ -8,7 +8,7 @@ import pytest
 
 from flowtwin.errors import InputError
 from flowtwin.logs import limits
-from flowtwin.logs.tables import frame_table, read_table
+from flowtwin.logs.tables import frame_table, parse_table, read_table
 
 TEXT = "id,step\n007,Évaluation\nNA,Congé\n"
 CELLS = [["007", "Évaluation"], ["NA", "Congé"]]
@@ -56,7 +56,7 @@ def test_a_row_with_too_many_cells_is_named(write):
 
 def test_a_short_row_is_damaged_only_where_short_rows_are_rare(write):
     assert read_table(write("id,step,days\n1,a\n2,b,Sat\n")).text("days").tolist() == ["", "Sat"]
-    assert list(read_table(write("id,step,days\n1 a,Sat\n" + "2,b,Sat\n" * 200), lenient=True).damaged) == [2]
+    assert list(parse_table(b"id,step,days\n1 a,Sat\n" + b"2,b,Sat\n" * 200, "log").damaged) == [2]
 
 
 def test_an_open_quote_does_not_swallow_rows_in_silence(write):
@@ -77,7 +77,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
     book.save(path)
     with pytest.raises(InputError, match='"January" and "February"'):
         read_table(path, ["id", "time"])
-    assert len(read_table(path, sheet="february").frame) == 1
+    assert len(parse_table(path.read_bytes(), "log", sheet="february").frame) == 1
 
 
 def test_a_zip_with_one_file_is_read_and_one_with_two_is_refused(tmp_path):

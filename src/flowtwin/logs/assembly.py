@@ -7,9 +7,12 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError
+from flowtwin.logs.layouts import TableSteps
 from flowtwin.logs.ledger import Ledger
 from flowtwin.logs.limits import MAX_CASE_EVENTS
-from flowtwin.logs.steps import Steps
+
+_PROBED_STEPS = 100_000
+_BACKWARD_RATIO = 100  # steps listed before an earlier one, for each that is not
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Assembly:
     arrival_given: Flags
 
 
-def assemble(steps: Steps, ledger: Ledger) -> Assembly:
+def assemble(steps: TableSteps, ledger: Ledger) -> Assembly:
     """Cases by arrival and events by completion. Ties keep the order of the file."""
     frame = steps.frame
     if frame.empty:
@@ -67,9 +70,11 @@ def assemble(steps: Steps, ledger: Ledger) -> Assembly:
 
 def _newest_first(position: Ints, owner: Ints, done: Floats) -> bool:
     """Whether the file lists each case backwards, and so its ties too."""
-    steps = pd.Series(done[:100_000]).groupby(owner[:100_000]).diff()
-    one_row_each = len(position) > 1 and (np.diff(position[:100_000]) == 0).any()
-    return not one_row_each and bool((steps < 0).sum() > 100 * (steps > 0).sum())
+    position, owner, done = position[:_PROBED_STEPS], owner[:_PROBED_STEPS], done[:_PROBED_STEPS]
+    if (np.diff(position) == 0).any():  # Steps that share a row are in the order of --steps.
+        return False
+    gaps = pd.Series(done).groupby(owner).diff()
+    return bool((gaps < 0).sum() > _BACKWARD_RATIO * (gaps > 0).sum())
 
 
 def _refuse_long_cases(owner: Ints, ids: pd.Index, source: str) -> None:

@@ -11,8 +11,8 @@ from flowtwin.arrays import Ints
 from flowtwin.errors import InputError
 from flowtwin.logs.header import UNNAMED
 from flowtwin.logs.names import EMPTY_TEXT, EMPTY_VALUE, folded
-from flowtwin.logs.tables import Table, as_text
-from flowtwin.logs.values import categories, numbers
+from flowtwin.logs.tables import InputTable
+from flowtwin.logs.values import as_text, categories, numbers
 
 MAX_CATEGORIES = 200
 FEW_VALUES = 20
@@ -24,10 +24,10 @@ _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
 
 
 @dataclass(frozen=True)
-class Source:
+class Records:
     """A table and some of its rows: the row at `positions[i]` describes `owner[i]`, of `count` cases or events."""
 
-    table: Table
+    table: InputTable
     positions: Ints
     owner: Ints
     count: int
@@ -37,36 +37,36 @@ class Source:
         return self.table.find(name, f"case:{name}", name.removeprefix("case:"))
 
 
-def attribute(source: Source, column: str, notes: list[str]) -> pd.Series:
+def read_attribute(records: Records, column: str, notes: list[str]) -> pd.Series:
     """The first value that each owner has in a column: floats if it holds numbers, and else categories."""
-    values = _typed(source, column, notes)
-    first, differs = _first_values(values, source)
-    _refuse_identifier(first, column, source.table.source)
+    values = _typed(records, column, notes)
+    first, differs = _first_values(values, records)
+    _refuse_identifier(first, column, records.table.source)
     if differs.any():
-        changing = len(np.unique(source.owner[differs]))
+        changing = len(np.unique(records.owner[differs]))
         notes.append(f'Cases in which "{column}" changes, which take its first value: {changing:,}.')
     return first
 
 
-def label(source: Source, column: str) -> pd.Series:
+def read_label(records: Records, column: str) -> pd.Series:
     """The one value that each case has in a column, as categories of text."""
-    first, differs = _first_values(pd.Series(categories(_text(source, column), EMPTY_TEXT)[0]), source)
+    first, differs = _first_values(pd.Series(categories(_text(records, column), EMPTY_TEXT)[0]), records)
     if differs.any():
-        row = source.table.frame.index[source.positions[np.argmax(differs)]]
+        row = records.table.frame.index[records.positions[np.argmax(differs)]]
         raise InputError(
-            f'{source.table.place(row)}: the label "{column}" differs from that of an earlier step of the same case. '
+            f'{records.table.place(row)}: the label "{column}" differs from that of an earlier step of the same case. '
             "Give --label a column with one value per case."
         )
-    _refuse_identifier(first, column, source.table.source)
+    _refuse_identifier(first, column, records.table.source)
     return first
 
 
-def candidates(source: Source, used: Collection[str]) -> list[str]:
+def candidate_attributes(records: Records, used: Collection[str]) -> list[str]:
     """The columns that could be attributes, judged on the first cases: they differ between cases and not within."""
-    owner = source.owner[:SAMPLED_ROWS]
-    sample = replace(source, positions=source.positions[:SAMPLED_ROWS], owner=owner, count=owner.max(initial=0) + 1)
+    owner = records.owner[:SAMPLED_ROWS]
+    sample = replace(records, positions=records.positions[:SAMPLED_ROWS], owner=owner, count=owner.max(initial=0) + 1)
     found = []
-    for column in source.table.columns:
+    for column in records.table.columns:
         if column in used or column.startswith(UNNAMED):
             continue
         try:
@@ -78,16 +78,16 @@ def candidates(source: Source, used: Collection[str]) -> list[str]:
     return found
 
 
-def _text(source: Source, column: str) -> pd.Series:
-    return as_text(source.table.frame[column].iloc[source.positions])
+def _text(records: Records, column: str) -> pd.Series:
+    return as_text(records.table.frame[column].iloc[records.positions])
 
 
-def _typed(source: Source, column: str, notes: list[str]) -> pd.Series:
-    cells = source.table.frame[column]
+def _typed(records: Records, column: str, notes: list[str]) -> pd.Series:
+    cells = records.table.frame[column]
     if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells):
-        floats = cells.iloc[source.positions].to_numpy(float, na_value=np.nan)
+        floats = cells.iloc[records.positions].to_numpy(float, na_value=np.nan)
         return pd.Series(np.where(np.isfinite(floats), floats, np.nan))
-    text = _text(source, column)
+    text = _text(records, column)
     codes, distinct = pd.factorize(text)
     spellings = distinct.tolist()
     parsed, doubtful = numbers(spellings)
@@ -101,25 +101,25 @@ def _typed(source: Source, column: str, notes: list[str]) -> pd.Series:
         return pd.Series(categories(text, EMPTY_TEXT)[0])
     if doubtful:
         raise InputError(
-            f'{source.table.place(text.index[np.argmax(text == doubtful)])}: "{doubtful}" in "{column}" could have a '
+            f'{records.table.place(text.index[np.argmax(text == doubtful)])}: "{doubtful}" in "{column}" could have a '
             "decimal comma or a thousands comma. Write numbers with a decimal point and no thousands mark."
         )
     if dirty.any():
-        place = f'{source.table.place(text.index[np.argmax(dirty)])}: "{text.iloc[np.argmax(dirty)]}" in "{column}"'
-        if dirty.mean() > max(DIRTY_SHARE, 1 / source.count) and len(np.unique(source.owner[dirty])) > 1:
+        place = f'{records.table.place(text.index[np.argmax(dirty)])}: "{text.iloc[np.argmax(dirty)]}" in "{column}"'
+        if dirty.mean() > max(DIRTY_SHARE, 1 / records.count) and len(np.unique(records.owner[dirty])) > 1:
             raise InputError(f"{place} is not a number, unlike most of that column. Correct or empty such cells.")
         notes.append(f"{place} is not a number. Such cells are taken as missing: {dirty.sum():,}.")
     return pd.Series(parsed[codes])
 
 
-def _first_values(values: pd.Series, source: Source) -> tuple[pd.Series, np.ndarray]:
+def _first_values(values: pd.Series, records: Records) -> tuple[pd.Series, np.ndarray]:
     """Each owner's first value that is not missing, and which rows differ from it."""
     is_text = isinstance(values.dtype, pd.CategoricalDtype)
     coded = values.cat.codes.to_numpy() if is_text else values.to_numpy()
     known = values.notna().to_numpy()
-    first = np.full(source.count, -1 if is_text else np.nan)
-    first[source.owner[known][::-1]] = coded[known][::-1]  # In reverse, so that the earliest is written last.
-    differs = known & (coded != first[source.owner])
+    first = np.full(records.count, -1 if is_text else np.nan)
+    first[records.owner[known][::-1]] = coded[known][::-1]  # In reverse, so that the earliest is written last.
+    differs = known & (coded != first[records.owner])
     if is_text:
         return pd.Series(pd.Categorical.from_codes(first, dtype=values.dtype).remove_unused_categories()), differs
     return pd.Series(first), differs

@@ -1,20 +1,18 @@
 """A second table with a row per case, joined to a log by case id."""
 
-import os
-
 import numpy as np
 import pandas as pd
 
 from flowtwin.errors import InputError, listing
-from flowtwin.logs.attributes import Source
+from flowtwin.logs.attributes import Records
 from flowtwin.logs.columns import USUAL_NAMES
-from flowtwin.logs.tables import frame_table, read_table
+from flowtwin.logs.tables import FileOrFrame, frame_table, read_table
 from flowtwin.logs.values import case_ids
 
 
 def join_cases(
-    cases: str | os.PathLike[str] | pd.DataFrame, key: str | None, ids: pd.Series, wanted: list[str], notes: list[str]
-) -> tuple[Source, str]:
+    cases: FileOrFrame, key: str | None, ids: pd.Series, wanted: list[str], notes: list[str]
+) -> tuple[Records, str]:
     """The row of each of `ids` in the table, and the table's id column. `key` is the log's own."""
     names = [key or "", *USUAL_NAMES["case"]]
     is_frame = isinstance(cases, pd.DataFrame)
@@ -42,4 +40,4 @@ def join_cases(
         notes.append(f"Cases with no row in {table.source}, whose attributes are missing: {(~found).sum():,}.")
     if unused := len(index) - len(np.unique(match[found])):
         notes.append(f"Rows of {table.source} that belong to no case of the log: {unused:,}.")
-    return Source(table, rows[match[found]], np.flatnonzero(found), len(ids)), column
+    return Records(table, rows[match[found]], np.flatnonzero(found), len(ids)), column

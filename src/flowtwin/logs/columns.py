@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.options import LogOptions
-from flowtwin.logs.tables import Table
+from flowtwin.logs.tables import InputTable
 from flowtwin.logs.times import parse_times
 
 # In order of preference. A patient's id is not among them, since it would join the visits of one person.
@@ -52,11 +52,11 @@ def expected_names(options: LogOptions) -> list[str]:
     return [*given, *options.steps, *options.attributes, *(name for names in USUAL_NAMES.values() for name in names)]
 
 
-def find_columns(table: Table, options: LogOptions) -> Columns:
+def find_columns(table: InputTable, options: LogOptions) -> Columns:
     return _visit_columns(table, options) if options.steps else _event_columns(table, options)
 
 
-def remembered(options: LogOptions, columns: Columns, table: Table) -> LogOptions:
+def remembered(options: LogOptions, columns: Columns, table: InputTable) -> LogOptions:
     """The options, with each choice among several usual names written down so that a later export repeats it."""
     for role in ("case", "activity", "time"):
         rivals = [name for name in USUAL_NAMES[role] if table.find(name)]
@@ -65,14 +65,14 @@ def remembered(options: LogOptions, columns: Columns, table: Table) -> LogOption
     return options
 
 
-def _column(table: Table, options: LogOptions, role: str) -> str | None:
+def _column(table: InputTable, options: LogOptions, role: str) -> str | None:
     name = getattr(options, role, None)
     if name is None:
         return table.find(*USUAL_NAMES[role])
     return table.require(name, f"Give --{role} one of these.") if name else None
 
 
-def _visit_columns(table: Table, options: LogOptions) -> Columns:
+def _visit_columns(table: InputTable, options: LogOptions) -> Columns:
     for role in ("activity", "time", "start", "resource", "arrival"):
         if getattr(options, role):
             raise InputError(f"{table.source}: --steps reads one row per visit, so --{role} does not apply. Drop one.")
@@ -83,7 +83,7 @@ def _visit_columns(table: Table, options: LogOptions) -> Columns:
     return Columns(case=_column(table, options, "case"), date=None if date in steps else date, steps=steps)
 
 
-def _event_columns(table: Table, options: LogOptions) -> Columns:
+def _event_columns(table: InputTable, options: LogOptions) -> Columns:
     found = {role: _column(table, options, role) for role in USUAL_NAMES}
     for role in ("start", "arrival"):
         name = found[role]
@@ -109,7 +109,7 @@ def _event_columns(table: Table, options: LogOptions) -> Columns:
     return Columns(**found, steps=())
 
 
-def _holds_times(table: Table, column: str) -> bool:
+def _holds_times(table: InputTable, column: str) -> bool:
     """A column called `arrival` may as well hold `ambulance`."""
     first = replace(table, frame=table.frame[[column]].iloc[:_PROBED_ROWS])
     attempts = (parse_times(first, [column], order)[0][0] for order in ("dmy", "mdy"))

@@ -17,12 +17,12 @@ from flowtwin.logs.eventlog import EventLog
 LIKELY = 0.5
 # Where nothing else suggests a cut, as when arrivals stop and the last cases run out, more is needed.
 NEARLY_CERTAIN = 0.95
-DRAINED_ARRIVALS = 10
-MIN_CONTINUATIONS = 3
-CUT_AT_A_GAP = 3
-SELDOM = 0.05
-PILE_UP_RATIO = 10
-PILE_UP_EVIDENCE = 8.0
+DRAINED_ARRIVALS = 10  # mean gaps between arrivals, from the last arrival to the last event
+MIN_CONTINUATIONS = 3  # An activity that fewer cases go on from is an end.
+CUT_AT_A_GAP = 3  # cases that a gap must cut off to count as a hole, and not as a closure
+SELDOM = 0.05  # the share of an activity's events that end a case, away from the edge
+PILE_UP_RATIO = 10  # that share near the edge, over that away from it
+PILE_UP_EVIDENCE = 8.0  # a log likelihood ratio
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,8 @@ def _pile_up(silence: Floats, room: Floats, needed: float = PILE_UP_EVIDENCE) ->
     near = np.searchsorted(reach, reach, side="right")
     near_events = near + np.searchsorted(np.sort(room), reach, side="right")
     stops, events = len(reach), len(reach) + len(room)
-    evidence = _fit(near, near_events) + _fit(stops - near, events - near_events) - _fit(stops, events)
+    apart = _log_likelihood(near, near_events) + _log_likelihood(stops - near, events - near_events)
+    evidence = apart - _log_likelihood(stops, events)
     elsewhere = (stops - near + 1) / np.maximum(events - near_events, 1)
     excess = (near > PILE_UP_RATIO * elsewhere * near_events) & (elsewhere < SELDOM) & (near_events < events / 2)
     best = np.argmax(np.where(excess, evidence, 0))
@@ -146,7 +147,7 @@ def _pile_up(silence: Floats, room: Floats, needed: float = PILE_UP_EVIDENCE) ->
     return max(found, _pile_up(silence[silence > found], room[room > found], PILE_UP_EVIDENCE / 2))
 
 
-def _fit(stops: Ints | int, events: Ints | int) -> Floats:
+def _log_likelihood(stops: Ints | int, events: Ints | int) -> Floats:
     """The log-likelihood of so many stops among so many events, at the share that suits them best."""
     share = stops / np.maximum(events, 1)
     return xlogy(stops, share) + xlogy(events - stops, 1 - share)

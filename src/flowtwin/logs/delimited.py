@@ -16,11 +16,11 @@ from pyarrow import csv as arrow_csv
 from flowtwin.errors import InputError
 from flowtwin.logs.header import SEARCHED_ROWS, column_names, find_header
 from flowtwin.logs.limits import check_rows
+from flowtwin.logs.values import PADDING
 
 SEPARATORS = ",;\t|"
 SAMPLE_BYTES = 1 << 17
 BLOCK_BYTES = 1 << 24
-PADDING = " \t\r\n\0\x1a\u00a0\u2007\u202f\u200b\u3000\ufeff"
 # Some programs leave out the empty cells at the end of every row. Where short rows are rare, they have lost a cell.
 RARE_SHARE = 0.01
 
@@ -31,7 +31,7 @@ def read_delimited(data: bytes, source: str, expected: Collection[str]) -> tuple
     try:
         samples = {separator: _sample(data, separator) for separator in SEPARATORS}
         headers = {separator: find_header(rows, expected) for separator, rows in samples.items()}
-        separator = max(SEPARATORS, key=lambda separator: headers[separator][:2])
+        separator = max(SEPARATORS, key=lambda separator: headers[separator].evidence)
         rows, position = samples[separator], headers[separator].position
         if not any("".join(row).strip(PADDING) for row in rows):
             raise InputError(f"{source} is empty. Export it again.")

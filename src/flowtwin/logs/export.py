@@ -13,13 +13,14 @@ from flowtwin.arrays import Floats
 from flowtwin.clock import Clock, as_times
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.times import ROUNDING_MINUTES
 from flowtwin.logs.values import FORMULA_START
-from flowtwin.logs.xes import CASE, xes_bytes
+from flowtwin.logs.xes import CASE_KEY, xes_bytes
 
 SUFFIXES = (".csv", ".csv.gz", ".parquet", ".xes", ".xes.gz")
 _TIMES = ("timestamp", "start", "arrival")
 _XES_KEYS = {
-    "case_id": CASE,
+    "case_id": CASE_KEY,
     "activity": "concept:name",
     "timestamp": "time:timestamp",
     "start": "start_timestamp",
@@ -42,7 +43,7 @@ def to_frame(log: EventLog) -> pd.DataFrame:
     }
     if not np.isnan(start).all():
         columns["start"] = _local_times(start, log.clock)
-    if (np.minimum.reduceat(np.fmin(start, log.done), log.bounds[:-1]) - log.arrival > 1e-6).any():
+    if (np.minimum.reduceat(np.fmin(start, log.done), log.bounds[:-1]) - log.arrival > ROUNDING_MINUTES).any():
         columns["arrival"] = _local_times(log.arrival[log.case], log.clock)
     columns |= {name: events[name] for name in events if name not in ("case", "activity", "start", "done")}
     described = {name: log.attributes[name] for name in log.attributes}
@@ -62,7 +63,7 @@ def write_log(log: EventLog, path: str | os.PathLike[str]) -> None:
     if name.endswith(".parquet"):
         # A Parquet column has one zone, so times whose offset changes are kept as text.
         _write((_times_as_text(frame) if frame["timestamp"].dtype == object else frame).to_parquet(), Path(path))
-    elif ".xes" in name[-7:]:
+    elif name.endswith((".xes", ".xes.gz")):
         of_case = [name for name in frame if name not in (*_XES_KEYS, *log.events)]
         frame = frame.rename(columns=_XES_KEYS | {name: f"case:{name.removeprefix('case:')}" for name in of_case})
         _write(xes_bytes(frame), Path(path))

@@ -11,11 +11,16 @@ UNNAMED = "unnamed column "
 
 
 class Header(NamedTuple):
-    """A candidate for the header. The greater of two is the likelier."""
+    """A candidate for the header: its row, and the evidence for it."""
 
     expected_names: int
     usual_cells: int
     position: int
+
+    @property
+    def evidence(self) -> tuple[int, int]:
+        """Greater for the likelier of two candidates."""
+        return self.expected_names, self.usual_cells
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Header:

@@ -2,7 +2,6 @@
 
 import math
 import shlex
-from collections import Counter
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -16,7 +15,9 @@ from flowtwin.logs.coverage import covered
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import kpis, visits
 from flowtwin.logs.leaving import unnamed_leaving
+from flowtwin.logs.ledger import REPEATED_HEADER
 from flowtwin.logs.options import LogOptions
+from flowtwin.logs.times import ROUNDING_MINUTES
 
 NOT_BEGUN = "began before the extract or in a gap of it"
 NOT_FINISHED = "has no recorded end"
@@ -61,11 +62,6 @@ class Inspection:
     notes: tuple[str, ...]
     fit_arguments: tuple[str, ...]
 
-    @property
-    def reasons(self) -> dict[str, int]:
-        """How many rows were set aside for each reason, whatever their cells held."""
-        return dict(Counter(entry.reason.partition(' ("')[0] for entry in self.set_aside))
-
     def fit_command(self, *more: str) -> str:
         """The command to run next, with further arguments such as a roster."""
         return shlex.join(["flowtwin", "fit", *self.fit_arguments, *more, "--out", "twin"])
@@ -82,7 +78,7 @@ def inspect_log(log: EventLog) -> Inspection:
     first, last = _spelled(log.clock.wall(np.array([log.arrival.min(), log.done.max()])))
     ends = log.events["activity"].iloc[log.bounds[1:] - 1][log.whole]
     aside = log.set_aside
-    lost = aside["case"][~aside["case"].isin(log.cases["id"]) & (aside["reason"] != "repeats the header")]
+    lost = aside["case"][~aside["case"].isin(log.cases["id"]) & (aside["reason"] != REPEATED_HEADER)]
     return Inspection(
         source=log.source,
         rows=reading.rows,
@@ -176,7 +172,7 @@ def _doubts(log: EventLog, ends: pd.Series) -> list[str]:
 
 
 def _overlapping(log: EventLog) -> Flags:
-    return log.events["start"].to_numpy(float) < log.ready - 1e-6
+    return log.events["start"].to_numpy(float) < log.ready - ROUNDING_MINUTES
 
 
 def _odd_ends(log: EventLog, ends: pd.Series) -> list[str]:

@@ -6,6 +6,7 @@ import pandas as pd
 from flowtwin.arrays import Floats
 from flowtwin.clock import HOUR
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.times import ROUNDING_MINUTES
 
 TARGET_STAY_MINUTES = 4.0 * HOUR
 
@@ -37,5 +38,5 @@ def kpis(log: EventLog, target_stay_minutes: float = TARGET_STAY_MINUTES) -> dic
         figures[f"{name}_p90"] = minutes.quantile(0.9)
     figures["left_share"] = table["left"].mean()
     # The slack keeps a stay of exactly the target within it, whatever the rounding of its two times.
-    figures["within_target_share"] = (table["los"] <= target_stay_minutes + 1e-6).mean()
+    figures["within_target_share"] = (table["los"] <= target_stay_minutes + ROUNDING_MINUTES).mean()
     return {name: float(value) for name, value in figures.items()}

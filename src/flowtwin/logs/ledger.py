@@ -8,10 +8,13 @@ import pandas as pd
 
 from flowtwin.arrays import Flags
 from flowtwin.errors import InputError
-from flowtwin.logs.tables import Table
+from flowtwin.logs.columns import Columns
+from flowtwin.logs.tables import InputTable
+from flowtwin.logs.values import TEXT, case_ids
 
 BROKEN_SHARE = 0.01
 BROKEN_IN_SMALL_FILE = 5
+REPEATED_HEADER = "repeats the header"
 
 
 def entries(rows: object = (), cases: object = (), reasons: object = ()) -> pd.DataFrame:
@@ -34,7 +37,7 @@ class Reading:
 class Ledger:
     """Which rows of a table are still `kept`, and which are `broken`, so that their case has lost something."""
 
-    def __init__(self, table: Table, ids: pd.Series) -> None:
+    def __init__(self, table: InputTable, ids: pd.Series) -> None:
         self.table = table
         self.ids = ids
         self.kept = np.ones(len(table.frame), dtype=bool)
@@ -77,3 +80,18 @@ class Ledger:
         if rows.any():
             self.kept &= ~rows
             self._entries.append(entries(self.table.frame.index[rows], self.ids[rows].to_numpy(object), reasons))
+
+
+def open_ledger(table: InputTable, columns: Columns) -> Ledger:
+    """Begin the account of a table, with the rows that are no records at all."""
+    if table.frame.empty:
+        raise InputError(f"{table.source} has no rows below its header. Export it again.")
+    ids = case_ids(table.text(columns.case)) if columns.case else "row " + table.frame.index.to_series().astype(TEXT)
+    ledger = Ledger(table, ids)
+    time = columns.time or columns.steps[0]
+    if pd.api.types.is_string_dtype(table.frame[time].dtype):
+        ledger.omit(table.frame[time].eq(time).fillna(False).to_numpy(bool), REPEATED_HEADER)
+    for reason in dict.fromkeys(table.damaged.values()):
+        rows = table.frame.index.isin([row for row, why in table.damaged.items() if why == reason])
+        ledger.reject(rows, reason, "Put quotes around cells that hold the separator.")
+    return ledger

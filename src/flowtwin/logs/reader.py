@@ -4,30 +4,27 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from flowtwin.errors import InputError, listing
-from flowtwin.logs import attributes as described
 from flowtwin.logs.assembly import Assembly, assemble
-from flowtwin.logs.attributes import Source
+from flowtwin.logs.attributes import Records, candidate_attributes, read_attribute, read_label
 from flowtwin.logs.casetable import join_cases
 from flowtwin.logs.columns import Columns, expected_names, find_columns, remembered
 from flowtwin.logs.cutoff import mark_cut_off
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.files import read_bytes
-from flowtwin.logs.ledger import Ledger, Reading, entries
+from flowtwin.logs.layouts import event_steps, visit_steps
+from flowtwin.logs.ledger import Ledger, Reading, entries, open_ledger
 from flowtwin.logs.names import EMPTY_TEXT, column_key, folded
 from flowtwin.logs.options import LogOptions
-from flowtwin.logs.steps import event_steps, open_ledger, visit_steps
-from flowtwin.logs.tables import Table, frame_table, parse_table
+from flowtwin.logs.tables import FileOrFrame, InputTable, frame_table, parse_table
 from flowtwin.logs.times import parse_instant
 from flowtwin.logs.values import categories
 from flowtwin.logs.xes import is_xes, read_xes, trace_table
-
-FileOrFrame: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 class MissingColumn(InputError):
@@ -59,36 +56,40 @@ def read_log(
     columns = find_columns(table, options)
     ledger = open_ledger(table, columns)
     steps = (visit_steps if options.steps else event_steps)(ledger, columns, options)
-    parts, timing = assemble(steps, ledger), steps.timing
+    assembly, timing = assemble(steps, ledger), steps.timing
     columns = replace(columns, date=timing.dated_by)
     options = replace(remembered(options, columns, table), date_order=timing.date_order)
-    options = _with_known_activities(options, list(parts.events["activity"].cat.categories), table.source, later_export)
-    del steps
+    options = _with_known_activities(
+        options, list(assembly.events["activity"].cat.categories), table.source, later_export
+    )
+    del steps  # A long log needs the memory.
 
     now = parse_instant(known_at, "--at", timing.clock, options.date_order) if known_at else np.inf
-    sources = [_known_steps(table, parts, now)]
+    records = [_known_steps(table, assembly, now)]
     used = [*columns.by_role().values(), *columns.steps]
     if cases is not None:
-        ids = ledger.ids.iloc[parts.positions[~parts.events["case"].duplicated()]]
+        ids = ledger.ids.iloc[assembly.positions[~assembly.events["case"].duplicated()]]
         joined, key = join_cases(cases, columns.case, ids, [*options.attributes, label or ""], ledger.notes)
-        sources, used = [joined, *sources], [*used, key]
-    attributes = _case_attributes(sources, options.attributes, columns, ledger)
+        records, used = [joined, *records], [*used, key]
+    attributes = _case_attributes(records, options.attributes, columns, ledger)
     if label is not None:
-        parts.cases["label"] = described.label(*_locate(label, sources, "--label"))
-    _describe_events(parts, columns, event_attributes, ledger)
+        assembly.cases["label"] = read_label(*_locate(label, records, "--label"))
+    _describe_events(assembly, columns, event_attributes, ledger)
     reading = Reading(
         rows=len(table.frame),
         columns=columns.by_role(),
         set_aside=_set_aside(ledger, empty_traces),
         notes=tuple(ledger.notes),
-        candidate_attributes=tuple(dict.fromkeys(name for s in sources for name in described.candidates(s, used))),
-        cases_source=None if cases is None else sources[0].table.source,
+        candidate_attributes=tuple(
+            dict.fromkeys(name for rows in records for name in candidate_attributes(rows, used))
+        ),
+        cases_source=None if cases is None else records[0].table.source,
     )
-    log = EventLog(parts.events, parts.cases, attributes, options, timing.clock, table.source, reading)
-    return mark_cut_off(log, parts.arrival_given)
+    log = EventLog(assembly.events, assembly.cases, attributes, options, timing.clock, table.source, reading)
+    return mark_cut_off(log, assembly.arrival_given)
 
 
-def _load(source: FileOrFrame | Any, options: LogOptions) -> tuple[Table, list[str]]:
+def _load(source: FileOrFrame | Any, options: LogOptions) -> tuple[InputTable, list[str]]:
     """The source as a table, and the cases that it names without any event."""
     if isinstance(source, pd.DataFrame):
         return frame_table(source, "the DataFrame"), []
@@ -103,10 +104,10 @@ def _load(source: FileOrFrame | Any, options: LogOptions) -> tuple[Table, list[s
     raise InputError(f"A log is a path, a pandas DataFrame or a pm4py EventLog, not a {type(source).__name__}.")
 
 
-def _known_steps(table: Table, parts: Assembly, now: float) -> Source:
-    done = parts.events["done"].to_numpy()
+def _known_steps(table: InputTable, assembly: Assembly, now: float) -> Records:
+    done = assembly.events["done"].to_numpy()
     known = done <= now if done.min() <= now < done.max() else slice(None)
-    return Source(table, parts.positions[known], parts.events["case"].to_numpy()[known], len(parts.cases))
+    return Records(table, assembly.positions[known], assembly.events["case"].to_numpy()[known], len(assembly.cases))
 
 
 def _with_known_activities(options: LogOptions, activities: list[str], source: str, lenient: bool) -> LogOptions:
@@ -128,45 +129,45 @@ def _with_known_activities(options: LogOptions, activities: list[str], source: s
     return replace(options, seen=seen, left=left, end=spelled("--end", options.end))
 
 
-def _locate(name: str, sources: list[Source], flag: str) -> tuple[Source, str]:
-    for source in sources:
-        if column := source.find(name):
-            return source, column
-    files = " and ".join(source.table.source for source in sources)
-    names = listing(dict.fromkeys(column for source in sources for column in source.table.columns), 40)
+def _locate(name: str, records: list[Records], flag: str) -> tuple[Records, str]:
+    for rows in records:
+        if column := rows.find(name):
+            return rows, column
+    files = " and ".join(rows.table.source for rows in records)
+    names = listing(dict.fromkeys(column for rows in records for column in rows.table.columns), 40)
     error = MissingColumn(f'{files}: there is no column "{name}". Give {flag} some of {names}, or add it with --cases.')
     error.name = name
     raise error
 
 
-def _case_attributes(sources: list[Source], names: tuple[str, ...], columns: Columns, ledger: Ledger) -> pd.DataFrame:
-    table = pd.DataFrame(index=pd.RangeIndex(sources[0].count))
+def _case_attributes(records: list[Records], names: tuple[str, ...], columns: Columns, ledger: Ledger) -> pd.DataFrame:
+    table = pd.DataFrame(index=pd.RangeIndex(records[0].count))
     for name in names:
-        source, column = _locate(name, sources, "--attributes")
+        rows, column = _locate(name, records, "--attributes")
         if column in (columns.case, columns.activity, columns.time, columns.start, columns.arrival, *columns.steps):
             raise InputError(
-                f'{source.table.source}: "{column}" is the identifier, activity or time of a step, so it cannot be '
+                f'{rows.table.source}: "{column}" is the identifier, activity or time of a step, so it cannot be '
                 "an attribute. Leave it out of --attributes."
             )
-        table[name] = described.attribute(source, column, ledger.notes)
+        table[name] = read_attribute(rows, column, ledger.notes)
         if table[name].isna().all():
-            raise InputError(f'{source.table.source}: "{column}" has no values. Leave it out of --attributes.')
+            raise InputError(f'{rows.table.source}: "{column}" has no values. Leave it out of --attributes.')
     return table
 
 
-def _describe_events(parts: Assembly, columns: Columns, names: Sequence[str], ledger: Ledger) -> None:
-    table, events = ledger.table, parts.events
+def _describe_events(assembly: Assembly, columns: Columns, names: Sequence[str], ledger: Ledger) -> None:
+    table, events = ledger.table, assembly.events
     if columns.resource:
         # An export that held the ids as floats writes 10861.0.
-        text = table.text(columns.resource).iloc[parts.positions].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        text = table.text(columns.resource).iloc[assembly.positions].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
         events["resource"] = categories(text, EMPTY_TEXT)[0]
-    source = Source(table, parts.positions, np.arange(len(events)), len(events))
+    rows = Records(table, assembly.positions, np.arange(len(events)), len(events))
     for name in dict.fromkeys(names):
-        _, column = _locate(name, [source], "--event-attributes")
+        _, column = _locate(name, [rows], "--event-attributes")
         if name not in events and column == columns.resource:
             events[name] = events["resource"]  # Staff numbers are names, and no quantity.
         elif name not in events:
-            events[name] = described.attribute(source, column, ledger.notes)
+            events[name] = read_attribute(rows, column, ledger.notes)
         elif column != getattr(columns, name, None) or name not in ("activity", "resource"):
             raise InputError(f'{table.source}: the name "{name}" is taken in a log\'s events. Rename that column.')
 

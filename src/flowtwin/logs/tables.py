@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,19 +12,21 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from flowtwin.errors import InputError, listing
-from flowtwin.logs.delimited import PADDING, read_delimited
+from flowtwin.logs.delimited import read_delimited
 from flowtwin.logs.files import as_utf8, read_bytes
 from flowtwin.logs.header import column_names
 from flowtwin.logs.limits import check_rows, check_size
 from flowtwin.logs.names import column_key
+from flowtwin.logs.values import TEXT, as_text
 from flowtwin.logs.workbook import read_workbook
 
-TEXT = "string[pyarrow]"
+FileOrFrame: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """`frame` is indexed by the file's own row numbers, from 1.
 
     Cells of text files and workbooks are text without outer spaces, and empty where blank. Parquet files and
@@ -71,23 +74,21 @@ class Table:
                 raise InputError(f'{self.source} has two different columns named "{name}". Rename one of them.')
 
 
-def read_table(
-    path: str | os.PathLike[str], expected: Collection[str] = (), *, sheet: str | None = None, lenient: bool = False
-) -> Table:
+def read_table(path: str | os.PathLike[str], expected: Collection[str] = ()) -> InputTable:
     """Read delimited text, Parquet or a workbook, packed or not. Title rows and blank rows are skipped.
 
     `expected` are column names, not all needed, that help to find the header and the sheet. A row whose cells do
-    not fit the header is an error, unless `lenient` leaves it to the caller.
+    not fit the header is an error.
     """
-    table = parse_table(read_bytes(Path(path)), str(path), expected, sheet)
-    if table.damaged and not lenient:
+    table = parse_table(read_bytes(Path(path)), str(path), expected)
+    if table.damaged:
         row = min(table.damaged)
         raise InputError(f"{table.place(row)} {table.damaged[row]}. Put quotes around a cell that holds a separator.")
     return table
 
 
-def parse_table(data: bytes, source: str, expected: Collection[str] = (), sheet: str | None = None) -> Table:
-    """The table in a file's unpacked content."""
+def parse_table(data: bytes, source: str, expected: Collection[str] = (), sheet: str | None = None) -> InputTable:
+    """The table in a file's unpacked content. Rows that do not fit the header are left to the caller."""
     if data.startswith(b"PAR1"):
         return frame_table(_read_parquet(data, source), source)
     damaged: dict[int, str] = {}
@@ -97,25 +98,16 @@ def parse_table(data: bytes, source: str, expected: Collection[str] = (), sheet:
         data = as_utf8(data, source)
         frame, damaged = read_delimited(data, source, expected)
     frame = _without_blank_rows(frame)
-    return Table(frame, source, {row: why for row, why in damaged.items() if row in frame.index})
+    return InputTable(frame, source, {row: why for row, why in damaged.items() if row in frame.index})
 
 
-def frame_table(frame: pd.DataFrame, source: str) -> Table:
+def frame_table(frame: pd.DataFrame, source: str) -> InputTable:
     """A DataFrame as a table. Its rows are numbered from 1, and a named index counts as a column."""
     check_rows(len(frame), source)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
     frame = frame.set_axis(column_names([str(name) for name in frame.columns]), axis=1)
-    return Table(_without_blank_rows(frame.set_axis(pd.RangeIndex(1, len(frame) + 1))), source)
-
-
-def as_text(values: pd.Series) -> pd.Series:
-    """Values of any type as text, as `Table.text` gives them."""
-    if values.dtype == TEXT and not values.hasnans:
-        return values.str.strip(PADDING)
-    text = values.astype(TEXT).fillna("").str.strip(PADDING)
-    # One missing value turns a column of whole numbers into floats.
-    return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(values) else text
+    return InputTable(_without_blank_rows(frame.set_axis(pd.RangeIndex(1, len(frame) + 1))), source)
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,9 @@ from flowtwin.clock import DAY, HOUR, Clock
 from flowtwin.errors import InputError
 from flowtwin.logs.dates import read_dates
 from flowtwin.logs.names import EMPTY_VALUE, folded
-from flowtwin.logs.tables import Table
+from flowtwin.logs.tables import InputTable
+
+ROUNDING_MINUTES = 1e-6  # Times that differ by less are one time, reached by different sums.
 
 _CLOCK = re.compile(r"(?P<hours>\d\d?)[:.h](?P<minutes>\d\d)(?:[:.](?P<seconds>\d\d))?(?:(?P<half>[ap])\.?m\.?)?")
 _PARTS = (
@@ -59,7 +61,9 @@ class _Cells:
     timed: Flags
 
 
-def parse_times(table: Table, columns: Sequence[str], date_order: str | None = None) -> tuple[list[Times], str | None]:
+def parse_times(
+    table: InputTable, columns: Sequence[str], date_order: str | None = None
+) -> tuple[list[Times], str | None]:
     """Read columns of dates with times, and say in which order their day and month were taken.
 
     Raises `InputError` if `date_order` is not given and the dates do not settle it.
@@ -80,7 +84,7 @@ def parse_times(table: Table, columns: Sequence[str], date_order: str | None = N
 
 def parse_instant(text: str, source: str, clock: Clock, date_order: str | None = None) -> float:
     """One typed date and time. With no offset of its own, it is read on the `clock`. `source` names it in messages."""
-    table = Table(pd.DataFrame({"time": [text]}), source, row_word="")
+    table = InputTable(pd.DataFrame({"time": [text]}), source, row_word="")
     (times,), _ = parse_times(table, ["time"], date_order)
     if np.isnan(times.wall[0]):
         raise InputError(f'{source}: "{text}" is not a date and time. Write it as 2025-03-14 08:00.')
@@ -104,7 +108,7 @@ def _time_of_day(text: str) -> float:
     return total if minutes < 60 and seconds <= 60 and total <= DAY else math.nan
 
 
-def _parse_column(table: Table, column: str) -> Times | _Cells:
+def _parse_column(table: InputTable, column: str) -> Times | _Cells:
     """The times, or else the split text, whose dates wait until all columns have settled their order."""
     if typed := _typed(table.frame[column]):
         return typed

@@ -1,4 +1,4 @@
-"""Cells as categories and numbers."""
+"""Cells as text, categories and numbers."""
 
 import math
 import re
@@ -10,6 +10,8 @@ import pandas as pd
 from flowtwin.arrays import Floats
 from flowtwin.logs.names import EMPTY_ID, folded, tidy
 
+TEXT = "string[pyarrow]"
+PADDING = " \t\r\n\0\x1a\u00a0\u2007\u202f\u200b\u3000\ufeff"
 # A spreadsheet runs a cell that begins with one of these, unless an apostrophe stands before it.
 FORMULA_START = r"[=+\-@\t\r]"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?"
@@ -18,6 +20,15 @@ _STYLES = {
     decimal: re.compile(f"{_PLAIN.format(decimal)}|{_GROUPED.format(thousands, decimal)}")
     for decimal, thousands in (".,", ",.")
 }
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Values of any type as text, without padding. A missing one is empty."""
+    if values.dtype == TEXT and not values.hasnans:
+        return values.str.strip(PADDING)
+    text = values.astype(TEXT).fillna("").str.strip(PADDING)
+    # One missing value turns a column of whole numbers into floats.
+    return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(values) else text
 
 
 def case_ids(text: pd.Series) -> pd.Series:

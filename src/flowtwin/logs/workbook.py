@@ -8,9 +8,9 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from flowtwin.errors import InputError, listing
-from flowtwin.logs.delimited import PADDING
 from flowtwin.logs.header import SEARCHED_ROWS, column_names, find_header
 from flowtwin.logs.names import folded
+from flowtwin.logs.values import PADDING, TEXT
 
 
 def read_workbook(data: bytes, source: str, expected: Collection[str], sheet: str | None) -> pd.DataFrame:
@@ -25,7 +25,7 @@ def read_workbook(data: bytes, source: str, expected: Collection[str], sheet: st
         raise InputError(f"{source} cannot be read as a workbook ({error}). Save it as .xlsx or CSV.") from None
     position = find_header(rows[:SEARCHED_ROWS], expected).position
     numbers = pd.RangeIndex(position + 2, len(rows) + 1)
-    return pd.DataFrame(rows[position + 1 :], numbers, column_names(rows[position]), dtype="string[pyarrow]")
+    return pd.DataFrame(rows[position + 1 :], numbers, column_names(rows[position]), dtype=TEXT)
 
 
 def _likeliest(book: CalamineWorkbook, names: list[str], source: str, expected: Collection[str]) -> str:
@@ -43,10 +43,10 @@ def _likeliest(book: CalamineWorkbook, names: list[str], source: str, expected: 
 
 def _rows(book: CalamineWorkbook, name: str, most: int | None = None) -> list[list[str]]:
     cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most)
-    return [[_as_text(cell) for cell in row] for row in cells]
+    return [[_cell_text(cell) for cell in row] for row in cells]
 
 
-def _as_text(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime):

@@ -14,9 +14,9 @@ import pandas as pd
 from flowtwin.errors import InputError
 from flowtwin.logs.limits import check_rows
 from flowtwin.logs.names import EMPTY_ID
-from flowtwin.logs.tables import Table, frame_table
+from flowtwin.logs.tables import InputTable, frame_table
 
-CASE = "case:concept:name"
+CASE_KEY = "case:concept:name"
 _QUIET = {"show_progress_bar": False}
 
 
@@ -24,7 +24,7 @@ def is_xes(data: bytes) -> bool:
     return re.match(rb"[\s\xef\xbb\xbf\xfe\xff]*<(\?xml|!--|log\b)", data[:1000].replace(b"\0", b"")) is not None
 
 
-def read_xes(data: bytes, source: str) -> tuple[Table, list[str]]:
+def read_xes(data: bytes, source: str) -> tuple[InputTable, list[str]]:
     """The events of an XES document, and the names of its traces that have none."""
     check_rows(data.count(b"<event"), source)
     # pm4py turns dates into UTC and drops their offsets. As strings they keep the local clock.
@@ -40,19 +40,19 @@ def read_xes(data: bytes, source: str) -> tuple[Table, list[str]]:
     return trace_table(traces, source)
 
 
-def trace_table(traces: Any, source: str) -> tuple[Table, list[str]]:
+def trace_table(traces: Any, source: str) -> tuple[InputTable, list[str]]:
     """A pm4py log as a row per event, and the names of the traces that have none. Every trace is its own case."""
     rows: list[dict[str, object]] = []
     empty, names = [], set()
     for number, trace in enumerate(traces, 1):
         shared = {f"case:{key}": value for key, value in _plain(trace.attributes).items()}
-        name = str(shared.get(CASE, "")).strip()
+        name = str(shared.get(CASE_KEY, "")).strip()
         distinctive = name not in EMPTY_ID and name not in names
-        shared[CASE] = name if distinctive else f"{name} (trace {number})".strip()
+        shared[CASE_KEY] = name if distinctive else f"{name} (trace {number})".strip()
         names.add(name)
         rows.extend(_plain(event) | shared for event in trace)
         if not len(trace):
-            empty.append(str(shared[CASE]))
+            empty.append(str(shared[CASE_KEY]))
     if not rows:
         raise InputError(f"{source} holds no events. Export it again, with its traces.")
     return replace(frame_table(pd.DataFrame(rows), source), row_word="event"), empty

@@ -11,7 +11,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, HOUR, Clock, as_times
 from flowtwin.errors import InputError
 from flowtwin.logs.ledger import Ledger
-from flowtwin.logs.times import Times
+from flowtwin.logs.times import ROUNDING_MINUTES, Times
 
 YEAR = 365 * DAY
 _ZONE_STEP = 30  # Every zone changes its clock on a half hour of UTC.
@@ -43,8 +43,8 @@ class Instants:
             return self.early
         plain = ~self.repeated & ~np.isnan(self.early)
         for group in (np.zeros_like(case), case):
-            steps = pd.Series(self.early[plain]).groupby(group[plain]).diff()
-            forward, backward = (steps > 0).sum(), (steps < 0).sum()
+            gaps = pd.Series(self.early[plain]).groupby(group[plain]).diff()
+            forward, backward = (gaps > 0).sum(), (gaps < 0).sum()
             if min(forward, backward) <= 0.001 * max(forward, backward) and (group is case or plain.sum() > 100):
                 rows = np.flatnonzero(self.repeated)[:: 1 if forward >= backward else -1]
                 latest = np.full(len(case), np.nan)
@@ -87,7 +87,7 @@ def to_instants(times: Times, clock: Clock, ledger: Ledger, column: str) -> Inst
         return Instants(early, early)
     offsets = np.asarray(clock.offsets)
     late = times.wall - offsets[np.searchsorted(clock.changes + offsets[1:], times.wall, side="right")]
-    skipped = ~given & (np.abs(clock.wall(early) - times.wall) > 1e-6)
+    skipped = ~given & (np.abs(clock.wall(early) - times.wall) > ROUNDING_MINUTES)
     instants = Instants(early, np.where(given | skipped, early, late))
     ledger.note(skipped, f'Times in "{column}" that the clock skipped, taken as the moment when it went forward')
     ledger.note(instants.repeated, f'Times in "{column}" from an hour that repeats, placed by the order of their steps')

@@ -10,7 +10,7 @@ from flowtwin.arrays import Ints
 from flowtwin.clock import DAY, WEEK, Clock, minute_of_week
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
-from flowtwin.logs.tables import Table, frame_table, read_table
+from flowtwin.logs.tables import InputTable, frame_table, read_table
 from flowtwin.staffing.roster import PoolRoster, Roster, Shifts
 from flowtwin.staffing.roster_rows import COLUMNS, Row, read_rows
 from flowtwin.staffing.typical_week import dated_pool, lists_shifts
@@ -56,7 +56,7 @@ def roster_frame(roster: Roster) -> pd.DataFrame:
     return frame.drop(columns="days") if frame["days"].eq(format_days(EVERY_DAY)).all() else frame
 
 
-def _pool(rows: list[Row], table: Table, dated: bool) -> PoolRoster:
+def _pool(rows: list[Row], table: InputTable, dated: bool) -> PoolRoster:
     name, activities = rows[0].pool, _activities(rows, table)
     this_pool = f'{table.place(rows[0].number)}: the pool "{name}"'
     if not any(row.servers for row in rows):
@@ -70,7 +70,7 @@ def _pool(rows: list[Row], table: Table, dated: bool) -> PoolRoster:
     return pool
 
 
-def _activities(rows: list[Row], table: Table) -> tuple[str, ...]:
+def _activities(rows: list[Row], table: InputTable) -> tuple[str, ...]:
     named = [row for row in rows if row.activities]
     if not named:
         raise InputError(f'{table.place(rows[0].number)}: the pool "{rows[0].pool}" has no activities. Name them.')
@@ -83,7 +83,7 @@ def _activities(rows: list[Row], table: Table) -> tuple[str, ...]:
     return named[0].activities
 
 
-def _refuse_shared_activities(rows: list[Row], table: Table) -> None:
+def _refuse_shared_activities(rows: list[Row], table: InputTable) -> None:
     owners: dict[str, Row] = {}
     for row in rows:
         for activity in row.activities:
@@ -95,7 +95,7 @@ def _refuse_shared_activities(rows: list[Row], table: Table) -> None:
                 )
 
 
-def _changes(starts: Iterable[tuple[int, Row]], table: Table) -> dict[int, Row]:
+def _changes(starts: Iterable[tuple[int, Row]], table: InputTable) -> dict[int, Row]:
     changes: dict[int, Row] = {}
     for minute, row in starts:
         other = changes.setdefault(minute, row)
@@ -112,7 +112,7 @@ def _shifts(changes: dict[int, Row]) -> Shifts:
     return Shifts(np.array(starts, dtype=float), np.array([changes[start].servers for start in starts]))
 
 
-def _week(rows: list[Row], table: Table) -> Ints:
+def _week(rows: list[Row], table: InputTable) -> Ints:
     daily = (((day * DAY + row.minute) % WEEK, row) for row in rows if not row.days for day in EVERY_DAY)
     by_day = (((day * DAY + row.minute) % WEEK, row) for row in rows for day in row.days)
     # A row that names its days is an exception to one that does not.
@@ -128,7 +128,7 @@ def _week(rows: list[Row], table: Table) -> Ints:
     return week
 
 
-def _dated_shifts(rows: list[Row], table: Table) -> Shifts:
+def _dated_shifts(rows: list[Row], table: InputTable) -> Shifts:
     changes = _changes(((row.minute, row) for row in rows), table)
     shifts = _shifts(changes)
     gaps = np.diff(shifts.starts)
@@ -141,7 +141,7 @@ def _dated_shifts(rows: list[Row], table: Table) -> Shifts:
     return shifts
 
 
-def _check_dates(rows: list[Row], table: Table) -> None:
+def _check_dates(rows: list[Row], table: InputTable) -> None:
     first, last = min(rows, key=lambda row: row.minute), max(rows, key=lambda row: row.minute)
     if last.minute - first.minute > MOST_YEARS * YEAR:
         raise InputError(f"{table.place(last.number)} is over {MOST_YEARS} years after row {first.number}. Check both.")

@@ -9,7 +9,7 @@ import numpy as np
 from flowtwin.clock import DAY, Clock
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import EMPTY_VALUE, folded, tidy
-from flowtwin.logs.tables import Table
+from flowtwin.logs.tables import InputTable
 from flowtwin.logs.times import parse_times
 from flowtwin.staffing.roster import MOST_SERVERS
 from flowtwin.week import parse_days, parse_time
@@ -33,7 +33,7 @@ class Row:
     servers: int
 
 
-def read_rows(table: Table, activities: Sequence[str], clock: Clock) -> tuple[list[Row], bool]:
+def read_rows(table: InputTable, activities: Sequence[str], clock: Clock) -> tuple[list[Row], bool]:
     """The rows, with activities spelled as given, and whether they are dated."""
     fix = "A roster has the columns pool, activities, from and servers, and may have days."
     pools, named, starts, servers = (table.text(table.require(name, fix)).tolist() for name in COLUMNS)
@@ -58,7 +58,7 @@ def read_rows(table: Table, activities: Sequence[str], clock: Clock) -> tuple[li
     return rows, dated
 
 
-def _refuse_other_layouts(table: Table) -> None:
+def _refuse_other_layouts(table: InputTable) -> None:
     """Other columns are notes, but to ignore these would be to misread the roster."""
     if column := table.find("to", "until", "till", "end", "end time", "finish"):
         raise InputError(
@@ -69,7 +69,7 @@ def _refuse_other_layouts(table: Table) -> None:
         raise InputError(f'{table.source} has a column "{column}". Move its dates into "from", like 2025-03-14 08:00.')
 
 
-def _day_column(table: Table) -> str | None:
+def _day_column(table: InputTable) -> str | None:
     if column := table.find("days", "day", "weekdays", "weekday", "day of week", "days of week"):
         return column
     # Taken for notes, a column of days under another name would put every row on every day.
@@ -94,7 +94,7 @@ def _as_clock_times(starts: list[str]) -> list[str]:
     return ["{}:{:02}".format(*divmod(round(float(start.replace(",", ".")) * DAY), 60)) for start in starts]
 
 
-def _dates(table: Table, clock: Clock) -> list[int]:
+def _dates(table: InputTable, clock: Clock) -> list[int]:
     column = table.require("from")
     (times,), _ = parse_times(table, [column])
     if np.isnan(times.wall).any():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Ints
+from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError
 from flowtwin.logs.columns import Columns
 from flowtwin.logs.header import UNNAMED
@@ -14,16 +14,16 @@ from flowtwin.logs.lifecycle import fold_lifecycle
 from flowtwin.logs.limits import MAX_ACTIVITIES, check_rows
 from flowtwin.logs.names import column_key, tidy
 from flowtwin.logs.options import LogOptions
-from flowtwin.logs.tables import Table
+from flowtwin.logs.times import ROUNDING_MINUTES
 from flowtwin.logs.timing import Timing, read_timing
-from flowtwin.logs.values import case_ids, categories
+from flowtwin.logs.values import categories
+from flowtwin.logs.zones import Instants
 
 NO_ACTIVITY = ("", "null", "\\n", "#n/a")
-_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Steps:
+class TableSteps:
     """`frame` has a row per step, in the file's order: `position` (in the table), `activity`, `start` and `done`.
 
     `case` numbers the case of each row of the table. By that number, `arrival` is NaN where no column gives it, and
@@ -38,25 +38,7 @@ class Steps:
     timing: Timing
 
 
-def open_ledger(table: Table, columns: Columns) -> Ledger:
-    """Begin the account of a table, with the rows that are no records at all."""
-    if table.frame.empty:
-        raise InputError(f"{table.source} has no rows below its header. Export it again.")
-    if columns.case:
-        ids = case_ids(table.text(columns.case))
-    else:
-        ids = "row " + table.frame.index.to_series().astype("string[pyarrow]")
-    ledger = Ledger(table, ids)
-    time = columns.time or columns.steps[0]
-    if pd.api.types.is_string_dtype(table.frame[time].dtype):
-        ledger.omit(table.frame[time].eq(time).fillna(False).to_numpy(bool), "repeats the header")
-    for reason in dict.fromkeys(table.damaged.values()):
-        rows = table.frame.index.isin([row for row, why in table.damaged.items() if why == reason])
-        ledger.reject(rows, reason, "Put quotes around cells that hold the separator.")
-    return ledger
-
-
-def event_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> Steps:
+def event_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> TableSteps:
     """The steps of a table with a row per event."""
     assert columns.case
     assert columns.activity
@@ -68,30 +50,21 @@ def event_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> Steps:
         ledger.notes.append(f'No column holds completions, so each step counts as done at its "{columns.time}".')
     names = list(dict.fromkeys(name for name in (columns.arrival, columns.start, columns.time) if name))
     timing = read_timing(ledger, names, columns.time, columns.date, options)
-    done = timing.instants[columns.time].in_file_order(case)
-    start = np.full(len(case), np.nan)
-    if columns.start:
-        done = np.maximum(done, timing.instants[columns.time].not_before(timing.instants[columns.start].early))
-        start = timing.instants[columns.start].not_after(done)
-        ledger.reject(start > done + _ROUNDING, "ends before it starts", "Check --start and --time.")
+    start, done = _start_and_done(ledger, case, timing.instants[columns.time], timing.instants.get(columns.start or ""))
     _omit_copies(ledger, pd.DataFrame({"case": case, "activity": activity.codes, "done": done}, copy=False))
-    arrival = pd.Series(np.nan, range(len(ids)))
     if columns.arrival:
-        given = pd.Series(np.where(ledger.kept, timing.instants[columns.arrival].early, np.nan))
-        arrival = given.groupby(case).min()
-        ledger.note(given.to_numpy() > arrival.to_numpy()[case], "Rows that give a later arrival than their case has")
-        ledger.reject(
-            done < arrival.to_numpy()[case] - _ROUNDING, "is before the arrival of its case", "Check --arrival."
-        )
+        arrival = _given_arrivals(ledger, case, timing.instants[columns.arrival].early, done)
+    else:
+        arrival = pd.Series(np.nan, range(len(ids)))
     frame = pd.DataFrame({"position": np.arange(len(case)), "activity": activity, "start": start, "done": done})
     frame, running = frame[ledger.kept], np.zeros(len(ids), dtype=bool)
     if columns.lifecycle:
         frame, open_cases = fold_lifecycle(frame, case, ledger, columns.lifecycle)
         running[open_cases] = True
-    return Steps(frame, case, ids, arrival, running, timing)
+    return TableSteps(frame, case, ids, arrival, running, timing)
 
 
-def visit_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> Steps:
+def visit_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> TableSteps:
     """The steps of a table with a row per visit and a time column per step."""
     check_rows(len(ledger.kept) * len(columns.steps), f"{ledger.table.source}, with a row for each step,")
     timing = read_timing(ledger, columns.steps, columns.steps[0], columns.date, options)
@@ -111,7 +84,7 @@ def visit_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> Steps:
     names = [tidy(name) for name in options.steps]
     activity = pd.Categorical.from_codes(step, names).reorder_categories(sorted(names))
     frame = pd.DataFrame({"position": position, "activity": activity, "start": np.nan, "done": done[recorded]})
-    return Steps(frame, np.arange(len(ids)), ids, pd.Series(times[0]), running, timing)
+    return TableSteps(frame, np.arange(len(ids)), ids, pd.Series(times[0]), running, timing)
 
 
 def _number_cases(ledger: Ledger, column: str) -> tuple[Ints, pd.Index]:
@@ -138,6 +111,27 @@ def _activities(ledger: Ledger, column: str) -> pd.Categorical:
     ledger.reject(activity.isna(), f'has no activity in "{column}"', "Fill it in, or give --activity another column.")
     ledger.notes.extend(f'The activity "{old}" is read as "{new}".' for old, new in merged.items())
     return activity
+
+
+def _start_and_done(ledger: Ledger, case: Ints, ends: Instants, starts: Instants | None) -> tuple[Floats, Floats]:
+    """Each row's two instants, chosen so that in an hour that repeats they keep their order."""
+    done = ends.in_file_order(case)
+    if starts is None:
+        return np.full(len(case), np.nan), done
+    done = np.maximum(done, ends.not_before(starts.early))
+    start = starts.not_after(done)
+    ledger.reject(start > done + ROUNDING_MINUTES, "ends before it starts", "Check --start and --time.")
+    return start, done
+
+
+def _given_arrivals(ledger: Ledger, case: Ints, given: Floats, done: Floats) -> pd.Series:
+    """The earliest arrival that the rows of each case give."""
+    given = np.where(ledger.kept, given, np.nan)
+    arrival = pd.Series(given).groupby(case).min()
+    arrived = arrival.to_numpy()[case]
+    ledger.note(given > arrived, "Rows that give a later arrival than their case has")
+    ledger.reject(done < arrived - ROUNDING_MINUTES, "is before the arrival of its case", "Check --arrival.")
+    return arrival
 
 
 def _omit_copies(ledger: Ledger, keys: pd.DataFrame) -> None:
