@@ -13,7 +13,7 @@ import flowtwin
 from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.demo.department import LEFT, SEEN, Department
 from flowtwin.staffing.patience import learn_patience
-from flowtwin.staffing.sweep import sweep
+from flowtwin.staffing.starts import sweep_starts
 from flowtwin.state.attributes import attribute_features, learn_attributes
 
 OPTIONS = flowtwin.LogOptions(attributes=("acuity",), seen=(SEEN,), left=(LEFT,))
@@ -162,7 +162,7 @@ def test_the_sweep_finds_the_true_start_times_whatever_the_order_of_service(seed
         step = rng.choice([each for each in waiting if ready[each] <= now])
         start[step], free[free.argmin()] = now, now + service[step] + turnaround
         waiting.remove(step)
-    found, overlap = sweep(ready, start + service, np.array([0.0]), np.array([servers]), turnaround)
+    found, overlap = sweep_starts(ready, start + service, np.array([0.0]), np.array([servers]), turnaround)
     np.testing.assert_allclose(np.sort(found), np.sort(start))
     assert (ready <= found).all()
     assert (found <= start + service).all()

@@ -1,6 +1,8 @@
 """Checks a roster against the log: steps that cannot have been served under it, and waits that it cannot explain."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -10,10 +12,10 @@ from flowtwin.errors import InputError
 from flowtwin.staffing.work import QUIET, Work
 from flowtwin.state.occupancy import present_at
 
-LEAST_STEPS = 5
+LEAST_EVIDENCE = 5  # steps in an hour of the day, or on a weekday
 IMPOSSIBLE_SHARE = 0.03
 TOO_FAST, TOO_SLOW = 0.72, 1.18  # the time that steps kept a server, over that of like steps in a quiet pool
-THROUGHOUT = 0.7
+THROUGHOUT = 0.7  # the share of steps at contradicted times from which a roster is refused
 TOO_FEW, TOO_MANY = "more was done than the rostered staff can have done", "cases waited while rostered staff were free"
 
 
@@ -28,10 +30,10 @@ class Contradiction:
         return f'"{self.pool}", {self.when}: {self.problem} ({self.steps:,} steps in that time)'
 
 
-def impossible(work: Work, turnaround: float) -> Flags:
+def _impossible(work: Work, turnaround: float) -> Flags:
     """The steps that no rostered server was free for, with the turnaround or without it."""
     if work.has_starts:
-        start = work.with_recorded(work.swept(0.0))
+        start = work.starts(0.0)
         being_served = present_at(start, start, work.done)
         return being_served > np.maximum(work.shifts.at(start), work.shifts.at(start - 1))
     # A step that is recorded in the very minute of another may have been quick, and not impossible.
@@ -52,22 +54,24 @@ def check_pool(
     service = work.done - (work.swept(turnaround) if work.has_starts else start)
     reference = work.done - start if work.has_starts else service
     usual = work.class_means(reference, None if work.has_starts else np.where(_quiet(work), 1.0, 1e-3))
-    busy, usual, minute = service + turnaround, np.maximum(usual, 0) + turnaround, minute_of_week(wall)
-    hour, day, unserved = minute % DAY // HOUR, minute // DAY, impossible(work, turnaround)
-    by_hour, by_day = (_problems(key, unserved, busy, usual) for key in (hour, day))
-    hours = [Contradiction(name, f"{first:02}:00-{last + 1:02}:00", why, n) for first, last, why, n in _runs(by_hour)]
-    days = [Contradiction(name, _days(first, last), why, n) for first, last, why, n in _runs(by_day)]
-    shares = [sum(found.steps for found in group) / len(work) for group in (hours, days)]
-    if min(shares) >= THROUGHOUT:
+    busy, usual = service + turnaround, np.maximum(usual, 0) + turnaround
+    unserved = _impossible(work, turnaround)
+
+    def judge(rows: Flags) -> str | None:
+        return _problem(rows, unserved, busy, usual)
+
+    minute = minute_of_week(wall)
+    hours, in_hours = _contradictions(name, minute % DAY // HOUR, judge, _hours)
+    days, on_days = _contradictions(name, minute // DAY, judge, _days)
+    if min(in_hours.mean(), on_days.mean()) >= THROUGHOUT:
         raise InputError(
             f"{source}: the log contradicts this roster throughout. {'; '.join(map(str, hours[:4]))}. "
             "Correct the number of servers, or take the pool out of the roster."
         )
     # A problem of one day shows in every hour, and one of a few hours on every day: name the narrower.
-    found, key, problems = (
-        (days, day, by_day) if days and (shares[1] < shares[0] or not hours) else (hours, hour, by_hour)
-    )
-    return found, np.array([problem is not None for problem, _ in problems])[key]
+    if days and (on_days.mean() < in_hours.mean() or not hours):
+        return days, on_days
+    return hours, in_hours
 
 
 def _quiet(work: Work) -> Flags:
@@ -75,28 +79,34 @@ def _quiet(work: Work) -> Flags:
     return work.crowd <= min(QUIET, float(np.quantile(work.crowd, 0.25)))
 
 
-def _problems(key: Ints, unserved: Flags, busy: Floats, usual: Floats) -> list[tuple[str | None, int]]:
-    problems: list[tuple[str | None, int]] = []
-    for rows in (key == value for value in range(key.max() + 1)):
-        count, problem = int(rows.sum()), None
-        noise = 3 * np.sqrt(count) * (busy - usual).std()
-        if unserved[rows].sum() >= max(LEAST_STEPS, IMPOSSIBLE_SHARE * count):
-            problem = TOO_FEW
-        elif count >= LEAST_STEPS and abs((busy - usual)[rows].sum()) > noise:
-            ratio = busy[rows].sum() / max(usual[rows].sum(), 1e-9)
-            problem = TOO_FEW if ratio < TOO_FAST else TOO_MANY if ratio > TOO_SLOW else None
-        problems.append((problem, count))
-    return problems
+def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats) -> str | None:
+    """What is wrong with the roster at the times of these steps, if anything."""
+    count, excess = int(rows.sum()), busy - usual
+    if unserved[rows].sum() >= max(LEAST_EVIDENCE, IMPOSSIBLE_SHARE * count):
+        return TOO_FEW
+    noise = 3 * np.sqrt(count) * excess.std()
+    if count < LEAST_EVIDENCE or abs(excess[rows].sum()) <= noise:
+        return None
+    ratio = busy[rows].sum() / max(usual[rows].sum(), 1e-9)
+    return TOO_FEW if ratio < TOO_FAST else TOO_MANY if ratio > TOO_SLOW else None
 
 
-def _runs(problems: list[tuple[str | None, int]]) -> list[tuple[int, int, str, int]]:
-    runs: list[tuple[int, int, str, int]] = []
-    for at, (problem, count) in enumerate(problems):
-        if problem and runs and runs[-1][1:3] == (at - 1, problem):
-            runs[-1] = (runs[-1][0], at, problem, runs[-1][3] + count)
-        elif problem:
-            runs.append((at, at, problem, count))
-    return runs
+def _contradictions(
+    pool: str, period: Ints, judge: Callable[[Flags], str | None], spell: Callable[[int, int], str]
+) -> tuple[list[Contradiction], Flags]:
+    """One for each run of periods (hours or weekdays) with the same problem, and the steps that fall in any."""
+    found, doubted = [], np.zeros(len(period), dtype=bool)
+    for problem, run in groupby(range(period.max() + 1), key=lambda each: judge(period == each)):
+        if problem:
+            periods = list(run)
+            rows = np.isin(period, periods)
+            found.append(Contradiction(pool, spell(periods[0], periods[-1]), problem, int(rows.sum())))
+            doubted |= rows
+    return found, doubted
+
+
+def _hours(first: int, last: int) -> str:
+    return f"{first:02}:00-{last + 1:02}:00"
 
 
 def _days(first: int, last: int) -> str:

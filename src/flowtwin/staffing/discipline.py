@@ -15,10 +15,12 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.staffing.work import Work
 
 LAPSE = 0.02  # The share of choices that follow no rule, so that a few wrongly recovered ones cannot bend it.
+PAIRS_A_START = 2
 MOST_PAIRS = 30_000
 LEAST_PAIRS = 30
 PENALTY = 0.003  # on the squared log odds of a credit
-CLEAR_LOG_ODDS = 3.0
+CLEAR_LOG_ODDS = 3.0  # A smaller gap between two credits cannot be a tier.
+STRICT_LOG_ODDS = 100.0  # as good as certain
 LEAST_AGEING_GAIN = 0.005  # log likelihood for each choice across a gap
 LEAST_SHARPNESS = 0.05  # log odds for each mean wait
 
@@ -33,7 +35,7 @@ class Discipline:
 
     @classmethod
     def first_come_first_served(cls, work: Work) -> "Discipline":
-        return cls(np.zeros((work.activities, work.features.shape[1])))
+        return cls(np.zeros((work.activity_count, work.features.shape[1])))
 
     def credits(self, work: Work) -> Floats:
         return np.einsum("sf,sf->s", self.credit[work.activity], work.features)
@@ -44,7 +46,7 @@ class Discipline:
 
 def learn_discipline(work: Work, start: Floats, earlier: Discipline, rng: np.random.Generator) -> Discipline:
     """Pairwise logistic regression, on a step that was started and one that was left waiting."""
-    taken, passed = _pairs(work.ready, start, np.argsort(start, kind="stable"), rng.random((len(work), 2)))
+    taken, passed = _choices(work, start, rng)
     if len(taken) < LEAST_PAIRS:
         return Discipline.first_come_first_served(work)
     chosen = rng.permutation(len(taken))[:MOST_PAIRS]
@@ -65,17 +67,22 @@ def strict_tiers(work: Work, start: Floats, discipline: Discipline, rng: np.rand
     A fitted credit is only as large as the log's longest waits require. Without tiers, strict priority would turn
     into priority that grows with waiting in just those scenarios whose waits are longer.
     """
-    taken, passed = _pairs(work.ready, start, np.argsort(start, kind="stable"), rng.random((len(work), 2)))
+    taken, passed = _choices(work, start, rng)
     credit, odds, tiers = discipline.credits(work), discipline.log_odds(work), []
     levels = np.unique(credit)
     for gap in np.flatnonzero(discipline.sharpness * np.diff(levels) > CLEAR_LOG_ODDS):
         between = float(levels[gap : gap + 2].mean())
         upward = (credit[taken] > between).astype(int) - (credit[passed] > between)
-        as_fitted, strict = (odds[taken] - odds[passed])[upward != 0], 100.0 * upward[upward != 0]
+        as_fitted, strict = (odds[taken] - odds[passed])[upward != 0], STRICT_LOG_ODDS * upward[upward != 0]
         gain = np.log(_chance(as_fitted)).sum() - np.log(_chance(strict)).sum()
         if len(strict) >= LEAST_PAIRS and gain < LEAST_AGEING_GAIN * len(strict):
             tiers.append(between)
     return tuple(tiers)
+
+
+def _choices(work: Work, start: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Pairs of a step that was taken and one that was passed over for it."""
+    return _pairs(work.ready, start, np.argsort(start, kind="stable"), rng.random((len(work), PAIRS_A_START)))
 
 
 def _chance(log_odds: Floats) -> Floats:
@@ -83,7 +90,7 @@ def _chance(log_odds: Floats) -> Floats:
 
 
 def _classes(work: Work, steps: Ints) -> Floats:
-    classes = np.zeros((len(steps), work.activities, work.features.shape[1]))
+    classes = np.zeros((len(steps), work.activity_count, work.features.shape[1]))
     classes[np.arange(len(steps)), work.activity[steps]] = work.features[steps]
     return classes.reshape(len(steps), -1)
 

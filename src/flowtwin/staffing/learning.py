@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,22 @@ class StaffingStudy:
         return replace(steps, following=following).select(~pd.Series(gave_up).groupby(steps.case).cummax().to_numpy())
 
 
+class _Recovery(NamedTuple):
+    turnaround: float
+    hurry: Hurry
+    start: Floats
+    discipline: Discipline
+
+
+class _PoolStudy(NamedTuple):
+    """`start` and `service` are those of `StaffingStudy`, for the steps of the pool's `Work`."""
+
+    queue: Queue
+    findings: PoolFindings
+    start: Floats
+    service: Floats
+
+
 def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, ...] | None = None) -> StaffingStudy:
     """Recover every pool's service starts, and learn its turnaround, hurry, discipline and patience."""
     if attributes is None:
@@ -89,9 +106,12 @@ def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, .
     queues, findings = [], {}
     for pool in roster.pools:
         work = Work.of(log, pool, features, wanted)
-        queue, findings[pool.name], start[work.rows], service[work.rows] = _study_pool(log, pool, work, roster.source)
-        queues.append(queue)
-        waiting[work.rows] = work.queue_at(start[work.rows])
+        studied = _study_pool(log, pool, work, roster.source)
+        queues.append(studied.queue)
+        findings[pool.name] = studied.findings
+        start[work.rows] = studied.start
+        service[work.rows] = studied.service
+        waiting[work.rows] = work.queue_at(studied.start)
     staffing = Staffing(tuple(queues), _patience(log, wanted, start, attributes), roster.source)
     abandoning = tuple(log.activities[number] for number in np.unique(log.activity[wanted != PATIENT]))
     return StaffingStudy(staffing, findings, log.activities, start, service, waiting, wanted, abandoning)
@@ -112,7 +132,7 @@ def _check_activities(log: EventLog, roster: Roster) -> None:
                 )
 
 
-def _recover(pool: PoolRoster, work: Work, source: str) -> tuple[float, Hurry, Floats, Discipline]:
+def _recover(pool: PoolRoster, work: Work, source: str) -> _Recovery:
     rng = np.random.default_rng(0)
     turnaround, hurry = estimate_habits(work, pool.turnaround)
     if turnaround == np.inf:
@@ -120,34 +140,37 @@ def _recover(pool: PoolRoster, work: Work, source: str) -> tuple[float, Hurry, F
             f'{source}: the log contradicts this roster throughout. Cases waited for "{pool.name}" at all hours while '
             "most of its rostered staff were free. Count only those who do these activities, or take the pool out."
         )
-    if not work.has_starts:
-        return turnaround, hurry, *refine(work, work.swept(turnaround), rng)
-    start = work.with_recorded(work.swept(turnaround))
-    return turnaround, hurry, start, learn_discipline(work, start, Discipline.first_come_first_served(work), rng)
+    start = work.starts(turnaround)
+    if work.has_starts:
+        discipline = learn_discipline(work, start, Discipline.first_come_first_served(work), rng)
+    else:
+        start, discipline = refine(work, start, rng)
+    return _Recovery(turnaround, hurry, start, discipline)
 
 
-def _study_pool(log: EventLog, pool: PoolRoster, work: Work, source: str) -> tuple[Queue, PoolFindings, Floats, Floats]:
-    turnaround, hurry, start, discipline = _recover(pool, work, source)
-    contradictions, doubted = check_pool(pool.name, work, start, turnaround, log.clock.wall(start), source)
+def _study_pool(log: EventLog, pool: PoolRoster, work: Work, source: str) -> _PoolStudy:
+    found = _recover(pool, work, source)
+    wall = log.clock.wall(found.start)
+    contradictions, doubted = check_pool(pool.name, work, found.start, found.turnaround, wall, source)
     if contradictions and doubted.mean() < 0.5:
         work = replace(work, trusted=~doubted)
-        turnaround, hurry, start, discipline = _recover(pool, work, source)
-    service = work.done - start
+        found = _recover(pool, work, source)
+    service = work.done - found.start
     findings = PoolFindings(
         steps=len(work),
-        wait_mean=float((start - work.ready).mean()),
+        wait_mean=float((found.start - work.ready).mean()),
         service_mean=float(service.mean()),
-        turnaround=turnaround,
-        hurry=hurry.most,
-        agreement=discipline.agreement,
+        turnaround=found.turnaround,
+        hurry=found.hurry.most,
+        agreement=found.discipline.agreement,
         starts="recorded" if work.has_starts else "recovered",
         contradictions=tuple(contradictions),
     )
-    unhurried = service / hurry.factors(work.queue_at(start))
     rng = np.random.default_rng(1)
-    queue = Queue(pool, Turnaround(turnaround), hurry, discipline.credit, strict_tiers(work, start, discipline, rng))
-    unhurried, queue = unblur(work, unhurried, queue, rng)
-    return queue, findings, start, np.where(work.trusted | work.has_starts, unhurried, np.nan)
+    tiers = strict_tiers(work, found.start, found.discipline, rng)
+    queue = Queue(pool, Turnaround(found.turnaround), found.hurry, found.discipline.credit, tiers)
+    unhurried, queue = unblur(work, service / found.hurry.factors(work.queue_at(found.start)), queue, rng)
+    return _PoolStudy(queue, findings, found.start, np.where(work.trusted | work.has_starts, unhurried, np.nan))
 
 
 def _patience(log: EventLog, wanted: Ints, start: Floats, attributes: tuple[Attribute, ...]) -> tuple[Patience, ...]:

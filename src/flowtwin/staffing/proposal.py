@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.clock import HOUR, WEEK, minute_of_week
+from flowtwin.clock import HOUR, WEEK_HOURS, minute_of_week
 from flowtwin.errors import InputError
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.roster import PoolRoster, Roster
@@ -66,7 +66,7 @@ def _usual_week(log: EventLog, steps: Flags, person: Ints) -> Ints:
     np.add.at(changes, (ends - first).astype(np.int64) + 1, -1)
     at_work = usual_staff(np.cumsum(changes), first).reshape(-1, HOUR).mean(axis=1)
     # Someone who waits for work leaves no trace, so quiet hours would otherwise look closed.
-    work = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK // HOUR)
+    work = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
     is_open = work >= STRAY_WORK * work[work > 0].mean()
     return np.repeat(np.maximum(np.floor(at_work + 0.5), is_open).astype(np.int64), HOUR)
 

@@ -10,7 +10,9 @@ from flowtwin.arrays import Floats
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.state.attributes import Attribute
 
-TIER_MINUTES = 1e7
+TIER_MINUTES = 1e7  # longer than any wait
+HURRY_FULL_AT = 2.0
+GAMMA_QUANTILES = 1000  # A table of them is faster than inverting the distribution for each draw.
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Hurry:
     """Service is shorter by up to the share `most`, in step with the queue, until `full_at` wait for each server."""
 
     most: float = 0.0
-    full_at: float = 2.0
+    full_at: float = HURRY_FULL_AT
 
     def factor(self, waiting_per_server: float) -> float:
         return 1 - self.most * min(waiting_per_server / self.full_at, 1)
@@ -37,7 +39,7 @@ class Turnaround:
     def draw(self, uniform: Floats) -> Floats:
         if self.variation < 0.01:
             return np.full(len(uniform), self.minutes)
-        table = gammaincinv(self.variation**-2, (np.arange(1000) + 0.5) / 1000)
+        table = gammaincinv(self.variation**-2, (np.arange(GAMMA_QUANTILES) + 0.5) / GAMMA_QUANTILES)
         return (table * self.minutes / table.mean())[(uniform * len(table)).astype(int)]
 
 
@@ -56,7 +58,7 @@ class Queue:
     tiers: tuple[float, ...] = ()
 
     def credit_minutes(self, attribute_features: Floats) -> Floats:
-        """(activities, cases)"""
+        """The credit of each activity and case, with the tiers that it reaches: (activities, cases)."""
         credit = self.credit[:, :1] + np.einsum("af,cf->ac", self.credit[:, 1:], attribute_features)
         return credit + TIER_MINUTES * np.searchsorted(self.tiers, credit)
 

@@ -12,19 +12,20 @@ from scipy.ndimage import gaussian_filter1d
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.staffing.discipline import LAPSE, Discipline, learn_discipline
-from flowtwin.staffing.work import Work
+from flowtwin.staffing.work import LEAST_CLASS_MEAN, Work
 
 BINS, WIDEST = 60, 3.0  # of the square root of a service time over the mean of its class
 ROUNDS, PASSES = 10, 12
 # Service times are learned from steps that found a server free, whose start is sure, or the trades would drift.
 DOUBTFUL_WEIGHT = 0.03
-REACH = 12
+REACH = 12  # how many starts apart two steps that trade may be
 
 
 def refine(work: Work, swept: Floats, rng: np.random.Generator) -> tuple[Floats, Discipline]:
     """The same start times, shared out anew, and the discipline that they then show."""
     holder = np.argsort(swept, kind="stable")
-    slots, start, discipline = swept[holder], swept.copy(), Discipline.first_come_first_served(work)
+    slots, start = swept[holder], swept.copy()
+    discipline = Discipline.first_come_first_served(work)
     reach = min(2 * int(work.shifts.servers.max()) + 1, REACH)
     weight = np.where((swept > work.ready) | ~work.trusted, DOUBTFUL_WEIGHT, 1.0)
     for _ in range(ROUNDS):
@@ -39,10 +40,9 @@ def refine(work: Work, swept: Floats, rng: np.random.Generator) -> tuple[Floats,
 
 def _service_times(work: Work, service: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The mean of each step's class, and for each activity the log density of a service time over that mean."""
-    means = np.maximum(work.class_means(service, weight), 0.2 * service.mean() + 1e-9)
-    densities = [
-        _log_density((service / means)[work.activity == a], weight[work.activity == a]) for a in range(work.activities)
-    ]
+    means = np.maximum(work.class_means(service, weight), LEAST_CLASS_MEAN * service.mean() + 1e-9)
+    by_activity = (work.activity == activity for activity in range(work.activity_count))
+    densities = [_log_density((service / means)[rows], weight[rows]) for rows in by_activity]
     return means * max(service.mean() / means.mean(), 1e-9), np.array(densities)
 
 
@@ -53,14 +53,16 @@ def _log_density(ratio: Floats, weight: Floats) -> Floats:
 
 
 @njit(cache=True)
-def _service(minutes: float, mean: float, density: Floats) -> float:
+def _log_service(minutes: float, mean: float, density: Floats) -> float:
+    """The log density of a service time, between the two nearest bins."""
     place = min(max(math.sqrt(minutes / mean) * BINS / WIDEST - 0.5, 0.0), BINS - 1.001)
     low = int(place)
     return density[low] + (place - low) * (density[low + 1] - density[low])
 
 
 @njit(cache=True)
-def _first(lead: float) -> float:
+def _log_first(lead: float) -> float:
+    """The log chance that a step with this lead in log odds is taken before the other."""
     return math.log(LAPSE / 2 + (1 - LAPSE) * (0.5 + 0.5 * math.tanh(lead / 2)))
 
 
@@ -77,20 +79,22 @@ def _trade(
     distance: Ints,
     uniform: Floats,
 ) -> None:
+    """One pass, in which the `holder` of each start in `slots` may trade with the one `distance` starts later."""
     for early in range(len(slots)):
         late = early + distance[early]
         if late >= len(slots):
             continue
-        one, other, sooner, later = holder[early], holder[late], slots[early], slots[late]
+        one, other = holder[early], holder[late]
+        sooner, later = slots[early], slots[late]
         if ready[other] > sooner or done[one] < later:
             continue
-        gain = _first(odds[other] - odds[one]) - _first(odds[one] - odds[other])
+        gain = _log_first(odds[other] - odds[one]) - _log_first(odds[one] - odds[other])
         for step, old, new in ((one, sooner, later), (other, later, sooner)):
-            gain += _service(done[step] - new, means[step], density[activity[step]])
-            gain -= _service(done[step] - old, means[step], density[activity[step]])
+            gain += _log_service(done[step] - new, means[step], density[activity[step]])
+            gain -= _log_service(done[step] - old, means[step], density[activity[step]])
         for between in holder[early + 1 : late]:
-            gain += _first(odds[between] - odds[one]) - _first(odds[between] - odds[other])
+            gain += _log_first(odds[between] - odds[one]) - _log_first(odds[between] - odds[other])
             if ready[between] <= sooner:
-                gain += _first(odds[other] - odds[between]) - _first(odds[one] - odds[between])
+                gain += _log_first(odds[other] - odds[between]) - _log_first(odds[one] - odds[between])
         if math.log(uniform[early] + 1e-300) < gain:
             holder[early], holder[late] = other, one

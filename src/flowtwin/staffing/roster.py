@@ -12,7 +12,7 @@ MOST_SERVERS = 10_000
 
 @dataclass(frozen=True)
 class Shifts:
-    """`servers[i]` are on duty from wall-clock minute `starts[i]` until the next start."""
+    """`servers[i]` are on duty from `starts[i]` until the next start. A roster's are on the wall clock."""
 
     starts: Floats
     servers: Ints

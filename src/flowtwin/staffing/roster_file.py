@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Ints
-from flowtwin.clock import DAY, WEEK, Clock, minute_of_week
+from flowtwin.clock import DAY, DAY_NAMES, WEEK, Clock, minute_of_week
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
 from flowtwin.logs.tables import InputTable, frame_table, read_table
+from flowtwin.logs.zones import YEAR
 from flowtwin.staffing.roster import PoolRoster, Roster, Shifts
 from flowtwin.staffing.roster_rows import COLUMNS, Row, read_rows
 from flowtwin.staffing.typical_week import dated_pool, lists_shifts
-from flowtwin.week import DAY_NAMES, EVERY_DAY, format_days, format_time
+from flowtwin.week import EVERY_DAY, format_days, format_time
 
 MOST_ROWS = 500_000
 MOST_YEARS = 30
-YEAR = 365 * DAY
 
 
 def read_roster(source: str | Path | pd.DataFrame, activities: Sequence[str], clock: Clock | None = None) -> Roster:

@@ -5,6 +5,7 @@ found others there than for those that found the pool quiet. The turnaround is t
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,20 +14,27 @@ from scipy.signal import lfilter
 
 from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, HOUR
-from flowtwin.staffing.queues import Hurry
+from flowtwin.staffing.queues import HURRY_FULL_AT, Hurry
 from flowtwin.staffing.work import Work
 
 LEAST_STEPS = 100
 MOST_TURNAROUND = 0.75  # of the time that a step keeps a server busy
-QUIET_POWER = (
-    4  # Real turnarounds vary, so some steps wait even in a half-empty pool. Only the quietest are sure not to.
-)
+# Real turnarounds vary, so some steps wait even in a half-empty pool. Only the quietest are sure not to.
+QUIET_POWER = 4
 PACE_SPANS = (2, 8, 32)  # in mean service times
-HURRY_FULL_AT = 2.0
-QUEUEING = 1.3
+QUEUEING = 1.3  # a crowd, for each server, in which a step has to wait
 ARRIVAL_WINDOWS = (10, 60, 120, 240, 480, 960)  # minutes before a start
 LEAST_DAYS = 20
 LEAST_HURRY, MOST_HURRY = 0.05, 0.3
+CLEAR_T_VALUE = 3
+
+
+class _Growth(NamedTuple):
+    """How service times grow within classes: in minutes with company, and relative to their mean with the queue."""
+
+    with_company: float
+    with_queue: float
+    queue_t_value: float
 
 
 def estimate_habits(work: Work, given: float | None) -> tuple[float, Hurry]:
@@ -36,21 +44,20 @@ def estimate_habits(work: Work, given: float | None) -> tuple[float, Hurry]:
     turnaround, hurry = _from_crowds(work, given)
     if hurry.most or turnaround == np.inf:
         return turnaround, hurry
-    start = work.with_recorded(work.swept(turnaround)) if work.has_starts else work.swept(turnaround)
-    return turnaround, _hurry_on_busy_days(work, start)
+    return turnaround, _hurry_on_busy_days(work, work.starts(turnaround))
 
 
 def _from_crowds(work: Work, given: float | None) -> tuple[float, Hurry]:
     if work.has_starts:
-        return _from_starts(work) if given is None else given, _hurry(work, work.with_recorded(work.swept(0.0)))
+        return _from_starts(work) if given is None else given, _hurry(work, work.starts(0.0))
     if given is not None:
         return given, _hurry(work, work.swept(given))
-    turnaround = _root(work, lambda minutes: _growth(work, work.swept(minutes), hurrying=True)[0])
+    turnaround = _root(work, lambda minutes: _growth(work, work.swept(minutes), hurrying=True).with_company)
     hurry = _hurry(work, work.swept(turnaround)) if turnaround < np.inf else Hurry()
     if 0 < hurry.most < MOST_HURRY:
         return turnaround, hurry
     # Hurrying beyond belief is more likely to be breaks that are put off, which the mean turnaround has to carry.
-    turnaround = _root(work, lambda minutes: _growth(work, work.swept(minutes), hurrying=False)[0])
+    turnaround = _root(work, lambda minutes: _growth(work, work.swept(minutes), hurrying=False).with_company)
     return turnaround, _hurry(work, work.swept(turnaround)) if hurry.most and turnaround < np.inf else Hurry()
 
 
@@ -81,10 +88,12 @@ def _hurry(work: Work, start: Floats) -> Hurry:
     Turnarounds that vary can pass the first test, but not the second.
     """
     earlier = np.arange(len(work)) < len(work) // 2
-    parts = (earlier, ~earlier, work.crowd > QUEUEING)
-    if any((rows & work.trusted).sum() < LEAST_STEPS or _growth(work, start, True, rows)[2] > -3 for rows in parts):
-        return Hurry()
-    return _as_hurry(work, start, -_growth(work, start, hurrying=True)[1])
+    for rows in (earlier, ~earlier, work.crowd > QUEUEING):
+        if (rows & work.trusted).sum() < LEAST_STEPS:
+            return Hurry()
+        if _growth(work, start, hurrying=True, rows=rows).queue_t_value > -CLEAR_T_VALUE:
+            return Hurry()
+    return _as_hurry(work, start, -_growth(work, start, hurrying=True).with_queue)
 
 
 def _hurry_on_busy_days(work: Work, start: Floats) -> Hurry:
@@ -94,7 +103,7 @@ def _hurry_on_busy_days(work: Work, start: Floats) -> Hurry:
     at that hour shows the hurry alone. That is less precise, but has no bias.
     """
     service, kept = work.done - start, work.trusted
-    queue = np.minimum(work.queue_at(start) / HURRY_FULL_AT, 1) * service.mean()
+    queue = _pressure(work.queue_at(start)) * service.mean()
     came = -np.diff([np.searchsorted(work.arrivals, start - back) for back in ARRIVAL_WINDOWS], axis=0).T
     columns = np.column_stack([service, queue, came])
     table = pd.DataFrame((columns - work.class_means(columns, kept))[kept])
@@ -106,17 +115,22 @@ def _hurry_on_busy_days(work: Work, start: Floats) -> Hurry:
         return Hurry()
     slope = -(caused @ residual) / (caused @ queue)
     noise = np.linalg.norm(np.bincount(days, caused * (residual + slope * queue))) / (caused @ queue)
-    return _as_hurry(work, start, slope) if slope > 3 * noise else Hurry()
+    return _as_hurry(work, start, slope) if slope > CLEAR_T_VALUE * noise else Hurry()
 
 
 def _as_hurry(work: Work, start: Floats, slope: float) -> Hurry:
     """From a share of the mean service time to a share of the unhurried one."""
-    most = slope / (1 + slope * np.minimum(work.queue_at(start) / HURRY_FULL_AT, 1).mean())
+    most = slope / (1 + slope * _pressure(work.queue_at(start)).mean())
     return Hurry(float(min(most, MOST_HURRY)), HURRY_FULL_AT) if most >= LEAST_HURRY else Hurry()
 
 
-def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True) -> tuple[float, float, float]:
-    """Within classes: how service grows with company; its relative growth with the queue; and that one's t value.
+def _pressure(waiting_per_server: Floats) -> Floats:
+    """How much of the full hurry a queue calls for, from 0 to 1."""
+    return np.clip(waiting_per_server / HURRY_FULL_AT, 0, 1)
+
+
+def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True) -> _Growth:
+    """A regression of service times on company and, if staff may be `hurrying`, on the queue.
 
     The queue at a recovered start shares that start's error, so the crowd found on arrival stands in for it as an
     instrument. The recent pace is held equal, because a slow shift makes both long services and crowds.
@@ -124,21 +138,17 @@ def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True
     service = work.done - start
     means = work.class_means(service, work.trusted)
     company = 1 - (1 - np.minimum(work.crowd, 1)) ** QUIET_POWER
-    queues = [
-        np.clip(q / HURRY_FULL_AT, 0, 1) * service.mean() * hurrying for q in (work.queue_at(start), work.crowd - 1)
-    ]
+    queues = [_pressure(waiting) * service.mean() * hurrying for waiting in (work.queue_at(start), work.crowd - 1)]
     columns = np.column_stack([company, *queues, *_recent_pace(work, (service - means) * work.trusted, means)])
     rows = rows & work.trusted
     columns, residual = (columns - work.class_means(columns, work.trusted))[rows], (service - means)[rows]
     columns -= columns.mean(axis=0)
+    # Column 1 is the queue at the start, and column 2 its instrument.
     causes, instruments = np.delete(columns, 2, axis=1), np.delete(columns, 1, axis=1)
     solver = np.linalg.pinv(instruments.T @ causes) @ instruments.T
     effects = solver @ residual
-    return (
-        float(effects[0]),
-        float(effects[1]),
-        float(effects[1] / (np.linalg.norm(solver[1]) * residual.std() + 1e-12)),
-    )
+    standard_error = np.linalg.norm(solver[1]) * residual.std() + 1e-12
+    return _Growth(float(effects[0]), float(effects[1]), float(effects[1] / standard_error))
 
 
 def _recent_pace(work: Work, residual: Floats, means: Floats) -> list[Floats]:

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.staffing.queues import Queue, Turnaround
-from flowtwin.staffing.work import QUIET, Work
+from flowtwin.staffing.work import LEAST_CLASS_MEAN, QUIET, Work
 
 MATERIAL_TURNAROUND = 0.1  # of the mean service time
 LEAST_QUIET_STEPS = 200
@@ -26,7 +26,7 @@ def unblur(work: Work, service: Floats, queue: Queue, rng: np.random.Generator) 
     quiet, minutes = (work.crowd < QUIET) & work.trusted, queue.turnaround.minutes
     if minutes <= MATERIAL_TURNAROUND * service.mean() or quiet.sum() < LEAST_QUIET_STEPS:
         return service, queue
-    means = np.maximum(work.class_means(service, np.where(quiet, 1.0, 0.01)), 0.2 * service.mean())
+    means = np.maximum(work.class_means(service, np.where(quiet, 1.0, 0.01)), LEAST_CLASS_MEAN * service.mean())
     total = service[work.trusted].sum()
     shaped = service if work.has_starts else _shaped_as_quiet(work, service, means, quiet, rng)
     variation, excess = _replay(work, shaped * total / shaped[work.trusted].sum(), means, queue, rng)
@@ -37,9 +37,9 @@ def unblur(work: Work, service: Floats, queue: Queue, rng: np.random.Generator) 
 
 def _shaped_as_quiet(work: Work, service: Floats, means: Floats, quiet: Flags, rng: np.random.Generator) -> Floats:
     """Each other step keeps its rank within its class, and takes the quiet steps' service time of that rank."""
-    ratio = service / np.maximum(work.class_means(service, work.trusted & ~quiet), 0.2 * service.mean())
+    ratio = service / np.maximum(work.class_means(service, work.trusted & ~quiet), LEAST_CLASS_MEAN * service.mean())
     shaped = service.copy()
-    for rows in (work.activity == activity for activity in range(work.activities)):
+    for rows in (work.activity == activity for activity in range(work.activity_count)):
         sure, blurred = rows & quiet, rows & ~quiet
         if sure.sum() >= LEAST_QUIET_STEPS / 4:
             rank = (rankdata(ratio[blurred] + 1e-9 * rng.random(blurred.sum())) - 0.5) / max(blurred.sum(), 1)
@@ -60,9 +60,8 @@ def _replay(work: Work, service: Floats, means: Floats, queue: Queue, rng: np.ra
         for at, variation in enumerate(VARIATIONS):
             pauses = Turnaround(minutes, variation).draw(uniform)
             pauses *= minutes / pauses.mean()
-            replayed = replace(
-                work, done=_serve(work.ready, rank, drawn + pauses, work.shifts.starts, work.shifts.servers) + drawn
-            )
+            start = _serve(work.ready, rank, drawn + pauses, work.shifts.starts, work.shifts.servers)
+            replayed = replace(work, done=start + drawn)
             overlap[at] += replayed.overlap(minutes).mean() / repeats
             excess[at] += (replayed.done - replayed.swept(minutes) - drawn).mean() / repeats
     observed, overlap = work.overlap(minutes)[work.trusted].mean(), np.maximum.accumulate(overlap)

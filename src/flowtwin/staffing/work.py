@@ -8,11 +8,12 @@ import numpy as np
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.roster import PoolRoster, Shifts
-from flowtwin.staffing.sweep import sweep
+from flowtwin.staffing.starts import sweep_starts
 from flowtwin.state.occupancy import present_at
 
 JUST_BEFORE = 1e-6
 QUIET = 0.45  # a crowd, for each server, in which hardly anybody has to wait
+LEAST_CLASS_MEAN = 0.2  # of the pool's mean service time, since a linear fit can fall below zero
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Work:
     activity: Ints
     features: Floats
     shifts: Shifts
-    activities: int
+    activity_count: int
     abandoned: Floats  # (2, waits): when those who gave up joined the queue, and when they left it
     trusted: Flags  # False at the times when the log contradicts the roster
     arrivals: Floats  # of all cases at the department, in order
@@ -39,37 +40,41 @@ class Work:
         gave_up = np.append(within, -1)[wanted] >= 0
         shifts = pool.shifts(*log.clock.wall(np.array([log.arrival[0], log.done.max()])))
         return cls(
-            rows,
-            log.ready[rows],
-            log.done[rows],
-            log.events["start"].to_numpy(float)[rows],
-            within[log.activity[rows]],
-            np.column_stack([np.ones(len(rows)), attribute_features[log.case[rows]]]),
-            Shifts(log.clock.instant(shifts.starts), shifts.servers.astype(np.int64)),
-            len(pool.activities),
-            np.array([log.ready[gave_up], log.done[gave_up]]),
-            np.ones(len(rows), dtype=bool),
-            log.arrival,
+            rows=rows,
+            ready=log.ready[rows],
+            done=log.done[rows],
+            recorded_start=log.events["start"].to_numpy(float)[rows],
+            activity=within[log.activity[rows]],
+            features=np.column_stack([np.ones(len(rows)), attribute_features[log.case[rows]]]),
+            shifts=Shifts(log.clock.instant(shifts.starts), shifts.servers.astype(np.int64)),
+            activity_count=len(pool.activities),
+            abandoned=np.array([log.ready[gave_up], log.done[gave_up]]),
+            trusted=np.ones(len(rows), dtype=bool),
+            arrivals=log.arrival,
         )
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def swept(self, turnaround: float) -> Floats:
-        return sweep(self.ready, self.done, self.shifts.starts, self.shifts.servers, float(turnaround))[0]
+        """The starts that the completions imply, whether or not any are recorded."""
+        return sweep_starts(self.ready, self.done, self.shifts.starts, self.shifts.servers, float(turnaround))[0]
 
     def overlap(self, turnaround: float) -> Floats:
         """The minutes that the sweep counts twice, where a step had to start during a turnaround."""
-        return sweep(self.ready, self.done, self.shifts.starts, self.shifts.servers, float(turnaround))[1]
+        return sweep_starts(self.ready, self.done, self.shifts.starts, self.shifts.servers, float(turnaround))[1]
 
     @property
     def has_starts(self) -> bool:
         """Whether the log records most starts. A start column that merely repeats the completion records none."""
         return bool((self.recorded_start < self.done).mean() > 0.5)
 
-    def with_recorded(self, start: Floats) -> Floats:
-        """The recorded starts, and these for the steps that have none. No step starts before it is ready."""
-        return np.where(np.isnan(self.recorded_start), start, np.maximum(self.recorded_start, self.ready))
+    def starts(self, turnaround: float) -> Floats:
+        """The recorded starts if most steps have one, and else the swept ones. No step starts before it is ready."""
+        swept = self.swept(turnaround)
+        if not self.has_starts:
+            return swept
+        return np.where(np.isnan(self.recorded_start), swept, np.maximum(self.recorded_start, self.ready))
 
     @cached_property
     def crowd(self) -> Floats:

@@ -9,7 +9,9 @@ from flowtwin.arrays import Floats, Ints
 
 
 @njit(cache=True)
-def sweep(ready: Floats, done: Floats, shift_starts: Floats, servers: Ints, turnaround: float) -> tuple[Floats, Floats]:
+def sweep_starts(
+    ready: Floats, done: Floats, shift_starts: Floats, servers: Ints, turnaround: float
+) -> tuple[Floats, Floats]:
     """The start of each step (in order of `ready`), in a queue where no server idles while someone waits.
 
     A free server takes the waiting step that completes first. That gets the set of start times right, if not who had
