@@ -15,7 +15,7 @@ from flowtwin.scenarios.selection import KnownValues, Selection, select
 from flowtwin.staffing.roster import MOST_SERVERS, PoolRoster, Roster
 from flowtwin.week import format_moment
 
-Table = TypeVar("Table")
+Change = TypeVar("Change")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def resolve(
     return Conditions(scenario.name, _staffed(scenario, roster), _duration_factors(scenario, activities), rules, peak)
 
 
-def _placed(scenario: Scenario, kind: str, tables: Sequence[Table]) -> Iterator[tuple[str, Table]]:
+def _placed(scenario: Scenario, kind: str, tables: Sequence[Change]) -> Iterator[tuple[str, Change]]:
     for position, table in enumerate(tables):
         yield f"{scenario.place}: {table_label(kind, position, len(tables))}", table
 
@@ -131,7 +131,10 @@ def _staffed(scenario: Scenario, roster: Roster | None) -> Roster | None:
     changed = {}
     for place, table in _placed(scenario, "capacity", scenario.capacity):
         name, inside = find_name(table.pool, list(weeks), "pool", place), table.window()
-        weeks[name][inside] = weeks[name][inside] + (table.change or 0) if table.servers is None else table.servers
+        if table.change is not None:
+            weeks[name][inside] += table.change
+        else:
+            weeks[name][inside] = table.servers
         changed[name] = weeks[name]
     # Only the outcome is checked, so that the two halves of a moved shift may come in either order.
     for name, week in changed.items():

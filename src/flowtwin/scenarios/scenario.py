@@ -153,7 +153,7 @@ class Scenario(_Checked):
         try:
             super().__init__(**(fields | {"name": name}))
         except ValidationError as error:
-            raise InputError(f"{fields.get('source') or _unfiled(name)}: {_explain(error, fields)}") from None
+            raise InputError(f"{scenario_place(name, fields.get('source'))}: {_explain(error, fields)}") from None
 
     @field_validator(*TABLES, mode="before")
     @classmethod
@@ -163,7 +163,7 @@ class Scenario(_Checked):
     @property
     def place(self) -> str:
         """How a message names this scenario."""
-        return self.source or _unfiled(self.name)
+        return scenario_place(self.name, self.source)
 
 
 BASELINE = Scenario("baseline", description="Nothing changes.")
@@ -197,8 +197,9 @@ def table_label(kind: str, position: int, count: int) -> str:
     return f"[[{kind}]]" if count == 1 else f"[[{kind}]] number {position + 1}"
 
 
-def _unfiled(name: object) -> str:
-    return f'The scenario "{name}"'
+def scenario_place(name: object, source: str | None) -> str:
+    """How a message names a scenario: by its file, if it has one."""
+    return source or f'The scenario "{name}"'
 
 
 def _explain(error: ValidationError, fields: Mapping[str, Any]) -> str:

@@ -3,55 +3,67 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from flowtwin.errors import InputError
-from flowtwin.scenarios.scenario import TABLES, Scenario, SweepPoint
+from flowtwin.scenarios.scenario import TABLES, Scenario, SweepPoint, scenario_place
 
 MOST_COMBINATIONS = 200
 SWEPT_KEYS = ("factor", "change", "servers")
 
 
+class _Axis(NamedTuple):
+    """A list of `values` for the `key` of one table."""
+
+    kind: str
+    position: int
+    key: str
+    values: list[Any]
+
+
 def sweep(name: str, **fields: Any) -> list[Scenario]:
     """The scenarios of these fields, named like `flu[arrivals=1.1]`. With no list, that is the one scenario."""
-    place = fields.get("source") or f'The scenario "{name}"'
+    place = scenario_place(name, fields.get("source"))
     tables = {
         kind: [given] if isinstance(given, Mapping) else given for kind, given in fields.items() if kind in TABLES
     }
-    lists = dict(_lists(tables, place))
-    if not lists:
+    axes = list(_axes(tables, place))
+    if not axes:
         return [Scenario(name, **fields)]
-    if (count := math.prod(map(len, lists.values()))) > MOST_COMBINATIONS:
+    if (count := math.prod(len(axis.values) for axis in axes)) > MOST_COMBINATIONS:
         raise InputError(
             f"{place}: its lists make {count:,} combinations, and the limit is {MOST_COMBINATIONS}. Shorten them."
         )
-    axes, scenarios = _axis_names(tables, list(lists)), []
-    for values in itertools.product(*lists.values()):
+    names, scenarios = _axis_names(tables, axes), []
+    for values in itertools.product(*(axis.values for axis in axes)):
         chosen = {kind: list(given) if isinstance(given, list | tuple) else given for kind, given in tables.items()}
-        for (kind, position, key), value in zip(lists, values, strict=True):
-            chosen[kind][position] = {**chosen[kind][position], key: value}
+        for axis, value in zip(axes, values, strict=True):
+            chosen[axis.kind][axis.position] = {**chosen[axis.kind][axis.position], axis.key: value}
         checked = Scenario(name, **(fields | chosen))
-        numbers = tuple(float(getattr(getattr(checked, kind)[position], key)) for kind, position, key in lists)
-        label = " ".join(f"{axis}={number:g}" for axis, number in zip(axes, numbers, strict=True))
-        scenarios.append(
-            checked.model_copy(update={"name": f"{name}[{label}]", "sweep": SweepPoint(name, axes, numbers)})
-        )
+        numbers = tuple(float(getattr(getattr(checked, axis.kind)[axis.position], axis.key)) for axis in axes)
+        label = " ".join(f"{axis}={number:g}" for axis, number in zip(names, numbers, strict=True))
+        point = SweepPoint(name, names, numbers)
+        scenarios.append(checked.model_copy(update={"name": f"{name}[{label}]", "sweep": point}))
     return scenarios
 
 
-def _lists(tables: Mapping[str, Any], place: str) -> Iterator[tuple[tuple[str, int, str], list[Any]]]:
+def _axes(tables: Mapping[str, Any], place: str) -> Iterator[_Axis]:
+    """Tables of the wrong shape are passed over, since `Scenario` explains what is wrong with them."""
     for kind, given in tables.items():
         for position, table in enumerate(given if isinstance(given, list | tuple) else ()):
             for key in SWEPT_KEYS if isinstance(table, Mapping) else ():
-                if isinstance(values := table.get(key), list | tuple):
-                    if not values or any(values.count(value) > 1 for value in values):
-                        raise InputError(
-                            f"{place}: [[{kind}]] has {key} = {list(values)}. List some numbers, each once."
-                        )
-                    yield (kind, position, key), list(values)
+                values = table.get(key)
+                if not isinstance(values, list | tuple):
+                    continue
+                if not values or any(values.count(value) > 1 for value in values):
+                    raise InputError(f"{place}: [[{kind}]] has {key} = {list(values)}. List some numbers, each once.")
+                yield _Axis(kind, position, key, list(values))
 
 
-def _axis_names(tables: Mapping[str, Any], places: list[tuple[str, int, str]]) -> tuple[str, ...]:
+def _axis_names(tables: Mapping[str, Any], axes: list[_Axis]) -> tuple[str, ...]:
     """By what each list changes, and numbered where two change the same."""
-    names = [str(tables[kind][at].get("pool") or tables[kind][at].get("activity") or kind) for kind, at, _ in places]
+    names = []
+    for axis in axes:
+        table = tables[axis.kind][axis.position]
+        names.append(str(table.get("pool") or table.get("activity") or axis.kind))
     return tuple(f"{name} {i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names))
