@@ -1,12 +1,12 @@
 """A small emergency department whose workings are known, so that a twin's answers can be checked against the truth."""
 
-from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import simpy
+from simpy.events import ProcessGenerator
 
 from flowtwin.clock import HOUR, WEEK, as_minutes, as_times
 from flowtwin.demo.patients import SPREAD, Patient, draw_patients, lognormal
@@ -27,8 +27,9 @@ ATTRIBUTES: dict[str, Any] = {
 TRUTH_COLUMNS = ["start", "resource"]  # What most real exports lack.
 POOLS = {"triage nurses": "Triage", "physicians": f"{SEEN}|Reassessment", "imaging": "Imaging"}
 LONG_QUEUE = 8
+STRICT_MINUTES = 1e7  # No wait makes up for a level of acuity that is worth so much.
+MOST_ON_DUTY = 32  # Break times are drawn for so many, so that adding staff moves no draw.
 
-Steps = Generator[simpy.Event, Any, Any]
 Rota = tuple[tuple[str, int], ...]
 
 
@@ -96,6 +97,14 @@ class Department:
         }[activity]
 
 
+class _Event(NamedTuple):
+    case: int
+    activity: str
+    start: float
+    timestamp: float
+    resource: str | None
+
+
 class _Run:
     """One run of a department. Times are minutes from the first Monday at 00:00."""
 
@@ -103,19 +112,19 @@ class _Run:
         assert conditions.roster is not None
         self.department, self.factors = department, conditions.duration_factors
         self.env = simpy.Environment()
-        self.events: list[tuple[int, str, float, float, str | None]] = []
+        self.events: list[_Event] = []
         self.teams: dict[str, Team] = {}
         for pool in conditions.roster.pools:
             self.teams |= dict.fromkeys(pool.activities, self._team(pool, days // 7 + 2, chance))
 
-    def admit(self, patients: list[Patient]) -> Steps:
+    def admit(self, patients: list[Patient]) -> ProcessGenerator:
         visits = []
         for case, patient in enumerate(patients):
             yield self.env.timeout(max(patient.arrival - self.env.now, 0))
             visits.append(self.env.process(self.visit(case, patient)))
         yield self.env.all_of(visits)
 
-    def visit(self, case: int, patient: Patient) -> Steps:
+    def visit(self, case: int, patient: Patient) -> ProcessGenerator:
         self._record(case, "Arrival", self.env.now)
         yield from self.served(case, patient, "Triage")
         patience = patient.patience * self.department.patience_minutes[patient.acuity - 1]
@@ -131,12 +140,12 @@ class _Run:
             yield from self.served(case, patient, "Reassessment")
         yield from self.delayed(case, patient, "Admitted" if patient.needs_bed else "Discharged")
 
-    def delayed(self, case: int, patient: Patient, activity: str) -> Steps:
+    def delayed(self, case: int, patient: Patient, activity: str) -> ProcessGenerator:
         start = self.env.now
         yield self.env.timeout(self._minutes(patient, activity))
         self._record(case, activity, start)
 
-    def served(self, case: int, patient: Patient, activity: str, patience: float = np.inf) -> Steps:
+    def served(self, case: int, patient: Patient, activity: str, patience: float = np.inf) -> ProcessGenerator:
         """Wait for someone and be served. Returns False if patience runs out first."""
         team, minutes = self.teams[activity], self._minutes(patient, activity)
         request = team.request(self._rank(patient, activity))
@@ -145,7 +154,8 @@ class _Run:
             team.cancel(request)
             return False
         start = self.env.now
-        yield self.env.timeout(minutes * team.pace * (1 - self.department.hurry * min(len(team.queue) / LONG_QUEUE, 1)))
+        saved = self.department.hurry * min(len(team.queue) / LONG_QUEUE, 1)
+        yield self.env.timeout(minutes * team.pace * (1 - saved))
         self._record(case, activity, start, f"{team.name} {request.value}")
         team.release(request, self._turnaround(patient, activity))
         return True
@@ -157,18 +167,16 @@ class _Run:
         return minutes * float(self.factors[ACTIVITIES.index(activity), int(self.env.now) % WEEK])
 
     def _rank(self, patient: Patient, activity: str) -> float:
-        per_level = {"acuity": 1e7, "accumulating": self.department.minutes_per_level, "fcfs": 0.0}
+        per_level = {"acuity": STRICT_MINUTES, "accumulating": self.department.minutes_per_level, "fcfs": 0.0}
         return self.env.now + (activity != "Triage") * patient.acuity * per_level[self.department.discipline]
 
     def _turnaround(self, patient: Patient, activity: str) -> float:
-        habits = self.department
-        mean = (
-            habits.turnaround_minutes if self.teams[activity] is self.teams[SEEN] else habits.other_turnaround_minutes
-        )
+        habits, by_physician = self.department, self.teams[activity] is self.teams[SEEN]
+        mean = habits.turnaround_minutes if by_physician else habits.other_turnaround_minutes
         return mean * patient.turnaround[activity] if habits.random_turnaround else mean
 
     def _record(self, case: int, activity: str, start: float, resource: str | None = None) -> None:
-        self.events.append((case, activity, start, self.env.now, resource))
+        self.events.append(_Event(case, activity, start, self.env.now, resource))
 
     def _team(self, pool: PoolRoster, weeks: int, chance: np.random.Generator) -> Team:
         habits, shifts = self.department, weeks * WEEK // SHIFT
@@ -176,7 +184,7 @@ class _Run:
         on_duty = planned - (np.repeat(chance.random(shifts) < habits.illness_chance, SHIFT) & (planned > 1))
         team = Team(self.env, pool.name, on_duty, lognormal(chance, habits.pace_spread, shifts), habits.overtime)
         # Each person on duty halfway through a shift asks for a break near then, at times that no scenario moves.
-        times = (np.arange(shifts)[:, None] + chance.uniform(0.25, 0.75, (shifts, 32))) * SHIFT
+        times = (np.arange(shifts)[:, None] + chance.uniform(0.25, 0.75, (shifts, MOST_ON_DUTY))) * SHIFT
         if habits.break_minutes:
             taken = on_duty[times.astype(np.int64)] > np.arange(times.shape[1])
             self.env.process(team.take_breaks(np.sort(times[taken]), habits.break_minutes))
@@ -188,8 +196,8 @@ def return_chance(wait_minutes: pd.Series) -> pd.Series:
     return (0.03 + 0.08 * wait_minutes / HOUR).clip(upper=0.35).fillna(0.40)
 
 
-def _as_log(rows: list[tuple[int, str, float, float, str | None]], patients: list[Patient], unit: str) -> pd.DataFrame:
-    events = pd.DataFrame(rows, columns=["case", "activity", "start", "timestamp", "resource"])
+def _as_log(rows: list[_Event], patients: list[Patient], unit: str) -> pd.DataFrame:
+    events = pd.DataFrame(rows, columns=list(_Event._fields))
     cases = pd.DataFrame(patients, columns=list(Patient._fields)).astype({"age": int})
     waited = events[events["activity"] == SEEN].set_index("case")["start"].reindex(cases.index) - cases["arrival"]
     cases["returned_72h"] = (cases["return_draw"] < return_chance(waited)).astype(int)

@@ -95,9 +95,15 @@ def _people(chance: np.random.Generator, hourly: Floats) -> pd.DataFrame:
 def _with_needs(chance: np.random.Generator, people: pd.DataFrame) -> Iterator[Patient]:
     count, level = len(people), people["acuity"].to_numpy() - 1
     frailty = np.where(people["age"] >= 70, 1.2, 0.95)
-    needs = [chance.random(count) < frailty * each[level] for each in (BLOOD_CHANCE, IMAGING_CHANCE, ADMISSION_CHANCE)]
-    draws = [chance.gamma(3, 1 / 3, count), chance.random(count)]
+    # The order of these draws fixes the patients of a seed.
+    drawn = people.assign(
+        needs_blood=chance.random(count) < frailty * BLOOD_CHANCE[level],
+        needs_imaging=chance.random(count) < frailty * IMAGING_CHANCE[level],
+        needs_bed=chance.random(count) < frailty * ADMISSION_CHANCE[level],
+        patience=chance.gamma(3, 1 / 3, count),
+        return_draw=chance.random(count),
+    )
     length = pd.DataFrame({activity: lognormal(chance, spread, count) for activity, spread in SPREAD.items()})
     turnaround = pd.DataFrame({activity: chance.exponential(size=count) for activity in SPREAD})
-    columns = [column.tolist() for column in (*(people[name] for name in people), *needs, *draws)]
-    return map(Patient._make, zip(*columns, length.to_dict("records"), turnaround.to_dict("records"), strict=True))
+    drawn = drawn.assign(length=length.to_dict("records"), turnaround=turnaround.to_dict("records"))
+    return (Patient(**fields) for fields in drawn.to_dict("records"))

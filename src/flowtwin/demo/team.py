@@ -69,6 +69,7 @@ class Team:
         changes = np.flatnonzero(np.diff(on_duty, prepend=-1))
         shifts = list(zip(on_duty[changes].tolist(), np.diff(changes, append=len(on_duty)).tolist(), strict=True))
         while True:
-            for self.staff, minutes in shifts:
+            for staff, minutes in shifts:
+                self.staff = staff
                 self._dispatch()
                 yield self.env.timeout(minutes)
