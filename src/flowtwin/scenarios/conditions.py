@@ -133,7 +133,7 @@ def _staffed(scenario: Scenario, roster: Roster | None) -> Roster | None:
         name, inside = find_name(table.pool, list(weeks), "pool", place), table.window()
         if table.change is not None:
             weeks[name][inside] += table.change
-        else:
+        if table.servers is not None:
             weeks[name][inside] = table.servers
         changed[name] = weeks[name]
     # Only the outcome is checked, so that the two halves of a moved shift may come in either order.
