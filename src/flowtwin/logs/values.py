@@ -1,4 +1,4 @@
-"""Cells as categories and numbers."""
+"""Cells as text, categories and numbers."""
 
 import math
 import re
@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.logs.names import folded, tidy
+from flowtwin.logs.names import EMPTY_ID, folded, tidy
 
+TEXT = "string[pyarrow]"
+PADDING = " \t\r\n\0\x1a\u00a0\u2007\u202f\u200b\u3000\ufeff"
 # A spreadsheet runs a cell that begins with one of these, unless an apostrophe stands before it.
 FORMULA_START = r"[=+\-@\t\r]"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?"
@@ -20,16 +22,24 @@ _STYLES = {
 }
 
 
-def unguarded(text: pd.Series) -> pd.Series:
-    """Text without the apostrophe that guards it from a spreadsheet."""
-    if not text.str.startswith("'").any():
-        return text
-    return text.where(~text.str.match(f"'+\\s*{FORMULA_START}"), text.str.slice(1))
+def as_text(values: pd.Series) -> pd.Series:
+    """Values of any type as text, without padding. A missing one is empty."""
+    if values.dtype == TEXT and not values.hasnans:
+        return values.str.strip(PADDING)
+    text = values.astype(TEXT).fillna("").str.strip(PADDING)
+    # One missing value turns a column of whole numbers into floats.
+    return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(values) else text
+
+
+def case_ids(text: pd.Series) -> pd.Series:
+    """Text as ids, empty where there is none. Taken for an id, `NULL` would join unrelated rows into one case."""
+    missing = text.isin(EMPTY_ID)
+    return _unguarded(text.mask(missing, "") if missing.any() else text)
 
 
 def categories(text: pd.Series, empty: Collection[str]) -> tuple[pd.Categorical, dict[str, str]]:
     """Sorted categories, each under its most frequent spelling, and the other spellings that were merged into them."""
-    codes, distinct = pd.factorize(unguarded(text))
+    codes, distinct = pd.factorize(_unguarded(text))
     spellings = distinct.tolist()
     keys = [folded(spelling) for spelling in spellings]
     name_of: dict[str, str] = {}
@@ -54,6 +64,13 @@ def numbers(texts: list[str]) -> tuple[Floats, str | None]:
         return comma, None
     doubtful = (text for text, one, other in zip(texts, point, comma, strict=True) if "," in text and one > other)
     return point, next(doubtful, None) if with_comma == with_point else None
+
+
+def _unguarded(text: pd.Series) -> pd.Series:
+    """Text without the apostrophe that guards it from a spreadsheet."""
+    if not text.str.startswith("'").any():
+        return text
+    return text.where(~text.str.match(f"'+\\s*{FORMULA_START}"), text.str.slice(1))
 
 
 def _number(text: str, decimal: str) -> float:
