@@ -7,6 +7,8 @@ import shutil
 import pytest
 from manual import ROOT, run_examples
 
+import flowtwin
+from flowtwin.demo import Department
 from flowtwin.outcomes import Settings
 
 LAYERS = [
@@ -44,6 +46,15 @@ def test_the_outcomes_example_adds_a_share_to_a_study(twin, department_frame, tm
     names = run_examples("outcomes.md", twin=twin)
     assert len(names["predictions"]) == department_frame["case_id"].nunique()
     assert "outcome_share[returned_72h = 1]" in names["study"].scenarios[1].kpis
+
+
+def test_the_examples_of_logs_and_rosters_write_what_they_read(department_roster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Department().simulate(14, seed=0).to_csv("events.csv", index=False)
+    department_roster.to_csv("worked.csv", index=False)
+    log = run_examples("logs.md")["log"]
+    assert len(flowtwin.read_log("clean.xes.gz").events) == len(log.events)
+    assert run_examples("rosters.md", log=log)["typical_week"]["servers"].sum() == department_roster["servers"].sum()
 
 
 def test_the_scenarios_example_reads_a_packaged_file(monkeypatch):
