@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from flowtwin.errors import InputError
 
 MANIFEST = ".flowtwin.json"
+REPORT = "report.html"
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ import flowtwin
 from flowtwin.clock import DAY
 from flowtwin.report.answers import OVERLOADED_BASELINE, answers, change_sentence, changes_table, lead
 from flowtwin.report.measures import Measures, number
-from flowtwin.report.trust import JUDGED_KPIS, trust
+from flowtwin.report.trust import reasons
 from flowtwin.studies.intervals import Interval
+from flowtwin.twin.verdict import JUDGED_KPIS, verdict
 
 MEASURES = Measures({"tpia_mean": 50, "los_mean": 20 * DAY}, target_stay_minutes=90)
 
@@ -43,17 +44,27 @@ def test_the_answer_quotes_the_results(study):
     assert all(sentence.startswith("No change") for sentence in same.sentences)
 
 
-def test_the_lead_names_the_scenario_that_helps_most_or_says_that_none_does(study):
-    baseline, _, same = study.scenarios
-    assert lead(study).startswith("Two more physicians: cuts the mean time to be seen by ")
-    assert lead(replace(study, scenarios=(baseline, same))) == "same: no change in the mean time to be seen."
-    assert lead(replace(study, scenarios=(baseline, same, same))).startswith("None of the 2 scenarios clearly cuts")
+def test_the_lead_names_the_scenarios_that_help_and_harm_most(study):
+    baseline, extra, same = study.scenarios
+    worse = replace(same, scenario=flowtwin.Scenario("worse"), kpis=2 * baseline.kpis - extra.kpis)
+    tipped = replace(same, scenario=flowtwin.Scenario("tipped"), overloaded_pools=("physicians",))
+
+    def said(*others):
+        return lead(replace(study, scenarios=(baseline, *others)))
+
+    assert said(extra).startswith("Two more physicians: cuts the mean time to be seen by ")
+    assert said(same) == "same: no change in the mean time to be seen."
+    assert said(same, same).startswith("None of the 2 scenarios clearly changes")
+    assert said(same, worse).startswith("The worst of the 2 scenarios. worse: raises the mean time to be seen by ")
+    best, worst = said(worse, tipped, extra).splitlines()
+    assert best.startswith("The best of the 3 scenarios. Two more physicians: cuts")
+    assert worst.endswith("tipped: the department is overloaded, and its queues grow without bound.")
 
 
 def test_results_show_in_a_notebook_with_their_notes_and_with_text_as_text(study, validation):
     renamed = replace(study.scenarios[1], scenario=flowtwin.Scenario("<b>"), warnings=("<i>",))
     html = replace(study, scenarios=(study.scenarios[0], renamed))._repr_html_()
-    assert all(part in html for part in ("<td>&lt;b&gt;</td>", "&lt;i&gt;", "noise of simulation"))
+    assert all(part in html for part in ("<td>&lt;b&gt;</td>", "&lt;i&gt;", "noise of simulation", "held-out cases"))
     assert all("los_p90" in each._repr_html_() for each in (validation, study.twin))
 
 
@@ -77,29 +88,30 @@ def off_by(validation, factors, repeated=1.5, spread=0.001):
 
 @pytest.mark.parametrize(("factor", "level"), [(1.05, "close"), (0.8, "rough"), (1.4, "poor"), (np.nan, "poor")])
 def test_trust_follows_the_worst_main_figure(validation, factor, level):
-    assert trust(off_by(validation, {"tpia_p90": factor})).level == level
+    assert verdict(off_by(validation, {"tpia_p90": factor})).level == level
 
 
 @pytest.mark.parametrize(
     ("factors", "options", "said"),
     [
-        ({"los_mean": 1.08}, {"repeated": 1.01}, "repeating the training period does better than the twin"),
+        ({"los_mean": 1.2}, {"repeated": 1.01}, "repeating the training period does better than the twin"),
+        ({"los_mean": 1.08}, {"repeated": 1.01}, "does about as well as the twin"),
         ({"los_mean": 1.3}, {"repeated": 1.1}, "repeating is closer on the mean length of stay"),
-        ({"los_mean": 1.3}, {}, "more than chance"),
+        ({"los_mean": 1.3}, {}, "On the mean length of stay, it is further off than chance"),
         ({"los_mean": 1.3}, {"spread": 0.5}, "too short to tell"),
         ({"left_share": 3}, {}, "well off on the share who leave unseen"),
     ],
 )
 def test_trust_says_what_speaks_against_the_twin(validation, factors, options, said):
-    assert said in " ".join(trust(off_by(validation, factors, **options)).reasons)
+    assert said in " ".join(reasons(off_by(validation, factors, **options)))
 
 
 def test_no_validation_is_said_to_be_none():
-    assert "not been validated" in trust(None).headline
+    assert "not been validated" in verdict(None).headline
 
 
 def test_a_median_that_is_far_off_is_named_although_means_and_tails_match(validation):
     kpis = validation.observed.kpis
     skewed = replace(validation.observed, kpis=kpis | {"los_median": kpis["los_median"] / 2})
-    reasons = trust(replace(validation, simulated=skewed)).reasons
-    assert any(reason.startswith("It is well off on the median length of stay") for reason in reasons)
+    said = reasons(replace(validation, simulated=skewed))
+    assert any(reason.startswith("It is well off on the median length of stay") for reason in said)

@@ -70,8 +70,8 @@ def test_a_budget_is_spent_on_the_busy_hours(twin):
 
 def test_a_roster_cannot_win_by_driving_patients_away(twin):
     impatient = desk(twin, patience=10)
-    capped = flowtwin.staff(impatient, "staff", ["tpia_mean<=30"], most_left_share=0.2, **OPTIONS)
-    free = flowtwin.staff(impatient, "staff", ["tpia_mean<=30"], most_left_share=1, **OPTIONS)
+    capped = flowtwin.staff(impatient, "staff", ["tpia_mean<=30"], max_left_share=0.2, **OPTIONS)
+    free = flowtwin.staff(impatient, "staff", ["tpia_mean<=30"], max_left_share=1, **OPTIONS)
     assert (free.hours, capped.hours) == (24, 36)
 
 

@@ -104,6 +104,13 @@ def test_an_interrupted_study_resumes_with_the_logs_that_it_had_saved(twin, tmp_
     assert resumed == whole
 
 
+def test_progress_moves_while_one_batch_runs(twin):
+    heard = []
+    flowtwin.run(twin, days=14, replications=2, workers=ALONE, progress=lambda *said: heard.append(said[1]))
+    assert heard == sorted(heard)
+    assert any(0 < done < 1 for done in heard)
+
+
 def test_the_interval_of_a_small_share_stops_at_zero():
     assert value_interval("left_share", np.array([0, 0, 0, 0.02])) == pytest.approx((0.005, 0, 0.0209), abs=1e-4)
     assert value_interval("within_target_share", np.array([1, 1, 0.9])).high == 1

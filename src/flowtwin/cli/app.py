@@ -53,8 +53,9 @@ def _ending_cleanly(command: Callable[..., None]) -> Callable[..., None]:
             _stop(f"Error: {error}", BAD_INPUT)
         except SimulationError as error:
             _stop(f"Error: {error}", FAILED)
-        except KeyboardInterrupt:
-            _stop("Interrupted. Earlier output is as it was.", INTERRUPTED)
+        except KeyboardInterrupt as interruption:
+            notes = getattr(interruption, "__notes__", ())
+            _stop(" ".join(("Interrupted. Earlier output is as it was.", *notes)), INTERRUPTED)
 
     return guarded
 

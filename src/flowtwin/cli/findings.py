@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 MOST_LISTED = 100  # for each reason
 MOST_ROWS = 40
+HINTS = {
+    "--seen": "Add --seen ACTIVITY for the step that means being seen, or there is no time to be seen.",
+    "--left": "Add --left ACTIVITY if some give up waiting, or the twin overstates what staff do.",
+    "--attributes": "Add --attributes for what is known on arrival, or all cases are alike.",
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,8 @@ def show_findings(findings: Findings) -> None:
         _show_proposal(findings.proposal, findings.proposal_file)
     bullets("Notes", found.notes)
     heading("Next")
+    if lacking := [hint for flag, hint in HINTS.items() if flag not in found.fit_arguments]:
+        say("\n".join(lacking))
     say(findings.fit_command)
 
 

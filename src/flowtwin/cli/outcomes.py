@@ -110,5 +110,3 @@ def _show(*tables: "Table") -> None:
 
     for table in tables:
         show_table(table)
-        if table.caption:
-            say(f"\n{table.caption}")

@@ -16,6 +16,10 @@ def resumable(out: Path) -> Iterator[Path]:
     try:
         yield checkpoint
         shutil.rmtree(checkpoint, ignore_errors=True)
+    except KeyboardInterrupt as interruption:
+        if any(checkpoint.glob("*.json")):
+            interruption.add_note("The same command goes on from the work that is finished.")
+        raise
     finally:
         for folder in created:
             with suppress(OSError):  # It holds something.

@@ -39,10 +39,10 @@ def staff(
     from flowtwin.cli.summaries import show_report_path, show_table
     from flowtwin.output import check_output, output_folder
     from flowtwin.report import decision_pages as pages
-    from flowtwin.report.trust import trust
     from flowtwin.simulation.execution import Workers
     from flowtwin.studies import staff as search
     from flowtwin.twin.twin import Twin
+    from flowtwin.twin.verdict import verdict
 
     check_output(out, pages.PROPOSAL_FILES, "staff")
     fitted = Twin.load(twin)
@@ -53,8 +53,8 @@ def staff(
             target,
             hours=hours,
             shift_hours=shift,
-            least_cover=min_cover,
-            most_left_share=max_left,
+            min_cover=min_cover,
+            max_left_share=max_left,
             target_stay_minutes=target_stay,
             days=days,
             replications=replications,
@@ -68,5 +68,5 @@ def staff(
     show_table(pages.targets_table(proposal))
     if proposal.starts:
         show_table(pages.shifts_table(proposal))
-    bullets("Notes", (trust(fitted.validation).headline, *proposal.study.scenarios[1].warnings))
+    bullets("Notes", (verdict(fitted.validation).headline, *proposal.study.scenarios[1].warnings))
     show_report_path(out)

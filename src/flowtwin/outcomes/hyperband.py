@@ -29,7 +29,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Search:
+class Tuning:
     """A search so far. `curves` holds each finished trial's objective by epoch."""
 
     choice: Choice
@@ -39,7 +39,7 @@ class Search:
 
 def search(
     task: Task, settings: Settings, minutes: float, seed: int, checkpoint: Path | None, progress: Progress = silent
-) -> Search:
+) -> Tuning:
     """Go on from what `checkpoint` holds of the same search, whose time counts towards the `minutes`."""
     key = storage.digest(_Identity(task, settings, seed, version("flowtwin")))[:32]
     state, budget = _restored(checkpoint, key), 60 * minutes
@@ -60,7 +60,7 @@ def search(
             trained = train(task, chosen, own_seed, trial.goes_on, deadline)
             trial.end()
             choice = state.choice.offered(trained, task) if state else Choice(trained, trained.loss)
-            state = Search(choice, state.curves if state else (), time.monotonic() - began)
+            state = Tuning(choice, state.curves if state else (), time.monotonic() - began)
             if state.seconds < budget:  # The trial that the limit cuts short is not finished.
                 state = replace(state, curves=(*state.curves, tuple(trial.curve)))
                 _keep(state, checkpoint, key)
@@ -112,14 +112,14 @@ def _replayed(curves: tuple[tuple[float, ...], ...], epochs: int) -> optuna.Stud
     return study
 
 
-def _restored(checkpoint: Path | None, key: str) -> Search | None:
+def _restored(checkpoint: Path | None, key: str) -> Tuning | None:
     if checkpoint:
         with suppress(InputError):  # A search that is missing or was cut short while saving starts afresh.
-            return storage.read(Search, checkpoint, key, FORMAT, "")
+            return storage.read(Tuning, checkpoint, key, FORMAT, "")
     return None
 
 
-def _keep(state: Search, checkpoint: Path | None, key: str) -> None:
+def _keep(state: Tuning, checkpoint: Path | None, key: str) -> None:
     if checkpoint:
         checkpoint.mkdir(parents=True, exist_ok=True)
         storage.write(state, checkpoint, key, FORMAT)

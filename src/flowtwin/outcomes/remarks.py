@@ -14,7 +14,7 @@ SUSPICIOUS_ERROR = 0.02  # as a share of the majority's log loss
 def reading_notes(log: EventLog) -> Iterator[str]:
     yield from log.reading.notes
     if len(log.set_aside):
-        yield f"Rows set aside: {len(log.set_aside):,}. `flowtwin inspect` lists them."
+        yield f"Rows set aside: {len(log.set_aside):,}. The inspect command lists them."
     if partial := int((~log.whole).sum()):
         yield f"Cases left out because the log does not hold them from arrival to end: {partial:,}."
 

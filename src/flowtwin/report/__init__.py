@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_sweep, plot_trade_off
-    from flowtwin.report.pages import write_report
     from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, plot_effects
     from flowtwin.report.process_map import plot_process_map
+    from flowtwin.report.reports import write_report
 
 __all__ = [
     "plot_by_class",
@@ -25,7 +25,7 @@ __all__ = [
     "plot_trade_off",
     "write_report",
 ]
-_MODULES = dict.fromkeys(__all__, "plots") | {"plot_process_map": "process_map", "write_report": "pages"}
+_MODULES = dict.fromkeys(__all__, "plots") | {"plot_process_map": "process_map", "write_report": "reports"}
 _MODULES |= dict.fromkeys(("plot_cover", "plot_forecast", "plot_sweep", "plot_trade_off"), "decision_plots")
 
 

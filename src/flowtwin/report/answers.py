@@ -58,21 +58,43 @@ def answers(study: Study) -> list[Answer]:
 
 
 def lead(study: Study) -> str:
-    """The one sentence to take to a meeting: about the only scenario, or else about the one that helps most."""
+    """What to take to a meeting: the only scenario, or else the one that helps most and the one that harms most."""
     figures, (baseline, *others) = Figures(study), study.scenarios
     kpi = figures.main_kpis[0]
-    measure = figures.measures[kpi]
     if not others:
-        return level_sentence(measure, figures.value(baseline, kpi))
-    helping = [result for result in others if figures.change(result, kpi).high < 0 and not result.overloaded]
-    if others[1:] and not helping:
-        return f"None of the {len(others)} scenarios clearly cuts the {measure.label}."
-    result = min(helping or others, key=lambda each: figures.change(each, kpi).mean)
-    said = change_sentence(measure, figures.change(result, kpi), figures.value(result, kpi).mean)
-    name = result.scenario.name if result.scenario.sweep else result.scenario.description or result.scenario.name
-    among = f" That is the largest cut among the {len(others)} scenarios." if others[1:] else ""
-    doubt = " See its warning below." if result.warnings or baseline.overloaded else ""
-    return f"{name.rstrip('.')}: {said[0].lower()}{said[1:]}{among}{doubt}"
+        warned = " See its warning." if baseline.warnings else ""
+        return level_sentence(figures.measures[kpi], figures.value(baseline, kpi)) + warned
+    if not others[1:]:
+        return _led_by(others[0], figures, kpi)
+    # With one replication no change is clear, and the sentences say so.
+    notable = [r for r in others if r.overloaded or is_clear(figures.change(r, kpi)) or study.plan.replications == 1]
+    if not notable:
+        return f"None of the {len(others)} scenarios clearly changes the {figures.measures[kpi].label}."
+
+    def harm(result: ScenarioResult) -> float:
+        return math.inf if result.overloaded and not baseline.overloaded else figures.change(result, kpi).mean
+
+    best, worst = min(notable, key=harm), max(notable, key=harm)
+    extremes = [("best", best)] * (harm(best) < 0) + [("worst", worst)] * (not harm(worst) < 0)
+    return "\n".join(f"The {word} of the {len(others)} scenarios. {_led_by(r, figures, kpi)}" for word, r in extremes)
+
+
+def _led_by(result: ScenarioResult, figures: Figures, kpi: str) -> str:
+    name = " ".join(titled(result).split())
+    if result.overloaded:
+        return f"{name.rstrip('.')}: the department is overloaded, and its queues grow without bound."
+    said = change_sentence(figures.measures[kpi], figures.change(result, kpi), figures.value(result, kpi).mean)
+    warned = " See its warning." if result.warnings or figures.baseline.overloaded else ""
+    return f"{name.rstrip('.')}: {said[0].lower()}{said[1:]}{warned}"
+
+
+def definition(study: Study) -> str:
+    """Readers take "seen" for the start of the consultation, which a log seldom records."""
+    seen = " or ".join(study.twin.options.seen)
+    stay = "The length of stay runs from arrival to the last event."
+    if not seen:
+        return f"{stay} The twin was fitted without --seen, so there is no time to be seen."
+    return f"The time to be seen runs from arrival until {seen} is completed, so it includes that step itself. {stay}"
 
 
 def level_sentence(measure: Measure, level: Interval) -> str:
@@ -105,9 +127,14 @@ def is_clear(change: Interval) -> bool:
     return change.low > 0 or change.high < 0
 
 
+def titled(result: ScenarioResult) -> str:
+    """A scenario in its author's words. Those of a sweep share one description, and differ by name."""
+    return result.scenario.name if result.scenario.sweep else result.scenario.description or result.scenario.name
+
+
 def flagged(result: ScenarioResult) -> str:
     """A scenario's name, with its warning in a word or two, for wherever its figures stand."""
-    flag = " (overloaded)" if result.overloaded else " (outside the log)" if result.warnings else ""
+    flag = " (overloaded)" if result.overloaded else " (see warning)" if result.warnings else ""
     return result.scenario.name + flag
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from flowtwin.logs import write_csv
+from flowtwin.output import REPORT
 from flowtwin.report.measures import Measures, number, percent
-from flowtwin.report.page import REPORT, Bullets, Facts, Grid, Page, Section, drawn
+from flowtwin.report.page import Bullets, Facts, Grid, Page, Section, drawn
 from flowtwin.report.plots import plot_by_hour, plot_distribution
 from flowtwin.report.provenance import versions
 from flowtwin.report.tables import Table
-from flowtwin.report.trust import JUDGED_KPIS
 from flowtwin.studies.comparison import Comparison
+from flowtwin.twin.verdict import JUDGED_KPIS
 
 COMPARISON_FILES = ("comparison.csv", "measures.csv", REPORT)
 MEASURES = {

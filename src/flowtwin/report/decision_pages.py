@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.logs import write_csv
+from flowtwin.output import REPORT
 from flowtwin.report import sections, study_sections
 from flowtwin.report.answers import Figures, change_sentence
 from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_trade_off
 from flowtwin.report.measures import Measures, number
-from flowtwin.report.page import REPORT, Banner, Block, Bullets, Grid, Page, Section, drawn
+from flowtwin.report.page import Banner, Block, Bullets, Grid, Page, Section, drawn
 from flowtwin.report.tables import Table
 from flowtwin.studies.forecast import Forecast
 from flowtwin.studies.intervals import interval

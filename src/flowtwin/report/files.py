@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from flowtwin.logs import write_csv
-from flowtwin.report.page import REPORT
-from flowtwin.report.pages import write_report
+from flowtwin.output import REPORT
 from flowtwin.report.provenance import run_record
+from flowtwin.report.reports import write_report
 from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation

@@ -111,7 +111,7 @@ class Measures:
             "census": Measure("mean number present", COUNT),
             "census_mean": Measure("mean number present", COUNT),
             "wait_mean": Measure(f"mean wait for {pool}", time_unit(self.typical.get(kpi, 0))),
-            "offered_load": Measure(f"staff that the work for {pool} keeps busy", COUNT),
+            "offered_load": Measure(f"workload of {pool}, in staff", COUNT),
             "outcome_share": Measure(f"expected share with {pool}", PERCENT),
             "utilisation": Measure(f"utilisation of {pool}", PERCENT),
         }

@@ -9,8 +9,9 @@ from flowtwin.logs import write_csv
 from flowtwin.outcomes import OutcomeModel, Scores
 from flowtwin.outcomes.metrics import Metrics
 from flowtwin.outcomes.model import FILES
+from flowtwin.output import REPORT
 from flowtwin.report import outcome_tables as tables
-from flowtwin.report.page import REPORT, Banner, Bullets, Facts, Page, Section
+from flowtwin.report.page import Banner, Bullets, Facts, Page, Section
 
 MODEL_FILES = (*FILES, "metrics.json", REPORT)
 SCORE_FILES = ("predictions.csv", "scores.json", REPORT)

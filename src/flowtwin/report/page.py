@@ -14,7 +14,6 @@ from flowtwin.errors import InputError
 from flowtwin.report.canvas import svg
 from flowtwin.report.tables import Table
 
-REPORT = "report.html"
 Arguments = ParamSpec("Arguments")
 
 

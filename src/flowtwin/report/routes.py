@@ -53,10 +53,8 @@ def pruning_note(profile: Profile, routes: Sequence[Route]) -> str:
         return ""
     share = np.floor(1000 * sum(counts[route] for route in shown) / sum(counts.values())) / 10
     drawn, every = ({node for route in each for node in route} - {START, END} for each in (shown, counts))
-    return (
-        f"Pruned to {len(shown)} of {len(counts):,} routes and {len(drawn)} of {len(every):,} activities, "
-        f"which carry {share:g}% of all moves."
-    )
+    activities = f" and {len(drawn)} of {len(every):,} activities" if drawn != every else ""
+    return f"Pruned to {len(shown)} of {len(counts):,} routes{activities}, which carry {share:g}% of all moves."
 
 
 @dataclass(frozen=True)

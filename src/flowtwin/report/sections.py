@@ -4,6 +4,9 @@ import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from flowtwin.clock import DAY, as_times
 from flowtwin.logs.inspection import option_arguments
 from flowtwin.report.measures import Measures
 from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, drawn
@@ -12,11 +15,12 @@ from flowtwin.report.process_map import plot_process_map
 from flowtwin.report.provenance import versions
 from flowtwin.report.routes import main_routes, pruning_note
 from flowtwin.report.tables import Table, class_table, drift_table, error_table, pools_table
-from flowtwin.report.trust import trust
+from flowtwin.report.trust import reasons
 from flowtwin.simulation.profile import Profile
 from flowtwin.staffing.roster_file import roster_frame
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation
+from flowtwin.twin.verdict import verdict
 
 WHAT_VALIDATION_SHOWS = (
     "The twin was given the real arrivals of a period that it had not learned from, and simulated the rest. A good "
@@ -25,13 +29,12 @@ WHAT_VALIDATION_SHOWS = (
 
 
 def trust_banner(validation: Validation | None) -> Banner:
-    judged = trust(validation)
+    judged = verdict(validation)
     return Banner(judged.headline, warning=judged.level != "close")
 
 
 def trust_section(validation: Validation | None) -> Section:
-    blocks: list[Block] = [trust_banner(validation)]
-    blocks.append(Bullets((*trust(validation).reasons, *(validation.notes if validation else ()))))
+    blocks: list[Block] = [trust_banner(validation), Bullets(reasons(validation))]
     return Section("How far the twin can be trusted", [*blocks, WHAT_VALIDATION_SHOWS] if validation else blocks)
 
 
@@ -111,11 +114,11 @@ def inputs_section(twin: Twin | None, more: Mapping[str, str]) -> Section:
 
 
 def _twin_facts(twin: Twin) -> dict[str, str]:
-    record, options = twin.record, twin.options
+    record, options, last = twin.record, twin.options, as_times(np.array([twin.record.learned_until - DAY]))[0]
     facts = {
-        "Log": f"{record.source}, {record.cases:,} whole cases",
+        "Log": f"{record.source}: {record.cases:,} whole cases, the last of which came in {last:%B %Y}",
         "Read with": shlex.join(option_arguments(options)) or "the usual column names",
-        "Pools of the roster": ", ".join(record.pools) or "none: waits are predicted from the number present",
+        "Pools of the roster": ", ".join(record.pools) or "none: waiting is part of each step's time",
         "Policy": twin.learner.name,
         "Fit": f"with {record.holdout:.0%} held out and seed {record.seed}, by flowtwin {record.version}",
         "Length of stay (LOS)": "from arrival to the last event",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowtwin.report.answers import Figures, answers, changes_table, flagged, lead, scenario_table
+from flowtwin.report.answers import Figures, answers, changes_table, definition, flagged, lead, scenario_table
 from flowtwin.report.canvas import LOOKS
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
@@ -23,8 +23,8 @@ def answer_section(study: Study) -> Section:
         changes = "; ".join(described(result.scenario))
         subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
         cards.append(Card(answer.description or answer.name, subtitle, answer.sentences, answer.warnings))
-    caveats = Bullets([note for note in study.notes if note not in study.twin.record.notes])
-    opening = (Banner(lead(study), leading=True), trust_banner(study.twin.validation))
+    caveats = Bullets([definition(study), *(note for note in study.notes if note not in study.twin.record.notes)])
+    opening = (*(Banner(line, leading=True) for line in lead(study).split("\n")), trust_banner(study.twin.validation))
     blocks = (*opening, Grid(cards) if cards[1:] else cards[0], outcomes_table(study))
     return Section("The answer", (*filter(None, blocks), caveats))
 
@@ -93,6 +93,8 @@ def scenario_classes_section(study: Study) -> Section:
         kpis = [kpi for kpi in figures.main_kpis if kpi != "left_share"]
         blocks.append(Grid([drawn(plot_by_class, profiles, attribute, kpi) for kpi in kpis]))
         blocks.append(_by_class(study, figures, attribute, kpis[0]))
+    if hidden := [name for name in study.twin.options.attributes if name not in figures.baseline.profile.classes]:
+        selection += f" There are too many values to show for {' and '.join(hidden)}."
     return Section("Results by attribute", [selection, *blocks] if blocks and selection else blocks)
 
 

@@ -37,8 +37,11 @@ def error_table(validation: "Validation") -> Table:
             (shown.value(row.repeated), percent(row.repeated_ape)),
         )
         rows.append((shown.title, shown.value(row.observed), *twin, *repeated))
+    header = ("Measure", "Observed", "Twin", "Error", "Training period", "Its error")
+    if not validation.repeated:
+        return Table(header[:4], [row[:4] for row in rows])
     return Table(
-        ("Measure", "Observed", "Twin", "Error", "Training period", "Its error"),
+        header,
         rows,
         "The last two columns show how far off one would be by assuming that the training period simply repeats.",
     )

@@ -104,6 +104,7 @@ class Department:
             if activity == end and step:
                 return self.depart(case, slot, scored, source, since)
             ready = env.now
+            # The fields of `Entry`, as a plain tuple, which is made several times faster.
             self.entry = (*who, step, activity, ready, ready, minutes, elapsed, source, since, group)
             minutes, following = yield self.decision
             if step == 0:

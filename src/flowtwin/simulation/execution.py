@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError
 from flowtwin.simulation.demand import Replication
-from flowtwin.simulation.lockstep import simulate
+from flowtwin.simulation.lockstep import UnderWay, simulate
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.outcome import Simulated
+from flowtwin.simulation.simulated import Simulated
 
 Kept = TypeVar("Kept")
 
@@ -38,9 +38,16 @@ class Workers:
 
 
 def execute(
-    model: Model, replications: Sequence[Replication], keep: Callable[[Simulated], Kept], workers: Workers
+    model: Model,
+    replications: Sequence[Replication],
+    keep: Callable[[Simulated], Kept],
+    workers: Workers,
+    under_way: UnderWay | None = None,
 ) -> Iterator[tuple[int, Kept]]:
-    """Yield the position of each replication and what `keep` makes of its result, as they finish."""
+    """Yield the position of each replication and what `keep` makes of its result, as they finish.
+
+    Where they run in this process, `under_way` hears how many replications' worth of unfinished work is done.
+    """
     if not replications:
         return
     period = replications[0].demand.period
@@ -51,7 +58,8 @@ def execute(
         yield from _on_cluster(workers.scheduler, model, numbered, keep, cases)
         return
     jobs = workers.jobs or max(1, min(joblib.cpu_count(), int(cases * len(numbered) // WORTH_A_WORKER)))
-    tasks = [joblib.delayed(_run_batch)(model, batch, keep) for batch in _batches(numbered, cases, jobs)]
+    listener = under_way if jobs == 1 else None
+    tasks = [joblib.delayed(_run_batch)(model, batch, keep, listener) for batch in _batches(numbered, cases, jobs)]
     # Arrays are copied and not mapped, since read-only ones would need the kernels compiled a second time.
     pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
     for finished in pool(tasks):
@@ -66,11 +74,14 @@ def _batches(numbered: list[tuple[int, Replication]], cases: float, jobs: int) -
 
 
 def _run_batch(
-    model: Model, batch: list[tuple[int, Replication]], keep: Callable[[Simulated], Kept]
+    model: Model,
+    batch: list[tuple[int, Replication]],
+    keep: Callable[[Simulated], Kept],
+    under_way: UnderWay | None = None,
 ) -> list[tuple[int, Kept]]:
     with threadpool_limits(1), _cycles_freed():
         # No name holds the results, so that they are garbage by the end of the block.
-        kept = list(map(keep, simulate(model, [replication for _, replication in batch])))
+        kept = list(map(keep, simulate(model, [replication for _, replication in batch], under_way)))
     return [(position, each) for (position, _), each in zip(batch, kept, strict=True)]
 
 

@@ -5,8 +5,9 @@ runs to its next decision, and one call of the policy answers them all.
 """
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from struct import Struct
 from typing import Any
 
@@ -22,18 +23,23 @@ from flowtwin.simulation.department import Department, Lane
 from flowtwin.simulation.live import LiveDepartment
 from flowtwin.simulation.memory import Memory
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.outcome import Simulated, collect
+from flowtwin.simulation.simulated import Simulated, collect
 from flowtwin.state.attributes import attribute_features
 from flowtwin.state.features import Entry, Observer
 
 PACK = Struct(f"{len(Entry._fields)}d").pack
+TURNS_BETWEEN_REPORTS = 4096
+
+UnderWay = Callable[[float], None]
 
 
-def simulate(model: Model, replications: Sequence[Replication]) -> Iterator[Simulated]:
+def simulate(
+    model: Model, replications: Sequence[Replication], under_way: UnderWay | None = None
+) -> Iterator[Simulated]:
     """Run replications that share one period. Each one's result is the same whatever the others are."""
-    batch = Batch(model, replications)
+    batch = Lockstep(model, replications)
     with _collector_paused():
-        batch.run()
+        batch.run(under_way)
     return map(collect, batch.departments)
 
 
@@ -49,7 +55,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class Batch:
+class Lockstep:
     def __init__(self, model: Model, replications: Sequence[Replication]) -> None:
         workings, period = model.workings, replications[0].demand.period
         patients = [replication.patients(workings.arrivals) for replication in replications]
@@ -70,9 +76,14 @@ class Batch:
         timing = (calibration.minutes_factor, pace.group, pace.share, paces, period.start)
         self.draws: tuple[Any, ...] = (np.asarray(model.policy.levels, dtype=float), self.keys, *routing, *timing)
 
-    def run(self) -> None:
+    def run(self, under_way: UnderWay | None = None) -> None:
         running = self.departments
-        while True:
+        for turn in count(1):
+            if under_way and not turn % TURNS_BETWEEN_REPORTS:
+                period, now = running[0].period, running[0].env.now
+                under_way(
+                    len(self.departments) * min((now - period.start) / (period.scored_until - period.start), 0.99)
+                )
             entries = [PACK(*entry) for department in running if (entry := department.next_entry())]
             if len(entries) < len(running):
                 running = [department for department in running if department.entry]

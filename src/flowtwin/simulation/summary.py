@@ -8,8 +8,8 @@ from flowtwin.arrays import Floats
 from flowtwin.clock import HOUR, WEEK
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation.model import Workings
-from flowtwin.simulation.outcome import Simulated
 from flowtwin.simulation.profile import Profile, hour_of_day, hourly_edges, mean_by, profile
+from flowtwin.simulation.simulated import Simulated
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.occupancy import mean_present
 
@@ -53,11 +53,8 @@ def summarise(result: Simulated, workings: Workings, target_minutes: float) -> S
 def kpi_names(workings: Workings) -> list[str]:
     """The KPIs that a summary of this model has."""
     pools = [queue.roster.name for queue in workings.staffing.queues] if workings.staffing else []
-    times = (
-        f"{name}_{figure}"
-        for name in ("tpia", "los")[not workings.options.seen :]
-        for figure in ("mean", "median", "p90")
-    )
+    durations = ("tpia", "los") if workings.options.seen else ("los",)
+    times = (f"{name}_{figure}" for name in durations for figure in ("mean", "median", "p90"))
     of_pools = (pool_kpi(measure, pool) for pool in pools for measure in ("wait_mean", "utilisation", "offered_load"))
     return [*times, "left_share", "within_target_share", "census_mean", *of_pools]
 

@@ -13,6 +13,7 @@ from flowtwin.staffing.work import QUIET, Work
 from flowtwin.state.occupancy import present_at
 
 LEAST_EVIDENCE = 5  # steps in an hour of the day, or on a weekday
+STANDARD_ERRORS = 4  # Every hour and weekday of every pool is tested, and times are skewed.
 IMPOSSIBLE_SHARE = 0.03
 TOO_FAST, TOO_SLOW = 0.72, 1.18  # the time that steps kept a server, over that of like steps in a quiet pool
 THROUGHOUT = 0.7  # the share of steps at contradicted times from which a roster is refused
@@ -84,7 +85,7 @@ def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats) -> str |
     count, excess = int(rows.sum()), busy - usual
     if unserved[rows].sum() >= max(LEAST_EVIDENCE, IMPOSSIBLE_SHARE * count):
         return TOO_FEW
-    noise = 3 * np.sqrt(count) * excess.std()
+    noise = STANDARD_ERRORS * np.sqrt(count) * excess.std()
     if count < LEAST_EVIDENCE or abs(excess[rows].sum()) <= noise:
         return None
     ratio = busy[rows].sum() / max(usual[rows].sum(), 1e-9)

@@ -33,7 +33,7 @@ BLOCKS = 10
 
 
 @dataclass(frozen=True)
-class Entry:
+class Contender:
     """`measures` holds each measure for each run, or for each block of consecutive held-out cases.
 
     The seconds are processor time. `generation_seconds` is for one replay of the held-out cases, with its warm-up.
@@ -50,7 +50,7 @@ class Entry:
 class Comparison:
     source: str
     seed: int
-    entries: tuple[Entry, ...]
+    entries: tuple[Contender, ...]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -130,13 +130,15 @@ class Trial:
         known = ~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy()
         return cls(lessons, steps.select(known), cut, runs, seed)
 
-    def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> Entry:
+    def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> Contender:
         log, measures = self.lessons.log, self._losses(model)
         repeated, began = kpis(log.select(self.lessons.part)), time.process_time()
         validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
         seconds = (time.process_time() - began) / self.runs
         distances = pd.DataFrame([_distances(validation.observed, run) for run in validation.profiles])
-        return Entry(name, validation, measures | {k: v.to_numpy() for k, v in distances.items()}, fit_seconds, seconds)
+        return Contender(
+            name, validation, measures | {k: v.to_numpy() for k, v in distances.items()}, fit_seconds, seconds
+        )
 
     def _losses(self, model: Model) -> dict[str, Floats]:
         steps, levels = self.held_out, model.policy.levels

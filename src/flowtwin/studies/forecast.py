@@ -24,8 +24,8 @@ from flowtwin.scenarios import BASELINE, Conditions, Scenario
 from flowtwin.simulation.demand import RUN_OFF, Coming, Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.outcome import Simulated
 from flowtwin.simulation.profile import mean_by
+from flowtwin.simulation.simulated import Simulated
 from flowtwin.staffing.roster import Shifts
 from flowtwin.state.occupancy import present_at
 from flowtwin.state.steps import UNKNOWN, activity_numbers

@@ -13,7 +13,7 @@ from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model, Workings
-from flowtwin.simulation.outcome import Simulated
+from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.summary import Summary, summarise
 from flowtwin.studies.checkpoint import Checkpoint
 from flowtwin.studies.plan import Plan
@@ -59,7 +59,16 @@ def simulate_all(
     done = {at: summary for at, summary in enumerate(saved) if summary}
     due = [at for at in range(len(every)) if at not in done]
     progress("Simulating", len(done), len(every), f"resumed after {len(done)}" if done else "")
-    for at, (summary, log) in execute(model, [every[at] for at in due], partial(keeper.keep, model.workings), workers):
+
+    reached = 0.0
+
+    def report(under_way: float = 0.0) -> None:
+        nonlocal reached
+        reached = max(reached, len(done) + under_way)  # A batch is all but done before any of it is finished.
+        progress("Simulating", reached, len(every))
+
+    keep = partial(keeper.keep, model.workings)
+    for at, (summary, log) in execute(model, [every[at] for at in due], keep, workers, report):
         replication, done[due[at]] = every[due[at]], summary
         path = keeper.log_path(replication) if log else None
         if log and path:
@@ -67,5 +76,5 @@ def simulate_all(
             write_log(log, path)
         if checkpoint:
             checkpoint.put(replication, summary, path)
-        progress("Simulating", len(done), len(every))
+        report()
     return [[done[at] for at in range(first, first + count)] for first in range(0, len(every), count)]

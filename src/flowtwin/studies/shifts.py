@@ -20,7 +20,7 @@ class ShiftPatterns:
     """Shifts of `length` whole hours that start on the hour, for a pool with this `load` of busy servers by hour."""
 
     length: int
-    least_cover: int
+    min_cover: int
     load: Floats
     busy_minutes: float
     leaving_per_minute: float
@@ -31,7 +31,7 @@ class ShiftPatterns:
 
     @property
     def fewest(self) -> int:
-        return max(-(-24 * self.least_cover // self.length), 1)
+        return max(-(-24 * self.min_cover // self.length), 1)
 
     def cover(self, starts: Ints) -> Cover:
         return tuple(self._on_duty[starts].sum(axis=0).tolist())
@@ -49,7 +49,7 @@ class ShiftPatterns:
         current = found[self.cover(starts)][0]
         for heat in np.geomspace(0.3, 0.003, ANNEALING_STEPS):
             moved = self._moved(starts, rng)
-            if min(cover := self.cover(moved)) >= self.least_cover:
+            if min(cover := self.cover(moved)) >= self.min_cover:
                 if cover not in found:
                     found[cover] = self.mean_queue(cover), moved
                 if found[cover][0] <= current * np.exp(heat * rng.exponential()):
@@ -63,7 +63,7 @@ class ShiftPatterns:
             for shift in np.unique(starts, return_index=True)[1]
             for hour in range(24)
         )
-        found = {cover: each for each in moved if min(cover := self.cover(each)) >= self.least_cover}
+        found = {cover: each for each in moved if min(cover := self.cover(each)) >= self.min_cover}
         return {cover: found[cover] for cover in sorted(found, key=self.mean_queue)}
 
     def _moved(self, starts: Ints, rng: np.random.Generator) -> Ints:

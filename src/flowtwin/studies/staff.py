@@ -90,8 +90,8 @@ def staff(
     *,
     hours: float | None = None,
     shift_hours: int = 8,
-    least_cover: int = 1,
-    most_left_share: float | None = None,
+    min_cover: int = 1,
+    max_left_share: float | None = None,
     target_stay_minutes: float = TARGET_STAY_MINUTES,
     days: int | None = None,
     replications: int = 20,
@@ -101,13 +101,13 @@ def staff(
 ) -> Proposal:
     """Find one daily pattern of shifts for a pool. With a budget of `hours` a day, place those as well as possible.
 
-    No more may leave unseen than `most_left_share`, which is by default today's share plus half a point.
+    No more may leave unseen than `max_left_share`, which is by default today's share plus half a point.
     """
     pool, wanted = _checked(twin, pool, [targets] if isinstance(targets, str) else targets)
     within("--shift", shift_hours, 1, 24)
-    within("--min-cover", least_cover, 0, 100)
-    within("--max-left", most_left_share or 0, 0, 1)
-    least_hours = max(math.ceil(24 * least_cover / shift_hours), 1) * shift_hours
+    within("--min-cover", min_cover, 0, 100)
+    within("--max-left", max_left_share or 0, 0, 1)
+    least_hours = max(math.ceil(24 * min_cover / shift_hours), 1) * shift_hours
     within("--hours", least_hours if hours is None else hours, least_hours, MOST_SHIFTS * shift_hours)
     fresh, keeper = plan(twin.current.workings, days, None, replications, seed), Keeper(target_stay_minutes)
     # No --seed reaches the search's streams, so the confirmation is always on new ones.
@@ -115,12 +115,12 @@ def staff(
     today = twin.conditions(BASELINE)
     (usual,) = simulate_all(twin.current, [today], trial, keeper, workers, labelled(progress, "today"))
     left = np.mean([summary.profile.kpis["left_share"] for summary in usual])
-    cap = Target("left_share", min(round(left + LEAVING_SLACK, 4), 1.0) if most_left_share is None else most_left_share)
-    shifts = _shifts(twin, pool, usual, shift_hours, least_cover)
+    cap = Target("left_share", min(round(left + LEAVING_SLACK, 4), 1.0) if max_left_share is None else max_left_share)
+    shifts = _shifts(twin, pool, usual, shift_hours, min_cover)
     search = Search(
         twin.current, today, pool, shifts, wanted, cap, trial, _breadth(twin, trial), keeper, workers, progress
     )
-    ample = (max(math.ceil(3 * shifts.load.max()) + 4, least_cover),) * 24
+    ample = (max(math.ceil(3 * shifts.load.max()) + 4, min_cover),) * 24
     (unlimited,) = simulate_all(twin.current, [search.conditions(ample)], trial, keeper, workers, silent)
     count = int(hours // shift_hours) if hours else None
     if count is None and search.judge(np.array([]), unlimited).miss <= 0:
@@ -149,14 +149,14 @@ def _checked(twin: Twin, pool: str, targets: Sequence[str]) -> tuple[str, list[T
     return pool, [Target.parse(text, kpi_names(twin.current.workings)) for text in targets]
 
 
-def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, least_cover: int) -> ShiftPatterns:
+def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, min_cover: int) -> ShiftPatterns:
     load = np.mean([summary.profile.by_hour[pool_kpi("offered_load", pool)] for summary in usual], axis=0)
     found, staffing = twin.record.pools[pool], twin.current.workings.staffing
     assert staffing
     served = next(queue.roster.activities for queue in staffing.queues if queue.roster.name == pool)
     leaving = max((float(np.median(p.hazard[-1])) for p in staffing.patience if p.activity in served), default=0.0)
     return ShiftPatterns(
-        length, least_cover, np.nan_to_num(load), max(found.service_mean + found.turnaround, 1e-3), leaving
+        length, min_cover, np.nan_to_num(load), max(found.service_mean + found.turnaround, 1e-3), leaving
     )
 
 

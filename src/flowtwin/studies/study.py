@@ -10,6 +10,7 @@ from flowtwin.simulation.profile import Profile
 from flowtwin.studies.intervals import interval, value_interval
 from flowtwin.studies.plan import Plan
 from flowtwin.twin.twin import Twin
+from flowtwin.twin.verdict import verdict
 
 RESULT_COLUMNS = ["scenario", "kpi", "value", "value_low", "value_high", "change", "change_low", "change_high"]
 MAIN_KPIS = ("tpia_mean", "los_mean", "left_share")
@@ -68,7 +69,7 @@ class Study:
     def notes(self) -> tuple[str, ...]:
         """What holds for all scenarios. Each also has its own `warnings`."""
         notes = ["The intervals cover the noise of simulation only, and no error of the twin itself."]
-        if self.twin.roster is None and any(result.scenario.arrivals for result in self.scenarios):
+        if self.twin.current.workings.encoder.sees_crowd and any(result.scenario.arrivals for result in self.scenarios):
             notes.append(
                 "This twin has no roster, so it predicts waits from the census, within the crowding that it has seen. "
                 "Such twins can understate what more arrivals do by a third. Fit it with --roster."
@@ -83,4 +84,8 @@ class Study:
         results, kpis = self.results, (*MAIN_KPIS, "outcome_share[")
         warnings = (f"{result.scenario.name}: {warning}" for result in self.scenarios for warning in result.warnings)
         title = "The main KPIs and their changes, with 95% intervals (`results` has them all)"
-        return shown(results[results["kpi"].str.startswith(kpis)], title=title, notes=(*warnings, *self.notes))
+        return shown(
+            results[results["kpi"].str.startswith(kpis)],
+            title=title,
+            notes=(verdict(self.twin.validation).headline, *warnings, *self.notes),
+        )

@@ -14,6 +14,11 @@ TOLERANCE = 0.10
 LEAST_RUNS = 5
 
 
+def chance_reach(runs: int, confidence: float) -> float:
+    """How many standard deviations of the runs the observed period, which is one more draw, may lie from their mean."""
+    return float(student.ppf((1 + confidence) / 2, runs - 1) * np.sqrt(1 + 1 / runs))
+
+
 @dataclass(frozen=True)
 class Drift:
     """`observed` has three rows, of cases and of the two `KPIS`, and a column for each week. `simulated` is by run."""
@@ -48,7 +53,7 @@ class Drift:
             cases = self.observed[0, weeks]
             if observed := cases @ self.observed[row, weeks]:
                 ratios = self.simulated[:, row, weeks] @ cases / observed
-                chance = student.ppf(0.995, runs - 1) * ratios.std(ddof=1) * np.sqrt(1 + 1 / runs)
+                chance = chance_reach(runs, 0.99) * ratios.std(ddof=1)
                 found[kpi] = float(ratios.mean() - 1), float(chance)
         return found
 
@@ -63,7 +68,7 @@ class Drift:
             return f"Telling drift from chance takes at least {LEAST_RUNS} runs, and cases in the latest weeks."
         if self.stale:
             errors = " and ".join(f"{kpi} by {error:+.0%}" for kpi, error in self.stale.items())
-            return f"Fit the twin again on a recent log: in the latest weeks it misses {errors}, beyond chance."
+            return f"Fit the twin again on a recent log: over the latest weeks it misses {errors}, beyond chance."
         if (worst := max(abs(error) for error, _ in self.recent.values())) > TOLERANCE:
-            return f"The latest weeks are up to {worst:.0%} off, but hold too few cases to tell drift from chance."
-        return f"No drift: in the latest weeks the twin is within {TOLERANCE:.0%} of the log."
+            return f"Taken together, the latest weeks are {worst:.0%} off, which chance could explain in so few cases."
+        return f"No drift: over the latest weeks together, the twin is within {TOLERANCE:.0%} of the log."

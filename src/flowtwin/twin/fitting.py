@@ -59,7 +59,8 @@ def fit(
     if tune_minutes:
         learner, policy_so_far, tried = tune(learner, *lessons.split(), tune_minutes, seed, progress)
         notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
-    model, stay_ratio = learn(lessons, learner, seed, workers, progress, fitted=policy_so_far)
+    first_pass = progress if part.all() else labelled(progress, "pass 1 of 2")
+    model, stay_ratio = learn(lessons, learner, seed, workers, first_pass, fitted=policy_so_far)
     earlier, validation, first_kpis = None, None, kpis(log.select(part))
     if not part.all():
         earlier, start = model, lessons.encoder
@@ -67,9 +68,7 @@ def fit(
             validation = replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress).brief()
         lessons = prepare(log, everyone, roster, start).hurried_as(earlier.workings.staffing)
         further = earlier.policy if lessons.encoder is start else None
-        model, stay_ratio = learn(
-            lessons, learner, seed, workers, labelled(progress, "on the whole log"), start=further
-        )
+        model, stay_ratio = learn(lessons, learner, seed, workers, labelled(progress, "pass 2 of 2"), start=further)
     record = Record(
         version=version("flowtwin"),
         source=PurePath(log.source).name,

@@ -11,7 +11,7 @@ from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replayed, Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model, Workings
-from flowtwin.simulation.outcome import Simulated
+from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.steps import activity_numbers
 from flowtwin.twin.lessons import Lessons
 

@@ -9,15 +9,24 @@ from flowtwin.twin.lessons import Lessons
 
 FEW_CASES = 2000
 OFF_BY = 0.1
+UNNAMED = (
+    "Neither --seen nor --left was given. If some cases give up waiting, name that activity with --left: otherwise "
+    "nobody in the twin gives up in a longer queue, and it overstates what staffing changes do."
+)
 
 
 def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
     log, learned = lessons.log, int(lessons.learned.sum())
     if set_aside := len(log.set_aside):
-        yield f"Rows of the log that were set aside: {set_aside:,}. `flowtwin inspect` lists them."
+        yield f"Rows of the log that were set aside: {set_aside:,}. The inspect command lists them."
     if (unlearned := len(log.cases) - learned) > 0.01 * len(log.cases) or not log.whole.all():
-        yield f"Cases that only count in the census, being cut off or too near the end of the log: {unlearned:,}."
+        yield (
+            f"Cases that were not learned from: {unlearned:,}. They are cut off, or came so late that the log could "
+            "hold only the quick ones whole."
+        )
     yield from unnamed_leaving(log)
+    if lessons.study and not (log.options.seen or log.options.left):
+        yield UNNAMED
     if learned < FEW_CASES:
         yield f"The twin learned from only {learned:,} cases, so its errors can be much wider than its intervals."
     for what, recency in (("Stays or routes", lessons.recency), ("Arrivals", lessons.arrival_recency)):

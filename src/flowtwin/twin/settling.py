@@ -37,7 +37,7 @@ CLEAR = 2.5  # standard errors
 LEAST_LEVERAGE = 0.1
 TRIAL_STEP = 0.08
 LOST_TIME = 0.25  # A dial at -0.1 adds this times 0.1 of a step's busy time to the turnaround.
-TASK = "Checking the twin against its own log"
+TASK = "Checking the twin"
 
 Free = Callable[[Model], FreeRun]
 

@@ -19,6 +19,7 @@ from flowtwin.simulation.model import Model, Workings
 from flowtwin.staffing.learning import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.twin.validation import Validation
+from flowtwin.twin.verdict import verdict
 
 FORMAT = 1
 FILES = storage.file_names("twin")
@@ -123,7 +124,7 @@ class Twin:
 
     def _repr_html_(self) -> str:
         errors = [self.validation.table] if self.validation else []
-        return shown(*errors, title=repr(self)[1:-1], notes=self.record.notes)
+        return shown(*errors, title=repr(self)[1:-1], notes=(verdict(self.validation).headline, *self.record.notes))
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,11 @@ from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Demand, Replayed, Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.outcome import Simulated
 from flowtwin.simulation.profile import Profile, average, mean_by, profile
+from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.attributes import Attribute
 from flowtwin.twin.drift import Drift
+from flowtwin.twin.verdict import verdict
 
 MATERIAL_SHARE = 0.01
 # How a log treats the cases that its end cuts off: there are too few to matter, or it marks them, or it cannot tell.
@@ -59,7 +60,7 @@ class Validation:
         return table.assign(run_sd=spread, repeated=repeated, repeated_ape=percent_error(repeated, table["observed"]))
 
     def _repr_html_(self) -> str:
-        notes = (*self.notes, *([self.drift.verdict] if self.drift else []))
+        notes = (verdict(self).headline, *self.notes, *([self.drift.verdict] if self.drift else []))
         return shown(self.detailed_table, title=f"The twin against {self.cases:,} held-out cases", notes=notes)
 
 
@@ -98,34 +99,35 @@ def replay_log(
     for number, run in execute(model, replications, partial(_score, attributes, end), workers):
         finished[number] = run
         progress("Replaying the held-out arrivals", len(finished), runs)
-    running = np.mean([run.running_at_end for run in finished.values()])
-    marked = (scored & ~log.whole).sum() > running / 2
-    way = UNCUT if running < MATERIAL_SHARE * scored.sum() else CUT_AND_DROPPED if marked else CUT_AND_KEPT
+    ordered = [finished[number] for number in range(runs)]
+    running = np.mean([run.running_at_end for run in ordered]) / scored.sum()
+    way = _way_of_ending(log, scored, running)
     if way != UNCUT:
         repeated = {}
         notes.append(
-            f"The log ends while about {running / scored.sum():.0%} of these cases would still be running, so the "
-            "simulated ones are cut off at the same moment. Both sets of stays therefore run low, and cannot be "
-            "compared with those of the training period."
+            f"The log ends while about {running:.0%} of these cases would still be running, so the simulated ones are "
+            "cut off at the same moment. Both sets of stays therefore run low, and cannot be compared with those of "
+            "the training period."
         )
-    profiles = [finished[number].profiles[way] for number in range(runs)]
+    profiles = tuple(run.profiles[way] for run in ordered)
     span = (float(log.arrival[scored][0]), float(log.arrival[-1]))
     observed = profile(log, scored, span, attributes, TARGET_STAY_MINUTES)
-    weeks = _week(np.array([demand.scored_from, demand.scored_until]))
-    weekly = np.array([finished[number].weekly[way] for number in range(runs)])
-    mondays = as_times(FIRST_MONDAY + WEEK * np.arange(weeks[0], weeks[1] + 1.0)).strftime("%Y-%m-%d")
-    drift = Drift(tuple(mondays), _weekly(log, scored, demand), weekly)
+    drift = Drift(_mondays(demand), _weekly(log, scored, demand), np.array([run.weekly[way] for run in ordered]))
     by_run = {name: np.array([p.kpis[name] for p in profiles]) for name in observed.kpis}
-    return Validation(
-        observed,
-        average(profiles),
-        by_run,
-        repeated,
-        int((scored & log.whole).sum()),
-        tuple(notes),
-        drift,
-        tuple(profiles),
-    )
+    cases = int((scored & log.whole).sum())
+    return Validation(observed, average(profiles), by_run, repeated, cases, tuple(notes), drift, profiles)
+
+
+def _way_of_ending(log: EventLog, scored: Flags, running: float) -> int:
+    """`running` is the share of the scored cases that outlast the log in the simulation."""
+    if running < MATERIAL_SHARE:
+        return UNCUT
+    return CUT_AND_DROPPED if (~log.whole[scored]).mean() > running / 2 else CUT_AND_KEPT
+
+
+def _mondays(demand: Replayed) -> tuple[str, ...]:
+    first, last = _week(np.array([demand.scored_from, demand.scored_until]))
+    return tuple(as_times(FIRST_MONDAY + WEEK * np.arange(first, last + 1)).strftime("%Y-%m-%d"))
 
 
 def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed, Flags, list[str]]:

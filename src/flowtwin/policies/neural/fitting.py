@@ -51,7 +51,7 @@ def fit_arrays(
             rate, rounds = rate / 2, min(rounds, FURTHER_ROUNDS)
         schedule = Schedule(f"Training the {settings.name}", rate, settings.weight_decay, rounds)
         loss = train(network, policy_loss, learn, check, schedule, progress)
-        schedule = Schedule("Training the validator", 2 * rate, 0.0, min(rounds, VALIDATOR_ROUNDS))
+        schedule = Schedule("Learning the routes", 2 * rate, 0.0, min(rounds, VALIDATOR_ROUNDS))
         train(validator, validator_loss, learn, check, schedule, progress)
         lower, upper = _tails(network, learn)
         threshold = _checked_threshold(validator, check, settings.validator_threshold)

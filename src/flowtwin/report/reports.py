@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from flowtwin.report import sections, study_sections
+from flowtwin.report.answers import titled
 from flowtwin.report.comparison_page import comparison_page
 from flowtwin.report.decision_pages import forecast_page, proposal_page
 from flowtwin.report.page import Page
@@ -44,13 +45,14 @@ def write_report(
 
 def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
     twin, validation, plan = study.twin, study.twin.validation, study.plan
+    asked = study.scenarios[1:]
     simulated = f"{_counted(plan.replications, 'replication')} of {_counted(plan.days, 'day')}"
     own = {
         "Simulated": f"{simulated}, after a warm-up of {_counted(plan.warm_up_days, 'day')}: {study.events:,} events",
         "Seed of the simulation": str(plan.seed),
     }
     return Page(
-        "What if: " + (_counted(len(study.scenarios) - 1, "scenario") if study.scenarios[1:] else "nothing changes"),
+        f"What if: {f'{len(asked)} scenarios' if asked[1:] else titled(asked[0]) if asked else 'nothing changes'}",
         f"A digital twin fitted to {twin.record.cases:,} cases of {twin.record.source}, run for {simulated}.",
         (
             study_sections.answer_section(study),

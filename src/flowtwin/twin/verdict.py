@@ -1,0 +1,61 @@
+"""How well a twin did on held-out cases, in one word and one sentence."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.twin.drift import LEAST_RUNS, chance_reach
+
+if TYPE_CHECKING:
+    from flowtwin.twin.validation import Validation
+
+JUDGED_KPIS = ("tpia_mean", "tpia_p90", "los_mean", "los_p90")
+CLOSE_PERCENT, ROUGH_PERCENT = 10, 25
+
+
+@dataclass(frozen=True)
+class Verdict:
+    level: Literal["close", "rough", "poor", "untested"]
+    headline: str
+
+
+def verdict(validation: "Validation | None") -> Verdict:
+    """By the worst of the mean and 90th percentile of TPIA and LOS, so that no good figure hides a bad one."""
+    if validation is None or (table := judged(validation)).empty:
+        return Verdict("untested", "The twin has not been validated, so its error is unknown.")
+    error = table["ape"].fillna(np.inf).max()
+    if error <= CLOSE_PERCENT:
+        if validation.drift and validation.drift.stale:
+            return Verdict("rough", "The twin matches the period as a whole, but has drifted in its latest weeks.")
+        within = f"its main figures are within {max(np.ceil(error), 1):.0f}%"
+        return Verdict("close", f"The twin matches held-out cases closely: {within}.")
+    size = f"its main figures are up to {error:,.0f}% off" if error < np.inf else "it misses a main figure altogether"
+    if error <= ROUGH_PERCENT:
+        luck = ", though chance alone could do that in so short a period" if beyond_chance(validation) == [] else ""
+        return Verdict("rough", f"The twin matches held-out cases only roughly: {size}{luck}.")
+    return Verdict(
+        "poor", f"The twin's errors on held-out cases are large: {size}. Do not rest a decision on it alone."
+    )
+
+
+def judged(validation: "Validation") -> pd.DataFrame:
+    """A KPI that the log gives no value to, or that is zero in both, says nothing of the twin."""
+    table = validation.detailed_table
+    telling = table["observed"].notna() & (table["observed"] + table["simulated"] != 0)
+    return table[table["kpi"].isin(JUDGED_KPIS) & telling]
+
+
+def beyond_chance(validation: "Validation") -> list[str] | None:
+    """The KPIs that are well off, and by more than one run differs from another. None if the runs are too few to tell.
+
+    Medians count too: they vary far less than means and tails, and so show errors that those would pass off as chance.
+    """
+    table, runs = validation.detailed_table, len(validation.runs["los_mean"])
+    if runs < LEAST_RUNS:
+        return None
+    missed = table[table["kpi"].isin(judged(validation)["kpi"]) | table["kpi"].str.endswith("_median")]
+    missed = missed[missed["observed"].notna() & ~(missed["ape"] <= CLOSE_PERCENT)]
+    explained = (missed["simulated"] - missed["observed"]).abs() <= chance_reach(runs, 0.95) * missed["run_sd"]
+    return missed["kpi"][~explained].tolist()
