@@ -133,6 +133,12 @@ def test_what_is_first_seen_in_scoring_is_handled_and_counted(clinic, clinic_mod
     assert (scores.predictions["predicted"].notna().sum(), scores.metrics) == (240, None)
 
 
+def test_cases_still_running_are_not_scored_although_their_export_cannot_show_it(clinic, clinic_model):
+    frame = clinic[clinic["case_id"].isin(["c1", "c2", "c3"])]
+    frame = frame[(frame["activity"] != "Leave") | (frame["case_id"] == "c2")]
+    assert score_outcomes(clinic_model, clinic_model.read(frame)).predictions["scored"].tolist() == [False, True, False]
+
+
 def test_a_log_of_another_process_is_refused(clinic, clinic_model):
     with pytest.raises(InputError, match="most events have activities that the model never saw"):
         probabilities(clinic_model, clinic.assign(activity="x" + clinic["activity"]))

@@ -61,6 +61,12 @@ def test_inputs_that_the_twin_does_not_simulate_are_refused_by_name(returns, cli
         OutcomeShares.checked(started, twin.current.workings)
 
 
+def test_a_model_of_leaving_unseen_is_refused_since_the_twin_simulates_that(returns, twin):
+    leaving = replace(returns, label=replace(returns.label, name=twin.options.left[0], is_activity=True))
+    with pytest.raises(InputError, match="Read left_share"):
+        OutcomeShares.checked(leaving, twin.current.workings)
+
+
 def test_run_adds_paired_shares_and_calls_them_associations(returns, twin, command):
     twin.save("twin")
     returns.save("returns")

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import flowtwin
-from flowtwin.clock import HOUR, as_times
+from flowtwin.clock import HOUR, Clock, as_minutes, as_times
+from flowtwin.demo.department import SEEN
+from flowtwin.live.nowcast import nowcast
 from flowtwin.report import plot_forecast
 from flowtwin.report.decision_pages import forecast_changes, write_forecast
 from flowtwin.state.occupancy import present_at
@@ -73,3 +77,56 @@ def test_an_attribute_that_is_first_recorded_after_the_moment_is_not_read(twin, 
     at = frame["timestamp"][arriving & (frame["timestamp"] > AT)].min()
     whole, cut = (flowtwin.forecast(twin, each, at=at, **QUICK) for each in (frame, frame[frame["timestamp"] <= at]))
     pd.testing.assert_frame_equal(whole.table, cut.table, check_exact=True)
+
+
+@pytest.mark.parametrize("hole_days", [0, 10])
+def test_an_export_that_stops_hours_before_the_moment_is_refused_and_minutes_before_is_noted(
+    twin, department_frame, hole_days
+):
+    times, at = department_frame["timestamp"], pd.Timestamp(AT)
+    frame = department_frame[(times <= at) & ~times.between("2024-01-05", f"2024-01-{5 + hole_days:02}")]
+    assert not any("no event" in note for note in flowtwin.forecast(twin, frame, at=at, **QUICK).notes)
+    later = flowtwin.forecast(twin, frame, at=at + pd.Timedelta(minutes=40), **QUICK)
+    assert any("If the export stops early" in note for note in later.notes)
+    for hours in (2.5, 120):
+        with pytest.raises(flowtwin.InputError, match="has no event after 2024-01-25 17:"):
+            flowtwin.forecast(twin, frame, at=at + pd.Timedelta(hours=hours), **QUICK)
+
+
+def test_an_export_of_those_still_inside_is_not_taken_for_a_quiet_day(twin, department_frame, department_log):
+    now, log = as_minutes(pd.Timestamp(AT)), department_log
+    inside = log.cases["id"][log.departure > now]
+    frame = department_frame[department_frame["case_id"].isin(inside)]
+    overnight = frame[:1].assign(case_id="long", timestamp=pd.Timestamp(AT) - pd.Timedelta(hours=20))
+    partial, whole = (flowtwin.read_log(pd.concat([overnight, frame]), twin.options, later_export=True), log)
+    assert nowcast(twin.current, partial.until(now), now).complete_since == now
+    assert nowcast(twin.current, whole.until(now), now).complete_since < now - 6 * 24 * HOUR
+
+
+def test_a_scenario_sets_the_total_on_a_day_that_is_staffed_unusually(twin, department_frame):
+    days = pd.date_range("2024-01-01", "2024-01-28")
+    servers = np.where(days == AT[:10], 1, 3)
+    worked = pd.DataFrame(
+        {"pool": "physicians", "activities": f"{SEEN}|Reassessment", "from": days, "servers": servers}
+    )
+    changes = ({"servers": 3}, {"change": 2})
+    asked = [flowtwin.Scenario(str(at), capacity=[{"pool": "physicians", **each}]) for at, each in enumerate(changes)]
+    usual, total, more = flowtwin.forecast(twin, department_frame, asked, at=AT, roster=worked, **QUICK).census
+    assert (total == more).all()
+    assert total[:, -1].mean() < usual[:, -1].mean() - 2
+
+
+def test_one_case_at_a_new_activity_does_not_stop_a_forecast(twin, department_frame):
+    today = department_frame[department_frame["timestamp"].between(AT[:10], AT)]
+    frame = pd.concat([today, today[-1:].assign(activity="ECG", timestamp=pd.Timestamp(AT))])
+    assert any('"ECG"' in note for note in flowtwin.forecast(twin, frame, at=AT, **QUICK).notes)
+
+
+@pytest.mark.parametrize("shift", [60.0, -60.0])
+def test_a_change_of_the_clocks_just_before_does_not_change_the_time_spent(unrostered_twin, department_log, shift):
+    now = as_minutes(pd.Timestamp(AT))
+    steady = department_log.until(now)
+    changed = replace(steady, clock=Clock((now - 5,), (0.0, shift), aware=True))
+    spent = [nowcast(unrostered_twin.current, log, now) for log in (steady, changed)]
+    for each in spent:
+        assert each.options.spent[:, 0] == pytest.approx(now - each.log.departure[each.cases])

@@ -76,7 +76,7 @@ def test_a_cluster_gives_the_same_results_although_a_worker_is_killed_midway(twi
 
 def test_an_interrupted_study_resumes_from_its_finished_replications(twin, study, tmp_path):
     def interrupt(task, done, total, note=""):
-        if done == 5:
+        if len(list(tmp_path.glob("*.json"))) == 5:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

@@ -12,6 +12,7 @@ from flowtwin.demo.department import TRUTH_COLUMNS, Department
 from flowtwin.policies import Prediction
 from flowtwin.progress import silent
 from flowtwin.staffing.queues import Hurry
+from flowtwin.twin.drift import Drift
 from flowtwin.twin.fitting import split
 from flowtwin.twin.learning import assemble
 from flowtwin.twin.lessons import prepare
@@ -76,6 +77,12 @@ def test_a_newer_log_shows_whether_the_twin_should_be_fitted_again(twin, departm
     assert drift.verdict.startswith("Fit the twin again") is stale
     assert list(drift.stale) == ["los_mean"] * stale
     assert len(drift.table.query("kpi == 'los_mean'")) == 4
+
+
+def test_drift_in_the_last_week_is_not_lost_among_those_before_it():
+    observed = np.array([[1000] * 4, [40, 40, 40, 55], [200] * 4], dtype=float)
+    runs = np.array([[1000] * 4, [40] * 4, [200] * 4]) * np.linspace(0.99, 1.01, 5)[:, None, None]
+    assert "tpia_mean by -16% over the latest 2 weeks" in Drift(("",) * 4, observed, runs).verdict
 
 
 def test_a_twin_leans_on_recent_weeks_when_stays_have_shortened_and_says_so():

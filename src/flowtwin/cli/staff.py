@@ -68,5 +68,7 @@ def staff(
     show_table(pages.targets_table(proposal))
     if proposal.starts:
         show_table(pages.shifts_table(proposal))
-    bullets("Notes", (verdict(fitted.validation).headline, *proposal.study.scenarios[1].warnings))
+    bullets(
+        "Notes", (verdict(fitted.validation).headline, *proposal.study.scenarios[1].warnings, *proposal.study.notes)
+    )
     show_report_path(out)

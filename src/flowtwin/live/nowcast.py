@@ -17,7 +17,8 @@ from flowtwin.policies.replay import level_of
 from flowtwin.simulation.model import Model
 from flowtwin.state.steps import UNKNOWN, activity_numbers
 
-LEAST_LOOK_BACK = 4 * DAY
+LEAST_LOOK_BACK = 7 * DAY
+FEW_CASES = 5
 LOOK_BACK_STAYS = 4
 NEGLIGIBLE = 1e-3
 LEAST_SURVIVAL = 1e-4  # Being overdue for every step does not make a case vanish that the policy is sure goes on.
@@ -57,16 +58,26 @@ class Nowcast:
         """Which cases of the log are more likely present than not."""
         return np.bincount(self.cases, 1 - self.chances[:, -1], len(self.log.cases)) > 0.5
 
+    @property
+    def complete_since(self) -> float:
+        """From when, on the clock, the log holds every case. An export may hold only those still present.
+
+        A case that has gone is in it, and so then are all that came later. It takes a few, as some only seem gone.
+        """
+        gone = np.sort(self.log.clock.wall(self.log.departure[~self.staying]))
+        return min(float(gone[FEW_CASES]), self.wall) if len(gone) > FEW_CASES else self.wall
+
 
 def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     """`log` ends at the instant `now`. Its marks of which cases are finished are not read."""
-    log, timetable = _recent(model, log, now), model.workings.timetable
+    log, timetable = _recent(model, log), model.workings.timetable
     queues = LiveQueues.of(model.workings, log, now)
     minutes = np.where(np.isnan(queues.start), timetable.sojourns(log), log.done - queues.start)
     histories = replay_histories(model, log, minutes, np.bincount(log.case, queues.gave_up) > 0)
     cases = np.flatnonzero(histories.routes[:, -1] < 1 - NEGLIGIBLE)
     began = queues.latest_starts(log, cases)
-    entered, wall = log.clock.wall(log.departure[cases]), log.clock.wall(np.array([now]))
+    wall = log.clock.wall(np.array([now]))
+    entered = wall - (now - log.departure[cases])  # as the clock would have read, had it not been changed since
     waited = np.column_stack([timetable.between(name, entered, wall) for name in model.activities])
     options = _options(model, histories, cases, np.where(np.isnan(began), waited, now - began))
     lately = now - log.departure[cases] < model.workings.experience.long_stay_minutes
@@ -79,11 +90,11 @@ def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     return Nowcast(log, histories, queues, cases, options, weights / weights.sum(axis=1, keepdims=True))
 
 
-def _recent(model: Model, log: EventLog, now: float) -> EventLog:
+def _recent(model: Model, log: EventLog) -> EventLog:
     """The cases that may matter, without the events that the twin has no name for."""
     known = activity_numbers(log, model.activities) != UNKNOWN
     look_back = max(LEAST_LOOK_BACK, LOOK_BACK_STAYS * model.workings.experience.long_stay_minutes)
-    keep = (log.departure > now - look_back) & (np.bincount(log.case, known) > 0)
+    keep = (log.departure > log.done[known].max() - look_back) & (np.bincount(log.case, known) > 0)
     return replace(log, events=log.events[known].reset_index(drop=True)).select(keep)
 
 

@@ -37,7 +37,8 @@ class LivePace:
         ended, due = np.zeros((2, len(pace.share)))
         for activity in np.setdiff1d(np.flatnonzero(pace.share[pace.group[:-1]]), pooled):
             group = pace.group[activity]
-            ended[group], due[group] = exposure.counts(model, activity, seen.wall - AGES * pace.hours[group] * HOUR)
+            edges = np.maximum(seen.wall - AGES * pace.hours[group] * HOUR, seen.complete_since)
+            ended[group], due[group] = exposure.counts(model, activity, edges)
         return cls(pace, ended, due)
 
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:

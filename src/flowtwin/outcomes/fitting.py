@@ -59,7 +59,7 @@ def fit_outcomes(
     codes = np.where(log.whole, outcome.codes(log), -1)
     split = split.among(codes, len(outcome.classes)) if split else Split.stratified(codes, holdout, seed)
     view, leaks = _view(log, outcome, codes, split, keep_leaks)
-    traces = view.traces(log)
+    view, traces = view.knowing_ends(log.select(split.training)), view.traces(log)
     task = _task(traces, variant, words or {}, codes, split, log.source)
     began, settings = time.monotonic(), (settings or Settings()).completed(variant)
     searching = minutes * (SEARCH_SHARE if committee_size(settings, task) > 1 else 1)

@@ -1,6 +1,6 @@
 """A model's probabilities for the cases of a log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,7 @@ class Scores:
 
 def score_outcomes(model: OutcomeModel, log: EventLog) -> Scores:
     """Score a log that `model.read` has read, or a simulated one."""
+    log = replace(log, cases=log.cases.assign(finished=model.view.finished(log)))
     if not log.whole.any():
         raise InputError(
             f"{log.source} holds no case from arrival to end, so none can be scored. Use a longer extract."

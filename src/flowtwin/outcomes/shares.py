@@ -26,6 +26,11 @@ class OutcomeShares:
 
     @classmethod
     def checked(cls, model: OutcomeModel, workings: Workings) -> "OutcomeShares":
+        if model.label.is_activity and folded(model.label.name) in map(folded, workings.options.left):
+            raise InputError(
+                f'The twin simulates "{model.label.name}" itself, from the waits, which this model cannot see. Read '
+                "left_share, and leave out --outcomes."
+            )
         if needs := list(_unsimulated(model, workings)):
             raise InputError(
                 f'The model of "{model.label.name}" needs what this twin does not simulate: {"; ".join(needs)}. Fit '
@@ -77,6 +82,11 @@ def _unfamiliar(model: OutcomeModel, workings: Workings) -> Iterator[str]:
     """What the twin simulates and the model never saw."""
     encoder, cut = model.classifier.encoder, set(map(folded, model.view.cut_before))
     new = [name for name in encoder.words.unseen(workings.encoder.activities) if folded(name) not in cut]
+    if simulated_cuts := [name for name in workings.encoder.activities if folded(name) in cut]:
+        yield (
+            f"The outcome model reads a visit only until {listing(simulated_cuts)}, so what a scenario changes from "
+            "then on cannot move its shares."
+        )
     if new:
         yield f"The outcome model did not learn from these activities of the twin: {listing(new)}."
     simulated = {

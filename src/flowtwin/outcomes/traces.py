@@ -12,6 +12,7 @@ from flowtwin.errors import InputError, listing
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.names import column_key, folded
 
+RARE_END = 0.002  # of an activity's events
 DECIMALS = 6  # Minutes since 1970 are exact to about eight.
 _STEP_COLUMNS = ("case", "activity", "start", "done", "resource")
 
@@ -64,7 +65,8 @@ class View:
     """The parts of a log that a model reads.
 
     An event's time is its completion, and it lasts its sojourn. Those of the activities in `started` are timed from
-    their start instead. `whole_minutes` drops the seconds that the training log did not record.
+    their start instead. `whole_minutes` drops the seconds that the training log did not record. A case whose last
+    activity is one of `midway`, after which the training cases went on, is not finished.
     """
 
     attributes: tuple[str, ...]
@@ -72,6 +74,7 @@ class View:
     started: tuple[str, ...]
     whole_minutes: bool
     cut_before: tuple[str, ...] = ()
+    midway: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, log: EventLog) -> "View":
@@ -88,6 +91,21 @@ class View:
             event_attributes=tuple(name for name in self.event_attributes if name not in attributes),
             started=tuple(name for name in self.started if name not in activities),
             cut_before=(*self.cut_before, *activities),
+        )
+
+    def knowing_ends(self, log: EventLog) -> "View":
+        """From whole cases. A log to score may lack the activities that are cut, so what precedes those ends too."""
+        steps, lasts = log.events[["case", "activity"]], []
+        for each in (steps, self.traces(log).steps):
+            lasts.append(each.drop_duplicates("case", keep="last")["activity"].value_counts())
+        ending = pd.concat(lasts, axis=1).max(axis=1) / steps["activity"].value_counts()
+        return replace(self, midway=tuple(sorted(ending.index[ending < RARE_END])))
+
+    def finished(self, log: EventLog) -> Flags:
+        """A short export cannot show by itself which of its cases are still running."""
+        names = {folded(name) for name in self.midway}
+        return (
+            log.whole & ~log.is_any(tuple(name for name in log.activities if folded(name) in names))[log.bounds[1:] - 1]
         )
 
     def traces(self, log: EventLog) -> Traces:

@@ -54,6 +54,10 @@ def comparison_page(comparison: Comparison) -> Page:
 
 def verdicts(comparison: Comparison) -> Iterator[str]:
     """Name a winner only where the others' intervals leave out zero."""
+    behind_on = (comparison.measures["behind_low"] > 0).groupby(comparison.measures["policy"], sort=False).sum()
+    if len(behind_on) > 1:
+        fewest = " or ".join(behind_on.index[behind_on == behind_on.min()])
+        yield f"Choose {fewest}: clearly behind the best on {behind_on.min() or 'none'} of these measures."
     for measure, rows in comparison.measures.groupby("measure", sort=False):
         if len(rows) > 1 and rows["behind_low"].notna().all():
             level = rows.sort_values("value")["policy"][rows["behind_low"] <= 0].tolist()

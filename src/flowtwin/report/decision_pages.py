@@ -39,7 +39,11 @@ def proposal_headline(proposal: Proposal) -> str:
         return f"No roster for {pool} keeps {targets}: even unlimited staff fall short, so the delay lies elsewhere."
     hours = f"{proposal.hours} staff hours a day against {proposal.today_hours:.4g} today"
     size = f"{len(proposal.starts)} shifts of {pool}, {hours},"
-    return f"{size} {'keep' if proposal.met else 'do not clearly keep'} {targets}."
+    means = proposal.study.scenarios[1].profile.kpis
+    failing = any(not target.miss(np.array(means[target.kpi])) <= 0 for target in proposal.targets)
+    spare = (proposal.budget_hours or proposal.hours) - proposal.hours
+    unused = f" The other {spare:g} hours of the budget make no whole shift." if spare else ""
+    return f"{size} {'keep' if proposal.met else 'do not keep' if failing else 'may not keep'} {targets}.{unused}"
 
 
 def _spoken(target: Target, study: Study) -> str:

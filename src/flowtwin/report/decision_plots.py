@@ -19,6 +19,8 @@ from flowtwin.studies.intervals import interval
 from flowtwin.studies.staff import Proposal
 from flowtwin.studies.study import ScenarioResult, Study
 
+SWEPT = {"factor": "times the usual", "change": "more than today", "servers": "on duty"}
+
 
 def sweeps(study: Study) -> dict[str, list[ScenarioResult]]:
     found: dict[str, list[ScenarioResult]] = {}
@@ -43,7 +45,8 @@ def plot_sweep(study: Study, name: str, kpi: str = "los_mean", ax: Axes | None =
         **dict(zip("xy", np.array([p.values for p in points]).T, strict=False)),
     )
     ax = (_curve if len(points[0].axes) == 1 else _heat_map)(canvas.axes(ax), table.sort_values("x"), measure)
-    ax.set(xlabel=literal(points[0].axes[0]), ylabel=literal(points[0].axes[1]) if points[0].axes[1:] else "")
+    labels = (literal(f"{axis} ({SWEPT[key]})") for axis, key in zip(points[0].axes, points[0].keys, strict=True))
+    ax.set(**dict(zip(("xlabel", "ylabel"), labels, strict=False)))
     canvas.entitle(ax, f"{name}: {measure.axis}")
     return ax
 

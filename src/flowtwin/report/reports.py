@@ -56,9 +56,9 @@ def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
         f"A digital twin fitted to {twin.record.cases:,} cases of {twin.record.source}, run for {simulated}.",
         (
             study_sections.answer_section(study),
+            sweeps_section(study),
             sections.trust_section(validation),
             sections.notes_section(twin.record.notes),
-            sweeps_section(study),
             study_sections.effects_section(study),
             study_sections.hours_section(study),
             study_sections.scenario_classes_section(study),

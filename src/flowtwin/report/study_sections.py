@@ -20,6 +20,8 @@ def answer_section(study: Study) -> Section:
     """The answer in a sentence, how far to believe it, and then each scenario in plain words."""
     cards = []
     for answer, result in zip(answers(study), study.scenarios, strict=True):
+        if result.scenario.sweep:
+            continue  # A sweep is shown as a whole.
         changes = "; ".join(described(result.scenario))
         subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
         cards.append(Card(answer.description or answer.name, subtitle, answer.sentences, answer.warnings))

@@ -2,7 +2,7 @@
 
 from flowtwin.report.answers import Figures
 from flowtwin.report.decision_plots import plot_sweep, sweeps
-from flowtwin.report.page import Block, Grid, Section, drawn
+from flowtwin.report.page import Block, Bullets, Grid, Section, drawn
 from flowtwin.studies.study import Study
 
 
@@ -19,4 +19,6 @@ def sweeps_section(study: Study) -> Section:
         blocks.append(f"Overloaded: {', '.join(tipped)}." if tipped else steady)
         if len(results[0].scenario.sweep.axes) <= 2:
             blocks.append(Grid([drawn(plot_sweep, study, name, kpi) for kpi in Figures(study).main_kpis]))
+        warned = [f"{result.scenario.name}: {warning}" for result in results for warning in result.warnings]
+        blocks += [Bullets(warned)] if warned else []
     return Section("Response to each sweep", blocks)

@@ -133,6 +133,7 @@ class SweepPoint(NamedTuple):
     name: str
     axes: tuple[str, ...]
     values: tuple[float, ...]
+    keys: tuple[str, ...]  # which of factor, change and servers each list stands for
 
 
 class Scenario(_Checked):

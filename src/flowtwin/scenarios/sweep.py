@@ -42,7 +42,7 @@ def sweep(name: str, **fields: Any) -> list[Scenario]:
         checked = Scenario(name, **(fields | chosen))
         numbers = tuple(float(getattr(getattr(checked, axis.kind)[axis.position], axis.key)) for axis in axes)
         label = " ".join(f"{axis}={number:g}" for axis, number in zip(names, numbers, strict=True))
-        point = SweepPoint(name, names, numbers)
+        point = SweepPoint(name, names, numbers, tuple(axis.key for axis in axes))
         scenarios.append(checked.model_copy(update={"name": f"{name}[{label}]", "sweep": point}))
     return scenarios
 

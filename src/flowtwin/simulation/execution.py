@@ -22,7 +22,7 @@ Kept = TypeVar("Kept")
 MOST_LANES = 16
 MOST_CASES_AT_ONCE = 200_000
 WORTH_A_WORKER = 40_000  # cases: fewer are done before a new process has started
-CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+CONNECT_SECONDS, WORKER_SECONDS = 10, 30
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.clock import DAY, HOUR, as_times, minute_of_week
+from flowtwin.clock import DAY, HOUR, WEEK, as_times, minute_of_week
 from flowtwin.display import shown
-from flowtwin.errors import InputError, SimulationError, check_seed, listing, within
+from flowtwin.errors import SimulationError, check_seed, within
+from flowtwin.live.checks import check_begun, export_notes
 from flowtwin.live.nowcast import Nowcast, nowcast
 from flowtwin.live.pace import LivePace
 from flowtwin.live.seating import draw_present
@@ -20,15 +21,13 @@ from flowtwin.logs import EventLog, LogOptions, read_log
 from flowtwin.logs.kpis import times_to_be_seen
 from flowtwin.logs.times import parse_instant
 from flowtwin.progress import Progress, silent
-from flowtwin.scenarios import BASELINE, Conditions, Scenario
+from flowtwin.scenarios import BASELINE, Scenario
 from flowtwin.simulation.demand import RUN_OFF, Coming, Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import mean_by
 from flowtwin.simulation.simulated import Simulated
-from flowtwin.staffing.roster import Shifts
 from flowtwin.state.occupancy import present_at
-from flowtwin.state.steps import UNKNOWN, activity_numbers
 from flowtwin.studies.intervals import interval
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.conforming import conform, restaffed
@@ -36,9 +35,8 @@ from flowtwin.twin.fitting import LogSource, RosterSource, as_roster
 from flowtwin.twin.twin import Twin
 
 MOST_HOURS, MOST_REPLICATIONS = 168, 5000
-MOST_UNKNOWN_ENDS = 0.005
 BAND = (0.1, 0.9)
-LEAST_SILENCE = 3 * HOUR  # `at` may lie this long after the log's last event, or as long as its longest recent lull
+LEARNED = "The twin learned from this moment, so the forecast may be better than a real one would be."
 
 
 @dataclass(frozen=True)
@@ -119,12 +117,14 @@ def forecast(
     questions = (BASELINE, *as_scenarios(scenarios))
     log = log if isinstance(log, EventLog) else read_log(log, live_options(twin), known_at=str(at))
     now = parse_instant(str(at), "--at", log.clock, twin.options.date_order)
-    model, notes = _model_for(twin, log, now)
+    check_begun(log, now)
     log, unmatched = conform(log.until(now), twin)
-    model, notes = restaffed(model, as_roster(roster, log)), (*notes, *unmatched, *_unknown_activities(model, log))
+    model = restaffed(_model_for(twin, now), as_roster(roster, log))
+    notes = (*export_notes(model, log, now), *unmatched, *([LEARNED] if now <= twin.record.held_out_after else []))
     seen = nowcast(model, log, now)
-    conditions = [_as_worked(replace(twin, current=model), scenario, seen.wall, hours) for scenario in questions]
-    demand, pace = _coming(model, log, seen.wall, hours), LivePace.of(model, seen)
+    staffed = replace(twin, current=_as_worked(model, seen.wall, hours))
+    conditions = [staffed.conditions(scenario) for scenario in questions]
+    demand, pace = _coming(model, seen, hours), LivePace.of(model, seen)
     present = [draw_present(model, seen, pace, np.random.default_rng([seed, n, 3])) for n in range(replications)]
     every = [Replication(each, demand, seed, n, present[n]) for each in conditions for n in range(replications)]
     paths = np.empty((len(every), 2, hours + 1))
@@ -136,11 +136,10 @@ def forecast(
     return Forecast(twin, seed, times[0], questions, times, census, tpia[..., :hours], _past(seen, hours), notes)
 
 
-def _coming(model: Model, log: EventLog, wall: float, hours: int) -> Coming:
-    """An export of the cases still present lacks the others, so arrivals count only once the log has filled."""
-    arrivals = log.clock.wall(log.arrival)
-    since = min(arrivals[0] + model.workings.experience.long_stay_minutes, wall)
-    return Coming(wall, hours * HOUR, model.workings.arrivals.busyness(arrivals, since, wall, hours * HOUR + RUN_OFF))
+def _coming(model: Model, seen: Nowcast, hours: int) -> Coming:
+    arrived, minutes = seen.log.clock.wall(seen.log.arrival), hours * HOUR
+    busyness = model.workings.arrivals.busyness(arrived, seen.complete_since, seen.wall, minutes + RUN_OFF)
+    return Coming(seen.wall, minutes, busyness)
 
 
 def _times(seen: Nowcast, hours: int) -> pd.DatetimeIndex:
@@ -155,49 +154,20 @@ def _past(seen: Nowcast, hours: int) -> pd.Series:
     return pd.Series(census, as_times(log.clock.wall(before)))
 
 
-def _model_for(twin: Twin, log: EventLog, now: float) -> tuple[Model, tuple[str, ...]]:
+def _model_for(twin: Twin, now: float) -> Model:
     """A moment inside the twin's own log is forecast by the model that has not seen its held-out part."""
-    earlier = np.sort(log.done[log.done <= now])
-    lulls = np.diff(earlier[earlier > earlier[-1] - 28 * DAY]) if len(earlier) else np.zeros(0)
-    if not len(earlier) or (now > log.done.max() and now - earlier[-1] > lulls.max(initial=LEAST_SILENCE)):
-        first, last = as_times(log.clock.wall(np.array([log.done.min(), log.done.max()]))).strftime("%Y-%m-%d %H:%M")
-        raise InputError(
-            f"--at lies outside {log.source}, which runs from {first} to {last}. Export it up to that time."
-        )
-    record, stay, notes = twin.record, twin.current.workings.experience.long_stay_minutes, []
-    if now - log.arrival[0] < stay:
-        notes.append(f"The log begins less than {stay / HOUR:.0f} hours before, so it may lack cases that are present.")
-    first = log.bounds[:-1][log.done[log.bounds[:-1]] <= now]
-    if (log.done[first] > log.ready[first]).mean() > 0.5:
-        notes.append("Cases enter this log with their first completed step, so the latest arrivals are missing.")
-    if now <= record.held_out_after:
-        notes.append("The twin learned from this moment, so the forecast may be better than a real one would be.")
-    return twin.earlier if twin.earlier and now < record.learned_until - DAY else twin.current, tuple(notes)
+    return twin.earlier if twin.earlier and now < twin.record.learned_until - DAY else twin.current
 
 
-def _unknown_activities(model: Model, log: EventLog) -> list[str]:
-    """Their events are passed over. A case that ends with one would seem to stay, so that is refused."""
-    unknown = activity_numbers(log, model.activities) == UNKNOWN
-    found = f"{unknown.sum():,} events are of activities that the twin does not know: "
-    found += listing(log.events["activity"][unknown].unique(), 5)
-    if unknown[log.bounds[1:] - 1].mean() > MOST_UNKNOWN_ENDS:
-        raise InputError(f"{log.source}: {found}. Cases end with them: name them as its own log did, or fit it again.")
-    return [f"{found}. They are passed over."] if unknown.any() else []
-
-
-def _as_worked(twin: Twin, scenario: Scenario, wall: float, hours: int) -> Conditions:
-    """Where the roster is dated, a scenario's change of staff applies to those dates, and not to the typical week."""
-    conditions = twin.conditions(scenario)
-    if not (twin.roster and conditions.roster):
-        return conditions
-    minutes, pools = np.arange(np.floor(wall), wall + hours * HOUR + DAY), []
-    for usual, changed in zip(twin.roster.pools, conditions.roster.pools, strict=True):
-        change = (changed.week - usual.week)[minute_of_week(minutes)]
-        servers = np.maximum(usual.shifts(minutes[0], minutes[-1]).at(minutes) + change, 0)
-        pools.append(
-            replace(changed, dated=Shifts(minutes, servers), dated_until=minutes[-1]) if usual.dated else changed
-        )
-    return replace(conditions, roster=replace(conditions.roster, pools=tuple(pools)))
+def _as_worked(model: Model, wall: float, hours: int) -> Model:
+    """With the coming hours of a dated roster written into its typical week, which is what scenarios change."""
+    if model.workings.staffing is None:
+        return model
+    roster, minutes = model.workings.staffing.roster, np.floor(wall) + np.arange(min(hours * HOUR + RUN_OFF, WEEK))
+    pools = [replace(pool, week=pool.week.copy()) for pool in roster.pools]
+    for pool in pools:
+        pool.week[minute_of_week(minutes)] = pool.shifts(minutes[0], minutes[-1]).at(minutes)
+    return restaffed(model, replace(roster, pools=tuple(pools)))
 
 
 def _paths(hours: int, result: Simulated) -> Floats:

@@ -108,4 +108,4 @@ class Search:
 
     def _report(self, task: str, done: float, total: float, note: str = "", /) -> None:
         if total:
-            self.progress("Trying rosters", done, total + 1e-9, f"{len(self.tried)} tried")
+            self.progress(f"Trying more rosters, after {len(self.tried)}", done, total + 1e-9)

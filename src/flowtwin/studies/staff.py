@@ -53,6 +53,7 @@ class Proposal:
     today_hours: float
     study: Study
     trade_off: pd.DataFrame
+    budget_hours: float | None = None
 
     @property
     def hours(self) -> int:
@@ -64,7 +65,7 @@ class Proposal:
         """`from`, `until` and `staff`."""
         hours, staff = np.unique(np.array(self.starts, dtype=int), return_counts=True)
         clock = {
-            name: [f"{(hour + later) % 24:02}:00" for hour in hours]
+            name: [f"{(hour + later) % 24 or 24 * bool(later):02}:00" for hour in hours]
             for name, later in (("from", 0), ("until", self.shift_hours))
         }
         return pd.DataFrame(clock | {"staff": staff})
@@ -134,7 +135,15 @@ def staff(
     today_hours = next(float(each.week.sum()) / 7 / HOUR for each in today.roster.pools if each.name == pool)
     table = _trade_off(search, today_hours, usual)
     return Proposal(
-        pool, (*wanted, *([cap] if twin.options.left else [])), met, shift_hours, starts, today_hours, study, table
+        pool,
+        (*wanted, *([cap] if twin.options.left else [])),
+        met,
+        shift_hours,
+        starts,
+        today_hours,
+        study,
+        table,
+        hours,
     )
 
 

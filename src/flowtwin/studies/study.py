@@ -76,6 +76,10 @@ class Study:
             )
         elif len(self.scenarios) > 1 and self.twin.roster:
             notes.append("Only the pools of the roster have queues. Other steps take as long however many come.")
+        if self.plan.days % 7:
+            notes.append(
+                f"The {self.plan.days} days start on a Monday and are not whole weeks, so weekdays count unevenly."
+            )
         if self.plan.replications < 2:
             notes.append("One replication gives no interval.")
         return (*notes, *self.outcome_notes, *self.twin.record.notes)

@@ -65,16 +65,26 @@ def _clock_notes(log: EventLog, twin: Twin) -> list[str]:
 
 
 def restaffed(model: Model, roster: Roster | None) -> Model:
-    """The model with another roster for the same pools."""
+    """The model with another roster for some or all of its pools."""
     staffing = model.workings.staffing
     if roster is None:
         return model
     if staffing is None:
         raise InputError(f"{roster.source} cannot be used, as this twin was fitted without a roster. Leave it out.")
     given, queues = {folded(pool.name): pool for pool in roster.pools}, []
+    known = [queue.roster.name for queue in staffing.queues]
+    complete = given.keys() >= set(map(folded, known))
+    if not complete and (
+        strange := [pool.name for pool in roster.pools if folded(pool.name) not in map(folded, known)]
+    ):
+        raise InputError(
+            f"{roster.source} has {listing(strange)}, but the twin's pools are {listing(known)}. Use those."
+        )
     for queue in staffing.queues:
-        own, pool = queue.roster, given.get(folded(queue.roster.name))
-        if pool is None or not set(own.activities) <= set(pool.activities):
-            raise InputError(f'{roster.source} must have the twin\'s pool "{own.name}", for {listing(own.activities)}.')
+        own, pool = queue.roster, given.get(folded(queue.roster.name), queue.roster)
+        if not set(own.activities) <= set(pool.activities):
+            raise InputError(
+                f'{roster.source}: the pool "{own.name}" must serve {listing(own.activities)}, as in the twin.'
+            )
         queues.append(replace(queue, roster=replace(pool, name=own.name, activities=own.activities)))
     return replace(model, workings=replace(model.workings, staffing=replace(staffing, queues=tuple(queues))))

@@ -9,7 +9,7 @@ from scipy.stats import t as student
 from flowtwin.arrays import Floats
 
 KPIS = ("tpia_mean", "los_mean")
-RECENT_WEEKS = 4
+RECENT_WEEKS = (1, 2, 4)
 TOLERANCE = 0.10
 LEAST_RUNS = 5
 
@@ -17,6 +17,19 @@ LEAST_RUNS = 5
 def chance_reach(runs: int, confidence: float) -> float:
     """How many standard deviations of the runs the observed period, which is one more draw, may lie from their mean."""
     return float(student.ppf((1 + confidence) / 2, runs - 1) * np.sqrt(1 + 1 / runs))
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A KPI's relative `error` over the latest `weeks`, and the most that `chance` would explain."""
+
+    kpi: str
+    weeks: int
+    error: float
+    chance: float
+
+    def __str__(self) -> str:
+        return f"{self.kpi} by {self.error:+.0%} over the latest {f'{self.weeks} weeks' if self.weeks > 1 else 'week'}"
 
 
 @dataclass(frozen=True)
@@ -45,30 +58,31 @@ class Drift:
         return table.assign(error_percent=100 * (table["simulated"] / table["observed"] - 1))
 
     @property
-    def recent(self) -> dict[str, tuple[float, float]]:
-        """For each KPI, its relative error over the latest weeks, and the most that chance would explain."""
-        found, runs = {}, len(self.simulated)
+    def misses(self) -> list[Miss]:
+        """Of each KPI over each of the latest spans. A change in the last week would vanish in a mean over four."""
+        found, runs = [], len(self.simulated)
         for row, kpi in enumerate(KPIS if runs >= LEAST_RUNS else (), start=1):
-            weeks = np.flatnonzero(~np.isnan(self.observed[row] + self.simulated[:, row].sum(axis=0)))[-RECENT_WEEKS:]
-            cases = self.observed[0, weeks]
-            if observed := cases @ self.observed[row, weeks]:
-                ratios = self.simulated[:, row, weeks] @ cases / observed
-                chance = chance_reach(runs, 0.99) * ratios.std(ddof=1)
-                found[kpi] = float(ratios.mean() - 1), float(chance)
+            known = np.flatnonzero(~np.isnan(self.observed[row] + self.simulated[:, row].sum(axis=0)))
+            for weeks in (known[-span:] for span in RECENT_WEEKS):
+                cases = self.observed[0, weeks]
+                if observed := cases @ self.observed[row, weeks]:
+                    ratios = self.simulated[:, row, weeks] @ cases / observed
+                    chance = chance_reach(runs, 0.99) * ratios.std(ddof=1)
+                    found.append(Miss(kpi, len(weeks), float(ratios.mean() - 1), float(chance)))
         return found
 
     @property
-    def stale(self) -> dict[str, float]:
-        """The KPIs whose recent error is beyond both the tolerance and chance, with that error."""
-        return {kpi: error for kpi, (error, chance) in self.recent.items() if abs(error) > max(TOLERANCE, chance)}
+    def stale(self) -> dict[str, Miss]:
+        """The KPIs that miss by more than both the tolerance and chance, each with its longest such span."""
+        return {miss.kpi: miss for miss in self.misses if abs(miss.error) > max(TOLERANCE, miss.chance)}
 
     @property
     def verdict(self) -> str:
-        if not self.recent:
+        if not self.misses:
             return f"Telling drift from chance takes at least {LEAST_RUNS} runs, and cases in the latest weeks."
         if self.stale:
-            errors = " and ".join(f"{kpi} by {error:+.0%}" for kpi, error in self.stale.items())
-            return f"Fit the twin again on a recent log: over the latest weeks it misses {errors}, beyond chance."
-        if (worst := max(abs(error) for error, _ in self.recent.values())) > TOLERANCE:
-            return f"Taken together, the latest weeks are {worst:.0%} off, which chance could explain in so few cases."
-        return f"No drift: over the latest weeks together, the twin is within {TOLERANCE:.0%} of the log."
+            errors = " and ".join(map(str, self.stale.values()))
+            return f"Fit the twin again on a recent log: it misses {errors}, beyond chance."
+        if abs((worst := max(self.misses, key=lambda miss: abs(miss.error))).error) > TOLERANCE:
+            return f"No clear drift. The twin misses {worst}, but chance could explain that in so few cases."
+        return f"No drift: the twin is within {TOLERANCE:.0%} of the log in the latest week, and over the latest few."

@@ -1,0 +1,61 @@
+"""Whether an export can show the department as it is now, and what the analyst must be told of it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from flowtwin.clock import HOUR, WEEK, as_times
+from flowtwin.errors import InputError, listing
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.simulation.model import Model
+from flowtwin.state.steps import UNKNOWN, activity_numbers
+
+ODD_SILENCE, STALE_SILENCE = 3, 8  # the arrivals that were due since the last event
+MOST_UNKNOWN_ENDS, FEW_CASES = 0.005, 5
+
+
+def check_begun(log: EventLog, now: float) -> None:
+    if now < log.done.min():
+        raise InputError(f"--at lies before {log.source}, which begins at {_spelled(log, log.done.min())}.")
+
+
+def export_notes(model: Model, log: EventLog, now: float) -> Iterator[str]:
+    """`log` ends at the instant `now`."""
+    yield from _silence(model, log, now)
+    if now - log.arrival[0] < (stay := model.workings.experience.long_stay_minutes):
+        yield f"The log begins less than {stay / HOUR:.0f} hours before, so it may lack cases that are present."
+    first = log.bounds[:-1]
+    if (log.done[first] > log.ready[first]).mean() > 0.5:
+        yield "Cases enter this log with their first completed step, so the latest arrivals are missing."
+    yield from _unknown_activities(model, log)
+
+
+def _silence(model: Model, log: EventLog, now: float) -> Iterator[str]:
+    """An export that stops before now would read as a department to which nobody has come, and where nothing ends."""
+    arrivals, times = model.workings.arrivals, np.unique(log.done)
+    silence = now - times[-1]
+    minutes = log.clock.wall(times[-1:]) + np.arange(min(silence, WEEK))
+    due = arrivals.expected(minutes).sum() / HOUR * max(silence / WEEK, 1)
+    # Where arrivals come in bursts, or times are rounded, a long silence is nothing odd.
+    oddness = due / np.exp(2 * np.hypot(arrivals.daily.sigma, arrivals.hourly.sigma))
+    if oddness < ODD_SILENCE or (len(times) > FEW_CASES and silence < 3 * np.quantile(np.diff(times), 0.9)):
+        return
+    found = f"has no event after {_spelled(log, times[-1])}, although about {due:,.0f} cases usually come by --at"
+    if oddness >= STALE_SILENCE:
+        raise InputError(f"{log.source} {found}. Export it up to that time, or give an earlier --at.")
+    yield f"The log {found}. If the export stops early, this forecast is too low."
+
+
+def _unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
+    """Their events are passed over. Cases that end with one would seem to stay, so more than a few are refused."""
+    unknown = activity_numbers(log, model.activities) == UNKNOWN
+    found = f"{unknown.sum():,} events are of activities that the twin does not know: "
+    found += listing(log.events["activity"][unknown].unique(), 5)
+    if unknown.all() or unknown[log.bounds[1:] - 1].sum() > max(MOST_UNKNOWN_ENDS * len(log.cases), FEW_CASES):
+        raise InputError(f"{log.source}: {found}. Cases end with them: name them as its own log did, or fit it again.")
+    if unknown.any():
+        yield f"{found}. They are passed over."
+
+
+def _spelled(log: EventLog, instant: float) -> str:
+    return f"{as_times(log.clock.wall(np.array([instant])))[0]:%Y-%m-%d %H:%M}"
