@@ -45,24 +45,22 @@ def main():
     args = parser.parse_args()
     twin = flowtwin.Twin.load(args.twin)
     log, cut = flowtwin.read_log(args.log, twin.options), twin.record.held_out_after
-    moments = np.sort(np.random.default_rng(0).uniform(cut, log.arrival[-1] - DAY, args.moments)).round()
-    began, options = (
-        time.process_time(),
-        {"hours": max(AHEAD), "replications": args.replications, "workers": flowtwin.Workers(1)},
-    )
-    tables = [flowtwin.forecast(twin, log, at=at, **options).table for at in as_times(log.clock.wall(moments))]
+    moments = np.linspace(cut + HOUR, log.arrival[-1] - DAY, args.moments).round()
+    options = {"hours": max(AHEAD), "replications": args.replications, "workers": flowtwin.Workers(1)}
+    began, times = time.process_time(), as_times(log.clock.wall(moments))
+    # Each has its own seed, or the luck of one set of draws would be a bias in all.
+    tables = [flowtwin.forecast(twin, log, at=at, seed=seed, **options).table for seed, at in enumerate(times)]
     print(f"{(time.process_time() - began) / len(moments):.1f} processor seconds a forecast")
     rows = {}
     for ahead in AHEAD:
-        true, found = (
-            present_at(moments + ahead * HOUR, log.arrival, log.departure),
-            pd.DataFrame([t.iloc[ahead] for t in tables]),
-        )
+        true = present_at(moments + ahead * HOUR, log.arrival, log.departure)
+        found = pd.DataFrame([table.iloc[ahead] for table in tables])
         guesses = {"flowtwin": found["census"].to_numpy(), **baselines(log, cut, moments, ahead)}
-        rows[f"{ahead} hours"] = {name: np.abs(guess - true).mean() for name, guess in guesses.items()}
-        rows[f"{ahead} hours"]["in the 80% band"] = (
-            (found["census_low"] <= true) & (true <= found["census_high"])
-        ).mean()
+        errors = pd.DataFrame({name: np.abs(guess - true) for name, guess in guesses.items()})
+        rows[f"{ahead} hours"] = dict(errors.mean()) | {
+            "standard error of its lead on the regression": (errors["flowtwin"] - errors["regression on both"]).sem(),
+            "in the 80% band": ((found["census_low"] <= true) & (true <= found["census_high"])).mean(),
+        }
     print(f"Mean absolute error of the census\n{pd.DataFrame(rows).round(2)}")
 
 

@@ -19,7 +19,7 @@ import flowtwin
 from flowtwin.demo import scenario_files
 from flowtwin.demo.department import SEEN, TRUTH_COLUMNS, return_chance
 from flowtwin.demo.inputs import DEPARTMENT, OPTIONS
-from flowtwin.outcomes import Split, fit_outcomes, read_labelled
+from flowtwin.outcomes import Settings, Split, fit_outcomes, read_labelled
 from flowtwin.outcomes.shares import OutcomeShares
 
 PAPER_SEED = 42
@@ -72,7 +72,9 @@ def fitted(log, label, model, **options):
 def paper(folder, models, minutes):
     log, words, labels = patients(folder)
     for model in models or ("b", "d", "dc", "t"):
-        yield fitted(log, "result", model, minutes=minutes, words=words, split=paper_split(log, labels))
+        # With no test cases, only the first network is judged.
+        options = {"minutes": minutes, "words": words, "settings": Settings(networks=1)}
+        yield fitted(log, "result", model, split=paper_split(log, labels), **options)
 
 
 def splits(folder, models, minutes):
@@ -107,7 +109,15 @@ def loans(folder, models, minutes):
     for name, log in loan_logs(folder):
         for model in models or ("m-b", "f-b", "f-d"):
             for keep in (True, False):
-                row = fitted(log, "result", model, minutes=minutes, keep_leaks=keep, seed=PAPER_SEED)
+                row = fitted(
+                    log,
+                    "result",
+                    model,
+                    minutes=minutes,
+                    keep_leaks=keep,
+                    seed=PAPER_SEED,
+                    settings=Settings(networks=1),
+                )
                 yield {"log": name, "leaks_kept": keep, **row}
 
 

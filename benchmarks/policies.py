@@ -34,6 +34,7 @@ ABLATIONS = {
     **{f"particles={count}": replace(DEFAULT, particles=count) for count in (1, 5, 10, 30)},
     **{f"mgf_features={count}": replace(DEFAULT, mgf_features=count) for count in (0, 4, 16)},
     **{f"quantiles={count}": replace(DEFAULT, quantiles=count) for count in (10, 50)},
+    "48 units, twice the rounds": replace(DEFAULT, hidden=48, rounds=48),
     "default, another seed": DEFAULT,
 }
 

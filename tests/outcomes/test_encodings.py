@@ -136,3 +136,10 @@ def test_starts_order_the_events_only_if_they_are_named(make_frame):
 def test_a_model_of_whole_minutes_drops_the_seconds_of_other_logs(make_frame):
     view = View.of(read_log(make_frame([[("A", 0), ("B", 2)]])))
     assert view.traces(read_log(make_frame([[("A", 0.2), ("B", 0.9), ("C", 3.1)]]))).steps["gap"].tolist() == [0, 0, 3]
+
+
+def test_a_quantity_gets_a_step_where_the_outcome_changes_and_nowhere_else():
+    score = pd.Series(np.arange(0.0, 1000, 2), name="score")
+    plain = Column.learn(score)
+    assert set(plain.stepped(score, (score > 301).to_numpy(int)).knots) - set(plain.knots) == {300, 302}
+    assert plain.stepped(score, np.random.default_rng(0).integers(2, size=500)) == plain

@@ -1,15 +1,17 @@
 """Attributes as numbers (section 4.1.1): categories are masked where missing, and quantities take the median."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.logs.names import folded
 
 MASKED = -1
 PIECES = 8
+MOST_STEPS, LEAST_BESIDE_A_STEP, LEAST_BITS = 3, 10, 25
 TAIL = 0.002  # The outer knots stop short of the extremes, which are single patients or codes such as 999.
 
 
@@ -37,6 +39,25 @@ class Column:
         if len(knots) > pieces + 1:
             knots = np.unique(np.quantile(known, np.linspace(TAIL, 1 - TAIL, pieces + 1)))
         return cls(name, None, float(known.median()), tuple(knots.tolist()))
+
+    def stepped(self, column: pd.Series, codes: Ints) -> "Column":
+        """With knots on both sides of each value at which the outcome clearly changes, such as a clinical threshold.
+
+        A network is slow to learn a step from a ramp, since few cases lie near it.
+        """
+        known = column.notna().to_numpy()
+        if self.values is not None or not known.any():
+            return self
+        distinct, rank = np.unique(_numbers(column)[known], return_inverse=True)
+        tree = DecisionTreeClassifier(
+            criterion="entropy",
+            max_leaf_nodes=MOST_STEPS + 1,
+            min_samples_leaf=LEAST_BESIDE_A_STEP,
+            min_impurity_decrease=LEAST_BITS / len(rank),
+            random_state=0,
+        ).fit(rank[:, None], codes[known])
+        below = tree.tree_.threshold[tree.tree_.feature >= 0].astype(int)
+        return replace(self, knots=tuple(np.unique([*self.knots, *distinct[below], *distinct[below + 1]]).tolist()))
 
     @property
     def width(self) -> int:

@@ -64,6 +64,14 @@ class Encoder:
         encoder = encoder._with_durations(traces) if "duration" in variant.streams else encoder
         return encoder._with_correlations(traces) if "correlation" in variant.streams else encoder
 
+    def stepped(self, traces: Traces, codes: Ints) -> "Encoder":
+        """With the steps that the outcomes of these training cases show in their attributes."""
+        of_events = (
+            each.stepped(traces.event_attributes[each.name], codes[traces.case]) for each in self.event_columns
+        )
+        of_cases = (each.stepped(traces.case_attributes[each.name], codes) for each in self.case_columns)
+        return replace(self, event_columns=tuple(of_events), case_columns=tuple(of_cases))
+
     @property
     def widths(self) -> dict[str, int]:
         """Of the vector of a case, and of each stream that holds vectors."""

@@ -120,7 +120,7 @@ def _task(
             f"{source}: nothing is left to learn from, once all that states the label is left out. Name some "
             "--attributes, or see what states it with --keep-leaks."
         )
-    encoder = Encoder.learn(training, variant, words)
+    encoder = Encoder.learn(training, variant, words).stepped(training, known)
     if len(training.steps) * sum(encoder.widths.values()) > MOST_NUMBERS:
         raise InputError(
             f"{source} is too large to train on in memory. Use a shorter log, or fewer --event-attributes."
