@@ -87,11 +87,16 @@ def splits(folder, models, minutes):
 
 
 def ceiling(folder, models, minutes):
-    """The weighted F1 of getting everything right but the two classes that overlap among low applications."""
+    """The weighted F1 of knowing the commonest label of each kind of case, test cases included.
+
+    A kind is a route, with its verdict and stop code, and whether its credit score is above 300.
+    """
     log, _, labels = patients(folder)
-    truth, split = log.cases["label"].astype(str), paper_split(log, labels)
-    low = np.bincount(log.case, log.is_any(("Initiate Low Application Check",))) > 0
-    best = truth.mask(low & truth.str.startswith("Some"), "No medical conditions present")
+    truth, split, events = log.cases["label"].astype(str), paper_split(log, labels), log.events
+    text = events.sort_values(["case", "start"])[["case", "activity", "outcome", "stopcode"]].astype(object).fillna("")
+    kind = [text.groupby("case")[name].agg("|".join) for name in ("activity", "outcome", "stopcode")]
+    kind.append(events.groupby("case")["creditscore"].max() > 300)
+    best = truth.groupby(kind).transform(lambda own: own.mode()[0])
     parts = [split.validation, *(with_test(split, log, seed).test for seed in range(5))]
     scores = [f1_score(truth[part], best[part], average="weighted") for part in parts]
     yield {"validation": scores[0], "tests": np.mean(scores[1:])}
