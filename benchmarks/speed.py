@@ -110,10 +110,11 @@ def peak_bytes(twin, replications):
 
 def two_workers(twin):
     run_seconds(twin, days=1, workers=flowtwin.Workers(2))  # The workers start, and load the compiled code.
-    one, two = (
-        run_seconds(twin, clock=time.perf_counter, replications=32, workers=flowtwin.Workers(n))[0] for n in (1, 2)
-    )
-    return one / two
+    seconds = [
+        [run_seconds(twin, clock=time.perf_counter, replications=32, workers=flowtwin.Workers(n))[0] for n in (1, 2)]
+        for _ in range(3)
+    ]
+    return np.divide(*np.min(seconds, axis=0))  # The best of three, since a shared machine only ever slows one down.
 
 
 def ten_times_the_visits(twin, path):

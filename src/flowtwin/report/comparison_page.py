@@ -85,11 +85,17 @@ def errors_table(comparison: Comparison) -> Table:
 def measures_table(comparison: Comparison) -> Table:
     rows = []
     for row in comparison.measures.itertuples():
-        behind = f"{row.behind:+.3g}" + (
-            f" ({row.behind_low:+.2g} to {row.behind_high:+.2g})" if np.isfinite(row.behind_low) else ""
-        )
+        span = f" ({number(row.behind_low, '+')} to {number(row.behind_high, '+')})"
+        behind = number(row.behind, "+") + span * bool(np.isfinite(row.behind_low))
         title = MEASURES[row.measure] if row.policy == comparison.entries[0].name else ""
-        rows.append((title, row.policy, f"{row.value:.4g}", behind if row.behind else "best"))
+        rows.append(
+            (
+                title,
+                row.policy,
+                f"{row.value:,.0f}" if row.value >= 1000 else f"{row.value:.4g}",
+                behind if row.behind else "best",
+            )
+        )
     return Table(
         ("Measure", "Policy", "Value", "Behind the best (95% interval)"),
         rows,

@@ -46,10 +46,22 @@ def execute(
 ) -> Iterator[tuple[int, Kept]]:
     """Yield the position of each replication and what `keep` makes of its result, as they finish.
 
-    Where they run in this process, `under_way` hears how many replications' worth of unfinished work is done.
+    `under_way` hears how many replications' worth of work is done beyond those yielded: within a batch too, if it runs
+    in this process.
     """
-    if not replications:
-        return
+    for finished in _finished_batches(model, replications, keep, workers, under_way) if replications else ():
+        if under_way:
+            under_way(len(finished))
+        yield from finished
+
+
+def _finished_batches(
+    model: Model,
+    replications: Sequence[Replication],
+    keep: Callable[[Simulated], Kept],
+    workers: Workers,
+    under_way: UnderWay | None,
+) -> Iterator[list[tuple[int, Kept]]]:
     period = replications[0].demand.period
     peak = max(replication.conditions.peak_arrival_factor for replication in replications)
     cases = model.workings.arrivals.per_day * (period.scored_until - period.start) / DAY * peak + 1
@@ -62,8 +74,7 @@ def execute(
     tasks = [joblib.delayed(_run_batch)(model, batch, keep, listener) for batch in _batches(numbered, cases, jobs)]
     # Arrays are copied and not mapped, since read-only ones would need the kernels compiled a second time.
     pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    for finished in pool(tasks):
-        yield from finished
+    yield from pool(tasks)
 
 
 def _batches(numbered: list[tuple[int, Replication]], cases: float, jobs: int) -> list[list[tuple[int, Replication]]]:
@@ -98,7 +109,7 @@ def _cycles_freed() -> Iterator[None]:
 
 def _on_cluster(
     address: str, model: Model, numbered: list[tuple[int, Replication]], keep: Callable[[Simulated], Kept], cases: float
-) -> Iterator[tuple[int, Kept]]:
+) -> Iterator[list[tuple[int, Kept]]]:
     try:
         from distributed import Client, as_completed
     except ImportError as error:
@@ -116,5 +127,5 @@ def _on_cluster(
         batches = _batches(numbered, cases, 2 * len(client.nthreads()))
         tasks = as_completed([client.submit(_run_batch, model, b, keep, pure=False) for b in batches], loop=client.loop)
         for task in tasks:
-            yield from task.result()
+            yield task.result()
             task.release()
