@@ -1,28 +1,26 @@
-import shutil
-
 import nbformat
 from manual import ROOT
 from nbclient import NotebookClient
 
 BRIEFLY = """
-from flowtwin.studies import staff
-from flowtwin.twin import free_run
+from flowtwin.policies.neural import trainer
+from flowtwin.studies import roster_search, shifts, staff
+from flowtwin.twin import fitting, free_run
 
-staff.CASES_PER_ROUND, staff.SEARCH_REPLICATIONS, free_run.MOST_RUNS = 0, 2, 1
+staff.CASES_PER_ROUND, staff.SEARCH_REPLICATIONS, roster_search.POLISH_ROUNDS, shifts.ANNEALING_STEPS = 0, 2, 0, 200
+free_run.MOST_RUNS, fitting.VALIDATION_RUNS, trainer.UPDATES_PER_ROUND = 1, 5, (20, 20)
 """
 
 
 def test_the_notebooks_run_in_order_and_show_their_plots_without_warnings(tmp_path, monkeypatch):
+    """In one kernel, which saves loading the libraries four times. Ruff checks that each has its own imports."""
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    paths = sorted(
-        shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks", ignore=lambda *_: ["work"]).glob("*.ipynb")
-    )
-    assert len(paths) == 4
-    for path in paths:
-        notebook = nbformat.read(path, as_version=4)
-        assert not any(cell.get("outputs") for cell in notebook.cells), "Stored outputs go stale."
-        notebook.cells.insert(0, nbformat.v4.new_code_cell(BRIEFLY))
-        NotebookClient(notebook, timeout=400, resources={"metadata": {"path": path.parent}}).execute()
-        for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-            assert [output.text for output in cell.outputs if output.output_type == "stream"] == []
-            assert ("report.plot_" in cell.source) == any("image/png" in output.data for output in cell.outputs)
+    notebooks = [nbformat.read(path, as_version=4) for path in sorted(ROOT.glob("notebooks/*.ipynb"))]
+    assert len(notebooks) == 4
+    cells = [nbformat.v4.new_code_cell(c.source) for each in notebooks for c in each.cells if c.cell_type == "code"]
+    assert not any(cell.get("outputs") for each in notebooks for cell in each.cells), "Stored outputs go stale."
+    together = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(BRIEFLY), *cells])
+    NotebookClient(together, timeout=400, resources={"metadata": {"path": tmp_path}}).execute()
+    for cell in together.cells:
+        assert [output.text for output in cell.outputs if output.output_type == "stream"] == []
+        assert ("report.plot_" in cell.source) == any("image/png" in output.data for output in cell.outputs)

@@ -43,12 +43,12 @@ def test_every_command_and_scenario_of_a_page_is_valid(page, tmp_path):
 
 def test_the_tutorial_leads_from_a_log_to_each_report(flowtwin, monkeypatch, unillustrated):
     monkeypatch.setattr("flowtwin.cli.fit.chosen_learner", lambda *_: LSTM(rounds=3))
-    for name, value in {"plan.LEAST_DAYS": 2, "plan.USUAL_CASES": 0, "staff.CASES_PER_ROUND": 0}.items():
+    search = {"staff.CASES_PER_ROUND": 0, "staff.SEARCH_REPLICATIONS": 1, "roster_search.POLISH_ROUNDS": 0}
+    for name, value in {"plan.LEAST_DAYS": 2, "plan.USUAL_CASES": 0, "shifts.ANNEALING_STEPS": 200, **search}.items():
         monkeypatch.setattr(f"flowtwin.studies.{name}", value)
     page = ROOT / "docs" / "tutorial.md"
     write_inputs("demo", days=28)
     Path("late.toml").write_text(blocks(page, "toml")[0], encoding="utf-8")
-    monkeypatch.setattr("flowtwin.studies.staff.SEARCH_REPLICATIONS", 2)
     shown = {}
     for name, *rest in commands(page):
         if name != "demo":

@@ -29,7 +29,9 @@ def test_noise_is_not_read_as_a_ranking(comparison):
     shuffled = replace(
         first, name="again", measures={name: values[::-1] * 1.001 for name, values in first.measures.items()}
     )
-    assert all("cannot be told apart" in line for line in verdicts(replace(comparison, entries=(first, shuffled))))
+    advice, *lines = verdicts(replace(comparison, entries=(first, shuffled)))
+    assert advice.startswith("Choose lstm or again")
+    assert all("cannot be told apart" in line for line in lines)
 
 
 def test_the_files_have_the_fixed_columns(comparison, tmp_path):

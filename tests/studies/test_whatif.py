@@ -91,7 +91,7 @@ def test_an_interrupted_study_resumes_from_its_finished_replications(twin, study
 
 def test_an_interrupted_study_resumes_with_the_logs_that_it_had_saved(twin, tmp_path):
     def interrupt(task, done, total, note=""):
-        if done == 2:
+        if len(list(tmp_path.glob("*.json"))) == 2:
             raise KeyboardInterrupt
 
     options, heard = {"days": 2, "replications": 3, "log_format": "csv", "workers": ALONE}, []
