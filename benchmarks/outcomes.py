@@ -61,11 +61,9 @@ def fitted(log, label, model, **options):
     record = fit_outcomes(log, label, model, **options).record
     row = {"model": model, "metric": record.objective, "trials": record.trials, "cpu_s": time.process_time() - began}
     for name, result in {"lstm": record.evaluation, **record.baselines}.items():
-        row[name] = getattr(result.test or result.validation, record.objective)
+        row[name] = getattr(result.quoted[0], record.objective)
     row["validation"] = getattr(record.evaluation.validation, record.objective)
-    row["auc"] = np.mean(
-        [each.auc for each in (record.evaluation.test or record.evaluation.validation).classes.values()]
-    )
+    row["auc"] = np.mean([each.auc for each in record.evaluation.quoted[0].classes.values()])
     return row | {"leaks": ",".join(leak.name for leak in record.leaks)}
 
 

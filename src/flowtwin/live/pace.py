@@ -11,6 +11,7 @@ import numpy as np
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR
 from flowtwin.live.nowcast import NEGLIGIBLE, Nowcast
+from flowtwin.logs.times import ROUNDING_MINUTES
 from flowtwin.policies.replay import level_of
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.pace import Pace
@@ -82,5 +83,5 @@ class _Exposure:
         passed = [model.workings.timetable.between(name, entered, np.maximum(edge, entered)) for edge in edges]
         levels = [level_of(model.policy.levels, quantiles, np.minimum(p, minutes), np.ones(len(rows))) for p in passed]
         hazard = -np.log1p(-np.minimum(levels, MOST_LEVEL)) @ self.chance[rows]
-        ended = (np.array(passed) >= minutes - 1e-6) @ (1.0 * self.over[rows])
+        ended = (np.array(passed) >= minutes - ROUNDING_MINUTES) @ (1.0 * self.over[rows])
         return float(WEIGHTS @ np.diff(ended)), float(WEIGHTS @ np.diff(hazard))

@@ -5,6 +5,7 @@ import numpy as np
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.live.nowcast import Nowcast
 from flowtwin.live.pace import LivePace
+from flowtwin.logs.times import ROUNDING_MINUTES
 from flowtwin.policies.replay import level_of
 from flowtwin.simulation.chance import interpolate
 from flowtwin.simulation.model import Model
@@ -26,7 +27,8 @@ def draw_present(model: Model, seen: Nowcast, pace: LivePace, rng: np.random.Gen
     columns = (each.tolist() for each in (log.departure[cases] + to_wall, minutes, spent, queueing, following))
     ongoing = tuple(map(Ongoing, places, *columns, seen.options.memory[rows, activity]))
     # Just before now, so that a case which arrived in this very minute is not scored as one that is to come.
-    arrival, attributes = log.arrival[cases] + to_wall - 1e-6, log.attributes.iloc[cases].reset_index(drop=True)
+    arrival = log.arrival[cases] + to_wall - ROUNDING_MINUTES
+    attributes = log.attributes.iloc[cases].reset_index(drop=True)
     return Present(arrival, attributes, ongoing, turnarounds, log.arrival + to_wall, paces)
 
 

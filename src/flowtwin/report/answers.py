@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from flowtwin.report.measures import Measure, Measures
 from flowtwin.report.tables import Table
@@ -28,7 +29,7 @@ class Figures:
     def __init__(self, study: Study) -> None:
         self.baseline = study.scenarios[0]
         self.measures = Measures(self.baseline.profile.kpis, study.target_stay_minutes)
-        self._rows = {(row[0], row[1]): row[2:] for row in study.results.itertuples(index=False, name=None)}
+        self._study = study
         # A share that is zero throughout is one that the log does not record.
         self.kpis = [
             kpi
@@ -36,6 +37,10 @@ class Figures:
             if kpi != "left_share" or any(result.profile.kpis[kpi] > 0 for result in study.scenarios)
         ]
         self.main_kpis = [kpi for kpi in MAIN_KPIS if kpi in self.kpis]
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str], tuple[float, ...]]:
+        return {(row[0], row[1]): row[2:] for row in self._study.results.itertuples(index=False, name=None)}
 
     def value(self, result: ScenarioResult, kpi: str) -> Interval:
         return Interval(*self._rows[result.scenario.name, kpi][:3])

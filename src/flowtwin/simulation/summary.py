@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flowtwin.arrays import Floats
-from flowtwin.clock import HOUR, WEEK
+from flowtwin.clock import HOUR, WEEK_HOURS
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation.model import Workings
 from flowtwin.simulation.profile import Profile, hour_of_day, hourly_edges, mean_by, profile
@@ -90,6 +90,6 @@ def _pool(
     offered = mean_by(hour, np.bincount(((ready[entered] - edges[0]) // HOUR).astype(int), asked_for, len(hour)), 24)
     measures["offered_load"] = float(asked_for.sum() / len(hour)), offered
     queue = mean_present(edges, ready, np.where(served, start, done))
-    third = len(queue) // (3 * WEEK // HOUR) * (WEEK // HOUR)  # whole weeks, or weekdays would read as growth
+    third = len(queue) // (3 * WEEK_HOURS) * WEEK_HOURS  # whole weeks, or weekdays would read as growth
     early, late = (float(part.mean()) if third else np.nan for part in (queue[:third], queue[len(queue) - third :]))
     return measures, Strain(float(work / HOUR / rostered), early, late)
