@@ -34,10 +34,7 @@ def lessons():
     frame = pd.DataFrame(rows, columns=["case_id", "activity", "timestamp", "kind"])
     frame["timestamp"] = pd.Timestamp("2025-01-06") + pd.to_timedelta(frame["timestamp"], unit="min")
     log = flowtwin.read_log(frame, flowtwin.LogOptions(attributes=("kind",)))
-    # The networks learn the durations from these inputs and seed 0, but not from all (see docs/policies.md).
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("flowtwin.twin.lessons.with_useful_crowd", lambda encoder, steps: encoder)
-        return prepare(log, np.ones(len(log.cases), dtype=bool), None)
+    return prepare(log, np.ones(len(log.cases), dtype=bool), None)
 
 
 @pytest.fixture(

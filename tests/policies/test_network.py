@@ -48,12 +48,12 @@ def test_gradients_reach_every_parameter():
         assert all(part.abs().sum() > 0 for part in parts), name
 
 
-def test_the_summary_is_the_mean_and_the_moment_generating_function():
+def test_the_summary_is_the_mean_and_the_log_of_the_moment_generating_function():
     core = build_network(PFLSTM(hidden=1, particles=2, mgf_features=1), ACTIVITIES, FEATURES).core
     core.mgf.data.fill_(2.0)
     hidden = torch.tensor([[[0.5], [-1.0]]])
     summary = core.summary(Belief(hidden, hidden, torch.tensor([[0.75, 0.25]])))
-    assert summary[0].tolist() == pytest.approx([0.125, 0.75 * np.exp(1) + 0.25 * np.exp(-2)])
+    assert summary[0].tolist() == pytest.approx([0.125, np.log(0.75 * np.exp(1) + 0.25 * np.exp(-2))])
 
 
 def test_the_quantile_huber_loss_of_one_step_worked_by_hand():

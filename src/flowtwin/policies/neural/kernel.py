@@ -9,14 +9,15 @@ import numpy as np
 from flowtwin.arrays import Floats, Ints
 from flowtwin.policies.neural.durations import GAP_FLOOR
 from flowtwin.policies.neural.primitives import (
+    MGF_LIMIT,
     ONE,
     ZERO,
     blocks,
     compiled,
     exp,
+    leaky_relu,
     linear,
     product,
-    relu,
     sigmoid,
     softmax,
     softplus,
@@ -26,7 +27,6 @@ from flowtwin.policies.neural.primitives import (
 # A step reads its noise from a window of this table, which costs nothing and stays in the processor's cache.
 WINDOWS = 1 << 15
 GAUSSIAN = np.random.default_rng(0).standard_normal(2 * WINDOWS, dtype=np.float32)
-MGF_LIMIT = np.float32(8.0)
 
 
 @compiled
@@ -40,7 +40,7 @@ def embed(activity: Ints, features: Floats, by_activity: Floats, by_feature: Flo
     for row in range(len(activity)):
         for j in range(out.shape[1]):
             out[row, j] += by_activity[activity[row], j]
-    return relu(out)
+    return leaky_relu(out)
 
 
 @compiled
@@ -102,8 +102,10 @@ def particle_filter(
         if moments:
             flat = np.dot(state[0], mgf, exponents).reshape(exponents.size)
             for j in range(len(flat)):
-                flat[j] = exp(min(max(flat[j], -MGF_LIMIT), MGF_LIMIT))
+                flat[j] = exp(min(max(flat[j], np.float32(-MGF_LIMIT)), np.float32(MGF_LIMIT)))
             _weighted_sum(weight, exponents, summary[row, size:])
+            for j in range(size, size + moments):
+                summary[row, j] = np.log(summary[row, j])
     return summary
 
 
@@ -169,7 +171,7 @@ def _weighted_sum(weight: Floats, values: Floats, out: Floats) -> None:
 
 @compiled
 def routes(summary: Floats, cases: int, first: Floats, second: Floats) -> Floats:
-    return softmax(linear(relu(linear(summary, first)), second), cases)[:cases]
+    return softmax(linear(leaky_relu(linear(summary, first)), second), cases)[:cases]
 
 
 @compiled
@@ -201,7 +203,7 @@ def quantiles(
     """Minutes at every level: the lower tail, the timing head's quantiles and the upper tail."""
     below, count, above = lower.shape[1] - 2, second.shape[1], upper.shape[1] - 2
     raw, minutes = (
-        linear(relu(linear(summary, first)), second),
+        linear(leaky_relu(linear(summary, first)), second),
         np.zeros((len(activity), below + count + above), np.float32),
     )
     for row, a in enumerate(activity):

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
-MGF_LIMIT = 8.0  # on the exponent, which keeps the features finite
+from flowtwin.policies.neural.primitives import LEAK, MGF_LIMIT
+
 HUBER_THRESHOLD = 0.01  # small against the unit spread of the target, or the quantiles shrink to the centre
 
 
@@ -81,10 +82,13 @@ class ParticleFilter(nn.Module):
         return (hidden * self.query(observation)[:, None]).sum(2)
 
     def summary(self, belief: Belief) -> Tensor:
-        """The weighted mean of the particles, and their moment-generating function at learned points."""
+        """The weighted mean of the particles, and the log of their moment-generating function at learned points.
+
+        The function itself grows to 50 times the size of the mean, and then drowns it in the heads.
+        """
         weight = belief.weight[:, :, None]
         moments = functional.linear(belief.hidden, self.mgf).clamp(-MGF_LIMIT, MGF_LIMIT).exp()
-        return torch.cat([(weight * belief.hidden).sum(1), (weight * moments).sum(1)], dim=1)
+        return torch.cat([(weight * belief.hidden).sum(1), (weight * moments).sum(1).log()], dim=1)
 
     def forward(self, observations: Tensor, sizes: list[int]) -> Tensor:
         belief, summaries = self.prior(sizes[0]), []
@@ -123,7 +127,18 @@ class Embedding(nn.Module):
         nn.init.normal_(self.activity.weight, std=0.7)
 
     def forward(self, activity: Tensor, features: Tensor) -> Tensor:
-        return torch.relu(self.activity(activity) + features @ self.features)
+        return functional.leaky_relu(self.activity(activity) + features @ self.features, LEAK)
+
+
+class Head(nn.Module):
+    """Two layers, from the summary of the history to a prediction."""
+
+    def __init__(self, inputs: int, width: int, outputs: int) -> None:
+        super().__init__()
+        self.hidden, self.output = nn.Linear(inputs, width), nn.Linear(width, outputs)
+
+    def forward(self, summary: Tensor) -> Tensor:
+        return self.output(functional.leaky_relu(self.hidden(summary), LEAK))
 
 
 class PolicyNetwork(nn.Module):
@@ -133,11 +148,11 @@ class PolicyNetwork(nn.Module):
         super().__init__()
         self.embedding, self.core = embedding, core
         routes = embedding.activity.num_embeddings
-        self.routing = nn.Sequential(nn.Linear(core.outputs, head), nn.ReLU(), nn.Linear(head, routes))
-        self.timing = nn.Sequential(nn.Linear(core.outputs, head), nn.ReLU(), last := nn.Linear(head, quantiles))
+        self.routing = Head(core.outputs, head, routes)
+        self.timing = Head(core.outputs, head, quantiles)
         normal = torch.special.ndtri(quantile_levels(quantiles))
-        last.bias.data = torch.cat([normal[:1], normal.diff().expm1().log()])
-        last.weight.data *= 0.1
+        self.timing.output.bias.data = torch.cat([normal[:1], normal.diff().expm1().log()])
+        self.timing.output.weight.data *= 0.1
 
     def forward(self, activity: Tensor, features: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor]:
         return self.heads(self.core(self.embedding(activity, features), sizes))

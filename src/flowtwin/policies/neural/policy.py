@@ -19,7 +19,7 @@ class NeuralPolicy:
 
     def __init__(self, arrays: Mapping[str, Array], particles: int, alpha: float, clamp_tails: bool) -> None:
         self._arrays, self._particles = dict(arrays), particles
-        quantiles = len(arrays["network.timing.2.bias"])
+        quantiles = len(arrays["network.timing.output.bias"])
         self.levels = all_levels(quantiles)
         self._embedding, self._validator_embedding = self._embedding_of("network"), self._embedding_of("validator")
         self._core: tuple[Any, ...] = (
@@ -27,9 +27,8 @@ class NeuralPolicy:
         )
         tails = (_floats(arrays[name] * (not clamp_tails)) for name in ("lower_tail", "upper_tail"))
         scale = _floats(np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")]))
-        timing = (self._layer("network.timing.0"), self._layer("network.timing.2"))
-        self._timing: tuple[Any, ...] = (*timing, *tails, gap_width(quantiles), scale)
-        self._routing = (self._layer("network.routing.0"), self._layer("network.routing.2"))
+        self._timing: tuple[Any, ...] = (*self._head("timing"), *tails, gap_width(quantiles), scale)
+        self._routing = self._head("routing")
         self._validator_core, self._validator_head = self._lstm("validator"), self._layer("validator.routing")
         self._threshold = np.float32(arrays["validator_threshold"][0])
         self._core_at = 2 * len(self._validator_core[1])
@@ -54,6 +53,9 @@ class NeuralPolicy:
 
     def _layer(self, name: str) -> Floats:
         return _layer(self._arrays[f"{name}.weight"], self._arrays[f"{name}.bias"])
+
+    def _head(self, name: str) -> tuple[Floats, Floats]:
+        return self._layer(f"network.{name}.hidden"), self._layer(f"network.{name}.output")
 
     def _embedding_of(self, name: str) -> tuple[Floats, Floats]:
         activity, features = (self._arrays[f"{name}.embedding.{key}"] for key in ("activity.weight", "features"))

@@ -8,6 +8,9 @@ from flowtwin.arrays import Floats
 # Matrix products round differently at different sizes, so every product has this many rows, whatever the batch.
 BLOCK = 8
 ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
+# A rectifier's slope below zero. With none, the noise of the timing loss silences most units for good.
+LEAK = 0.1
+MGF_LIMIT = 8.0  # on the exponent, which keeps the features finite
 
 compiled = njit(cache=True, fastmath=True, error_model="numpy")
 
@@ -73,10 +76,10 @@ def linear(inputs: Floats, layer: Floats) -> Floats:
 
 
 @compiled
-def relu(values: Floats) -> Floats:
+def leaky_relu(values: Floats) -> Floats:
     flat = values.reshape(values.size)
     for j in range(len(flat)):
-        flat[j] = max(flat[j], ZERO)
+        flat[j] = max(flat[j], np.float32(LEAK) * flat[j])
     return values
 
 
