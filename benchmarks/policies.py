@@ -4,7 +4,7 @@
     python benchmarks/policies.py ablate FOLDER --only NAME [--cases N]
 
 Both are without a roster, as the paper is, and without the free-running correction of `fit`, which would hide part of
-what a policy gets wrong. Each finished row is kept under --out, so a second run resumes.
+what a policy gets wrong. Each finished training is kept under --out, so a second run resumes.
 """
 
 import argparse
@@ -20,8 +20,8 @@ from departments import KPIS, read_department
 from flowtwin import LSTM, PFLSTM
 from flowtwin.policies import LEARNERS
 from flowtwin.progress import silent
-from flowtwin.studies.comparison import Trial
-from flowtwin.studies.intervals import interval
+from flowtwin.studies.intervals import crossed_interval
+from flowtwin.studies.trial import Trial
 from flowtwin.twin.learning import assemble
 
 DEFAULT = PFLSTM()
@@ -35,7 +35,6 @@ ABLATIONS = {
     **{f"mgf_features={count}": replace(DEFAULT, mgf_features=count) for count in (0, 4, 16)},
     **{f"quantiles={count}": replace(DEFAULT, quantiles=count) for count in (10, 50)},
     "48 units, twice the rounds": replace(DEFAULT, hidden=48, rounds=48),
-    "default, another seed": DEFAULT,
 }
 
 
@@ -45,6 +44,7 @@ def arguments():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", help="departments")
     parser.add_argument("--cases", type=int, help="use only the first so many")
+    parser.add_argument("--trainings", type=int, default=3, help="seeds for each row")
     parser.add_argument("--attributes", default="acuity,age,sex,arrival_mode")
     parser.add_argument("--seen", default="Physician Assessment")
     parser.add_argument("--left", default="Left Without Being Seen")
@@ -52,25 +52,25 @@ def arguments():
     return parser.parse_args()
 
 
-def build(trial, name, learner, out):
+def build(trial, name, learner, seed, out):
     """Two of the ablations change only how the default's weights are used."""
-    weights = out / f"{'default' if name in REUSING else name}.npz"
+    weights = out / f"{'default' if name in REUSING else name}-{seed}.npz"
     if not weights.exists():
-        policy = learner.fit(*trial.lessons.split(), int("another seed" in name), silent, None)
+        policy = learner.fit(*trial.lessons.split(), seed, silent, None)
         np.savez(weights, **policy.arrays())
     arrays = dict(np.load(weights))
     if name == "validator off":
         arrays["validator_threshold"] = np.zeros(1)
-    return assemble(trial.lessons, learner.restore(arrays), 0)
+    return assemble(trial.lessons, learner.restore(arrays), seed)
 
 
-def row(trial, name, learner, out):
-    path = out / f"{name}.json"
+def training(trial, name, learner, seed, out):
+    path = out / f"{name}-{seed}.json"
     if not path.exists():
         began = time.process_time()
-        model = build(trial, name, learner, out)
+        model = build(trial, name, learner, seed, out)
         entry = trial.entry(name, model, time.process_time() - began)
-        found = {measure: values.tolist() for measure, values in entry.measures.items()}
+        found = {measure: values[0].tolist() for measure, values in entry.measures.items()}
         found |= {kpi: entry.validation.runs[kpi].tolist() for kpi in KPIS}
         found |= {"observed": entry.validation.observed.kpis, "fit_s": [entry.fit_seconds]}
         path.write_text(json.dumps(found | {"run_s": [entry.generation_seconds]}))
@@ -78,17 +78,22 @@ def row(trial, name, learner, out):
 
 
 def tables(rows):
-    """Signed KPI errors with the spread of the runs, and each measure with its paired difference from the first row."""
+    """Signed KPI errors with the spread of the runs, and each measure with the spread of the trainings."""
+    observed = next(iter(rows.values()))[0]["observed"]
+    rows = {
+        name: {key: np.array([each[key] for each in trainings]) for key in trainings[0] if key != "observed"}
+        for name, trainings in rows.items()
+    }
     first, errors, measures = next(iter(rows.values())), {}, {}
     for name, found in rows.items():
-        percent = {kpi: 100 * (np.array(found[kpi]) / found["observed"][kpi] - 1) for kpi in KPIS}
+        percent = {kpi: 100 * (found[kpi] / observed[kpi] - 1) for kpi in KPIS}
         errors[name] = {kpi: f"{runs.mean():+.1f} ({runs.std(ddof=1):.1f})" for kpi, runs in percent.items()}
-        errors[name] |= {"fit_s": round(found["fit_s"][0]), "run_s": round(found["run_s"][0], 1)}
+        errors[name] |= {"fit_s": round(found["fit_s"].mean()), "run_s": round(found["run_s"].mean(), 1)}
         measures[name] = {}
-        for measure in [key for key in found if key not in (*KPIS, "observed", "fit_s", "run_s")]:
-            paired = interval(np.array(found[measure]) - first[measure])
+        for measure in [key for key in found if key not in (*KPIS, "fit_s", "run_s")]:
+            paired, by_training = crossed_interval(found[measure] - first[measure]), pd.Series(found[measure].mean(1))
             clear = "*" if paired.low > 0 or paired.high < 0 else ""
-            measures[name][measure] = f"{np.mean(found[measure]):.4g}{clear}"
+            measures[name][measure] = f"{by_training.mean():.4g}{clear} ({by_training.std():.1g})"
     return "\n".join(pd.DataFrame(table).T.to_string() for table in (errors, measures))
 
 
@@ -102,7 +107,8 @@ def main():
             log = log.select(np.arange(len(log.cases)) < (args.cases or np.inf))
             out, trial = args.out / f"{args.job}-{folder.name}-{len(log.cases)}", Trial.of(log, None, 0.2, 10, 0)
             out.mkdir(parents=True, exist_ok=True)
-            rows = {name: row(trial, name, learner, out) for name, learner in learners.items()}
+            seeds = range(args.trainings)
+            rows = {name: [training(trial, name, own, seed, out) for seed in seeds] for name, own in learners.items()}
             print(f"\n{folder.name}\n{tables(rows)}", flush=True)
 
 

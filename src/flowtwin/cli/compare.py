@@ -24,8 +24,12 @@ def compare(
     roster: RosterFile = None,
     policy: Annotated[list[str] | None, Option(metavar="NAME", help="Only these policies. Repeatable.")] = None,
     holdout: Holdout = 0.2,
-    runs: Annotated[int, Option(metavar="N", help="How often each policy replays the held-out arrivals.")] = 10,
+    runs: Annotated[int, Option(metavar="N", help="How often each training replays the held-out arrivals.")] = 10,
+    trainings: Annotated[int, Option(metavar="N", help="How often each policy is trained, each from a new seed.")] = 3,
     seed: Seed = 0,
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Trainings at once. By default one for each core, up to --trainings.")
+    ] = None,
 ) -> None:
     """Fit every policy to a log, and score them on the same held-out cases."""
     from flowtwin.cli.summaries import show_report_path, show_table
@@ -38,7 +42,17 @@ def compare(
     learners = [learner_named(name) for name in policy or LEARNERS]
     with shown_progress() as progress:
         events = flags.read(log, progress)
-        result = comparison.compare(events, roster, learners, holdout=holdout, runs=runs, seed=seed, progress=progress)
+        result = comparison.compare(
+            events,
+            roster,
+            learners,
+            holdout=holdout,
+            runs=runs,
+            trainings=trainings,
+            seed=seed,
+            jobs=jobs,
+            progress=progress,
+        )
     with output_folder(out, "comparison") as folder:
         comparison_page.write_comparison(result, folder)
     show_table(comparison_page.errors_table(result))

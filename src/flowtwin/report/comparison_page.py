@@ -37,10 +37,15 @@ def comparison_page(comparison: Comparison) -> Page:
     first = comparison.entries[0].validation
     profiles = {"Observed": first.observed} | {entry.name: entry.validation.simulated for entry in comparison.entries}
     plots = [drawn(plot_distribution, profiles, duration) for duration in first.observed.quantiles]
-    inputs = {"Seed": str(comparison.seed), "Versions": ", ".join(f"{name} {v}" for name, v in versions().items())}
+    inputs = {
+        "Trainings of each policy": str(comparison.trainings),
+        "Runs of each training": str(comparison.runs),
+        "Seed": str(comparison.seed),
+        "Versions": ", ".join(f"{name} {v}" for name, v in versions().items()),
+    }
     return Page(
         "Which policy suits this log",
-        f"Scored on {first.cases:,} held-out cases of {Path(comparison.source).name}, {len(first.profiles)} times.",
+        f"Scored on {first.cases:,} held-out cases of {Path(comparison.source).name}.",
         (
             Section("The answer", [Bullets([*verdicts(comparison), *first.notes])]),
             Section(
@@ -54,10 +59,13 @@ def comparison_page(comparison: Comparison) -> Page:
 
 def verdicts(comparison: Comparison) -> Iterator[str]:
     """Name a winner only where the others' intervals leave out zero."""
+    yield from comparison.failed.values()
     behind_on = (comparison.measures["behind_low"] > 0).groupby(comparison.measures["policy"], sort=False).sum()
     if len(behind_on) > 1:
         fewest = " or ".join(behind_on.index[behind_on == behind_on.min()])
         yield f"Choose {fewest}: clearly behind the best on {behind_on.min() or 'none'} of these measures."
+        if comparison.trainings == 1:
+            yield "Each policy was trained once, so a small lead may be the luck of its seed. Give more --trainings."
     for measure, rows in comparison.measures.groupby("measure", sort=False):
         if len(rows) > 1 and rows["behind_low"].notna().all():
             level = rows.sort_values("value")["policy"][rows["behind_low"] <= 0].tolist()
@@ -77,8 +85,8 @@ def errors_table(comparison: Comparison) -> Table:
     return Table(
         ("Policy", *(measures[kpi].title for kpi in kpis), "Fit (s)", "One run (s)"),
         rows,
-        "The error of the mean over runs, and in brackets the standard deviation between runs, in points. The observed "
-        "period is itself one draw, so errors that differ by less than that rank nothing.",
+        "The error of the mean over the runs of all trainings, and in brackets the standard deviation between runs, in "
+        "points. The observed period is itself one draw, so errors that differ by less than that rank nothing.",
     )
 
 
@@ -100,6 +108,6 @@ def measures_table(comparison: Comparison) -> Table:
         ("Measure", "Policy", "Value", "Behind the best (95% interval)"),
         rows,
         "Lower is better. Losses score each held-out step given its real history; distances compare simulated logs "
-        "with the observed one.",
+        "with the observed one. Intervals cover the choice of cases or runs, and the luck of training.",
         text_columns=2,
     )

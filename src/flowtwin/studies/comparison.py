@@ -2,55 +2,37 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
+import joblib
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Floats
 from flowtwin.display import shown
-from flowtwin.errors import InputError, check_seed, within
+from flowtwin.errors import MOST_SEED, InputError, SimulationError, within
 from flowtwin.logs import EventLog
-from flowtwin.logs.kpis import kpis
-from flowtwin.policies import LEARNERS, Learner, Prediction, learner_named
-from flowtwin.policies.replay import replay
-from flowtwin.policies.scores import score
+from flowtwin.policies import LEARNERS, Learner, learner_named
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
-from flowtwin.simulation.model import Model
-from flowtwin.simulation.profile import Profile
-from flowtwin.staffing.learning import study_staffing
-from flowtwin.staffing.roster import Roster
-from flowtwin.state.steps import UNKNOWN, Steps
-from flowtwin.studies.intervals import interval
-from flowtwin.twin.fitting import RosterSource, as_roster, split
+from flowtwin.studies.intervals import crossed_interval, interval
+from flowtwin.studies.trial import Contender, Trial
+from flowtwin.twin.fitting import RosterSource, as_roster
 from flowtwin.twin.learning import learn
-from flowtwin.twin.lessons import Lessons, prepare
-from flowtwin.twin.recency import Recency
-from flowtwin.twin.validation import Validation, replay_log
 
-BLOCKS = 10
-
-
-@dataclass(frozen=True)
-class Contender:
-    """`measures` holds each measure for each run, or for each block of consecutive held-out cases.
-
-    The seconds are processor time. `generation_seconds` is for one replay of the held-out cases, with its warm-up.
-    """
-
-    name: str
-    validation: Validation
-    measures: dict[str, Floats]
-    fit_seconds: float
-    generation_seconds: float
+MOST_TRAININGS = 30
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """`failed` gives the reason for each policy that has no entry."""
+
     source: str
     seed: int
+    trainings: int
+    runs: int
     entries: tuple[Contender, ...]
+    failed: dict[str, str]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -61,25 +43,29 @@ class Comparison:
         }
         return pd.concat(parts, names=["policy", None]).reset_index("policy").reset_index(drop=True)
 
-    @property
+    @cached_property
     def measures(self) -> pd.DataFrame:
-        """Each measure (lower is better), its `spread`, and how far it is `behind` the best policy's, with a 95%
-        interval that pairs the runs or blocks. An interval that includes zero is no ranking."""
+        """Each measure (lower is better), and how far it is `behind` the best policy's, with a paired 95% interval.
+
+        `spread` is the standard deviation between runs or blocks, and `training_spread` that between trainings. The
+        interval covers both, and one that includes zero is no ranking.
+        """
         rows = []
         for name in self.entries[0].measures:
-            best = min((entry.measures[name] for entry in self.entries), key=lambda values: interval(values).mean)
-            for entry in self.entries:
-                values = entry.measures[name]
-                rows.append(
-                    (entry.name, name, interval(values).mean, pd.Series(values).std(), *interval(values - best))
-                )
-        return pd.DataFrame(
-            rows, columns=["policy", "measure", "value", "spread", "behind", "behind_low", "behind_high"]
-        )
+            tables = {entry.name: entry.measures[name] for entry in self.entries}
+            means = {policy: interval(values.ravel()).mean for policy, values in tables.items()}
+            best = tables[min(means, key=lambda policy: np.nan_to_num(means[policy], nan=np.inf))]
+            for policy, values in tables.items():
+                frame = pd.DataFrame(values)
+                spreads = frame.std(axis=1).mean(), frame.mean(axis=1).std()
+                rows.append((policy, name, means[policy], *spreads, *crossed_interval(values - best)))
+        columns = ["policy", "measure", "value", "spread", "training_spread", "behind", "behind_low", "behind_high"]
+        return pd.DataFrame(rows, columns=columns)
 
     def _repr_html_(self) -> str:
         errors = self.table.pivot(index="policy", columns="kpi", values="ape").rename_axis(columns=None).reset_index()
-        return shown(errors, self.measures, title="Errors on held-out cases in percent, and steadier measures")
+        title = "Errors on held-out cases in percent, and steadier measures"
+        return shown(errors, self.measures, title=title, notes=tuple(self.failed.values()))
 
 
 def compare(
@@ -89,72 +75,56 @@ def compare(
     *,
     holdout: float = 0.2,
     runs: int = 10,
+    trainings: int = 3,
     seed: int = 0,
+    jobs: int | None = None,
     progress: Progress = silent,
 ) -> Comparison:
-    """Fit each policy as `fit` does, and replay the held-out arrivals with the same draws."""
+    """Fit each policy as `fit` does, from each of `trainings` seeds, and replay the held-out arrivals `runs` times.
+
+    Two trainings of one policy can differ as much as two policies do, so one training each would rank their luck.
+    """
     learners = [learner_named(policy) if isinstance(policy, str) else policy for policy in policies]
     if not learners or len({learner.name for learner in learners}) < len(learners):
         raise InputError("Name each policy once. To compare settings of one policy, give each a name of its own.")
-    trial, entries = Trial.of(log, as_roster(roster, log), holdout, runs, seed), []
-    for learner in learners:
-        began, own = time.process_time(), labelled(progress, learner.name)
-        model, _ = learn(trial.lessons, learner, seed, Workers(1), own)
-        entries.append(trial.entry(learner.name, model, time.process_time() - began, own))
-    return Comparison(log.source, seed, tuple(entries))
+    within("--trainings", trainings, 1, MOST_TRAININGS)
+    # Each process holds the whole log, so by default there are few.
+    jobs = Workers(jobs).jobs or min(joblib.cpu_count(), trainings)
+    progress("Studying the log", 0, 1)
+    trial = Trial.of(log, as_roster(roster, log), holdout, runs, seed)
+    progress("Studying the log", 1, 1)
+    scored, entries, failed = _train_all(trial, learners, trainings, jobs, progress), [], {}
+    for number, learner in enumerate(learners):
+        own = scored[number * trainings : (number + 1) * trainings]
+        if errors := [each for each in own if isinstance(each, SimulationError)]:
+            failed[learner.name] = f"{learner.name} failed in {len(errors)} of {trainings} trainings. {errors[0]}"
+        else:
+            entries.append(Contender.pooled([each for each in own if isinstance(each, Contender)]))
+    if not entries:
+        raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
+    return Comparison(log.source, seed, trainings, runs, tuple(entries), failed)
 
 
-@dataclass(frozen=True)
-class Trial:
-    """A log split for comparing models: the lessons of its first part, and the steps of the rest."""
-
-    lessons: Lessons
-    held_out: Steps
-    cut: float
-    runs: int
-    seed: int
-
-    @classmethod
-    def of(cls, log: EventLog, roster: Roster | None, holdout: float, runs: int, seed: int) -> "Trial":
-        within("--holdout", holdout, 0.01, 0.5)
-        within("--runs", runs, 1, 10_000)
-        check_seed(seed)
-        cut, part = split(log, holdout)
-        lessons = prepare(log, part, roster)
-        if (log.whole & ~part).sum() < BLOCKS:
-            raise InputError(f"{log.source}: fewer than {BLOCKS} whole cases are held out. Export a longer period.")
-        study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
-        everyone, evenly = np.ones(len(part), dtype=bool), Recency(0.0, None)
-        steps = replace(lessons, part=everyone, learned=log.whole & ~part, study=study, recency=evenly).steps
-        # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
-        known = ~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy()
-        return cls(lessons, steps.select(known), cut, runs, seed)
-
-    def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> Contender:
-        log, measures = self.lessons.log, self._losses(model)
-        repeated, began = kpis(log.select(self.lessons.part)), time.process_time()
-        validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
-        seconds = (time.process_time() - began) / self.runs
-        distances = pd.DataFrame([_distances(validation.observed, run) for run in validation.profiles])
-        return Contender(
-            name, validation, measures | {k: v.to_numpy() for k, v in distances.items()}, fit_seconds, seconds
-        )
-
-    def _losses(self, model: Model) -> dict[str, Floats]:
-        steps, levels = self.held_out, model.policy.levels
-        prediction = replay(model.policy, steps, self.seed)
-        block = np.repeat(np.arange(len(steps.lengths)) * BLOCKS // len(steps.lengths), steps.lengths)
-        parts = (block == number for number in range(BLOCKS))
-        losses = pd.DataFrame([score(steps.select(p), Prediction(*(a[p] for a in prediction)), levels) for p in parts])
-        whole = np.array([score(steps, prediction, levels)["calibration_error"]])  # A maximum is no mean over blocks.
-        return {name: values.to_numpy() for name, values in losses.items()} | {"calibration_error": whole}
+def _train_all(
+    trial: Trial, learners: Sequence[Learner], trainings: int, jobs: int, progress: Progress
+) -> list[Contender | SimulationError]:
+    """Each learner's trainings in turn. Other processes cannot tell their progress, so there only those done count."""
+    tasks = [(learner, number) for learner in learners for number in range(trainings)]
+    if jobs == 1:
+        return [_train(trial, own, n, labelled(progress, f"{own.name}, {n + 1} of {trainings}")) for own, n in tasks]
+    pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator", batch_size=1, max_nbytes=None)
+    task, scored = f"Training and scoring {len(tasks)} models", []
+    progress(task, 0, len(tasks))
+    for result in pool(joblib.delayed(_train)(trial, *each, silent) for each in tasks):
+        scored.append(result)
+        progress(task, len(scored), len(tasks))
+    return scored
 
 
-def _distances(observed: Profile, simulated: Profile) -> dict[str, float]:
-    """Total variation between the shares of each move, and the earth mover's distance in minutes between times."""
-    moves = [pd.DataFrame(p.routes / p.routes.sum(), *[[*p.activities, ""]] * 2) for p in (observed, simulated)]
-    found = {"route_distance": float(moves[0].sub(moves[1], fill_value=0).abs().sum().sum() / 2)}
-    return found | {
-        f"{name}_distance": float(np.abs(q - simulated.quantiles[name]).mean())
-        for name, q in observed.quantiles.items()
-    }
+def _train(trial: Trial, learner: Learner, number: int, progress: Progress) -> Contender | SimulationError:
+    began = time.process_time()
+    try:
+        model, _ = learn(trial.lessons, learner, (trial.seed + number) % (MOST_SEED + 1), Workers(1), progress)
+        return trial.entry(learner.name, model, time.process_time() - began, progress)
+    except SimulationError as error:  # That a policy cannot run this department is a result.
+        return error

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import t as student
 
 from flowtwin.arrays import Floats
@@ -21,6 +22,16 @@ def interval(values: Floats) -> Interval:
         return Interval(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
     mean, half = known.mean(), student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
     return Interval(float(mean), float(mean - half), float(mean + half))
+
+
+def crossed_interval(values: Floats) -> Interval:
+    """For a table whose rows and columns are both drawn by chance. The two half-widths add as the sides of a right
+    triangle do, which errs on the wide side. A single row is taken as fixed."""
+    frame = pd.DataFrame(values)
+    rows, columns = (interval(frame.mean(axis=axis).to_numpy()) for axis in (1, 0))
+    mean = interval(values.ravel()).mean
+    half = float(np.hypot(rows.high - rows.mean if len(values) > 1 else 0.0, columns.high - columns.mean))
+    return Interval(mean, mean - half, mean + half)
 
 
 def value_interval(kpi: str, values: Floats) -> Interval:

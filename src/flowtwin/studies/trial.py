@@ -1,0 +1,113 @@
+"""Scores a model on the held-out part of a log: one step at a time, and by replaying its arrivals."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Floats
+from flowtwin.errors import InputError, check_seed, within
+from flowtwin.logs import EventLog
+from flowtwin.logs.kpis import kpis
+from flowtwin.policies import Prediction
+from flowtwin.policies.replay import replay
+from flowtwin.policies.scores import score
+from flowtwin.progress import Progress, silent
+from flowtwin.simulation.execution import Workers
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.profile import Profile, average
+from flowtwin.staffing.learning import study_staffing
+from flowtwin.staffing.roster import Roster
+from flowtwin.state.steps import UNKNOWN, Steps
+from flowtwin.twin.fitting import split
+from flowtwin.twin.lessons import Lessons, prepare
+from flowtwin.twin.recency import Recency
+from flowtwin.twin.validation import Validation, replay_log
+
+BLOCKS = 10
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A policy's scores. Each of `measures` has a row for each training, and a column for each run or for each block
+    of consecutive held-out cases. `validation` holds the runs of all trainings.
+
+    The seconds are processor time, for one training and for one replay of the held-out cases with its warm-up.
+    """
+
+    name: str
+    validation: Validation
+    measures: dict[str, Floats]
+    fit_seconds: float
+    generation_seconds: float
+
+    @classmethod
+    def pooled(cls, trainings: Sequence["Contender"]) -> "Contender":
+        first = trainings[0]
+        profiles = tuple(run for each in trainings for run in each.validation.profiles)
+        runs = {kpi: np.concatenate([each.validation.runs[kpi] for each in trainings]) for kpi in first.validation.runs}
+        return cls(
+            first.name,
+            replace(first.validation.brief(), simulated=average(profiles), runs=runs, profiles=profiles),
+            {name: np.vstack([each.measures[name] for each in trainings]) for name in first.measures},
+            float(np.mean([each.fit_seconds for each in trainings])),
+            float(np.mean([each.generation_seconds for each in trainings])),
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A log split for comparing models: the lessons of its first part, and the steps of the rest."""
+
+    lessons: Lessons
+    held_out: Steps
+    cut: float
+    runs: int
+    seed: int
+
+    @classmethod
+    def of(cls, log: EventLog, roster: Roster | None, holdout: float, runs: int, seed: int) -> "Trial":
+        within("--holdout", holdout, 0.01, 0.5)
+        within("--runs", runs, 1, 10_000)
+        check_seed(seed)
+        cut, part = split(log, holdout)
+        lessons = prepare(log, part, roster)
+        if (log.whole & ~part).sum() < BLOCKS:
+            raise InputError(f"{log.source}: fewer than {BLOCKS} whole cases are held out. Export a longer period.")
+        study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
+        everyone, evenly = np.ones(len(part), dtype=bool), Recency(0.0, None)
+        steps = replace(lessons, part=everyone, learned=log.whole & ~part, study=study, recency=evenly).steps
+        # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
+        known = ~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy()
+        return cls(lessons, steps.select(known), cut, runs, seed)
+
+    def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> Contender:
+        log, measures = self.lessons.log, self._losses(model)
+        repeated, began = kpis(log.select(self.lessons.part)), time.process_time()
+        validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
+        seconds = (time.process_time() - began) / self.runs
+        distances = pd.DataFrame([_distances(validation.observed, run) for run in validation.profiles])
+        measures |= {measure: values.to_numpy() for measure, values in distances.items()}
+        rows = {measure: values[None] for measure, values in measures.items()}
+        return Contender(name, validation, rows, fit_seconds, seconds)
+
+    def _losses(self, model: Model) -> dict[str, Floats]:
+        steps, levels = self.held_out, model.policy.levels
+        prediction = replay(model.policy, steps, self.seed)
+        block = np.repeat(np.arange(len(steps.lengths)) * BLOCKS // len(steps.lengths), steps.lengths)
+        parts = (block == number for number in range(BLOCKS))
+        losses = pd.DataFrame([score(steps.select(p), Prediction(*(a[p] for a in prediction)), levels) for p in parts])
+        whole = np.array([score(steps, prediction, levels)["calibration_error"]])  # A maximum is no mean over blocks.
+        return {name: values.to_numpy() for name, values in losses.items()} | {"calibration_error": whole}
+
+
+def _distances(observed: Profile, simulated: Profile) -> dict[str, float]:
+    """Total variation between the shares of each move, and the earth mover's distance in minutes between times."""
+    moves = [pd.DataFrame(p.routes / p.routes.sum(), *[[*p.activities, ""]] * 2) for p in (observed, simulated)]
+    found = {"route_distance": float(moves[0].sub(moves[1], fill_value=0).abs().sum().sum() / 2)}
+    return found | {
+        f"{name}_distance": float(np.abs(q - simulated.quantiles[name]).mean())
+        for name, q in observed.quantiles.items()
+    }
