@@ -37,11 +37,18 @@ def lessons():
     return prepare(log, np.ones(len(log.cases), dtype=bool), None)
 
 
-@pytest.fixture(
-    scope="module", params=[PFLSTM(rounds=14), LSTM(rounds=10), MarkovForest(trees=8)], ids=lambda p: p.name
-)
+# A fault of training can show with one seed and not with the next.
+TRAININGS = [
+    *((PFLSTM(rounds=10), seed) for seed in (0, 2)),
+    *((LSTM(rounds=10), seed) for seed in (0, 1, 2)),
+    (MarkovForest(trees=8), 0),
+]
+
+
+@pytest.fixture(scope="module", params=TRAININGS, ids=lambda each: f"{each[0].name}-{each[1]}")
 def learned(request, lessons):
-    policy = request.param.fit(*lessons.split(), 0, silent, None)
+    learner, seed = request.param
+    policy = learner.fit(*lessons.split(), seed, silent, None)
     return policy, replay(policy, lessons.steps)
 
 

@@ -48,6 +48,17 @@ def test_gradients_reach_every_parameter():
         assert all(part.abs().sum() > 0 for part in parts), name
 
 
+def test_a_unit_that_has_fallen_silent_can_still_learn():
+    torch.manual_seed(0)
+    network = build_network(LSTM(), ACTIVITIES, FEATURES)
+    silenced = (network.embedding.activity.weight, network.routing.hidden.bias, network.timing.hidden.bias)
+    for parameter in silenced:
+        parameter.data.fill_(-5.0)
+    logits, quantiles = network(torch.arange(5), torch.randn(5, FEATURES), [5])
+    (logits[:, 0] + quantiles[:, 0]).sum().backward()
+    assert all((parameter.grad != 0).all() for parameter in silenced)
+
+
 def test_the_summary_is_the_mean_and_the_log_of_the_moment_generating_function():
     core = build_network(PFLSTM(hidden=1, particles=2, mgf_features=1), ACTIVITIES, FEATURES).core
     core.mgf.data.fill_(2.0)
