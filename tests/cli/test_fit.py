@@ -4,7 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from flowtwin.demo import scenario_files
+from flowtwin.demo import scenario_files, write_inputs
+from flowtwin.errors import InputError
 from flowtwin.twin.twin import Twin
 
 
@@ -54,6 +55,16 @@ def test_validate_writes_its_tables_and_prints_the_drift_verdict(flowtwin, input
 
 
 @pytest.mark.usefixtures("unillustrated")
+def test_compare_scores_the_policies_that_are_named_and_writes_its_files(flowtwin, inputs, unillustrated):
+    flags = ["--policy", "markov-rsf", "--holdout", 0.5, "--runs", 2, "--trainings", 1, "--seed", 7, "--jobs", 1]
+    result = flowtwin("compare", inputs / "log.csv", *flags, "--out", "comparison")
+    assert result.exit_code == 0, result.stderr
+    assert set(pd.read_csv("comparison/comparison.csv")["policy"]) == {"markov-rsf"}
+    assert pd.read_csv("comparison/measures.csv")["training_spread"].isna().all()
+    refused = flowtwin("compare", inputs / "log.csv", "--trainings", 0, "--out", "other")
+    assert (refused.exit_code, "--trainings is 0" in refused.stderr) == (2, True)
+
+
 def test_the_demo_leaves_a_report_and_all_that_is_needed_to_go_on(flowtwin):
     assert flowtwin("demo", "--tiny", "--jobs", 1).exit_code == 0
     names = [file.stem for file in scenario_files()]
@@ -62,3 +73,6 @@ def test_the_demo_leaves_a_report_and_all_that_is_needed_to_go_on(flowtwin):
     assert set(Twin.load("demo/twin").record.pools) == set(pd.read_csv("demo/roster.csv")["pool"])
     assert all(name in Path("demo/report.html").read_text(encoding="utf-8") for name in names)
     assert sorted(file.stem for file in Path("demo/scenarios").iterdir()) == names
+    with pytest.raises(InputError, match="part of other output"):
+        write_inputs("demo", days=1)
+    assert Path("demo/report.html").exists()

@@ -182,6 +182,19 @@ def test_xes_keeps_the_local_clock_and_prints_nothing(write, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("name", ["", "NULL", "twice"])
+def test_xes_traces_without_a_name_of_their_own_stay_apart(write, name):
+    head, trace, _ = XES.replace('"NA"', f'"{name}"').split("<trace>")
+    assert visits(read_log(write(f"{head}<trace>{trace}<trace>{trace}</log>", "log.xes")))["los"].tolist() == [60, 60]
+
+
+@pytest.mark.parametrize(("later", "remedy"), [(False, "out of --attributes"), (True, "Export it with them")])
+def test_a_blank_attribute_is_refused_with_a_remedy_that_the_command_has(write, later, remedy):
+    path = write("case_id,activity,timestamp,acuity\na,In,2025-03-14 08:00,\n")
+    with pytest.raises(InputError, match=remedy):
+        read_log(path, LogOptions(attributes=("acuity",)), later_export=later)
+
+
 def test_xes_that_is_cut_short_is_refused(write):
     with pytest.raises(InputError, match="cannot be read as XES"):
         read_log(write(XES[:-40], "log.xes"))

@@ -15,14 +15,19 @@ SEED, DAYS = 1, 56
 
 def write_inputs(folder: str | Path, days: int = DAYS) -> Path:
     """Put `log.csv`, `roster.csv` and `scenarios/` into a folder, and return it."""
-    with output_folder(folder, "demo") as staging:
-        # Like most real exports, it records completions only.
-        write_csv(DEPARTMENT.simulate(days, SEED).drop(columns=TRUTH_COLUMNS), staging / "log.csv")
-        write_csv(DEPARTMENT.roster(), staging / "roster.csv")
-        (staging / "scenarios").mkdir()
-        for file in scenario_files():
-            shutil.copyfile(file, staging / "scenarios" / file.name)
+    # A kind of its own, so that these never replace the twin and the report of a whole demo.
+    with output_folder(folder, "demo inputs") as staging:
+        fill_with_inputs(staging, days)
     return Path(folder)
+
+
+def fill_with_inputs(empty_folder: Path, days: int) -> None:
+    # Like most real exports, it records completions only.
+    write_csv(DEPARTMENT.simulate(days, SEED).drop(columns=TRUTH_COLUMNS), empty_folder / "log.csv")
+    write_csv(DEPARTMENT.roster(), empty_folder / "roster.csv")
+    (empty_folder / "scenarios").mkdir()
+    for file in scenario_files():
+        shutil.copyfile(file, empty_folder / "scenarios" / file.name)
 
 
 def scenario_files() -> list[Path]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowtwin.demo.inputs import DAYS, LABEL, OPTIONS, scenario_files, write_inputs
+from flowtwin.demo.inputs import DAYS, LABEL, OPTIONS, fill_with_inputs, scenario_files
 from flowtwin.logs import read_log, write_csv
 from flowtwin.outcomes import Settings, fit_outcomes
 from flowtwin.output import check_output, output_folder
@@ -39,7 +39,7 @@ def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progr
     check_output(out, ("log.csv", "roster.csv", *questions, *models, "validation.csv", *STUDY_FILES), "demo")
     with output_folder(out, "demo") as folder:
         progress("Generating a log", 0, 1)
-        write_inputs(folder, size.log_days)
+        fill_with_inputs(folder, size.log_days)
         progress("Generating a log", 1, 1)
         log = read_log(folder / "log.csv", OPTIONS, label=LABEL)
         twin = fit(log, folder / "roster.csv", size.learner, workers=workers, progress=progress)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.clock import DAY
+from flowtwin.arrivals import LOOK_BACK
 from flowtwin.live.histories import Histories, predict, replay_histories
 from flowtwin.live.queues import LiveQueues
 from flowtwin.logs.eventlog import EventLog
@@ -17,7 +17,6 @@ from flowtwin.policies.replay import level_of
 from flowtwin.simulation.model import Model
 from flowtwin.state.steps import UNKNOWN, activity_numbers
 
-LEAST_LOOK_BACK = 7 * DAY
 FEW_CASES = 5
 LOOK_BACK_STAYS = 4
 NEGLIGIBLE = 1e-3
@@ -93,7 +92,7 @@ def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
 def _recent(model: Model, log: EventLog) -> EventLog:
     """The cases that may matter, without the events that the twin has no name for."""
     known = activity_numbers(log, model.activities) != UNKNOWN
-    look_back = max(LEAST_LOOK_BACK, LOOK_BACK_STAYS * model.workings.experience.long_stay_minutes)
+    look_back = max(LOOK_BACK, LOOK_BACK_STAYS * model.workings.experience.long_stay_minutes)
     keep = (log.departure > log.done[known].max() - look_back) & (np.bincount(log.case, known) > 0)
     return replace(log, events=log.events[known].reset_index(drop=True)).select(keep)
 

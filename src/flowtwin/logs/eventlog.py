@@ -9,6 +9,7 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import Clock
 from flowtwin.logs.ledger import Reading
+from flowtwin.logs.names import folded
 from flowtwin.logs.options import LogOptions
 
 
@@ -96,8 +97,9 @@ class EventLog:
         return (self.cases["began"] & self.cases["finished"] & self.cases.get("intact", True)).to_numpy(bool)
 
     def is_any(self, activities: tuple[str, ...]) -> Flags:
-        """Which events are one of these activities."""
-        return np.array([name in activities for name in self.activities], dtype=bool)[self.activity]
+        """Which events are one of these activities, however it is spelled."""
+        wanted = set(map(folded, activities))
+        return np.array([folded(name) in wanted for name in self.activities], dtype=bool)[self.activity]
 
     def select(self, keep: Flags) -> "EventLog":
         """The log of the cases that are marked, with only their activities."""

@@ -71,7 +71,7 @@ def read_log(
         ids = ledger.ids.iloc[assembly.positions[~assembly.events["case"].duplicated()]]
         joined, key = join_cases(cases, columns.case, ids, [*options.attributes, label or ""], ledger.notes)
         records, used = [joined, *records], [*used, key]
-    attributes = _case_attributes(records, options.attributes, columns, ledger)
+    attributes = _case_attributes(records, options.attributes, columns, ledger, later_export)
     if label is not None:
         assembly.cases["label"] = read_label(*_locate(label, records, "--label"))
     _describe_events(assembly, columns, event_attributes, ledger)
@@ -140,7 +140,9 @@ def _locate(name: str, records: list[Records], flag: str) -> tuple[Records, str]
     raise error
 
 
-def _case_attributes(records: list[Records], names: tuple[str, ...], columns: Columns, ledger: Ledger) -> pd.DataFrame:
+def _case_attributes(
+    records: list[Records], names: tuple[str, ...], columns: Columns, ledger: Ledger, later_export: bool
+) -> pd.DataFrame:
     table = pd.DataFrame(index=pd.RangeIndex(records[0].count))
     for name in names:
         rows, column = _locate(name, records, "--attributes")
@@ -151,7 +153,8 @@ def _case_attributes(records: list[Records], names: tuple[str, ...], columns: Co
             )
         table[name] = read_attribute(rows, column, ledger.notes)
         if table[name].isna().all():
-            raise InputError(f'{rows.table.source}: "{column}" has no values. Leave it out of --attributes.')
+            remedy = "Export it with them, or fit again without it" if later_export else "Leave it out of --attributes"
+            raise InputError(f'{rows.table.source}: "{column}" has no values. {remedy}.')
     return table
 
 

@@ -3,7 +3,7 @@
 import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -99,12 +99,12 @@ def _run_batch(
 @contextmanager
 def _cycles_freed() -> Iterator[None]:
     """A finished SimPy model is a web of cycles, which would pile up. Only the objects made here are searched."""
-    gc.freeze()
-    try:
+    with ExitStack() as after:
+        if not gc.get_freeze_count():  # Unfreezing would also undo a freeze of the caller's own.
+            gc.freeze()
+            after.callback(gc.unfreeze)
         yield
         gc.collect()
-    finally:
-        gc.unfreeze()
 
 
 def _on_cluster(
