@@ -20,7 +20,7 @@ from departments import KPIS, read_department
 from flowtwin import LSTM, PFLSTM
 from flowtwin.policies import LEARNERS
 from flowtwin.progress import silent
-from flowtwin.studies.intervals import crossed_interval
+from flowtwin.studies.intervals import crossed_interval, means_along
 from flowtwin.studies.trial import Trial
 from flowtwin.twin.learning import assemble
 
@@ -91,7 +91,10 @@ def tables(rows):
         errors[name] |= {"fit_s": round(found["fit_s"].mean()), "run_s": round(found["run_s"].mean(), 1)}
         measures[name] = {}
         for measure in [key for key in found if key not in (*KPIS, "fit_s", "run_s")]:
-            paired, by_training = crossed_interval(found[measure] - first[measure]), pd.Series(found[measure].mean(1))
+            paired, by_training = (
+                crossed_interval(found[measure] - first[measure]),
+                pd.Series(means_along(found[measure], 0)),
+            )
             clear = "*" if paired.low > 0 or paired.high < 0 else ""
             measures[name][measure] = f"{by_training.mean():.4g}{clear} ({by_training.std():.1g})"
     return "\n".join(pd.DataFrame(table).T.to_string() for table in (errors, measures))

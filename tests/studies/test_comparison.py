@@ -6,8 +6,10 @@ import pytest
 from manual import run_examples
 
 import flowtwin
-from flowtwin.report.comparison_page import verdicts, write_comparison
+from flowtwin.report.comparison_page import write_comparison
+from flowtwin.simulation.profile import profile
 from flowtwin.studies.intervals import crossed_interval
+from flowtwin.studies.trial import Trial
 
 Resampling = run_examples("policies.md", upto=1)["Resampling"]
 
@@ -38,24 +40,59 @@ def test_the_first_training_is_scored_as_fit_and_validate_would_score_it(compari
 def test_a_policy_that_ignores_history_and_attributes_is_clearly_behind(comparison):
     behind = comparison.measures.query("policy == 'resampling'").set_index("measure")["behind_low"]
     assert behind["routing_log_loss"] > 0.02
-    assert "Routing log loss: lstm is best." in list(verdicts(comparison))
+    assert comparison.advice[1].startswith("Against resampling, lstm is clearly ahead on routing log loss")
+    assert comparison.advice[-1].startswith("With lstm: The twin")
 
 
-def test_the_noise_of_cases_and_runs_is_not_read_as_a_ranking(comparison):
-    first = comparison.entries[0]
-    shuffled = replace(
-        first, name="again", measures={name: values[:, ::-1] * 1.001 for name, values in first.measures.items()}
-    )
-    advice, *lines = verdicts(replace(comparison, entries=(first, shuffled)))
-    assert advice.startswith("Choose lstm or again")
-    assert all("cannot be told apart" in line for line in lines)
+def scaled(entry, name, by_training):
+    factor = np.array(by_training)[:, None, None]
+    return replace(entry, name=name, measures={key: np.full((3, 5, 10), 20.0) * factor for key in entry.measures})
 
 
 def test_the_luck_of_training_is_not_read_as_a_ranking(comparison):
     """One training of three is worse on every block of cases, which pairing the blocks alone would call clear."""
-    first, luck = comparison.entries[0], np.array([[1.06], [0.99], [1.0]])
-    unlucky = replace(first, name="again", measures={name: values * luck for name, values in first.measures.items()})
-    assert next(verdicts(replace(comparison, entries=(first, unlucky)))).startswith("Choose lstm or again")
+    first = comparison.entries[0]
+    entries = (scaled(first, "unlucky", [1.06, 0.99, 1]), scaled(first, "lucky", [1, 1, 1]))
+    assert replace(comparison, entries=entries).advice[:2] == [
+        "No clear winner: lucky ranks first, but it is not clearly better than unlucky.",
+        "Against unlucky, no difference stands out from noise.",
+    ]
+
+
+def test_an_erratic_policy_is_not_put_first_for_being_hard_to_tell_from_the_best(comparison):
+    factors = {"erratic": [1.25, 2, 3.5], "steady": [1.05] * 3, "good": [1] * 3}
+    result = replace(comparison, entries=tuple(scaled(comparison.entries[0], *each) for each in factors.items()))
+    assert result.ranking[0].name == "good"
+    assert result.measures.query("policy == 'erratic'")["training_spread"].tolist() == pytest.approx(
+        [22.91] * 7, abs=0.01
+    )
+
+
+def test_the_luck_of_the_held_out_period_is_in_the_intervals_of_distances():
+    """The mean of 120 exponential stays of an hour has a standard error of 5.5 minutes, whatever the runs."""
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(6):
+        arrival = pd.Timestamp("2025-01-06") + pd.to_timedelta(30 * np.arange(600), unit="min")
+        frame = pd.DataFrame({"in": arrival, "out": arrival + pd.to_timedelta(rng.exponential(60, 600), unit="min")})
+        log = flowtwin.read_log(frame, flowtwin.LogOptions(steps=("in", "out")))
+        trial = Trial.of(log, None, 0.2, 1, 0)
+        observed = profile(log, log.arrival > trial.cut, (trial.cut, log.arrival[-1]), (), 240)
+        far = replace(observed, quantiles={"los": np.full(200, 1000.0)})
+        by_block = trial.distances_by_block(observed, far)["los_distance"]
+        assert by_block.mean() == pytest.approx(1000 - observed.kpis["los_mean"], abs=3)
+        errors.append(by_block.std(ddof=1) / 10**0.5)
+    assert np.mean(errors) == pytest.approx(60 / 120**0.5, rel=0.25)
+
+
+@pytest.mark.parametrize(("part", "factor"), [("routes", 2), ("quantiles", -1), ("quantiles", np.nan)])
+def test_a_policy_whose_numbers_are_no_distributions_is_not_scored(department_log, part, factor):
+    class Faulty(Resampling):
+        def fit(self, *given):
+            arrays = super().fit(*given).arrays()
+            return Resampling(**arrays | {part: factor * arrays[part]})
+
+    with pytest.raises(flowtwin.SimulationError, match=f"mine failed .* `{part}` must be"):
+        flowtwin.compare(department_log, None, {"mine": Faulty()}, runs=1, trainings=1)
 
 
 @pytest.mark.parametrize(("by_row", "by_column"), [(1, 0), (0, 1), (0.5, 1), (0, 0)])
@@ -70,7 +107,7 @@ def test_the_crossed_interval_covers_the_truth_19_times_in_20(by_row, by_column)
 def test_a_policy_that_fails_in_one_training_is_named_and_the_others_are_scored(department_log):
     result = flowtwin.compare(department_log, None, [Lucky(), Resampling()], runs=2, trainings=2, jobs=1)
     assert set(result.table["policy"]) == {"resampling"}
-    assert next(verdicts(result)) == "lucky failed in 1 of 2 trainings. Training diverged."
+    assert result.advice[0] == "lucky failed in 1 of 2 trainings. Training diverged."
     with pytest.raises(flowtwin.SimulationError, match="No policy could be scored: lucky failed"):
         flowtwin.compare(department_log, None, [Lucky()], runs=1, trainings=1, seed=1)
 
@@ -79,6 +116,8 @@ def test_two_processes_give_the_results_of_one(department_log, monkeypatch):
     monkeypatch.setattr("flowtwin.twin.free_run.MOST_RUNS", 8)  # as it is in the other processes
     log = department_log.select(department_log.cases.index < 500)
     one, two = (flowtwin.compare(log, None, ["markov-rsf"], runs=2, trainings=2, jobs=jobs) for jobs in (1, 2))
+    assert any("learned from only" in note for note in one.notes)
+    assert not any("not learned from" in note for note in one.notes), "held-out cases are no loss"
     assert (one.measures["training_spread"] > 0).any()
     pd.testing.assert_frame_equal(one.measures, two.measures, check_exact=True)
 

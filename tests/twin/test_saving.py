@@ -26,6 +26,14 @@ def test_a_twin_saved_by_an_earlier_release_opens_whole_and_gives_its_results(fo
     )
 
 
+def test_a_twin_that_lacks_an_array_of_its_policy_is_refused(twin, tmp_path):
+    twin.save(tmp_path)
+    saved = tmp_path / "twin.json"
+    saved.write_text(saved.read_text().replace('"upper_tail"', '"other"'))
+    with pytest.raises(flowtwin.InputError, match=r"upper_tail.*Fit it again"):
+        flowtwin.Twin.load(tmp_path)
+
+
 def numbers_in(value):
     if isinstance(value, dict | list):
         return [n for item in (value.values() if isinstance(value, dict) else value) for n in numbers_in(item)]

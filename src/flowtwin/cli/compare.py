@@ -57,5 +57,6 @@ def compare(
         comparison_page.write_comparison(result, folder)
     show_table(comparison_page.errors_table(result))
     show_table(comparison_page.measures_table(result))
-    bullets("In short", comparison_page.verdicts(result))
+    bullets("In short", result.advice)
+    bullets("Notes", result.notes)
     show_report_path(out)

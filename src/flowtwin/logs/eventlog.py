@@ -97,9 +97,13 @@ class EventLog:
         return (self.cases["began"] & self.cases["finished"] & self.cases.get("intact", True)).to_numpy(bool)
 
     def is_any(self, activities: tuple[str, ...]) -> Flags:
-        """Which events are one of these activities, however it is spelled."""
+        """Which events are one of these activities."""
+        return np.array([name in activities for name in self.activities], dtype=bool)[self.activity]
+
+    def is_spelled_like(self, activities: tuple[str, ...]) -> Flags:
+        """The same, for names from another log, which may differ in letter case or spacing."""
         wanted = set(map(folded, activities))
-        return np.array([folded(name) in wanted for name in self.activities], dtype=bool)[self.activity]
+        return self.is_any(tuple(name for name in self.activities if folded(name) in wanted))
 
     def select(self, keep: Flags) -> "EventLog":
         """The log of the cases that are marked, with only their activities."""

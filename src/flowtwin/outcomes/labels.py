@@ -62,7 +62,7 @@ class Label:
     def values(self, log: EventLog) -> pd.Series:
         """As text, and missing where the log does not tell."""
         if self.is_activity:
-            events = log.is_any((self.name,))
+            events = log.is_spelled_like((self.name,))
             return pd.Series(np.where(np.bincount(log.case, events, len(log.cases)) > 0, YES, NO), dtype=object)
         return log.cases.get("label", pd.Series(None, log.cases.index)).astype(object)
 

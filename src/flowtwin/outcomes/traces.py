@@ -103,7 +103,7 @@ class View:
 
     def finished(self, log: EventLog) -> Flags:
         """A short export cannot show by itself which of its cases are still running."""
-        return log.whole & ~log.is_any(self.midway)[log.bounds[1:] - 1]
+        return log.whole & ~log.is_spelled_like(self.midway)[log.bounds[1:] - 1]
 
     def traces(self, log: EventLog) -> Traces:
         done, ready, arrival = map(self._recorded, (log.done, log.ready, log.arrival))
@@ -122,7 +122,7 @@ class View:
         return np.floor(instants + 10**-DECIMALS) if self.whole_minutes else instants
 
     def _starts(self, log: EventLog) -> Floats:
-        wanted = log.is_any(self.started)
+        wanted = log.is_spelled_like(self.started)
         start = np.where(wanted, log.events["start"].to_numpy(float), np.nan)
         if wanted.any() and np.isnan(start).all():
             raise InputError(

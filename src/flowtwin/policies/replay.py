@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.errors import SimulationError
 from flowtwin.policies.protocol import Observation, Policy, Prediction
 from flowtwin.state.steps import Steps
 
 CASES_AT_ONCE = 2048
+ROUNDING = 1e-3
 
 
 def replay(policy: Policy, steps: Steps, seed: int = 0) -> Prediction:
@@ -22,6 +24,21 @@ def replay(policy: Policy, steps: Steps, seed: int = 0) -> Prediction:
             observation = Observation(steps.activity[rows], steps.features[rows], np.arange(len(rows)), seeds[rows])
             routes[rows], quantiles[rows] = policy.predict(observation, memory)
     return Prediction(routes, quantiles)
+
+
+def check_prediction(prediction: Prediction) -> None:
+    """A policy of the user's own may give numbers that are no distributions, and its scores would then mean nothing."""
+    routes, quantiles = prediction
+    if not ((routes >= 0).all() and np.allclose(routes.sum(axis=1), 1, atol=ROUNDING)):
+        raise SimulationError("The policy's `routes` must be chances that sum to 1 for each case.")
+    if not (
+        np.isfinite(quantiles).all()
+        and (quantiles >= 0).all()
+        and (quantiles[:, 1:] >= (1 - ROUNDING) * quantiles[:, :-1]).all()
+    ):
+        raise SimulationError(
+            "The policy's `quantiles` must be minutes of 0 or more that never fall from level to level."
+        )
 
 
 def _chunks(count: int) -> Iterator[Ints]:

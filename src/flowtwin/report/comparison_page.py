@@ -1,30 +1,21 @@
 """The comparison of policies, as tables and as a page."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from flowtwin.logs import write_csv
 from flowtwin.output import REPORT
-from flowtwin.report.measures import Measures, number, percent
+from flowtwin.report.measures import Measures, capitalised, number, percent
 from flowtwin.report.page import Bullets, Facts, Grid, Page, Section, drawn
 from flowtwin.report.plots import plot_by_hour, plot_distribution
 from flowtwin.report.provenance import versions
 from flowtwin.report.tables import Table
 from flowtwin.studies.comparison import Comparison
+from flowtwin.studies.ranking import MEASURES
 from flowtwin.twin.verdict import JUDGED_KPIS
 
 COMPARISON_FILES = ("comparison.csv", "measures.csv", REPORT)
-MEASURES = {
-    "routing_log_loss": "Routing log loss",
-    "pinball_minutes": "Pinball loss (minutes)",
-    "pinball_relative": "Pinball loss (relative)",
-    "calibration_error": "Quantile calibration error",
-    "route_distance": "Distance between routes",
-    "tpia_distance": "Distance between times to be seen (minutes)",
-    "los_distance": "Distance between stays (minutes)",
-}
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
@@ -38,6 +29,7 @@ def comparison_page(comparison: Comparison) -> Page:
     profiles = {"Observed": first.observed} | {entry.name: entry.validation.simulated for entry in comparison.entries}
     plots = [drawn(plot_distribution, profiles, duration) for duration in first.observed.quantiles]
     inputs = {
+        "Roster": comparison.roster or "none",
         "Trainings of each policy": str(comparison.trainings),
         "Runs of each training": str(comparison.runs),
         "Seed": str(comparison.seed),
@@ -47,7 +39,7 @@ def comparison_page(comparison: Comparison) -> Page:
         "Which policy suits this log",
         f"Scored on {first.cases:,} held-out cases of {Path(comparison.source).name}.",
         (
-            Section("The answer", [Bullets([*verdicts(comparison), *first.notes])]),
+            Section("The answer", [Bullets([*comparison.advice, *comparison.notes])]),
             Section(
                 "Errors of the simulation", [errors_table(comparison), Grid([*plots, drawn(plot_by_hour, profiles)])]
             ),
@@ -57,30 +49,15 @@ def comparison_page(comparison: Comparison) -> Page:
     )
 
 
-def verdicts(comparison: Comparison) -> Iterator[str]:
-    """Name a winner only where the others' intervals leave out zero."""
-    yield from comparison.failed.values()
-    behind_on = (comparison.measures["behind_low"] > 0).groupby(comparison.measures["policy"], sort=False).sum()
-    if len(behind_on) > 1:
-        fewest = " or ".join(behind_on.index[behind_on == behind_on.min()])
-        yield f"Choose {fewest}: clearly behind the best on {behind_on.min() or 'none'} of these measures."
-        if comparison.trainings == 1:
-            yield "Each policy was trained once, so a small lead may be the luck of its seed. Give more --trainings."
-    for measure, rows in comparison.measures.groupby("measure", sort=False):
-        if len(rows) > 1 and rows["behind_low"].notna().all():
-            level = rows.sort_values("value")["policy"][rows["behind_low"] <= 0].tolist()
-            outcome = f"{level[0]} is best" if len(level) == 1 else f"{' and '.join(level)} cannot be told apart"
-            behind = "" if len(level) in (1, len(rows)) else ", and are ahead of the rest"
-            yield f"{MEASURES[measure]}: {outcome}{behind}."
-
-
 def errors_table(comparison: Comparison) -> Table:
     observed = comparison.entries[0].validation.observed.kpis
-    kpis, measures, rows = [kpi for kpi in JUDGED_KPIS if kpi in observed], Measures(observed), []
+    kpis, measures = [kpi for kpi in JUDGED_KPIS if kpi in observed], Measures(observed)
+    rows = [("Observed", *(measures[kpi].value(observed[kpi]) for kpi in kpis), "", "")]
     for entry in comparison.entries:
         table = entry.validation.detailed_table.set_index("kpi")
         spread = 100 * table["run_sd"] / table["observed"]
-        errors = (f"{percent(table['ape'][kpi])} ({number(spread[kpi])})" for kpi in kpis)
+        signed = table["ape"] * np.sign(table["simulated"] - table["observed"])
+        errors = (f"{percent(signed[kpi], '+')} ({number(spread[kpi])})" for kpi in kpis)
         rows.append((entry.name, *errors, number(entry.fit_seconds), number(entry.generation_seconds)))
     return Table(
         ("Policy", *(measures[kpi].title for kpi in kpis), "Fit (s)", "One run (s)"),
@@ -94,20 +71,15 @@ def measures_table(comparison: Comparison) -> Table:
     rows = []
     for row in comparison.measures.itertuples():
         span = f" ({number(row.behind_low, '+')} to {number(row.behind_high, '+')})"
-        behind = number(row.behind, "+") + span * bool(np.isfinite(row.behind_low))
-        title = MEASURES[row.measure] if row.policy == comparison.entries[0].name else ""
-        rows.append(
-            (
-                title,
-                row.policy,
-                f"{row.value:,.0f}" if row.value >= 1000 else f"{row.value:.4g}",
-                behind if row.behind else "best",
-            )
-        )
+        behind = number(row.behind, "+") + span * bool(np.isfinite(row.behind_low)) if row.behind else "lowest"
+        title = capitalised(MEASURES[row.measure]) if row.policy == comparison.entries[0].name else ""
+        value = f"{row.value:,.0f}" if row.value >= 1000 else f"{row.value:.4g}"
+        rows.append((title, row.policy, value, number(row.spread), number(row.training_spread), behind))
     return Table(
-        ("Measure", "Policy", "Value", "Behind the best (95% interval)"),
+        ("Measure", "Policy", "Value", "Spread of runs", "Spread of trainings", "Behind the lowest (95% interval)"),
         rows,
-        "Lower is better. Losses score each held-out step given its real history; distances compare simulated logs "
-        "with the observed one. Intervals cover the choice of cases or runs, and the luck of training.",
+        "Lower is better. Losses score each held-out step given its real history. Distances compare simulated logs "
+        "with the observed one, in minutes for times. Spreads are standard deviations. Intervals cover them, and the "
+        "luck of the held-out period.",
         text_columns=2,
     )

@@ -1,7 +1,7 @@
 """Which policy suits this log: each is fitted to the same first part, and scored on the same held-out cases."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,24 +15,33 @@ from flowtwin.logs import EventLog
 from flowtwin.policies import LEARNERS, Learner, learner_named
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
-from flowtwin.studies.intervals import crossed_interval, interval
+from flowtwin.studies.intervals import crossed_interval, means_along
+from flowtwin.studies.ranking import advice, ranked, values
 from flowtwin.studies.trial import Contender, Trial
 from flowtwin.twin.fitting import RosterSource, as_roster
 from flowtwin.twin.learning import learn
+from flowtwin.twin.notes import fit_notes
+from flowtwin.twin.verdict import verdict
 
 MOST_TRAININGS = 30
+FEW_TRAININGS = {
+    1: "Each policy was trained once, so a small lead may be the luck of its seed. Give more --trainings.",
+    2: "Two trainings tell little of their own spread, so only a large lead can be clear. Give more --trainings.",
+}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`failed` gives the reason for each policy that has no entry."""
+    """`failed` gives the reason for each policy that has no entry. `notes` are on the log, whatever the policy."""
 
     source: str
+    roster: str | None
     seed: int
     trainings: int
     runs: int
     entries: tuple[Contender, ...]
     failed: dict[str, str]
+    notes: tuple[str, ...]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -47,31 +56,43 @@ class Comparison:
     def measures(self) -> pd.DataFrame:
         """Each measure (lower is better), and how far it is `behind` the best policy's, with a paired 95% interval.
 
-        `spread` is the standard deviation between runs or blocks, and `training_spread` that between trainings. The
-        interval covers both, and one that includes zero is no ranking.
+        `spread` is the standard deviation between runs, and `training_spread` that between trainings. The interval
+        covers both, and the choice of held-out cases. One that includes zero is no ranking.
         """
-        rows = []
-        for name in self.entries[0].measures:
-            tables = {entry.name: entry.measures[name] for entry in self.entries}
-            means = {policy: interval(values.ravel()).mean for policy, values in tables.items()}
-            best = tables[min(means, key=lambda policy: np.nan_to_num(means[policy], nan=np.inf))]
-            for policy, values in tables.items():
-                frame = pd.DataFrame(values)
-                spreads = frame.std(axis=1).mean(), frame.mean(axis=1).std()
-                rows.append((policy, name, means[policy], *spreads, *crossed_interval(values - best)))
+        rows, tables = [], {entry.name: entry.measures for entry in self.entries}
+        for name, means in values(self.entries).items():
+            best = tables[means.fillna(np.inf).idxmin()][name]
+            for policy, mean in means.items():
+                own = tables[policy][name]
+                by_run = pd.DataFrame([means_along(training, 0) for training in own])
+                spreads = by_run.std(axis=1).mean(), by_run.mean(axis=1).std()
+                rows.append((policy, name, mean, *spreads, *crossed_interval(own - best)))
         columns = ["policy", "measure", "value", "spread", "training_spread", "behind", "behind_low", "behind_high"]
         return pd.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def ranking(self) -> tuple[Contender, ...]:
+        """The entries, best first. `advice` says how far to believe it."""
+        return tuple(ranked(self.entries))
+
+    @property
+    def advice(self) -> list[str]:
+        """Which policy to choose, why, and how good a twin that gives."""
+        first = self.ranking[0]
+        caveat = [FEW_TRAININGS[self.trainings]] if self.trainings in FEW_TRAININGS and len(self.entries) > 1 else []
+        quality = f"With {first.name}: {verdict(first.validation).headline}"
+        return [*advice(self.ranking), *caveat, *self.failed.values(), quality]
 
     def _repr_html_(self) -> str:
         errors = self.table.pivot(index="policy", columns="kpi", values="ape").rename_axis(columns=None).reset_index()
         title = "Errors on held-out cases in percent, and steadier measures"
-        return shown(errors, self.measures, title=title, notes=tuple(self.failed.values()))
+        return shown(errors, self.measures, title=title, notes=(*self.advice, *self.notes))
 
 
 def compare(
     log: EventLog,
     roster: RosterSource | None = None,
-    policies: Sequence[str | Learner] = tuple(LEARNERS),
+    policies: Sequence[str | Learner] | Mapping[str, str | Learner] = tuple(LEARNERS),
     *,
     holdout: float = 0.2,
     runs: int = 10,
@@ -83,35 +104,54 @@ def compare(
     """Fit each policy as `fit` does, from each of `trainings` seeds, and replay the held-out arrivals `runs` times.
 
     Two trainings of one policy can differ as much as two policies do, so one training each would rank their luck.
+    A mapping gives the policies names, to compare several settings of one.
     """
-    learners = [learner_named(policy) if isinstance(policy, str) else policy for policy in policies]
-    if not learners or len({learner.name for learner in learners}) < len(learners):
-        raise InputError("Name each policy once. To compare settings of one policy, give each a name of its own.")
+    learners = _named(policies)
     within("--trainings", trainings, 1, MOST_TRAININGS)
     # Each process holds the whole log, so by default there are few.
     jobs = Workers(jobs).jobs or min(joblib.cpu_count(), trainings)
     progress("Studying the log", 0, 1)
-    trial = Trial.of(log, as_roster(roster, log), holdout, runs, seed)
+    roster = as_roster(roster, log)
+    trial = Trial.of(log, roster, holdout, runs, seed)
     progress("Studying the log", 1, 1)
     scored, entries, failed = _train_all(trial, learners, trainings, jobs, progress), [], {}
-    for number, learner in enumerate(learners):
+    for number, name in enumerate(learners):
         own = scored[number * trainings : (number + 1) * trainings]
         if errors := [each for each in own if isinstance(each, SimulationError)]:
-            failed[learner.name] = f"{learner.name} failed in {len(errors)} of {trainings} trainings. {errors[0]}"
+            failed[name] = f"{name} failed in {len(errors)} of {trainings} trainings. {errors[0]}"
         else:
             entries.append(Contender.pooled([each for each in own if isinstance(each, Contender)]))
     if not entries:
         raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
-    return Comparison(log.source, seed, trainings, runs, tuple(entries), failed)
+    notes = (*fit_notes(trial.lessons, stay_ratio=1.0), *entries[0].validation.notes)
+    return Comparison(
+        log.source, roster.source if roster else None, seed, trainings, runs, tuple(entries), failed, notes
+    )
+
+
+def _named(policies: Sequence[str | Learner] | Mapping[str, str | Learner]) -> dict[str, Learner]:
+    given = (
+        [policies] if isinstance(policies, str) else policies.values() if isinstance(policies, Mapping) else policies
+    )
+    learners = [learner_named(policy) if isinstance(policy, str) else policy for policy in given]
+    names = list(policies) if isinstance(policies, Mapping) else [learner.name for learner in learners]
+    if not names or len(set(names)) < len(names):
+        raise InputError(
+            "Name each policy once, and at least one. To compare settings of one policy in Python, give a dictionary "
+            'such as {"few": PFLSTM(particles=5), "usual": PFLSTM()}.'
+        )
+    return dict(zip(names, learners, strict=True))
 
 
 def _train_all(
-    trial: Trial, learners: Sequence[Learner], trainings: int, jobs: int, progress: Progress
+    trial: Trial, learners: Mapping[str, Learner], trainings: int, jobs: int, progress: Progress
 ) -> list[Contender | SimulationError]:
     """Each learner's trainings in turn. Other processes cannot tell their progress, so there only those done count."""
-    tasks = [(learner, number) for learner in learners for number in range(trainings)]
+    tasks = [(name, learner, number) for name, learner in learners.items() for number in range(trainings)]
     if jobs == 1:
-        return [_train(trial, own, n, labelled(progress, f"{own.name}, {n + 1} of {trainings}")) for own, n in tasks]
+        return [
+            _train(trial, name, own, n, labelled(progress, f"{name}, {n + 1} of {trainings}")) for name, own, n in tasks
+        ]
     pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator", batch_size=1, max_nbytes=None)
     task, scored = f"Training and scoring {len(tasks)} models", []
     progress(task, 0, len(tasks))
@@ -121,10 +161,10 @@ def _train_all(
     return scored
 
 
-def _train(trial: Trial, learner: Learner, number: int, progress: Progress) -> Contender | SimulationError:
+def _train(trial: Trial, name: str, learner: Learner, number: int, progress: Progress) -> Contender | SimulationError:
     began = time.process_time()
     try:
         model, _ = learn(trial.lessons, learner, (trial.seed + number) % (MOST_SEED + 1), Workers(1), progress)
-        return trial.entry(learner.name, model, time.process_time() - began, progress)
+        return trial.entry(name, model, time.process_time() - began, progress)
     except SimulationError as error:  # That a policy cannot run this department is a result.
         return error

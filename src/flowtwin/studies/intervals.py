@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import t as student
 
 from flowtwin.arrays import Floats
@@ -25,13 +24,22 @@ def interval(values: Floats) -> Interval:
 
 
 def crossed_interval(values: Floats) -> Interval:
-    """For a table whose rows and columns are both drawn by chance. The two half-widths add as the sides of a right
-    triangle do, which errs on the wide side. A single row is taken as fixed."""
-    frame = pd.DataFrame(values)
-    rows, columns = (interval(frame.mean(axis=axis).to_numpy()) for axis in (1, 0))
-    mean = interval(values.ravel()).mean
-    half = float(np.hypot(rows.high - rows.mean if len(values) > 1 else 0.0, columns.high - columns.mean))
+    """For an array with one source of chance along each axis, such as trainings, runs and blocks of cases.
+
+    The half-width is the root of the summed squares of those of the axes, which errs on the wide side. An axis of
+    length one is taken as fixed.
+    """
+    mean, halves = interval(values.ravel()).mean, []
+    for axis in np.flatnonzero(np.array(values.shape) > 1).tolist():
+        own = interval(means_along(values, axis))
+        halves.append(own.high - own.mean)
+    half = float(np.linalg.norm(halves)) if halves else np.nan
     return Interval(mean, mean - half, mean + half)
+
+
+def means_along(values: Floats, axis: int) -> Floats:
+    """The mean of the known values at each position on one axis."""
+    return np.array([interval(part.ravel()).mean for part in np.moveaxis(values, axis, 0)])
 
 
 def value_interval(kpi: str, values: Floats) -> Interval:

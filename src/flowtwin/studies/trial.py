@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Floats
+from flowtwin.arrays import Flags, Floats
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog
-from flowtwin.logs.kpis import kpis
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, kpis
 from flowtwin.policies import Prediction
 from flowtwin.policies.replay import replay
 from flowtwin.policies.scores import score
 from flowtwin.progress import Progress, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.profile import Profile, average
+from flowtwin.simulation.profile import Profile, average, profile
 from flowtwin.staffing.learning import study_staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.steps import UNKNOWN, Steps
@@ -31,8 +31,8 @@ BLOCKS = 10
 
 @dataclass(frozen=True)
 class Contender:
-    """A policy's scores. Each of `measures` has a row for each training, and a column for each run or for each block
-    of consecutive held-out cases. `validation` holds the runs of all trainings.
+    """A policy's scores. Each of `measures` is an array of (trainings, runs, blocks of consecutive held-out
+    cases), with one run where it needs no simulation. `validation` holds the runs of all trainings.
 
     The seconds are processor time, for one training and for one replay of the held-out cases with its warm-up.
     """
@@ -51,7 +51,7 @@ class Contender:
         return cls(
             first.name,
             replace(first.validation.brief(), simulated=average(profiles), runs=runs, profiles=profiles),
-            {name: np.vstack([each.measures[name] for each in trainings]) for name in first.measures},
+            {name: np.concatenate([each.measures[name] for each in trainings]) for name in first.measures},
             float(np.mean([each.fit_seconds for each in trainings])),
             float(np.mean([each.generation_seconds for each in trainings])),
         )
@@ -59,10 +59,14 @@ class Contender:
 
 @dataclass(frozen=True)
 class Trial:
-    """A log split for comparing models: the lessons of its first part, and the steps of the rest."""
+    """A log split for comparing models: the lessons of its first part, and the steps of the rest.
+
+    `all_but_one` has the observed profile of the held-out cases without each of their blocks.
+    """
 
     lessons: Lessons
     held_out: Steps
+    all_but_one: tuple[Profile, ...]
     cut: float
     runs: int
     seed: int
@@ -75,32 +79,47 @@ class Trial:
         cut, part = split(log, holdout)
         lessons = prepare(log, part, roster)
         if (log.whole & ~part).sum() < BLOCKS:
-            raise InputError(f"{log.source}: fewer than {BLOCKS} whole cases are held out. Export a longer period.")
+            raise InputError(
+                f"{log.source}: fewer than {BLOCKS} whole cases are held out. Give a larger --holdout, or a longer log."
+            )
         study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
         everyone, evenly = np.ones(len(part), dtype=bool), Recency(0.0, None)
         steps = replace(lessons, part=everyone, learned=log.whole & ~part, study=study, recency=evenly).steps
         # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
         known = ~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy()
-        return cls(lessons, steps.select(known), cut, runs, seed)
+        scored, span = log.whole & ~part, (cut, float(log.arrival[-1]))
+        block = (np.cumsum(scored) - 1) * BLOCKS // scored.sum()
+        all_but_one = tuple(profile(log, scored & (block != b), span, (), TARGET_STAY_MINUTES) for b in range(BLOCKS))
+        return cls(lessons, steps.select(known), all_but_one, cut, runs, seed)
 
     def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> Contender:
         log, measures = self.lessons.log, self._losses(model)
         repeated, began = kpis(log.select(self.lessons.part)), time.process_time()
         validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
         seconds = (time.process_time() - began) / self.runs
-        distances = pd.DataFrame([_distances(validation.observed, run) for run in validation.profiles])
-        measures |= {measure: values.to_numpy() for measure, values in distances.items()}
-        rows = {measure: values[None] for measure, values in measures.items()}
-        return Contender(name, validation, rows, fit_seconds, seconds)
+        by_run = [self.distances_by_block(validation.observed, run) for run in validation.profiles]
+        measures |= {measure: np.array([[run[measure] for run in by_run]]) for measure in by_run[0]}
+        return Contender(name, validation, measures, fit_seconds, seconds)
 
     def _losses(self, model: Model) -> dict[str, Floats]:
-        steps, levels = self.held_out, model.policy.levels
-        prediction = replay(model.policy, steps, self.seed)
+        steps, prediction = self.held_out, replay(model.policy, self.held_out, self.seed)
         block = np.repeat(np.arange(len(steps.lengths)) * BLOCKS // len(steps.lengths), steps.lengths)
-        parts = (block == number for number in range(BLOCKS))
-        losses = pd.DataFrame([score(steps.select(p), Prediction(*(a[p] for a in prediction)), levels) for p in parts])
-        whole = np.array([score(steps, prediction, levels)["calibration_error"]])  # A maximum is no mean over blocks.
-        return {name: values.to_numpy() for name, values in losses.items()} | {"calibration_error": whole}
+
+        def scored(rows: Flags) -> dict[str, float]:
+            return score(steps.select(rows), Prediction(*(part[rows] for part in prediction)), model.policy.levels)
+
+        losses = _by_block(scored(block >= 0), [scored(block != number) for number in range(BLOCKS)])
+        return {name: values[None, None] for name, values in losses.items()}
+
+    def distances_by_block(self, observed: Profile, run: Profile) -> dict[str, Floats]:
+        """The observed period is one draw too. Runs alone would favour the policy that happens to share its luck."""
+        return _by_block(_distances(observed, run), [_distances(rest, run) for rest in self.all_but_one])
+
+
+def _by_block(whole: dict[str, float], all_but_one: Sequence[dict[str, float]]) -> dict[str, Floats]:
+    """Jackknife values: they average to the `whole` figure, and vary as the blocks' own would if it were a mean."""
+    rest = pd.DataFrame(all_but_one)
+    return {name: value + (BLOCKS - 1) * (rest[name].mean() - rest[name]).to_numpy() for name, value in whole.items()}
 
 
 def _distances(observed: Profile, simulated: Profile) -> dict[str, float]:

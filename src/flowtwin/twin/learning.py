@@ -7,7 +7,7 @@ from flowtwin.arrays import Ints
 from flowtwin.errors import SimulationError
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.policies.protocol import Learner, Policy
-from flowtwin.policies.replay import level_of, replay
+from flowtwin.policies.replay import check_prediction, level_of, replay
 from flowtwin.progress import Progress, labelled
 from flowtwin.simulation.calibration import Calibration
 from flowtwin.simulation.execution import Workers
@@ -53,6 +53,7 @@ def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:
     staffing = lessons.study.staffing.limited_to(activities) if lessons.study else None
     barred = np.isin(activities, lessons.study.abandoning if lessons.study else ())
     prediction = replay(policy, steps, seed)
+    check_prediction(prediction)
     calibration = Calibration.learn(steps, prediction, policy.levels, barred)
     routes, quantiles = calibration.applied(steps.activity, prediction)
     timed = ~np.isnan(steps.minutes)

@@ -19,7 +19,8 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
     log, learned = lessons.log, int(lessons.learned.sum())
     if set_aside := len(log.set_aside):
         yield f"Rows of the log that were set aside: {set_aside:,}. The inspect command lists them."
-    if (unlearned := len(log.cases) - learned) > 0.01 * len(log.cases) or not log.whole.all():
+    offered = int(lessons.part.sum())
+    if (unlearned := offered - learned) > 0.01 * offered or not log.whole[lessons.part].all():
         yield (
             f"Cases that were not learned from: {unlearned:,}. They are cut off, or came so late that the log could "
             "hold only the quick ones whole."

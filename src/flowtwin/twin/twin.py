@@ -115,7 +115,12 @@ class Twin:
                 f'{folder}: this twin has the policy "{saved.policy}", which is not built in. Open it in Python with '
                 "`Twin.load(folder, learner)`, giving the learner that fitted it."
             )
-        current, *earlier = (Model(model.workings, learner.restore(model.arrays)) for model in saved.models)
+        try:
+            current, *earlier = (Model(model.workings, learner.restore(model.arrays)) for model in saved.models)
+        except KeyError as error:
+            raise InputError(
+                f'{folder}: "{saved.policy}" needs {error}, which this twin lacks. Fit it again.'
+            ) from error
         return cls(learner, current, earlier[0] if earlier else None, saved.record, saved.validation)
 
     def __repr__(self) -> str:

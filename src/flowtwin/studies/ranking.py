@@ -1,0 +1,63 @@
+"""Ranks policies by their measures, and says which differences are more than noise."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from flowtwin.studies.intervals import crossed_interval, interval
+from flowtwin.studies.trial import Contender
+
+MEASURES = {
+    "routing_log_loss": "routing log loss",
+    "pinball_minutes": "pinball loss in minutes",
+    "pinball_relative": "relative pinball loss",
+    "calibration_error": "quantile calibration error",
+    "route_distance": "distance between routes",
+    "tpia_distance": "distance between times to be seen",
+    "los_distance": "distance between stays",
+}
+NO_VOTE = ("pinball_minutes",)  # It would count the same errors twice.
+QUICKER = 1.5
+
+
+def values(entries: Sequence[Contender]) -> pd.DataFrame:
+    """A row for each policy, and a column for each measure."""
+    rows = {e.name: {name: interval(table.ravel()).mean for name, table in e.measures.items()} for e in entries}
+    return pd.DataFrame(rows).T
+
+
+def clear_leads(one: Contender, other: Contender) -> list[str]:
+    """The measures with a vote on which `one` is ahead by more than noise."""
+    voting = (name for name in one.measures if name not in NO_VOTE)
+    return [name for name in voting if crossed_interval(other.measures[name] - one.measures[name]).low > 0]
+
+
+def ranked(entries: Sequence[Contender]) -> list[Contender]:
+    """Best first: by clear leads less clear lags against all others, and then by mean rank over the measures."""
+    rank = values(entries).drop(columns=list(NO_VOTE)).rank().mean(axis=1)
+    return sorted(entries, key=lambda one: (-sum(_margin(one, other) for other in entries), rank[one.name]))
+
+
+def advice(ranking: Sequence[Contender]) -> Iterator[str]:
+    """Name a winner only where it is clearly ahead of each other policy more often than it is clearly behind."""
+    first, *others = ranking
+    if level := [other.name for other in others if _margin(first, other) <= 0]:
+        yield f"No clear winner: {first.name} ranks first, but it is not clearly better than {' or '.join(level)}."
+    elif others:
+        yield f"Choose {first.name}."
+    for other in others:
+        leads = {"ahead": clear_leads(first, other), "behind": clear_leads(other, first)}
+        clear = [f"clearly {side} on {_titles(names)}" for side, names in leads.items() if names]
+        found = f"{first.name} is {'; it is '.join(clear)}" if clear else "no difference stands out from noise"
+        quicker = first.fit_seconds / max(other.fit_seconds, 1.0)
+        speed = f" {other.name} fits {quicker:.1f} times as fast." if other.name in level and quicker > QUICKER else ""
+        yield f"Against {other.name}, {found}.{speed}"
+
+
+def _margin(one: Contender, other: Contender) -> int:
+    return len(clear_leads(one, other)) - len(clear_leads(other, one))
+
+
+def _titles(measures: Sequence[str]) -> str:
+    *most, last = (MEASURES[name] for name in measures)
+    return f"{', '.join(most)} and {last}" if most else last
