@@ -43,6 +43,13 @@ class Profile:
         }
         return replace(self, **empty)
 
+    def routes_among(self, activities: Sequence[str]) -> Floats:
+        """`routes` with the rows and columns of these activities, which must include its own."""
+        at = [*map(activities.index, self.activities), len(activities)]
+        routes = np.zeros((len(activities) + 1,) * 2)
+        routes[np.ix_(at, at)] = self.routes
+        return routes
+
 
 def profile(
     log: EventLog, scored: Flags, span: tuple[float, float], attributes: Sequence[Attribute], target_minutes: float
@@ -76,10 +83,14 @@ def average(profiles: Sequence[Profile]) -> Profile:
         for part in MEASURES
     }
     figures = {name: float(value) for name, value in means["kpis"].items()}
-    routes = _mean([p.routes for p in profiles])
-    return Profile(
-        figures, means["quantiles"], means["by_hour"], first.activities, routes, first.classes, means["by_class"]
-    )
+    activities = all_activities(profiles)
+    routes = _mean([p.routes_among(activities) for p in profiles])
+    return Profile(figures, means["quantiles"], means["by_hour"], activities, routes, first.classes, means["by_class"])
+
+
+def all_activities(profiles: Sequence[Profile]) -> tuple[str, ...]:
+    """Even runs of one model can differ in theirs, since a rare activity need not happen in each."""
+    return tuple(dict.fromkeys(name for p in profiles for name in p.activities))
 
 
 def hourly_edges(start: float, end: float) -> Floats:

@@ -17,7 +17,7 @@ from flowtwin.policies.scores import score
 from flowtwin.progress import Progress, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.profile import Profile, average, profile
+from flowtwin.simulation.profile import Profile, all_activities, average, profile
 from flowtwin.staffing.learning import study_staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.steps import UNKNOWN, Steps
@@ -124,8 +124,9 @@ def _by_block(whole: dict[str, float], all_but_one: Sequence[dict[str, float]]) 
 
 def _distances(observed: Profile, simulated: Profile) -> dict[str, float]:
     """Total variation between the shares of each move, and the earth mover's distance in minutes between times."""
-    moves = [pd.DataFrame(p.routes / p.routes.sum(), *[[*p.activities, ""]] * 2) for p in (observed, simulated)]
-    found = {"route_distance": float(moves[0].sub(moves[1], fill_value=0).abs().sum().sum() / 2)}
+    activities = all_activities((observed, simulated))
+    moves = [p.routes_among(activities) / p.routes.sum() for p in (observed, simulated)]
+    found = {"route_distance": float(np.abs(moves[0] - moves[1]).sum() / 2)}
     return found | {
         f"{name}_distance": float(np.abs(q - simulated.quantiles[name]).mean())
         for name, q in observed.quantiles.items()
