@@ -16,7 +16,7 @@ from flowtwin.twin.drift import Drift
 from flowtwin.twin.fitting import split
 from flowtwin.twin.learning import assemble
 from flowtwin.twin.lessons import prepare
-from flowtwin.twin.settling import settle
+from flowtwin.twin.settling import settle, turn_for
 from flowtwin.twin.validation import held_out_demand
 
 ALONE = flowtwin.Workers(1)
@@ -119,12 +119,26 @@ def test_a_twin_that_runs_away_is_bounded_until_it_is_stable(unrostered_twin, de
     assert stay_ratio == pytest.approx(1, abs=0.06)
 
 
-def test_waits_that_come_out_too_long_are_settled_as_hurry(department_roster):
+def test_waits_that_come_out_too_long_are_settled_as_hurry(department_roster, monkeypatch):
+    monkeypatch.setattr("flowtwin.twin.free_run.MOST_RUNS", 8)
     log = read(Department(hurry=0.25, load=1.12).simulate(42, seed=1))
     lessons = prepare(log, log.whole, flowtwin.read_roster(department_roster, log.activities))
     blind = replace(lessons, study=lessons.study.with_hurry(log, [Hurry()] * 3))
     model, _ = settle(assemble(blind, QUICK.fit(*blind.split(), 0, silent, None), 0), blind, 0, ALONE, silent)
-    assert model.workings.staffing.queues[1].hurry.most > 0.03
+    assert model.workings.staffing.queues[1].hurry.most > 0.06
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.02, 0.05])
+def test_no_drift_tips_a_pool_that_seldom_queues_into_much_hurry(noise):
+    drift = np.linspace(0, 0.07, 71)
+    seldom, often = (turn_for(drift, np.full(71, noise), np.full(71, leverage)) for leverage in (0.13, 1.0))
+    assert seldom.max() < 0.11
+    assert max(np.abs(np.diff(seldom)).max(), np.abs(np.diff(often)).max()) < 0.02
+
+
+@pytest.mark.parametrize("drift", [0.2, -0.2])
+def test_a_plain_drift_that_the_dial_can_explain_is_nearly_all_removed(drift):
+    assert turn_for(np.array(drift), np.array(0.02), np.array(1.0)) == pytest.approx(drift, rel=0.1)
 
 
 @pytest.mark.parametrize(

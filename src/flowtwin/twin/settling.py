@@ -32,7 +32,7 @@ DAMPING = 0.6  # The loop amplifies every correction.
 MOST_CORRECTION = 0.3
 LEAST_DRIFT = 0.01
 MOST_ROUTE_GAP = 0.03
-USUAL_FAULT, USUAL_TURN = 0.04, 0.04
+USUAL_FAULT, USUAL_TURN, LARGE_TURN = 0.04, 0.04, 0.15
 CLEAR = 2.5  # standard errors
 LEAST_LEVERAGE = 0.1
 TRIAL_STEP = 0.08
@@ -102,12 +102,27 @@ def _settle_pools(model: Model, run: FreeRun, lessons: Lessons, free: Free, prog
     trial = free(_dialled(model, lessons, dial + step))
     leverage = (drift - np.array([trial.drift(activities)[0] for activities in members])) / np.where(step, step, np.inf)
     leverage = np.maximum(leverage * (not trial.exploded), 1e-9)
-    # Where the dial has little leverage, noise alone would call for a large turn, which only a clear drift justifies.
-    fault = np.where(np.abs(drift) > CLEAR * noise, np.abs(drift), np.minimum(USUAL_FAULT, USUAL_TURN * leverage))
-    turn = np.where(leverage > LEAST_LEVERAGE, drift / (1 + (noise / fault) ** 2) / leverage, 0.0)
-    settled = _dialled(model, lessons, np.clip(dial + turn, -MOST_HURRY, MOST_HURRY))
+    dial = np.clip(dial + turn_for(drift, noise, leverage), -MOST_HURRY, MOST_HURRY)
+    settled = _dialled(model, lessons, dial)
     progress(TASK, 2, 3)
     return settled, run.stay_ratio
+
+
+def turn_for(drift: Floats, noise: Floats, leverage: Floats) -> Floats:
+    """How far to turn each dial. It changes smoothly with the drift, so that no seed can tip it.
+
+    A drift within noise gets a small turn at most. What lies beyond can justify a large one, but only where the dial
+    has the leverage to be a likelier cause than the model's other faults. In a pool that seldom has a queue, any hurry
+    fits the log about as well, yet it would decide what more arrivals do.
+    """
+    size, chance = np.abs(drift), CLEAR * noise
+    usual = np.minimum(USUAL_FAULT, USUAL_TURN * leverage)
+    large = np.minimum(np.sqrt(np.maximum(size**2 - chance**2, 0)), LARGE_TURN * leverage)
+    removed = np.maximum(
+        np.minimum(size, chance) * usual**2 / (usual**2 + noise**2),
+        size * large**2 / (large**2 + noise**2 + USUAL_FAULT**2),
+    )
+    return np.where(leverage > LEAST_LEVERAGE, np.sign(drift) * removed / leverage, 0.0)
 
 
 def _dialled(model: Model, lessons: Lessons, dials: Floats) -> Model:
