@@ -225,3 +225,8 @@ def test_rows_with_no_id_in_the_table_of_cases_do_not_clash(write):
     cases = write("case_id,acuity\nNULL,1\nNULL,2\na,3\n", "cases.csv")
     path = write("case_id,activity,timestamp\na,In,2025-03-14 08:00\n")
     assert read_log(path, LogOptions(attributes=("acuity",)), cases).attributes["acuity"].tolist() == [3]
+
+
+@pytest.mark.parametrize("given", ["Assessment", ["Assessment"]])
+def test_a_list_or_a_lone_name_serves_for_a_tuple_of_names(given):
+    assert LogOptions(seen=given, attributes=given) == LogOptions(seen=("Assessment",), attributes=("Assessment",))

@@ -26,3 +26,9 @@ class LogOptions:
     date: str | None = None
     date_order: str | None = None
     sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        """A list serves for a tuple, and so does a lone name, as in `("Assessment")` without its comma."""
+        for name in ("attributes", "seen", "left", "end", "steps"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))

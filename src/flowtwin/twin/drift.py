@@ -85,4 +85,6 @@ class Drift:
             return f"Fit the twin again on a recent log: it misses {errors}, beyond chance."
         if abs((worst := max(self.misses, key=lambda miss: abs(miss.error))).error) > TOLERANCE:
             return f"No clear drift. The twin misses {worst}, but chance could explain that in so few cases."
-        return f"No drift: the twin is within {TOLERANCE:.0%} of the log in the latest week, and over the latest few."
+        return (
+            f"No drift: the twin's mean times are within {TOLERANCE:.0%} of the latest week's, and of the latest few."
+        )
