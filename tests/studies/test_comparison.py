@@ -6,6 +6,7 @@ import pytest
 from manual import run_examples
 
 import flowtwin
+from flowtwin.demo.department import ACTIVITIES
 from flowtwin.report.comparison_page import write_comparison
 from flowtwin.simulation.profile import profile
 from flowtwin.studies.intervals import crossed_interval
@@ -55,8 +56,60 @@ def test_the_luck_of_training_is_not_read_as_a_ranking(comparison):
     entries = (scaled(first, "unlucky", [1.06, 0.99, 1]), scaled(first, "lucky", [1, 1, 1]))
     assert replace(comparison, entries=entries).advice[:2] == [
         "No clear winner: lucky ranks first, but it is not clearly better than unlucky.",
-        "Against unlucky, no difference stands out from noise.",
+        "Against unlucky, no difference is both clear and large enough to matter.",
     ]
+
+
+def test_a_lead_too_small_to_matter_names_no_winner(comparison):
+    first = comparison.entries[0]
+    tiny = {key: np.full((3, 5, 10), 0.2) for key in first.measures}
+    rival = replace(first, name="rival", measures={key: 1.002 * value for key, value in tiny.items()})
+    result = replace(comparison, entries=(replace(first, measures=tiny), rival))
+    assert (result.measures.query("policy == 'rival'")["behind_low"] > 0).all()
+    assert result.advice[0].startswith("No clear winner")
+
+
+def long_stays(cases, mean_minutes):
+    """An extract that is taken at the last arrival, and holds only the cases that had ended by then."""
+    rng = np.random.default_rng(0)
+    arrival = pd.Timestamp("2025-01-06") + pd.to_timedelta(20 * np.arange(cases), unit="min")
+    frame = pd.DataFrame(
+        {"in": arrival, "out": arrival + pd.to_timedelta(rng.gamma(3, mean_minutes / 3, cases), "min")}
+    )
+    return flowtwin.read_log(frame[frame["out"] <= arrival[-1]], flowtwin.LogOptions(steps=("in", "out")))
+
+
+def test_losses_are_not_taken_on_just_the_quick_ones_among_late_arrivals():
+    log = long_stays(20_000, 8000)
+    trial = Trial.of(log, None, 0.05, 1, 0)
+    assert (log.departure - log.arrival)[log.arrival > trial.cut].mean() < 7400
+    assert np.nansum(trial.held_out.minutes) / len(trial.held_out.lengths) == pytest.approx(8000, rel=0.06)
+    assert trial.notes[0].startswith("Losses leave out the last")
+
+
+@pytest.mark.parametrize("cause", ["long stays", "renamed"])
+def test_where_no_step_can_be_scored_the_losses_are_left_out_with_the_reason(department_frame, cause):
+    first = department_frame.groupby("case_id").cumcount() == 0
+    late = department_frame["timestamp"] > department_frame["timestamp"][first].quantile(0.801)
+    renamed = department_frame.assign(activity=department_frame["activity"].astype(str).mask(first & late, "Booking"))
+    log = flowtwin.read_log(renamed) if cause == "renamed" else long_stays(1000, 5000)
+    result = flowtwin.compare(log, None, Resampling(), runs=2, trainings=1)
+    assert set(result.measures["measure"]) == {"route_distance", "los_distance"}
+    assert any(note.startswith("No losses are given") for note in result.notes)
+    assert result.advice[-1].startswith("With resampling")
+
+
+def test_a_pool_may_open_in_the_held_out_part_as_it_may_for_fit(department_frame, department_roster):
+    late = department_frame["timestamp"] > department_frame["timestamp"].quantile(0.9)
+    frame = department_frame[late | (department_frame["activity"] != "Imaging")]
+    trial = Trial.of(flowtwin.read_log(frame), flowtwin.read_roster(department_roster, ACTIVITIES), 0.2, 1, 0)
+    assert len(trial.lessons.study.pools) == department_roster["pool"].nunique() - 1
+
+
+@pytest.mark.parametrize("function", [flowtwin.fit, flowtwin.compare])
+def test_a_log_that_has_not_been_read_is_refused(function):
+    with pytest.raises(flowtwin.InputError, match="read_log"):
+        function("visits.csv")
 
 
 def test_an_erratic_policy_is_not_put_first_for_being_hard_to_tell_from_the_best(comparison):

@@ -80,6 +80,6 @@ def measures_table(comparison: Comparison) -> Table:
         rows,
         "Lower is better. Losses score each held-out step given its real history. Distances compare simulated logs "
         "with the observed one, in minutes for times. Spreads are standard deviations. Intervals cover them, and the "
-        "luck of the held-out period.",
+        "luck of the held-out period. Of the two pinball losses, only the relative one counts in the ranking.",
         text_columns=2,
     )

@@ -1,13 +1,15 @@
 """Which policy suits this log: each is fitted to the same first part, and scored on the same held-out cases."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import joblib
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from flowtwin.display import shown
 from flowtwin.errors import MOST_SEED, InputError, SimulationError, within
@@ -18,11 +20,12 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.studies.intervals import crossed_interval, means_along
 from flowtwin.studies.ranking import advice, ranked, values
 from flowtwin.studies.trial import Contender, Trial
-from flowtwin.twin.fitting import RosterSource, as_roster
+from flowtwin.twin.fitting import RosterSource, as_roster, check_read
 from flowtwin.twin.learning import learn
 from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.verdict import verdict
 
+Policies: TypeAlias = str | Learner | Sequence[str | Learner] | Mapping[str, str | Learner]
 MOST_TRAININGS = 30
 FEW_TRAININGS = {
     1: "Each policy was trained once, so a small lead may be the luck of its seed. Give more --trainings.",
@@ -92,7 +95,7 @@ class Comparison:
 def compare(
     log: EventLog,
     roster: RosterSource | None = None,
-    policies: Sequence[str | Learner] | Mapping[str, str | Learner] = tuple(LEARNERS),
+    policies: Policies = tuple(LEARNERS),
     *,
     holdout: float = 0.2,
     runs: int = 10,
@@ -107,6 +110,7 @@ def compare(
     A mapping gives the policies names, to compare several settings of one.
     """
     learners = _named(policies)
+    check_read(log)
     within("--trainings", trainings, 1, MOST_TRAININGS)
     # Each process holds the whole log, so by default there are few.
     jobs = Workers(jobs).jobs or min(joblib.cpu_count(), trainings)
@@ -123,16 +127,15 @@ def compare(
             entries.append(Contender.pooled([each for each in own if isinstance(each, Contender)]))
     if not entries:
         raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
-    notes = (*fit_notes(trial.lessons, stay_ratio=1.0), *entries[0].validation.notes)
+    notes = (*fit_notes(trial.lessons, stay_ratio=1.0), *trial.notes, *entries[0].validation.notes)
     return Comparison(
         log.source, roster.source if roster else None, seed, trainings, runs, tuple(entries), failed, notes
     )
 
 
-def _named(policies: Sequence[str | Learner] | Mapping[str, str | Learner]) -> dict[str, Learner]:
-    given = (
-        [policies] if isinstance(policies, str) else policies.values() if isinstance(policies, Mapping) else policies
-    )
+def _named(policies: Policies) -> dict[str, Learner]:
+    policies = [policies] if isinstance(policies, str) or not isinstance(policies, Iterable) else policies
+    given = policies.values() if isinstance(policies, Mapping) else policies
     learners = [learner_named(policy) if isinstance(policy, str) else policy for policy in given]
     names = list(policies) if isinstance(policies, Mapping) else [learner.name for learner in learners]
     if not names or len(set(names)) < len(names):
@@ -162,9 +165,11 @@ def _train_all(
 
 
 def _train(trial: Trial, name: str, learner: Learner, number: int, progress: Progress) -> Contender | SimulationError:
-    began = time.process_time()
+    began, seed = time.process_time(), (trial.seed + number) % (MOST_SEED + 1)
     try:
-        model, _ = learn(trial.lessons, learner, (trial.seed + number) % (MOST_SEED + 1), Workers(1), progress)
-        return trial.entry(name, model, time.process_time() - began, progress)
+        with threadpool_limits(1):
+            trained = learner.fit(*trial.lessons.split(), seed, progress, None)
+        model, _ = learn(trial.lessons, learner, seed, Workers(1), progress, fitted=trained)
+        return trial.entry(name, trained, model, time.process_time() - began, progress)
     except SimulationError as error:  # That a policy cannot run this department is a result.
         return error

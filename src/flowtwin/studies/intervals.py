@@ -1,4 +1,4 @@
-"""Means over replications, with 95% intervals. These cover the noise of simulation, and no error of the model."""
+"""Means with 95% intervals. These cover the chance in the values given, and no error that all of them share."""
 
 from typing import NamedTuple
 

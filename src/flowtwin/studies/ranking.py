@@ -18,6 +18,7 @@ MEASURES = {
 }
 NO_VOTE = ("pinball_minutes",)  # It would count the same errors twice.
 QUICKER = 1.5
+LEAST_LEAD = 0.01
 
 
 def values(entries: Sequence[Contender]) -> pd.DataFrame:
@@ -27,14 +28,26 @@ def values(entries: Sequence[Contender]) -> pd.DataFrame:
 
 
 def clear_leads(one: Contender, other: Contender) -> list[str]:
-    """The measures with a vote on which `one` is ahead by more than noise."""
-    voting = (name for name in one.measures if name not in NO_VOTE)
-    return [name for name in voting if crossed_interval(other.measures[name] - one.measures[name]).low > 0]
+    """The measures with a vote on which `one` is ahead by more than noise, and by enough to matter."""
+    leads = {name: crossed_interval(other.measures[name] - own) for name, own in one.measures.items()}
+    return [
+        name
+        for name, lead in leads.items()
+        if name not in NO_VOTE and lead.low > 0 and lead.mean > LEAST_LEAD * _scale(name, one)
+    ]
+
+
+def _scale(measure: str, entry: Contender) -> float:
+    """What a lead is a share of. With shared draws, even a lead of seconds can stand out from noise."""
+    if measure in ("tpia_distance", "los_distance"):
+        return entry.validation.observed.kpis[measure.replace("distance", "mean")]
+    is_share = measure in ("calibration_error", "route_distance")
+    return 1.0 if is_share else float(entry.measures[measure].mean())
 
 
 def ranked(entries: Sequence[Contender]) -> list[Contender]:
     """Best first: by clear leads less clear lags against all others, and then by mean rank over the measures."""
-    rank = values(entries).drop(columns=list(NO_VOTE)).rank().mean(axis=1)
+    rank = values(entries).drop(columns=list(NO_VOTE), errors="ignore").rank().mean(axis=1)
     return sorted(entries, key=lambda one: (-sum(_margin(one, other) for other in entries), rank[one.name]))
 
 
@@ -48,7 +61,11 @@ def advice(ranking: Sequence[Contender]) -> Iterator[str]:
     for other in others:
         leads = {"ahead": clear_leads(first, other), "behind": clear_leads(other, first)}
         clear = [f"clearly {side} on {_titles(names)}" for side, names in leads.items() if names]
-        found = f"{first.name} is {'; it is '.join(clear)}" if clear else "no difference stands out from noise"
+        found = (
+            f"{first.name} is {'; it is '.join(clear)}"
+            if clear
+            else "no difference is both clear and large enough to matter"
+        )
         quicker = first.fit_seconds / max(other.fit_seconds, 1.0)
         speed = f" {other.name} fits {quicker:.1f} times as fast." if other.name in level and quicker > QUICKER else ""
         yield f"Against {other.name}, {found}.{speed}"

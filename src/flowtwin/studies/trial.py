@@ -11,7 +11,7 @@ from flowtwin.arrays import Flags, Floats
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, kpis
-from flowtwin.policies import Prediction
+from flowtwin.policies import Policy, Prediction
 from flowtwin.policies.replay import replay
 from flowtwin.policies.scores import score
 from flowtwin.progress import Progress, silent
@@ -21,12 +21,16 @@ from flowtwin.simulation.profile import Profile, all_activities, average, profil
 from flowtwin.staffing.learning import study_staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.steps import UNKNOWN, Steps
-from flowtwin.twin.fitting import split
-from flowtwin.twin.lessons import Lessons, prepare
+from flowtwin.twin.fitting import split, staffed_so_far
+from flowtwin.twin.lessons import Lessons, prepare, ripe_until
 from flowtwin.twin.recency import Recency
-from flowtwin.twin.validation import Validation, replay_log
+from flowtwin.twin.validation import MATERIAL_SHARE, Validation, replay_log
 
 BLOCKS = 10
+NO_LOSSES = (
+    "No losses are given, since too few held-out cases can be scored step by step: they begin with new activities, or "
+    "the log ends too soon to hold the long ones whole. Give another --holdout, or a longer log."
+)
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,12 @@ class Trial:
     """
 
     lessons: Lessons
-    held_out: Steps
+    held_out: Steps | None
     all_but_one: tuple[Profile, ...]
     cut: float
     runs: int
     seed: int
+    notes: tuple[str, ...]
 
     @classmethod
     def of(cls, log: EventLog, roster: Roster | None, holdout: float, runs: int, seed: int) -> "Trial":
@@ -77,23 +82,22 @@ class Trial:
         within("--runs", runs, 1, 10_000)
         check_seed(seed)
         cut, part = split(log, holdout)
-        lessons = prepare(log, part, roster)
+        lessons = prepare(log, part, staffed_so_far(roster, log, part))
         if (log.whole & ~part).sum() < BLOCKS:
             raise InputError(
                 f"{log.source}: fewer than {BLOCKS} whole cases are held out. Give a larger --holdout, or a longer log."
             )
-        study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
-        everyone, evenly = np.ones(len(part), dtype=bool), Recency(0.0, None)
-        steps = replace(lessons, part=everyone, learned=log.whole & ~part, study=study, recency=evenly).steps
-        # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
-        known = ~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy()
         scored, span = log.whole & ~part, (cut, float(log.arrival[-1]))
         block = (np.cumsum(scored) - 1) * BLOCKS // scored.sum()
         all_but_one = tuple(profile(log, scored & (block != b), span, (), TARGET_STAY_MINUTES) for b in range(BLOCKS))
-        return cls(lessons, steps.select(known), all_but_one, cut, runs, seed)
+        held_out, notes = _held_out_steps(lessons, roster, scored)
+        return cls(lessons, held_out, all_but_one, cut, runs, seed, notes)
 
-    def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> Contender:
-        log, measures = self.lessons.log, self._losses(model)
+    def entry(
+        self, name: str, trained: Policy, model: Model, fit_seconds: float, progress: Progress = silent
+    ) -> Contender:
+        """Losses are of the policy as `trained` on these lessons. That of a settled model may have had others since."""
+        log, measures = self.lessons.log, _losses(trained, self.held_out, self.seed) if self.held_out else {}
         repeated, began = kpis(log.select(self.lessons.part)), time.process_time()
         validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
         seconds = (time.process_time() - began) / self.runs
@@ -101,19 +105,39 @@ class Trial:
         measures |= {measure: np.array([[run[measure] for run in by_run]]) for measure in by_run[0]}
         return Contender(name, validation, measures, fit_seconds, seconds)
 
-    def _losses(self, model: Model) -> dict[str, Floats]:
-        steps, prediction = self.held_out, replay(model.policy, self.held_out, self.seed)
-        block = np.repeat(np.arange(len(steps.lengths)) * BLOCKS // len(steps.lengths), steps.lengths)
-
-        def scored(rows: Flags) -> dict[str, float]:
-            return score(steps.select(rows), Prediction(*(part[rows] for part in prediction)), model.policy.levels)
-
-        losses = _by_block(scored(block >= 0), [scored(block != number) for number in range(BLOCKS)])
-        return {name: values[None, None] for name, values in losses.items()}
-
     def distances_by_block(self, observed: Profile, run: Profile) -> dict[str, Floats]:
         """The observed period is one draw too. Runs alone would favour the policy that happens to share its luck."""
         return _by_block(_distances(observed, run), [_distances(rest, run) for rest in self.all_but_one])
+
+
+def _held_out_steps(lessons: Lessons, roster: Roster | None, whole: Flags) -> tuple[Steps | None, tuple[str, ...]]:
+    """The steps that losses are taken on, if there are enough, and a note on what is left out."""
+    log = lessons.log
+    # Scoring just the quick ones among the late arrivals would reward a policy for being too short.
+    late = whole & (log.arrival > ripe_until(log, lessons.part))
+    late &= late.sum() > MATERIAL_SHARE * whole.sum()
+    if (whole & ~late).sum() < BLOCKS:
+        return None, (NO_LOSSES,)
+    study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
+    everyone, evenly = np.ones(len(whole), dtype=bool), Recency(0.0, None)
+    steps = replace(lessons, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps
+    # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
+    steps = steps.select(~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy())
+    if len(np.unique(steps.case[steps.following != UNKNOWN])) < BLOCKS:
+        return None, (NO_LOSSES,)
+    note = f"Losses leave out the last {late.sum():,} whole cases, which came so late that only quick ones are whole."
+    return steps, (note,) if late.any() else ()
+
+
+def _losses(policy: Policy, steps: Steps, seed: int) -> dict[str, Floats]:
+    prediction = replay(policy, steps, seed)
+    block = np.repeat(np.arange(len(steps.lengths)) * BLOCKS // len(steps.lengths), steps.lengths)
+
+    def scored(rows: Flags) -> dict[str, float]:
+        return score(steps.select(rows), Prediction(*(part[rows] for part in prediction)), policy.levels)
+
+    losses = _by_block(scored(block >= 0), [scored(block != number) for number in range(BLOCKS)])
+    return {name: values[None, None] for name, values in losses.items()}
 
 
 def _by_block(whole: dict[str, float], all_but_one: Sequence[dict[str, float]]) -> dict[str, Floats]:

@@ -47,13 +47,14 @@ def fit(
 ) -> Twin:
     """Learn a twin from the earlier cases, validate it on the last `holdout` of them, and then learn from all."""
     learner = learner_named(policy) if isinstance(policy, str) else policy
+    check_read(log)
     within("--holdout", holdout, 0, 0.5)
     check_seed(seed)
     within("--tune", tune_minutes, 0, 10_000)
     roster, notes, everyone = as_roster(roster, log), [], np.ones(len(log.cases), dtype=bool)
     cut, part = split(log, holdout)
     progress("Studying the log", 0, 1)
-    lessons = prepare(log, part, _staffed_so_far(roster, log, part))
+    lessons = prepare(log, part, staffed_so_far(roster, log, part))
     progress("Studying the log", 1, 1)
     policy_so_far = None
     if tune_minutes:
@@ -121,7 +122,7 @@ def validate(
     return replace(validation, notes=(*notes, *validation.notes))
 
 
-def _staffed_so_far(roster: Roster | None, log: EventLog, part: Flags) -> Roster | None:
+def staffed_so_far(roster: Roster | None, log: EventLog, part: Flags) -> Roster | None:
     """Without the pools that open only in the held-out part."""
     pools = tuple(pool for pool in roster.pools if log.is_any(pool.activities)[part[log.case]].any()) if roster else ()
     return replace(roster, pools=pools) if roster and pools else roster
@@ -145,6 +146,11 @@ def split(log: EventLog, holdout: float) -> tuple[float, Flags]:
     part = log.arrival < log.arrival[first]
     # Not the middle, which between whole minutes is often the time of some other event.
     return float(log.arrival[first] - 0.382 * (log.arrival[first] - log.arrival[max(part.sum() - 1, 0)])), part
+
+
+def check_read(log: EventLog) -> None:
+    if not isinstance(log, EventLog):
+        raise InputError("Read the log first, and say what its activities mean: flowtwin.read_log(source, options).")
 
 
 def as_roster(roster: RosterSource | None, log: EventLog) -> Roster | None:

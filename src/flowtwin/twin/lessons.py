@@ -107,11 +107,14 @@ def _minutes(log: EventLog, part: Flags, timetable: Timetable, study: StaffingSt
     return minutes
 
 
-def _ripe(log: EventLog, part: Flags) -> Flags:
-    """Of the cases that arrive shortly before an extract ends, only the quick ones are whole. Leave them all out."""
+def ripe_until(log: EventLog, part: Flags) -> float:
+    """Of the cases that arrive after this instant, only the quick ones are whole, going by the stays in `part`."""
     stays = (log.departure - log.arrival)[part & log.whole]
-    latest = log.done.max() - (np.quantile(stays, 0.95) if len(stays) else 0.0)
-    return log.arrival <= max(latest, np.quantile(log.arrival[part], 1 - MOST_UNRIPE_SHARE))
+    return float(log.done.max() - (np.quantile(stays, 0.95) if len(stays) else 0.0))
+
+
+def _ripe(log: EventLog, part: Flags) -> Flags:
+    return log.arrival <= max(ripe_until(log, part), np.quantile(log.arrival[part], 1 - MOST_UNRIPE_SHARE))
 
 
 def _recency(log: EventLog, learned: Flags) -> Recency:
