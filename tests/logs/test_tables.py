@@ -22,7 +22,7 @@ CELLS = [["007", "Évaluation"], ["NA", "Congé"]]
         *(TEXT.replace("\n", end).encode() for end in ("\r\n", "\r", "\n\n", "\n,\n")),
         ("sep=;\n" + TEXT.replace(",", ";")).encode(),
         'id, step\n"007", "Évaluation"\n"NA", "Congé"'.encode(),
-        gzip.compress(TEXT.encode()),
+        gzip.compress(TEXT.encode(), mtime=0),
     ],
 )
 def test_every_way_of_saving_a_table_gives_the_same_cells(write, content):
@@ -96,7 +96,11 @@ def test_ids_that_became_floats_are_still_whole_numbers():
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "is empty"), (gzip.compress(TEXT.encode())[:-9], "cannot be unpacked"), (b"PAR1 cut short", "Parquet")],
+    [
+        (b"", "is empty"),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-9], "cannot be unpacked"),
+        (b"PAR1 cut short", "Parquet"),
+    ],
 )
 def test_a_failed_export_gets_a_message(write, content, cause):
     with pytest.raises(InputError, match=cause):
