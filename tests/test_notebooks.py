@@ -4,11 +4,12 @@ from nbclient import NotebookClient
 
 BRIEFLY = """
 from flowtwin.policies.neural import trainer
-from flowtwin.studies import roster_search, shifts, staff
+from flowtwin.studies import comparison, roster_search, shifts, staff
 from flowtwin.twin import fitting, free_run
 
 staff.CASES_PER_ROUND, staff.SEARCH_REPLICATIONS, roster_search.POLISH_ROUNDS, shifts.ANNEALING_STEPS = 0, 2, 0, 200
 free_run.MOST_RUNS, fitting.VALIDATION_RUNS, trainer.UPDATES_PER_ROUND = 1, 5, (20, 20)
+comparison.compare.__kwdefaults__["trainings"] = 1
 """
 
 
