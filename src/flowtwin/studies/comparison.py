@@ -9,7 +9,6 @@ from typing import TypeAlias
 import joblib
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from flowtwin.display import shown
 from flowtwin.errors import MOST_SEED, InputError, SimulationError, within
@@ -21,7 +20,7 @@ from flowtwin.studies.intervals import crossed_interval, means_along
 from flowtwin.studies.ranking import advice, ranked, values
 from flowtwin.studies.trial import Contender, Trial
 from flowtwin.twin.fitting import RosterSource, as_roster, check_read
-from flowtwin.twin.learning import learn
+from flowtwin.twin.learning import learn, train
 from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.verdict import verdict
 
@@ -167,8 +166,7 @@ def _train_all(
 def _train(trial: Trial, name: str, learner: Learner, number: int, progress: Progress) -> Contender | SimulationError:
     began, seed = time.process_time(), (trial.seed + number) % (MOST_SEED + 1)
     try:
-        with threadpool_limits(1):
-            trained = learner.fit(*trial.lessons.split(), seed, progress, None)
+        trained = train(trial.lessons, learner, seed, progress)
         model, _ = learn(trial.lessons, learner, seed, Workers(1), progress, fitted=trained)
         return trial.entry(name, trained, model, time.process_time() - began, progress)
     except SimulationError as error:  # That a policy cannot run this department is a result.

@@ -29,12 +29,9 @@ def values(entries: Sequence[Contender]) -> pd.DataFrame:
 
 def clear_leads(one: Contender, other: Contender) -> list[str]:
     """The measures with a vote on which `one` is ahead by more than noise, and by enough to matter."""
-    leads = {name: crossed_interval(other.measures[name] - own) for name, own in one.measures.items()}
-    return [
-        name
-        for name, lead in leads.items()
-        if name not in NO_VOTE and lead.low > 0 and lead.mean > LEAST_LEAD * _scale(name, one)
-    ]
+    voting = (name for name in one.measures if name not in NO_VOTE)
+    leads = {name: crossed_interval(other.measures[name] - one.measures[name]) for name in voting}
+    return [name for name, lead in leads.items() if lead.low > 0 and lead.mean > LEAST_LEAD * _scale(name, one)]
 
 
 def _scale(measure: str, entry: Contender) -> float:

@@ -21,6 +21,11 @@ from flowtwin.twin.settling import settle
 RECENT = 0.25
 
 
+def train(lessons: Lessons, learner: Learner, seed: int, progress: Progress, start: Policy | None = None) -> Policy:
+    with threadpool_limits(1):
+        return learner.fit(*lessons.split(), seed, progress, start)
+
+
 def learn(
     lessons: Lessons,
     learner: Learner,
@@ -32,12 +37,12 @@ def learn(
 ) -> tuple[Model, float]:
     """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
     with threadpool_limits(1):
-        policy = fitted or learner.fit(*lessons.split(), seed, progress, start)
+        policy = fitted or train(lessons, learner, seed, progress, start)
         model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, workers, progress)
         if (unhurried := lessons.hurried_as(model.workings.staffing)) is not lessons:
             # The policy has taken hurried steps for quick hours and quick classes, and must unlearn that.
             lessons, again = unhurried, labelled(progress, "without hurry")
-            policy = learner.fit(*lessons.split(), seed, again, policy)
+            policy = train(lessons, learner, seed, again, policy)
             model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, workers, again)
     if stay_ratio == np.inf:
         raise SimulationError(
