@@ -54,7 +54,7 @@ def test_a_case_takes_its_earliest_value(read):
         attributes=("Acuity",),
     )
     assert log.attributes["Acuity"].tolist() == [3]
-    assert "changes" in log.reading.notes[0]
+    assert "changes" in log.reading.notes[0].text
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_the_fit_command_repeats_the_options_and_survives_a_shell(write):
 def test_visits_whose_end_was_never_recorded_are_pointed_out(department):
     frame = department(days=3)
     frame = frame[~frame["case_id"].isin(["V100", "V200"]) | frame["activity"].isin(["Arrival", "Triage"])]
-    assert any('stop at "Triage"' in note and ": 2." in note for note in inspect_log(read_log(frame)).notes)
+    assert any('stop at "Triage"' in note and ": 2," in note for note in inspect_log(read_log(frame)).notes)
 
 
 def test_a_stay_that_moves_the_mean_is_pointed_out(department):

@@ -51,7 +51,7 @@ def forecast(
     check_output(out, pages.FORECAST_FILES, "forecast")
     fitted, questions, workers = Twin.load(twin), as_scenarios(scenarios or ()), Workers(jobs)
     with shown_progress() as progress:
-        events = read_shown(log, live.live_options(fitted), cases, progress, known_at=at)
+        events = read_shown(log, fitted.options, cases, progress, known_at=at)
         result = live.forecast(
             fitted,
             events,

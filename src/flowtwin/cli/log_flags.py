@@ -40,24 +40,29 @@ class LogFlags:
     attributes: Annotated[
         list[str] | None, Option(metavar="A,B,C", help="Columns that describe a case and are known on arrival.")
     ] = None
-    seen: Annotated[list[str] | None, _activity("Being seen: its first completion ends the TPIA.")] = None
+    seen: Annotated[list[str] | None, _activity("Being seen: its start, or else its completion, ends the TPIA.")] = None
     left: Annotated[list[str] | None, _activity("Leaving without being seen.")] = None
-    end: Annotated[list[str] | None, _activity("Marks a finished case. Inferred unless given.")] = None
+    end: Annotated[list[str] | None, _activity("Ends a visit and its stay. Inferred unless given.")] = None
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The local clock, such as Europe/London.")] = None
     cases: Cases = None
     steps: Annotated[
         list[str] | None, Option(metavar="A,B,C", help="For one row per visit: its time columns, arrival first.")
     ] = None
+    since_arrival: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The columns of --steps that hold minutes since the arrival.")
+    ] = None
+    ending: Annotated[str | None, _column("How the visit ended. Its value names the last step.")] = None
+    lifecycle: Annotated[str | None, _column("Whether a row starts, completes or cancels its step.")] = None
     date: Annotated[str | None, _column("The date, where times hold only a time of day.")] = None
     date_order: Annotated[str | None, Option(metavar="ORDER", help="How to read 03/04/2025: dmy, mdy or ymd.")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook that holds the log.")] = None
 
     def options(self) -> "LogOptions":
-        from flowtwin.logs import LogOptions
+        from flowtwin.logs.options import ACTIVITY_OPTIONS, COMMA_SEPARATED, LogOptions
 
         typed = {name: value for name, value in asdict(self).items() if name != "cases"}
-        lists = {name: comma_separated(typed[name]) for name in ("attributes", "steps")}
-        repeated = {name: tuple(typed[name] or ()) for name in ("seen", "left", "end")}
+        lists = {name: comma_separated(typed[name]) for name in COMMA_SEPARATED}
+        repeated = {name: tuple(typed[name] or ()) for name in ACTIVITY_OPTIONS}
         typed.update(lists | repeated)
         return LogOptions(**typed)
 

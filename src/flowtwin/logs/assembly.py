@@ -1,18 +1,15 @@
-"""Steps in the file's order, sorted and grouped into the cases of a log."""
+"""The visits of a draft, as the tables of a log."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.arrays import Flags, Ints
 from flowtwin.errors import InputError
-from flowtwin.logs.layouts import TableSteps
+from flowtwin.logs.draft import Draft
 from flowtwin.logs.ledger import Ledger
 from flowtwin.logs.limits import MAX_CASE_EVENTS
-
-_PROBED_STEPS = 100_000
-_BACKWARD_RATIO = 100  # steps listed before an earlier one, for each that is not
 
 
 @dataclass(frozen=True)
@@ -25,62 +22,44 @@ class Assembly:
     arrival_given: Flags
 
 
-def assemble(steps: TableSteps, ledger: Ledger) -> Assembly:
-    """Cases by arrival and events by completion. Ties keep the order of the file."""
-    frame = steps.frame
-    if frame.empty:
-        raise InputError(f"{ledger.table.source} has no row that can be used. Export it again.")
-    position, start, done = (frame[name].to_numpy() for name in ("position", "start", "done"))
-    owner = steps.case[position]
-    _refuse_long_cases(owner, steps.ids, ledger.table.source)
-    given = steps.arrival.to_numpy()
-    earliest = np.full(len(steps.ids), np.inf)
-    np.minimum.at(earliest, owner, np.fmin(start, done))
-    arrival = np.where(np.isnan(given), earliest, given)
-    present = np.flatnonzero(np.isfinite(earliest))
-    present = present[np.argsort(arrival[present], kind="stable")]
-    number = np.zeros(len(steps.ids), dtype=np.int64)
-    number[present] = np.arange(len(present))
-
-    direction = -1 if _newest_first(position, owner, done) else 1
-    order = np.lexsort((direction * np.arange(len(done)), done, number[owner]))
-    arrived = arrival[owner[order]]
-    done = np.maximum(done[order], arrived)
+def assemble(draft: Draft, ledger: Ledger) -> Assembly:
+    """Cases by arrival, and events by completion."""
+    check_not_empty(draft, ledger)
+    firsts = np.flatnonzero(draft.first)
+    lengths = np.diff(firsts, append=len(draft.case))
+    cases = draft.cases.iloc[draft.case[firsts]]
+    _refuse_long_cases(lengths, cases["id"], ledger.table.source)
+    start, stated = draft.steps["start"].to_numpy(), draft.steps["arrival"].to_numpy()
+    given = np.fmin.reduceat(stated, firsts)
+    later = stated > np.repeat(given, lengths)
+    ledger.note(draft.in_rows(later, ledger), "Rows that give a later arrival than their case has")
+    arrival = np.where(np.isnan(given), np.minimum.reduceat(np.fmin(start, draft.done), firsts), given)
+    by_arrival = np.argsort(arrival, kind="stable")
+    number = np.repeat(np.argsort(by_arrival), lengths)
+    order = np.argsort(number, kind="stable")
+    arrived = np.repeat(arrival, lengths)[order]
+    done = np.maximum(draft.done[order], arrived)
     events = pd.DataFrame(
         {
-            "case": number[owner[order]],
-            "activity": frame["activity"].array[order].remove_unused_categories(),
+            "case": number[order],
+            "activity": draft.steps["activity"].array[order].remove_unused_categories(),
             "start": np.clip(start[order], arrived, done),
             "done": done,
         }
     )
-    intact = np.ones(len(steps.ids), dtype=bool)
-    intact[steps.case[ledger.broken]] = False
-    cases = pd.DataFrame(
-        {
-            "id": steps.ids[present].astype(str),
-            "arrival": arrival[present],
-            "began": True,
-            "finished": ~steps.running[present],
-            "intact": intact[present],
-        }
-    )
-    return Assembly(events, cases, position[order], ~np.isnan(given[present]))
+    cases = cases.iloc[by_arrival].reset_index(drop=True)
+    cases.insert(1, "arrival", arrival[by_arrival])
+    return Assembly(events, cases, draft.position[order], ~np.isnan(given[by_arrival]) | bool(draft.columns))
 
 
-def _newest_first(position: Ints, owner: Ints, done: Floats) -> bool:
-    """Whether the file lists each case backwards, and so its ties too."""
-    position, owner, done = position[:_PROBED_STEPS], owner[:_PROBED_STEPS], done[:_PROBED_STEPS]
-    if (np.diff(position) == 0).any():  # Steps that share a row are in the order of --steps.
-        return False
-    gaps = pd.Series(done).groupby(owner).diff()
-    return bool((gaps < 0).sum() > _BACKWARD_RATIO * (gaps > 0).sum())
+def check_not_empty(draft: Draft, ledger: Ledger) -> None:
+    if draft.steps.empty:
+        raise InputError(f"{ledger.table.source} has no row that can be used. Export it again.")
 
 
-def _refuse_long_cases(owner: Ints, ids: pd.Index, source: str) -> None:
-    lengths = np.bincount(owner)
+def _refuse_long_cases(lengths: Ints, ids: pd.Series, source: str) -> None:
     if lengths.max() > MAX_CASE_EVENTS:
         raise InputError(
-            f'{source}: case "{ids[lengths.argmax()]}" has {lengths.max():,} events, and the limit is '
+            f'{source}: case "{ids.iloc[lengths.argmax()]}" has {lengths.max():,} events, and the limit is '
             f"{MAX_CASE_EVENTS:,}. Give --case the column that identifies one visit."
         )

@@ -10,6 +10,7 @@ import pandas as pd
 from flowtwin.arrays import Ints
 from flowtwin.errors import InputError
 from flowtwin.logs.header import UNNAMED
+from flowtwin.logs.ledger import Note
 from flowtwin.logs.names import EMPTY_TEXT, EMPTY_VALUE, folded
 from flowtwin.logs.tables import InputTable
 from flowtwin.logs.values import as_text, categories, numbers
@@ -37,14 +38,14 @@ class Records:
         return self.table.find(name, f"case:{name}", name.removeprefix("case:"))
 
 
-def read_attribute(records: Records, column: str, notes: list[str]) -> pd.Series:
+def read_attribute(records: Records, column: str, notes: list[Note]) -> pd.Series:
     """The first value that each owner has in a column: floats if it holds numbers, and else categories."""
     values = _typed(records, column, notes)
     first, differs = _first_values(values, records)
     _refuse_identifier(first, column, records.table.source)
     if differs.any():
         changing = len(np.unique(records.owner[differs]))
-        notes.append(f'Cases in which "{column}" changes, which take its first value: {changing:,}.')
+        notes.append(Note(f'Cases in which "{column}" changes, which take its first value', changing))
     return first
 
 
@@ -59,6 +60,17 @@ def read_label(records: Records, column: str) -> pd.Series:
         )
     _refuse_identifier(first, column, records.table.source)
     return first
+
+
+def read_endings(table: InputTable, column: str, steps: Collection[str]) -> pd.Categorical:
+    """How the visit of each row ended. A value that is also the name of one of the `steps` is told apart from it."""
+    endings = categories(table.text(column), EMPTY_TEXT)[0]
+    if objection := _objection(pd.Series(endings), ""):
+        raise InputError(
+            f'{table.source}: "{column}" looks like {objection}. Give --ending a column of a few outcomes.'
+        )
+    taken = set(map(folded, steps))
+    return endings.rename_categories(lambda name: f"{name} (ending)" if folded(name) in taken else name)
 
 
 def candidate_attributes(records: Records, used: Collection[str]) -> list[str]:
@@ -82,7 +94,7 @@ def _text(records: Records, column: str) -> pd.Series:
     return as_text(records.table.frame[column].iloc[records.positions])
 
 
-def _typed(records: Records, column: str, notes: list[str]) -> pd.Series:
+def _typed(records: Records, column: str, notes: list[Note]) -> pd.Series:
     cells = records.table.frame[column]
     if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells):
         floats = cells.iloc[records.positions].to_numpy(float, na_value=np.nan)
@@ -97,7 +109,8 @@ def _typed(records: Records, column: str, notes: list[str]) -> pd.Series:
     coded = len(spellings) <= FEW_VALUES and not np.nan_to_num(parsed % 1).any()
     if dirty.any() and (dirty.sum() >= numeric.sum() or coded):
         if numeric.sum() > dirty.sum():
-            notes.append(f'"{column}" is read as categories, not numbers, as it holds "{spellings[np.argmax(words)]}".')
+            example = f'it holds "{spellings[np.argmax(words)]}"'
+            notes.append(Note(f'"{column}" is read as categories, not numbers', detail=example))
         return pd.Series(categories(text, EMPTY_TEXT)[0])
     if doubtful:
         raise InputError(
@@ -108,7 +121,9 @@ def _typed(records: Records, column: str, notes: list[str]) -> pd.Series:
         place = f'{records.table.place(text.index[np.argmax(dirty)])}: "{text.iloc[np.argmax(dirty)]}" in "{column}"'
         if dirty.mean() > max(DIRTY_SHARE, 1 / records.count) and len(np.unique(records.owner[dirty])) > 1:
             raise InputError(f"{place} is not a number, unlike most of that column. Correct or empty such cells.")
-        notes.append(f"{place} is not a number. Such cells are taken as missing: {dirty.sum():,}.")
+        notes.append(
+            Note(f'Cells of "{column}" that are not a number, taken as missing', int(dirty.sum()), f"as in {place}")
+        )
     return pd.Series(parsed[codes])
 
 

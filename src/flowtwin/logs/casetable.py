@@ -6,12 +6,13 @@ import pandas as pd
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.attributes import Records
 from flowtwin.logs.columns import USUAL_NAMES
+from flowtwin.logs.ledger import Note
 from flowtwin.logs.tables import FileOrFrame, frame_table, read_table
 from flowtwin.logs.values import case_ids
 
 
 def join_cases(
-    cases: FileOrFrame, key: str | None, ids: pd.Series, wanted: list[str], notes: list[str]
+    cases: FileOrFrame, key: str | None, ids: pd.Series, wanted: list[str], notes: list[Note]
 ) -> tuple[Records, str]:
     """The row of each of `ids` in the table, and the table's id column. `key` is the log's own."""
     names = [key or "", *USUAL_NAMES["case"]]
@@ -37,7 +38,7 @@ def join_cases(
             f"{listing(ids[~found], 3)}. Its own ids include {listing(index, 3)}. Spell ids alike in both files."
         )
     if not found.all():
-        notes.append(f"Cases with no row in {table.source}, whose attributes are missing: {(~found).sum():,}.")
+        notes.append(Note("Cases with no row in the table of cases, whose attributes are missing", int((~found).sum())))
     if unused := len(index) - len(np.unique(match[found])):
-        notes.append(f"Rows of {table.source} that belong to no case of the log: {unused:,}.")
+        notes.append(Note("Rows of the table of cases that belong to no case of the log", unused))
     return Records(table, rows[match[found]], np.flatnonzero(found), len(ids)), column

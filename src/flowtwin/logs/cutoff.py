@@ -43,15 +43,15 @@ def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
     silences = _silences(log)
     forward = _Traces(log.activity, log.done, log.bounds, np.append(silences[:, 0], log.done.max()))
     resumed = np.insert(silences[:, 1], 0, log.done.min())
-    if log.options.end:
-        running = ~_has(log, log.options.end + log.options.left)
+    if log.options.end or log.options.steps:
+        running = ~log.cases["finished"].to_numpy()
     else:
         running = _running(forward) & ~_has(log, log.options.left)
     first = log.done[log.bounds[:-1]]
     period = np.searchsorted(resumed, first, side="right") - 1
     # A recorded arrival from after the edge proves that nothing is missing.
     late = _running(forward.reversed(resumed))[::-1] & ~(arrival_given & (log.arrival >= resumed[period]))
-    cases = log.cases.assign(began=~late, finished=log.cases["finished"] & ~running)
+    cases = log.cases.assign(began=log.cases["began"] & ~late, finished=log.cases["finished"] & ~running)
     intact = log.cases["intact"] & ~_across_holes(log, silences, running, late)
     return replace(log, cases=cases.assign(intact=intact))
 

@@ -19,7 +19,8 @@ class EventLog:
 
     `cases` has a row per case, in order of arrival: `id` (text), `arrival`, `began` (its arrival lies in the
     extract) and `finished` (so does its end). Every case has at least one event. A log that was read also has
-    `intact` (no row of the case was set aside or fell into a gap), and `label` if one was asked for.
+    `intact` (no row of the case was set aside or fell into a gap), `label` if one was asked for, and with an `ending`
+    option `left` (1, 0 or NaN). A simulated log has `shows_start`.
 
     `attributes` has the same rows, and a column per attribute: floats, or categories of text. Missing is NaN.
 
@@ -95,6 +96,11 @@ class EventLog:
     def whole(self) -> Flags:
         """Which cases the extract holds from arrival to end. Only these are learned from and scored."""
         return (self.cases["began"] & self.cases["finished"] & self.cases.get("intact", True)).to_numpy(bool)
+
+    @property
+    def shows_start(self) -> Flags:
+        """For which cases the start of being seen counts. A simulation knows starts that the real log lacks."""
+        return self.cases.get("shows_start", pd.Series(True, self.cases.index)).to_numpy(bool)
 
     def is_any(self, activities: tuple[str, ...]) -> Flags:
         """Which events are one of these activities."""

@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Floats
+from flowtwin.arrays import Floats
 from flowtwin.clock import DAY, as_times
 from flowtwin.errors import listing
 from flowtwin.logs.coverage import covered
+from flowtwin.logs.doubts import doubts
 from flowtwin.logs.eventlog import EventLog
-from flowtwin.logs.kpis import kpis, visits
-from flowtwin.logs.leaving import unnamed_leaving
+from flowtwin.logs.kpis import kpis
 from flowtwin.logs.ledger import REPEATED_HEADER
-from flowtwin.logs.options import LogOptions
-from flowtwin.logs.times import ROUNDING_MINUTES
+from flowtwin.logs.options import COMMA_SEPARATED, LogOptions
 
-NOT_BEGUN = "began before the extract or in a gap of it"
+NOT_BEGUN = "has no recorded arrival, or began before the extract or in a gap of it"
 NOT_FINISHED = "has no recorded end"
-NOT_INTACT = "lost a row, or spans a gap in the extract"
+NOT_INTACT = "lost a row or a time, or spans a gap in the extract"
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ def inspect_log(log: EventLog) -> Inspection:
         set_aside=tuple(SetAside(None if pd.isna(row) else int(row), case, why) for row, case, why in aside.to_numpy()),
         cases_set_aside=tuple(case for case in lost.unique() if case),
         partial_cases=_partial_cases(log),
-        notes=(*reading.notes, *_doubts(log, ends)),
+        notes=tuple(map(str, doubts(log))),
         fit_arguments=(log.source, *option_arguments(log.options), *_flag("cases", reading.cases_source)),
     )
 
@@ -107,7 +106,7 @@ def option_arguments(options: LogOptions) -> list[str]:
     """The command-line flags that give these options."""
     arguments = []
     for name, value in asdict(options).items():
-        if name in ("attributes", "steps"):
+        if name in COMMA_SEPARATED:
             value = ",".join(value) or None
         for one in value if isinstance(value, tuple | list) else [value]:
             arguments += _flag(name, one)
@@ -151,47 +150,3 @@ def _partial_cases(log: EventLog) -> tuple[SetAside, ...]:
         SetAside(None, case["id"], "; ".join(reason for reason, flag in flags.items() if not case.get(flag, True)))
         for case in partial.to_dict("records")
     )
-
-
-def _doubts(log: EventLog, ends: pd.Series) -> list[str]:
-    """What the figures rest on that only the analyst can judge."""
-    if not log.whole.any():
-        return ["No case lies whole in this extract, so there are no KPIs. Export a longer period, or check --end."]
-    notes = [*_odd_ends(log, ends), *_long_stays(log), *unnamed_leaving(log)]
-    if (share := 1 - log.whole.mean()) > 0.02:
-        notes.append(
-            f"{share:.1%} of cases are not whole. Long stays are the likeliest to be cut off, so the KPIs run low."
-        )
-    if overlaps := _overlapping(log).sum():
-        notes.append(f"Steps that start before the previous one is done, taken in order of completion: {overlaps:,}.")
-    if not (log.clock.wall(log.done) % DAY).any():
-        notes.append("Every time is at midnight. If another column has the time of day, name it with --time.")
-    if not log.options.seen:
-        notes.append("For the time to be seen (TPIA), name the activity of being seen with --seen.")
-    return notes
-
-
-def _overlapping(log: EventLog) -> Flags:
-    return log.events["start"].to_numpy(float) < log.ready - ROUNDING_MINUTES
-
-
-def _odd_ends(log: EventLog, ends: pd.Series) -> list[str]:
-    total = _counts(log.events["activity"])
-    odd = {name: count for name, count in _counts(ends).items() if count < 0.2 * total[name]}
-    if log.options.end or not odd:
-        return []
-    return [
-        f"Cases counted as finished although they stop at {listing(odd, 5)}, which seldom ends a case: "
-        f"{sum(odd.values()):,}. If their last steps were not recorded, name the true ends with --end."
-    ]
-
-
-def _long_stays(log: EventLog) -> list[str]:
-    stays = visits(log)["los"].sort_values()
-    few = math.ceil(len(stays) / 1000)
-    if len(stays) < 100 or stays.mean() <= 1.05 * stays.iloc[:-few].mean():
-        return []
-    return [
-        f"Without the longest {few:,} of the stays, mean LOS would be {stays.iloc[:-few].mean():,.1f} minutes. "
-        f'The longest is case "{log.cases["id"].iloc[stays.index[-1]]}", at {stays.iloc[-1] / DAY:,.1f} days.'
-    ]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Floats
+from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import HOUR
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.times import ROUNDING_MINUTES
@@ -12,18 +12,31 @@ TARGET_STAY_MINUTES = 4.0 * HOUR
 
 
 def times_to_be_seen(log: EventLog) -> Floats:
-    """The TPIA of every case, which is NaN for one that has not been seen."""
-    seen = np.flatnonzero(log.is_any(log.options.seen))[::-1]
-    first_seen = np.full(len(log.cases), np.nan)
-    first_seen[log.case[seen]] = log.done[seen]  # In reverse, so that the earliest is written last.
-    return first_seen - log.arrival
+    """The TPIA of every case: until a `seen` step starts, where the log shows that, or else until it is completed.
+
+    It is NaN for a case that has not been seen, or that left unseen.
+    """
+    seen = log.is_any(log.options.seen)
+    case = log.case[seen]
+    start = np.where(log.shows_start[case], log.events["start"].to_numpy(float)[seen], np.nan)
+    first_seen = np.full(len(log.cases), np.inf)
+    np.minimum.at(first_seen, case, np.fmin(start, log.done[seen]))
+    return np.where(np.isinf(first_seen) | _left(log), np.nan, first_seen - log.arrival)
+
+
+def _left(log: EventLog) -> Flags:
+    return np.bincount(log.case[log.is_any(log.options.left)], minlength=len(log.cases)) > 0
+
+
+def _left_share(log: EventLog) -> float:
+    """Over the whole cases, and those whose ending is known although its time is not."""
+    known = log.cases["left"].to_numpy(float) if "left" in log.cases else np.full(len(log.cases), np.nan)
+    return float(pd.Series(np.where(log.whole, _left(log), known)).mean())
 
 
 def visits(log: EventLog) -> pd.DataFrame:
     """A row per whole case, indexed by its row in `log.cases`: `tpia` and `los` in minutes, and `left`."""
-    left = np.zeros(len(log.cases), dtype=bool)
-    left[log.case[log.is_any(log.options.left)]] = True
-    table = pd.DataFrame({"tpia": times_to_be_seen(log), "los": log.departure - log.arrival, "left": left})
+    table = pd.DataFrame({"tpia": times_to_be_seen(log), "los": log.departure - log.arrival, "left": _left(log)})
     return table[log.whole]
 
 
@@ -36,7 +49,7 @@ def kpis(log: EventLog, target_stay_minutes: float = TARGET_STAY_MINUTES) -> dic
         figures[f"{name}_mean"] = minutes.mean()
         figures[f"{name}_median"] = minutes.quantile(0.5)
         figures[f"{name}_p90"] = minutes.quantile(0.9)
-    figures["left_share"] = table["left"].mean()
+    figures["left_share"] = _left_share(log)
     # The slack keeps a stay of exactly the target within it, whatever the rounding of its two times.
     figures["within_target_share"] = (table["los"] <= target_stay_minutes + ROUNDING_MINUTES).mean()
     return {name: float(value) for name, value in figures.items()}

@@ -23,13 +23,33 @@ def entries(rows: object = (), cases: object = (), reasons: object = ()) -> pd.D
 
 
 @dataclass(frozen=True)
+class Note:
+    """Something that the analyst should know, and how many it is about. `detail` may point at a row or a patient."""
+
+    text: str
+    count: int | None = None
+    detail: str = ""
+
+    def __str__(self) -> str:
+        particulars = ", ".join(filter(None, ("" if self.count is None else f"{self.count:,}", self.detail)))
+        return f"{self.text}: {particulars}." if particulars else f"{self.text}."
+
+    @property
+    def shareable(self) -> str:
+        """As a twin or a report may hold it."""
+        if self.count is None:
+            return f"{self.text}."
+        return f"{self.text}: {f'{self.count:,}' if self.count >= 5 else 'fewer than 5'}."
+
+
+@dataclass(frozen=True)
 class Reading:
     """How a file became a log. `columns` names the column used for each role, and `notes` are for the analyst."""
 
     rows: int = 0
     columns: Mapping[str, str] = field(default_factory=dict)
     set_aside: pd.DataFrame = field(default_factory=entries)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     candidate_attributes: tuple[str, ...] = ()
     cases_source: str | None = None
 
@@ -42,7 +62,7 @@ class Ledger:
         self.ids = ids
         self.kept = np.ones(len(table.frame), dtype=bool)
         self.broken = np.zeros(len(table.frame), dtype=bool)
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         self._entries = [entries()]
 
     def omit(self, rows: Flags, reason: str) -> None:
@@ -71,7 +91,7 @@ class Ledger:
         """Tell the analyst how many rows `text` is about, and where the first is."""
         if rows.any():
             first = self.table.frame.index[np.argmax(rows)]
-            self.notes.append(f"{text}: {int(rows.sum()):,}, first at {self.table.row_word} {first}.")
+            self.notes.append(Note(text, int(rows.sum()), f"first at {self.table.row_word} {first}"))
 
     def set_aside(self) -> pd.DataFrame:
         return pd.concat(self._entries).sort_values("row", kind="stable", ignore_index=True)
@@ -88,6 +108,8 @@ def open_ledger(table: InputTable, columns: Columns) -> Ledger:
         raise InputError(f"{table.source} has no rows below its header. Export it again.")
     ids = case_ids(table.text(columns.case)) if columns.case else "row " + table.frame.index.to_series().astype(TEXT)
     ledger = Ledger(table, ids)
+    if not columns.steps:
+        _refuse_rounded_ids(ledger, columns.case)
     time = columns.time or columns.steps[0]
     if pd.api.types.is_string_dtype(table.frame[time].dtype):
         ledger.omit(table.frame[time].eq(time).fillna(False).to_numpy(bool), REPEATED_HEADER)
@@ -95,3 +117,13 @@ def open_ledger(table: InputTable, columns: Columns) -> Ledger:
         rows = table.frame.index.isin([row for row, why in table.damaged.items() if why == reason])
         ledger.reject(rows, reason, "Put quotes around cells that hold the separator.")
     return ledger
+
+
+def _refuse_rounded_ids(ledger: Ledger, column: str | None) -> None:
+    rounded = ledger.ids.str.fullmatch(r"\d[.,]\d{1,9}E\+\d\d").to_numpy(bool)
+    if rounded.any():
+        raise InputError(
+            f"{ledger.table.place(ledger.ids.index[np.argmax(rounded)])}: a spreadsheet has rounded the id in "
+            f'"{column}" to "{ledger.ids[rounded].iloc[0]}", which joins different cases. Export the file again, with '
+            "ids as text."
+        )

@@ -10,20 +10,24 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.errors import InputError, listing
-from flowtwin.logs.assembly import Assembly, assemble
-from flowtwin.logs.attributes import Records, candidate_attributes, read_attribute, read_label
+from flowtwin.logs.assembly import Assembly, assemble, check_not_empty
+from flowtwin.logs.attributes import Records, candidate_attributes, read_attribute, read_endings, read_label
 from flowtwin.logs.casetable import join_cases
 from flowtwin.logs.columns import Columns, expected_names, find_columns, remembered
 from flowtwin.logs.cutoff import mark_cut_off
+from flowtwin.logs.draft import Draft
+from flowtwin.logs.event_rows import read_event_rows
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.files import read_bytes
-from flowtwin.logs.layouts import event_steps, visit_steps
 from flowtwin.logs.ledger import Ledger, Reading, entries, open_ledger
+from flowtwin.logs.midnights import without_unknown_times
 from flowtwin.logs.names import EMPTY_TEXT, column_key, folded
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.tables import FileOrFrame, InputTable, frame_table, parse_table
 from flowtwin.logs.times import parse_instant
 from flowtwin.logs.values import categories
+from flowtwin.logs.visit_rows import read_visit_rows
+from flowtwin.logs.visits import as_visits
 from flowtwin.logs.xes import is_xes, read_xes, trace_table
 
 
@@ -42,6 +46,7 @@ def read_log(
     event_attributes: Sequence[str] = (),
     later_export: bool = False,
     known_at: str | None = None,
+    outcome_activity: str = "",
 ) -> EventLog:
     """Read and check a log: a path (CSV, Excel, Parquet or XES), a DataFrame or a pm4py log.
 
@@ -50,23 +55,29 @@ def read_log(
     `log.events`. Raises `InputError` for anything that cannot be read without a guess.
 
     A `later_export` is read with an earlier one's options, and may lack some of the activities that they name. With
-    the time `known_at`, attributes are taken only from the steps that were completed by then.
+    the time `known_at`, attributes are taken only from the steps that were completed by then, and it may lack
+    them all. An `outcome_activity`, such as a return, is kept even where it follows the end of its visit.
     """
     table, empty_traces = _load(source, options)
     columns = find_columns(table, options)
     ledger = open_ledger(table, columns)
-    steps = (visit_steps if options.steps else event_steps)(ledger, columns, options)
-    assembly, timing = assemble(steps, ledger), steps.timing
-    columns = replace(columns, date=timing.dated_by)
+    draft, timing = (read_visit_rows if options.steps else read_event_rows)(ledger, columns, options)
+    check_not_empty(draft, ledger)
+    columns = replace(columns, date=", ".join(timing.dated_by))
     options = replace(remembered(options, columns, table), date_order=timing.date_order)
-    options = _with_known_activities(
-        options, list(assembly.events["activity"].cat.categories), table.source, later_export
-    )
-    del steps  # A long log needs the memory.
+    endings = _endings(table, columns, draft)
+    names = [
+        *(draft.columns or draft.steps["activity"].unique().sort_values()),
+        *([] if endings is None else endings.categories),
+    ]
+    options = _with_known_activities(options, names, table.source, later_export, live=bool(known_at))
+    draft = without_unknown_times(draft, timing.clock, options.seen, ledger)
+    assembly = assemble(as_visits(draft, endings, options, ledger, keep=outcome_activity), ledger)
+    del draft  # A long log needs the memory.
 
     now = parse_instant(known_at, "--at", timing.clock, options.date_order) if known_at else np.inf
     records = [_known_steps(table, assembly, now)]
-    used = [*columns.by_role().values(), *columns.steps]
+    used = [*columns.by_role().values(), *columns.steps, *timing.dated_by]
     if cases is not None:
         ids = ledger.ids.iloc[assembly.positions[~assembly.events["case"].duplicated()]]
         joined, key = join_cases(cases, columns.case, ids, [*options.attributes, label or ""], ledger.notes)
@@ -74,7 +85,7 @@ def read_log(
     attributes = _case_attributes(records, options.attributes, columns, ledger, later_export)
     if label is not None:
         assembly.cases["label"] = read_label(*_locate(label, records, "--label"))
-    _describe_events(assembly, columns, event_attributes, ledger)
+    _describe_events(assembly, columns, options.seen, event_attributes, ledger)
     reading = Reading(
         rows=len(table.frame),
         columns=columns.by_role(),
@@ -110,16 +121,22 @@ def _known_steps(table: InputTable, assembly: Assembly, now: float) -> Records:
     return Records(table, assembly.positions[known], assembly.events["case"].to_numpy()[known], len(assembly.cases))
 
 
-def _with_known_activities(options: LogOptions, activities: list[str], source: str, lenient: bool) -> LogOptions:
+def _endings(table: InputTable, columns: Columns, draft: Draft) -> pd.Categorical | None:
+    return read_endings(table, columns.ending, draft.columns[:-1]) if columns.ending else None
+
+
+def _with_known_activities(
+    options: LogOptions, activities: list[str], source: str, later_export: bool, live: bool
+) -> LogOptions:
     # The activities of --steps are column names, which match more loosely.
     key = column_key if options.steps else folded
-    known = {key(name): name for name in activities}
+    known = {key(name): name for name in reversed(activities)}
 
     def spelled(flag: str, names: tuple[str, ...]) -> tuple[str, ...]:
         found = tuple(dict.fromkeys(known[key(name)] for name in names if key(name) in known))
         missing = [name for name in names if key(name) not in known]
         # A period may pass in which nobody leaves unseen, but none in which nobody is seen or ends.
-        if missing and not (lenient and (found or flag == "--left")):
+        if missing and not live and not (later_export and (found or flag == "--left")):
             raise InputError(f'{source} has no activity "{missing[0]}". Give {flag} one of {listing(activities, 40)}.')
         return found
 
@@ -151,6 +168,8 @@ def _case_attributes(
                 f'{rows.table.source}: "{column}" is the identifier, activity or time of a step, so it cannot be '
                 "an attribute. Leave it out of --attributes."
             )
+        if column == columns.ending:
+            raise InputError(f'{rows.table.source}: "{column}" is not known on arrival. Leave it out of --attributes.')
         table[name] = read_attribute(rows, column, ledger.notes)
         if table[name].isna().all():
             remedy = "Export it with them, or fit again without it" if later_export else "Leave it out of --attributes"
@@ -158,11 +177,15 @@ def _case_attributes(
     return table
 
 
-def _describe_events(assembly: Assembly, columns: Columns, names: Sequence[str], ledger: Ledger) -> None:
+def _describe_events(
+    assembly: Assembly, columns: Columns, seen: tuple[str, ...], names: Sequence[str], ledger: Ledger
+) -> None:
     table, events = ledger.table, assembly.events
     if columns.resource:
         # An export that held the ids as floats writes 10861.0.
         text = table.text(columns.resource).iloc[assembly.positions].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        if columns.steps:
+            text = text.where(events["activity"].isin(seen).to_numpy(), "")
         events["resource"] = categories(text, EMPTY_TEXT)[0]
     rows = Records(table, assembly.positions, np.arange(len(events)), len(events))
     for name in dict.fromkeys(names):

@@ -10,7 +10,7 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, HOUR, Clock, as_times
 from flowtwin.errors import InputError
-from flowtwin.logs.ledger import Ledger
+from flowtwin.logs.ledger import Ledger, Note
 from flowtwin.logs.times import ROUNDING_MINUTES, Times
 
 YEAR = 365 * DAY
@@ -67,7 +67,7 @@ def local_clock(columns: Sequence[Times], timezone: str | None, ledger: Ledger) 
     if not aware.all():
         raise InputError(f"{ledger.table.source}: some times have an offset from UTC and some none. {_NAME_THE_ZONE}")
     if not offset.any():
-        ledger.notes.append("All times are in UTC. If the local clock differs, hours and shifts need --timezone.")
+        ledger.notes.append(Note("All times are in UTC. If the local clock differs, hours and shifts need --timezone"))
     return _traced_clock(wall - offset, offset, ledger.table.source)
 
 

@@ -197,4 +197,5 @@ def _shortcomings(trials: int, split: Split) -> Iterator[str]:
 
 def _remembered(options: LogOptions, view: View) -> LogOptions:
     """A log to score need not have the columns and activities that the model does not use."""
-    return replace(options, attributes=view.attributes, seen=(), left=options.left if options.end else ())
+    seen = options.seen if options.steps else ()  # In a row per visit, it decides which times are steps.
+    return replace(options, attributes=view.attributes, seen=seen)

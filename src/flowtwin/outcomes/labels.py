@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,19 @@ def read_labelled(
     options: LogOptions = LogOptions(),
     cases: FileOrFrame | None = None,
     event_attributes: Sequence[str] = (),
+    later: bool = False,
 ) -> EventLog:
-    """`read_log`, for a label that need not be a column: it may be an activity, or not be known yet."""
+    """`read_log`, for a label that need not be a column: it may be an activity, or not be known yet.
+
+    A `later` export is read with an earlier one's options.
+    """
+    read = partial(read_log, source, options, cases, event_attributes=event_attributes, later_export=later)
     try:
-        return read_log(source, options, cases, label=label, event_attributes=event_attributes)
+        return read(label=label)
     except MissingColumn as missing:
         if missing.name != label:
             raise
-    return read_log(source, options, cases, event_attributes=event_attributes)
+    return read(outcome_activity=label)
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,7 @@ class OutcomeModel:
 
     def read(self, source: FileOrFrame | Any, cases: FileOrFrame | None = None) -> EventLog:
         """Read a log as the model's own was read. It need not have the label."""
-        return read_labelled(source, self.label.name, self.options, cases, self.view.event_attributes)
+        return read_labelled(source, self.label.name, self.options, cases, self.view.event_attributes, later=True)
 
     def save(self, folder: str | Path) -> None:
         """Write it as JSON and safetensors. Other files in the folder are left alone."""

@@ -12,7 +12,7 @@ SUSPICIOUS_ERROR = 0.02  # as a share of the majority's log loss
 
 
 def reading_notes(log: EventLog) -> Iterator[str]:
-    yield from log.reading.notes
+    yield from (note.shareable for note in log.reading.notes)
     if len(log.set_aside):
         yield f"Rows set aside: {len(log.set_aside):,}. The inspect command lists them."
     if partial := int((~log.whole).sum()):

@@ -9,7 +9,7 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR
 from flowtwin.state.features import ACTIVITY, CASE, LANE, SLOT, STEP, WALL
 
-POLICY, ROUTE, RADIUS, ANGLE, PATIENCE, TURNAROUND = range(6)
+POLICY, ROUTE, RADIUS, ANGLE, PATIENCE, TURNAROUND, RECORDED, WORK_SHARE = range(8)
 PURPOSES = 8
 
 

@@ -1,12 +1,13 @@
 """Everything that a simulation needs to know about a department."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flowtwin.arrivals import Arrivals
 from flowtwin.logs.options import LogOptions
 from flowtwin.policies.protocol import Policy
 from flowtwin.simulation.calibration import Calibration
 from flowtwin.simulation.pace import Pace
+from flowtwin.simulation.recording import Recording
 from flowtwin.staffing.queues import Staffing
 from flowtwin.state.features import Encoder
 from flowtwin.state.timetable import Timetable
@@ -35,6 +36,7 @@ class Workings:
     timetable: Timetable
     staffing: Staffing | None
     experience: Experience
+    recording: Recording = field(default_factory=Recording)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What a replication leaves behind: an event log like an observed one, and what only a simulation can know."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +8,11 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.simulation import chance
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.department import RECORD, Department
+from flowtwin.simulation.model import Workings
+from flowtwin.state.attributes import attribute_features
 
 
 @dataclass(frozen=True)
@@ -43,5 +46,15 @@ def collect(department: Department) -> Simulated:
         department.workings.options,
         source="the simulation",
     )
+    log = _as_recorded(log, department.workings, department.patients.key[cases])
     scored = (arrival >= department.period.scored_from) & (arrival < department.period.scored_until)
     return Simulated(department.replication, log, wanted.astype(int), stays, scored, department.exploded)
+
+
+def _as_recorded(log: EventLog, workings: Workings, keys: Ints) -> EventLog:
+    recording, events = workings.recording, log.events
+    if recording.work and len(keys):
+        features = attribute_features(workings.encoder.attributes, log.attributes)
+        events = events.assign(start=recording.starts(log, features, chance.uniforms(keys, 0, chance.WORK_SHARE)))
+    shows_start = chance.uniforms(keys, 0, chance.RECORDED) < recording.start_share
+    return replace(log, events=events, cases=log.cases.assign(shows_start=shows_start))

@@ -17,7 +17,7 @@ from flowtwin.live.checks import check_begun, export_notes
 from flowtwin.live.nowcast import Nowcast, nowcast
 from flowtwin.live.pace import LivePace
 from flowtwin.live.seating import draw_present
-from flowtwin.logs import EventLog, LogOptions, read_log
+from flowtwin.logs import EventLog, read_log
 from flowtwin.logs.kpis import times_to_be_seen
 from flowtwin.logs.times import parse_instant
 from flowtwin.progress import Progress, silent
@@ -89,11 +89,6 @@ class Forecast:
         return shown(self.table, title="The number present, with its 80% band", notes=self.notes)
 
 
-def live_options(twin: Twin) -> LogOptions:
-    """A short export may lack a rare activity that the twin's options name, and a forecast needs none of them."""
-    return replace(twin.options, seen=(), left=(), end=())
-
-
 def forecast(
     twin: Twin,
     log: LogSource,
@@ -115,7 +110,7 @@ def forecast(
     within("--replications", replications, 1, MOST_REPLICATIONS)
     check_seed(seed)
     questions = (BASELINE, *as_scenarios(scenarios))
-    log = log if isinstance(log, EventLog) else read_log(log, live_options(twin), known_at=str(at))
+    log = log if isinstance(log, EventLog) else read_log(log, twin.options, known_at=str(at))
     now = parse_instant(str(at), "--at", log.clock, twin.options.date_order)
     check_begun(log, now)
     log, unmatched = conform(log.until(now), twin)

@@ -101,7 +101,13 @@ def run_free(model: Model, lessons: Lessons, seed: int, workers: Workers) -> Fre
 
 def _simulated_sums(weight: Floats, workings: Workings, result: Simulated) -> tuple[Floats, Floats] | None:
     log = result.everyone
-    return None if result.exploded else _sums(log, log.events["start"].to_numpy(), weight, workings)
+    pooled = (
+        tuple(name for queue in workings.staffing.queues for name in queue.roster.activities)
+        if workings.staffing
+        else ()
+    )
+    start = np.where(log.is_any(pooled), log.events["start"], np.nan)
+    return None if result.exploded else _sums(log, start, weight, workings)
 
 
 def _sums(log: EventLog, start: Floats, weight: Floats, workings: Workings) -> tuple[Floats, Floats]:

@@ -13,7 +13,9 @@ from flowtwin.simulation.calibration import Calibration
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Experience, Model, Workings
 from flowtwin.simulation.pace import Pace
+from flowtwin.simulation.recording import Recording
 from flowtwin.staffing.queues import Staffing
+from flowtwin.state.attributes import attribute_features
 from flowtwin.state.occupancy import present_at
 from flowtwin.twin.lessons import Lessons
 from flowtwin.twin.settling import settle
@@ -69,9 +71,19 @@ def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:
     recent = known.weight >= RECENT * known.weight.max()
     pace = Pace.learn(_pace_groups(activities, staffing), known.activity[recent], known.wall[recent], level[recent])
     log = lessons.log
-    experience = _experience(log.select(lessons.part & log.whole))
+    whole = log.select(lessons.part & log.whole)
+    experience = _experience(whole)
+    recording = Recording.learn(whole, attribute_features(lessons.encoder.attributes, whole.attributes))
     workings = Workings(
-        log.options, lessons.encoder, lessons.arrivals, calibration, pace, lessons.timetable, staffing, experience
+        log.options,
+        lessons.encoder,
+        lessons.arrivals,
+        calibration,
+        pace,
+        lessons.timetable,
+        staffing,
+        experience,
+        recording,
     )
     return Model(workings, policy)
 

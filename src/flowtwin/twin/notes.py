@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flowtwin.errors import listing
-from flowtwin.logs.leaving import unnamed_leaving
+from flowtwin.logs.doubts import doubts
 from flowtwin.staffing.turnaround import LEAST_STEPS
 from flowtwin.twin.lessons import Lessons
 
@@ -25,7 +25,7 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
             f"Cases that were not learned from: {unlearned:,}. They are cut off, or came so late that the log could "
             "hold only the quick ones whole."
         )
-    yield from unnamed_leaving(log)
+    yield from (note.shareable for note in doubts(log))
     if lessons.study and not (log.options.seen or log.options.left):
         yield UNNAMED
     if learned < FEW_CASES:

@@ -1,0 +1,108 @@
+"""The rule of times: which day a time of day lies on.
+
+A time takes its day from its own cell, or else from its own column of dates, or else from its visit. The date of a
+visit is that of its arrival, and each other time of day is the first such time after the arrival.
+"""
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import DAY, HOUR
+
+EARLY_MINUTES = HOUR  # So long before the arrival, a time is a step ahead of registration, and not 23 hours later.
+LATE_MINUTES = 2 * HOUR  # So long after the departure, a time is no more than a step that was charted late.
+CLEAR_MINUTES = 8 * HOUR  # A visit that fits in so long would last twice that, read the other way round the clock.
+NEARLY_A_DAY = 18 * HOUR
+
+
+def next_at(time_of_day: Floats, earliest: Floats) -> Floats:
+    """The first reading of the wall clock, from `earliest` on, that shows this time of day."""
+    wall = earliest // DAY * DAY + time_of_day % DAY
+    return wall + DAY * (wall < earliest)
+
+
+def date_visit_rows(wall: Floats, time_of_day: Floats, day: Floats) -> Floats:
+    """The times of (visits, steps), with each `time_of_day` put in where `wall` lacks it."""
+    undated = ~np.isnan(time_of_day)
+    first = np.argmax(undated | ~np.isnan(wall), axis=1)
+    on_the_day = np.where(undated, day[:, None] + time_of_day, wall)
+    arrival = on_the_day[np.arange(len(wall)), first]
+    dated = wall.copy()
+    under_way = np.zeros(len(wall), dtype=bool)
+    for step in range(wall.shape[1]):
+        earliest = np.where(under_way, arrival, arrival - EARLY_MINUTES + 1)
+        dated[:, step] = np.where(undated[:, step], next_at(time_of_day[:, step], earliest), wall[:, step])
+        under_way |= dated[:, step] > arrival
+    dated[:, -1] += DAY * (undated[:, -1] & _passes_a_day(dated, arrival))
+    # A step outside its visit lies on the nearer side of it.
+    after_departure = dated - dated[:, -1:]
+    before_arrival = arrival[:, None] - (dated - DAY)
+    return dated - DAY * (undated & (before_arrival > 0) & (before_arrival < after_departure))
+
+
+def _passes_a_day(dated: Floats, arrival: Floats) -> Flags:
+    """Which visits left a day later than they seem to, going by the steps that would follow their departure.
+
+    One such step may as well have been charted late. It counts only in a file that has as many stays of nearly a day.
+    """
+    beyond = dated[:, :-1] - dated[:, -1:]
+    doubtful = (beyond > LATE_MINUTES).sum(axis=1) > 0
+    long_stays = dated[:, -1] - arrival > NEARLY_A_DAY
+    if long_stays.sum() >= doubtful.sum():
+        return doubtful
+    return doubtful & ((beyond > 0).sum(axis=1) > 1)
+
+
+def date_event_rows(time_of_day: Floats, day: Floats, case: Ints, activity: Ints) -> Floats:
+    """The times of events that have a date beside them, which is either their own or their visit's."""
+    wall = day + time_of_day
+    rows = np.flatnonzero(~np.isnan(wall) & (activity >= 0))
+    if not len(rows):
+        return wall
+    events = pd.DataFrame({"case": case, "day": day, "time": time_of_day, "activity": activity}).iloc[rows]
+    events = _round_the_clock(events)
+    if _has_own_dates(events):
+        return wall
+    arrival = events["day"] + _opening_times(events)
+    closing = _usual_share(events, "closes") > 0.5
+    earliest = arrival - np.where(closing, 0, EARLY_MINUTES - 1)
+    wall[events.index] = next_at(events["time"].to_numpy(), earliest.to_numpy())
+    return wall
+
+
+def _round_the_clock(events: pd.DataFrame) -> pd.DataFrame:
+    """The events by `visit` (a case and a date). Each visit `opens` and `closes` where that makes it shortest."""
+    events = events.sort_values(["case", "day", "time"], kind="stable")
+    events["visit"] = events.groupby(["case", "day"]).ngroup()
+    times = events.groupby("visit")["time"]
+    overnight = times.transform("min") + DAY - times.transform("max")
+    silences = {"opens": times.diff().fillna(overnight), "closes": (-times.diff(-1)).fillna(overnight)}
+    for edge, silence in silences.items():
+        events[edge] = events.index.isin(silence.groupby(events["visit"]).idxmax())
+    longest_silence = silences["opens"].groupby(events["visit"]).transform("max")
+    events["clear"] = DAY - longest_silence < CLEAR_MINUTES
+    events["wraps"] = events["clear"] & (overnight < longest_silence)
+    return events
+
+
+def _has_own_dates(events: pd.DataFrame) -> bool:
+    """Whether more cases pass midnight with a change of date than without one."""
+    next_day = events["case"].diff().eq(0) & events["day"].diff().gt(0)
+    crossings = next_day & (events["day"] + events["time"]).diff().lt(CLEAR_MINUTES)
+    wraps = events["wraps"] & events["opens"]
+    return bool(next_day.any() and crossings.sum() >= wraps.sum())
+
+
+def _usual_share(events: pd.DataFrame, edge: str) -> pd.Series:
+    """How often each event's activity is at that edge of the visits whose order is clear."""
+    clear = events[events["clear"]]
+    return events["activity"].map(clear.groupby("activity")[edge].mean()).fillna(0.0)
+
+
+def _opening_times(events: pd.DataFrame) -> pd.Series:
+    """For each event, the time of its visit's likeliest first activity. With nothing to go by, the first listed."""
+    ranks = events.assign(share=_usual_share(events, "opens"), row=events.index)
+    ranks["tie"] = np.where(ranks["share"] > 0, ranks["time"], ranks["row"])
+    first = ranks.sort_values(["share", "tie"], ascending=[False, True]).groupby("visit")["time"].first()
+    return events["visit"].map(first)

@@ -1,0 +1,130 @@
+"""The rule of visits: a visit runs from its earliest time to its end, and what is charted later is no part of it.
+
+Its end is its first `--end` or `--left` step or, in a row per visit, its departure. A visit that lacks its end has no
+known stay. An id that arrives again after its end is a new visit.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import DAY
+from flowtwin.errors import listing
+from flowtwin.logs.draft import Draft
+from flowtwin.logs.ledger import Ledger, Note
+from flowtwin.logs.names import column_key
+from flowtwin.logs.options import LogOptions
+from flowtwin.logs.returns import split_returns
+
+WRONG_DAY_MINUTES = DAY / 2  # A step so long before the first column has the wrong date, and is no early triage.
+
+
+def as_visits(draft: Draft, endings: pd.Categorical | None, options: LogOptions, ledger: Ledger, keep: str) -> Draft:
+    """`endings` has a value for each row of the table. The activity `keep` stays even where it follows the end."""
+    named = options.end + options.left
+    if draft.columns:
+        draft = _checked_rows(draft, options, ledger)
+        ends = _departures(draft, options, ledger)
+    else:
+        draft = split_returns(draft, draft.is_any(named) if options.end else None, ledger)
+        ends = draft.is_any(named)
+    if draft.columns or options.end:
+        draft = draft.withdraw("finished", ~draft.cases_with(ends))
+    draft = replace(draft, steps=draft.steps.assign(ends=ends))
+    draft = _until_end(draft, ledger, keep)
+    if endings is not None:
+        draft = _with_endings(draft, endings, options)
+    return _with_known_arrivals(_without_calls(draft, options, ledger), options, ledger) if draft.columns else draft
+
+
+def _time_of(draft: Draft, steps: Flags, which: str = "min") -> Floats:
+    """For each step, the earliest (or latest) time of the marked steps of its case."""
+    return pd.Series(np.where(steps, draft.done, np.nan)).groupby(draft.case).transform(which).to_numpy()
+
+
+def _checked_rows(draft: Draft, options: LogOptions, ledger: Ledger) -> Draft:
+    first_column = _time_of(draft, draft.is_any(draft.columns[:1]))
+    departs = draft.is_any(options.end or draft.columns[-1:])
+    wrong = (draft.done < first_column - WRONG_DAY_MINUTES) | (departs & draft.first & (draft.done < first_column))
+    fix = "List the arrival first in --steps, and give --timezone if the clocks went back."
+    for name in draft.columns:
+        rows = draft.in_rows(wrong & draft.is_any((name,)), ledger)
+        ledger.reject(rows, f'has "{name}" before the arrival', fix, ledger.table.find(name))
+    draft = draft.select(ledger.kept[draft.position])
+    listed = pd.Index(draft.columns).get_indexer(draft.activities)[draft.activity]
+    disordered = ~draft.first & (np.diff(listed, prepend=0) < 0)
+    text = "Visits whose steps are not in the order of --steps, taken in order of time"
+    ledger.note(draft.in_rows(disordered, ledger), text)
+    return draft
+
+
+def _departures(draft: Draft, options: LogOptions, ledger: Ledger) -> Flags:
+    """The steps of leaving, and the furthest column of each visit that is a way out."""
+    listed = pd.Index(draft.columns).get_indexer(draft.activities)[draft.activity]
+    named = tuple(name for name in options.end if name in draft.columns)
+    way_out = draft.is_any(named or _ways_out(draft, listed, options, ledger))
+    furthest = pd.Series(np.where(way_out, listed, -1)).groupby(draft.case).transform("max").to_numpy()
+    ends = (listed == furthest) | draft.is_any(options.left)
+    unended = ~draft.cases_with(ends)[draft.case]
+    text = "If visits may end in another column, name each with --end. Visits with no departure, and so no known stay"
+    ledger.note(draft.in_rows(unended, ledger), text)
+    return ends
+
+
+def _ways_out(draft: Draft, listed: Ints, options: LogOptions, ledger: Ledger) -> tuple[str, ...]:
+    """The last column, and any after being seen at which most of the visits that have it stop."""
+    last = [name for name in draft.columns if name not in options.left][-1]
+    stops = listed == pd.Series(listed).groupby(draft.case).transform("max").to_numpy()
+    seen = max((at for at, name in enumerate(draft.columns) if name in options.seen), default=0)
+    final = (listed > seen) & (draft.usual_share(stops) > 0.5)
+    others = sorted(set(draft.steps["activity"][final].unique()) - {last, *options.left})
+    if others:
+        ledger.notes.append(Note(f"Most visits with {listing(others)} have no later step, so they end there"))
+    return (last, *others)
+
+
+def _until_end(draft: Draft, ledger: Ledger, keep: str) -> Draft:
+    ends = draft.steps["ends"].to_numpy()
+    if not (ends & ~draft.last).any():
+        return draft
+    kept = np.array([column_key(name) == column_key(keep) for name in draft.activities])[draft.activity]
+    draft = draft.without((draft.done > _time_of(draft, ends)) & ~kept, ledger, "is charted after the end of its visit")
+    steps = draft.steps.sort_values(["case", "done", "ends"], kind="stable", ignore_index=True)
+    return replace(draft, steps=steps)
+
+
+def _with_endings(draft: Draft, endings: pd.Categorical, options: LogOptions) -> Draft:
+    """The last step of each visit is named for how it ended, and `left` tells who left, even with no time for it."""
+    by_step = pd.Series(endings[draft.position])
+    ending = by_step.groupby(draft.case).transform("last")
+    is_end = draft.steps["ends"].to_numpy()
+    if not (draft.columns or options.end):
+        is_end = is_end | (draft.usual_share(draft.last) > 0.5)
+        draft = draft.withdraw("finished", draft.cases_with(draft.last & ~is_end & ending.notna().to_numpy()))
+    renamed = draft.last & is_end & ending.notna().to_numpy()
+    names = sorted({*draft.activities, *endings.categories})
+    activity = draft.steps["activity"].cat.set_categories(names).mask(renamed, ending.cat.set_categories(names))
+    left = ending.isin(options.left).where(ending.notna()).astype(float).groupby(draft.case).first()
+    return replace(draft, steps=draft.steps.assign(activity=activity), cases=draft.cases.assign(left=left))
+
+
+def _without_calls(draft: Draft, options: LogOptions, ledger: Ledger) -> Draft:
+    """For someone who left unseen, the time of being seen is only when they were called."""
+    left = draft.cases_with(draft.is_any(options.left))
+    if "left" in draft.cases:
+        left |= draft.cases["left"].eq(1).to_numpy()
+    calls = left[draft.case] & draft.is_any(options.seen) & ~draft.first
+    return draft.without(calls, ledger, "is being seen, in a visit that left unseen")
+
+
+def _with_known_arrivals(draft: Draft, options: LogOptions, ledger: Ledger) -> Draft:
+    """With the first column blank, a visit begins at its next time, unless that is already being seen or later."""
+    seen = [at for at, name in enumerate(draft.columns) if name in options.seen and at > 0]
+    early_columns = draft.columns[: min(seen, default=len(draft.columns) - 1)]
+    arrived = draft.cases_with(draft.is_any(draft.columns[:1]))
+    began = arrived | draft.cases_with(draft.is_any(early_columns) & ~draft.steps["ends"].to_numpy())
+    text = f'Visits with no time in "{draft.columns[0]}", which begin at their earliest time'
+    ledger.note(draft.in_rows((began & ~arrived)[draft.case], ledger), text)
+    return draft.withdraw("began", ~began)
