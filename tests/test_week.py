@@ -53,6 +53,12 @@ def test_every_set_of_days_reads_back_as_it_was_written():
     [
         ("8:00\u201416:00", [(8, 16)]),
         ("9am to 5pm", [(9, 17)]),
+        ("22:00-6:00", [(22, 30)]),
+        ("09:00-05:00", [(9, 29)]),
+        ("10:00-02:00", [(10, 26)]),
+        ("9am-5am", [(9, 29)]),
+        ("8:00-0:00", [(8, 24)]),
+        ("10:00-midnight", [(10, 24)]),
         ("22-6", [(22, 30)]),
         ("16:00-24:00", [(16, 24)]),
         ("00:00-24:00", [(0, 24)]),
@@ -64,7 +70,13 @@ def test_spans_end_after_they_start(hours, spans):
     assert parse_hours(hours) == tuple((start * HOUR, end * HOUR) for start, end in spans)
 
 
-@pytest.mark.parametrize("hours", ["9-5", "8:30-5", "2-6pm", "9am-5"])
+@pytest.mark.parametrize(
+    "hours",
+    [
+        *("9-5", "8:30-5", "2-6pm", "9am-5", "9:00-5:00", "9.00 to 5.30", "9-5:30", "10:00-6:00", "09:00-5:00"),
+        *("9:00-05:00", "900-500", "9:00:00-5:00:00", "8:00-8:00", "11:00-11:00", "noon-8", "6-midnight", "12:00-1:00"),
+    ],
+)
 def test_a_span_that_may_mean_the_afternoon_is_not_guessed(hours):
     with pytest.raises(InputError, match="24-hour clock"):
         parse_hours(hours)

@@ -23,6 +23,9 @@ _DAY_GROUPS = {
 }
 _TIME_WORDS = {"midnight": 0, "noon": 12 * HOUR, "midday": 12 * HOUR}
 _TIME = re.compile(r"(?P<hour>\d{1,2})(?:[:.h]?(?P<minute>\d\d)(?::00(?:[.,]0+)?)?|h)? ?(?:(?P<half>[ap])\.? ?m?\.?)?")
+_ONE_DIGIT_HOUR = re.compile(r"[1-9]([:.h]?\d\d(:00)?|h)?")
+_TWO_DIGIT_HOUR = re.compile(r"\d\d[:.h]?\d\d")
+_ON_12_HOUR_CLOCK = re.compile(rf"{_ONE_DIGIT_HOUR.pattern}|1[0-2]([:.]?\d\d)?")
 _THROUGH = re.compile(r"\s*(?:[-\u2010-\u2015\u2212]|\b(?:to|through|until)\b)\s*")
 _AND = re.compile(r"[,;|/&+]|\band\b")
 
@@ -48,10 +51,40 @@ def parse_hours(hours: Typed) -> tuple[tuple[int, int], ...]:
 
     A span that does not end later than it starts wraps past midnight, so its end lies beyond one day.
     """
-    spans = tuple(_span(part) for part in _parts(hours))
+    spans = tuple(parse_span(start, end) for start, end in split_spans(hours))
     if not spans:
         raise InputError('no hours are given. Write them like "12:00-20:00", or leave them out for the whole day.')
     return spans
+
+
+def split_spans(hours: Typed) -> list[tuple[str, str]]:
+    """The start and the end of each span, as they are typed."""
+    return [_ends(part) for part in _parts(hours)]
+
+
+def is_span(text: str) -> bool:
+    """Whether the text is one or more spans of hours, even if it leaves the half of the day open."""
+    try:
+        return bool([parse_time(typed) for span in split_spans(text) for typed in span])
+    except InputError:
+        return False
+
+
+def parse_span(start: str, end: str) -> tuple[int, int]:
+    """One span of `parse_hours`, from its two times."""
+    first, last = (parse_time(typed) % DAY for typed in (start, end))
+    if _could_be_afternoon(_tidy(start), _tidy(end), wraps=last <= first):
+        raise InputError(
+            f'"{start}-{end}" could mean morning or afternoon. Use the 24-hour clock, like "09:00-17:00" or '
+            '"22:00-06:00", or give both times am or pm.'
+        )
+    return first, last if last > first else last + DAY
+
+
+def shows_24_hour_clock(text: str) -> bool:
+    """Whether this is a time that nobody writes on the 12-hour clock, such as `07:00` or `19:00`."""
+    match = _TIME.fullmatch(_tidy(text))
+    return match is not None and not match["half"] and (match["hour"][0] == "0" or int(match["hour"]) > 12)
 
 
 def parse_days(days: Typed) -> tuple[int, ...]:
@@ -98,22 +131,23 @@ def _parts(typed: Typed) -> list[str]:
     return [part.strip() for text in texts for part in _AND.split(_tidy(text)) if part.strip()]
 
 
-def _span(text: str) -> tuple[int, int]:
+def _ends(text: str) -> tuple[str, str]:
     ends = _THROUGH.split(text)
     if len(ends) != 2 or not all(ends):
         raise InputError(f'"{text}" is not a span of hours. Give its start and its end, like "12:00-20:00".')
-    start, end = (parse_time(typed) % DAY for typed in ends)
-    if _could_be_afternoon(ends[0], ends[1], wraps=end <= start):
-        raise InputError(f'"{text}" could mean morning or afternoon. Use the 24-hour clock, like "09:00-17:00".')
-    return start, end if end > start else end + DAY
+    return ends[0], ends[1]
 
 
 def _could_be_afternoon(start: str, end: str, wraps: bool) -> bool:
-    """Whether a span such as `9-5` or `2-6pm` leaves the half of the day to the reader."""
-    open_ends = [re.fullmatch(r"([1-9]|1[0-2])([:.]\d\d)?", typed) is not None for typed in (start, end)]
-    if any(re.search(r"[ap]", typed) for typed in (start, end)):
-        return any(open_ends)
-    return wraps and all(open_ends) and end.isdigit()
+    """Whether a span such as `9-5`, `9:00-5:00` or `2-6pm` leaves the half of the day to the reader."""
+    if any(re.search(r"\d ?[ap]", typed) for typed in (start, end)):
+        return any(_ON_12_HOUR_CLOCK.fullmatch(typed) for typed in (start, end))
+    if end == "midnight":
+        return bool(_ON_12_HOUR_CLOCK.fullmatch(start)) and not _TWO_DIGIT_HOUR.fullmatch(start)
+    if not wraps or not all(HOUR <= parse_time(typed) < 13 * HOUR for typed in (start, end)):
+        return False
+    # As in `09:00-05:00`, a leading zero shows the 24-hour clock, but only if the other time is written alike.
+    return bool(_ON_12_HOUR_CLOCK.fullmatch(end) or _ONE_DIGIT_HOUR.fullmatch(start))
 
 
 def _day_range(text: str) -> Iterable[int]:
