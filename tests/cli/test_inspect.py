@@ -25,6 +25,13 @@ def test_json_has_the_counts_kpis_and_pools(flowtwin, inputs, department_frame):
     assert "--roster" in found["fit_command"]
 
 
+def test_each_pool_shows_the_hours_that_its_shifts_add_up_to(flowtwin, inputs):
+    Path("rota.csv").write_text(f"pool,activities,shift,servers\nx,{SEEN},00:00-24:00,3\nx,,09:00-16:30,")
+    command = ("inspect", inputs / "log.csv", "--roster", "rota.csv")
+    assert json.loads(flowtwin(*command, "--json").stdout)["pools"]["x"]["hours_a_week"] == 556.5
+    assert "556.5" in flowtwin(*command).stdout
+
+
 def test_a_broken_row_is_listed_with_its_cell_and_the_next_command_is_last(flowtwin, department_frame):
     broken = department_frame.astype({"timestamp": str})
     broken.iloc[500, broken.columns.get_loc("timestamp")] = "soon"

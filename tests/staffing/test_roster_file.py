@@ -159,7 +159,6 @@ def test_dated_times_in_utc_move_to_the_clock_of_the_log(read):
         (WEEKLY + "x,Triage,Mon-Fri,08:00,2\nx,Triage,Fri-Sun,08:00,1", "row 3: .* row 2 gives it 2"),
         (WEEKLY + "x,Triage,Tue,2025-03-03 08:00,2", "row 2: the date is a Monday"),
         (WEEKLY.replace("days", "when") + "x,Triage,Mon-Fri,08:00,2", 'Name it "days"'),
-        ("pool,activities,from,to,servers\nx,Triage,08:00,16:00,2", "has no end"),
         ("pool,activities,from\nx,Triage,08:00", 'no column "servers"'),
         (HEADER, "no rows"),
     ],

@@ -16,6 +16,7 @@ from flowtwin.report.tables import pools_table
 
 if TYPE_CHECKING:
     from flowtwin.staffing.learning import PoolFindings
+    from flowtwin.staffing.roster import Roster
 
 MOST_LISTED = 100  # for each reason
 MOST_ROWS = 40
@@ -31,20 +32,25 @@ class Findings:
     """`pools` are those of the `roster`. `proposal` is a roster read from the log, perhaps saved as `proposal_file`."""
 
     inspection: Inspection
-    roster: Path | None
+    roster_file: Path | None
+    roster: "Roster | None"
     pools: "dict[str, PoolFindings]"
     proposal: pd.DataFrame | None
     proposal_file: Path | None
 
     @property
     def fit_command(self) -> str:
-        roster = self.roster or self.proposal_file
+        roster = self.roster_file or self.proposal_file
         return self.inspection.fit_command(*(("--roster", str(roster)) if roster else ()))
 
     def as_dict(self) -> dict[str, Any]:
         found = self.inspection.as_dict() | {"fit_command": self.fit_command}
-        if self.pools:
-            pools = json.dumps({name: asdict(pool) for name, pool in self.pools.items()}, default=lambda n: n.item())
+        if self.roster:
+            figures = {
+                pool.name: {"hours_a_week": pool.hours_a_week} | asdict(self.pools[pool.name])
+                for pool in self.roster.pools
+            }
+            pools = json.dumps(figures, default=lambda number: number.item())
             found["pools"] = json.loads(pools, parse_constant=lambda _: None)  # JSON has no NaN.
         if self.proposal is not None:
             found["proposed_roster"] = self.proposal.to_dict("records")
@@ -62,8 +68,8 @@ def show_findings(findings: Findings) -> None:
         )
     bullets(f"Cases that count in the census only: {len(found.partial_cases):,}", _by_reason(found.partial_cases))
     bullets("Gaps in the extract", (f"{start} to {end}" for start, end in found.gaps))
-    if findings.pools:
-        _show_pools(findings.pools)
+    if findings.roster:
+        _show_pools(findings.pools, findings.roster)
     if findings.proposal is not None:
         _show_proposal(findings.proposal, findings.proposal_file)
     bullets("Notes", found.notes)
@@ -106,8 +112,8 @@ def _by_reason(entries: Sequence[SetAside]) -> Iterator[str]:
         yield f"{reason} ({len(own):,}): {', '.join(own[:MOST_LISTED])}{more}"
 
 
-def _show_pools(pools: "dict[str, PoolFindings]") -> None:
-    shown = pools_table(pools)
+def _show_pools(pools: "dict[str, PoolFindings]", roster: "Roster") -> None:
+    shown = pools_table(pools, roster)
     table(shown.header, shown.rows)
     bullets("The log contradicts the roster", (str(found) for pool in pools.values() for found in pool.contradictions))
 

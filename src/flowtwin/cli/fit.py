@@ -115,8 +115,8 @@ def _show(twin: "Twin", out: Path) -> None:
     from flowtwin.report.tables import pools_table
 
     say(f"Fitted {twin.learner.name} to {twin.record.cases:,} cases of {twin.record.source}.")
-    if twin.record.pools:
-        show_table(pools_table(twin.record.pools))
+    if twin.roster:
+        show_table(pools_table(twin.record.pools, twin.roster))
     show_validation(twin.validation)
     bullets("Notes", twin.record.notes)
     say(f"\nTwin: {out}\nNext: flowtwin run {shlex.quote(str(out))} SCENARIO.toml --out results")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from flowtwin.logs import EventLog
     from flowtwin.staffing.learning import PoolFindings
+    from flowtwin.staffing.roster import Roster
 
 EXAMPLES = examples(
     "flowtwin inspect visits.csv",
@@ -38,7 +39,7 @@ def inspect(
     """Show how a log is read. Start here.
 
     Shows the columns used, the KPIs, what was set aside and why, and the `fit` command to run next. With a
-    --roster, it adds each pool's waits and service times, and where the log contradicts the roster.
+    --roster, it adds each pool's hours a week, waits and service times, and where the log contradicts the roster.
     """
     from flowtwin.cli.findings import Findings, show_findings
     from flowtwin.logs import inspect_log, write_csv
@@ -47,11 +48,12 @@ def inspect(
         _check_new(propose_roster)
     with shown_progress() as progress:
         events = flags.read(log, progress)
-        pools = _pools(events, roster) if roster else {}
+        staff = _roster(events, roster) if roster else None
+        pools = _pools(events, staff) if staff else {}
         proposal = _proposal(events, asked=bool(propose_roster)) if propose_roster or not roster else None
     if propose_roster and proposal is not None:
         write_csv(proposal, propose_roster)
-    findings = Findings(inspect_log(events), roster, pools, proposal, propose_roster)
+    findings = Findings(inspect_log(events), roster, staff, pools, proposal, propose_roster)
     if as_json:
         print(json.dumps(findings.as_dict(), indent=1, allow_nan=False))
     else:
@@ -65,11 +67,16 @@ def _check_new(file: Path) -> None:
         raise InputError(f"{file} cannot be written, as there is no folder {file.parent}. Give another place.")
 
 
-def _pools(log: "EventLog", roster: Path) -> "dict[str, PoolFindings]":
-    from flowtwin.staffing.learning import study_staffing
+def _roster(log: "EventLog", file: Path) -> "Roster":
     from flowtwin.staffing.roster_file import read_roster
 
-    return study_staffing(log, read_roster(roster, log.activities, log.clock)).pools
+    return read_roster(file, log.activities, log.clock)
+
+
+def _pools(log: "EventLog", roster: "Roster") -> "dict[str, PoolFindings]":
+    from flowtwin.staffing.learning import study_staffing
+
+    return study_staffing(log, roster).pools
 
 
 def _proposal(log: "EventLog", asked: bool) -> "pd.DataFrame | None":

@@ -85,7 +85,7 @@ def pools_section(twin: Twin | None) -> Section:
     if twin is None or twin.roster is None:
         return Section(title, ())
     pools, week = twin.record.pools, roster_frame(twin.roster)
-    blocks: list[Block] = [pools_table(pools)]
+    blocks: list[Block] = [pools_table(pools, twin.roster)]
     for pool in pools.values():
         blocks += [
             Banner(f"The log contradicts the roster for {found}.", warning=True) for found in pool.contradictions

@@ -11,6 +11,7 @@ from flowtwin.simulation.profile import BY_CLASS, Profile
 
 if TYPE_CHECKING:
     from flowtwin.staffing.learning import PoolFindings
+    from flowtwin.staffing.roster import Roster
     from flowtwin.twin.validation import Validation
 
 
@@ -47,11 +48,13 @@ def error_table(validation: "Validation") -> Table:
     )
 
 
-def pools_table(pools: "Mapping[str, PoolFindings]") -> Table:
-    """What was learned of each pool from the log."""
+def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
+    """How each pool's roster was read, and what was learned of it from the log."""
+    hours = {pool.name: pool.hours_a_week for pool in roster.pools}
     rows = [
         (
             name,
+            f"{hours[name]:,.1f}".removesuffix(".0"),
             f"{pool.steps:,}",
             *(
                 Measure("", time_unit(time)).value(time)
@@ -63,7 +66,7 @@ def pools_table(pools: "Mapping[str, PoolFindings]") -> Table:
         for name, pool in pools.items()
     ]
     return Table(
-        ("Pool", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "Starts"),
+        ("Pool", "Hours a week", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "Starts"),
         rows,
         "Turnaround is the time that staff stay busy after a step, with notes, breaks and handovers. Hurry is the most "
         "service time that they save when many wait. Recovered starts are estimated from completions and the roster.",

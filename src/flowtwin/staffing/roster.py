@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.clock import minute_of_week
+from flowtwin.clock import HOUR, minute_of_week
 
 MOST_SERVERS = 10_000
 
@@ -31,6 +31,11 @@ class PoolRoster:
     dated: Shifts | None = None
     dated_until: float = np.inf
     turnaround: float | None = None  # minutes, where the user knows them
+
+    @property
+    def hours_a_week(self) -> float:
+        """The hours that all its servers together are on duty in the (typical) week."""
+        return float(self.week.sum() / HOUR)
 
     def shifts(self, start: float, end: float) -> Shifts:
         """The shifts between two wall-clock minutes: as they were worked where that is known, else the usual week."""

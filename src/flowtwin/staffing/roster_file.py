@@ -1,4 +1,4 @@
-"""Roster files, daily, weekly or dated: read into a `Roster`, and written from one."""
+"""Roster files of totals or of shifts, daily, weekly or dated: read into a `Roster`, and written from one."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,7 +13,9 @@ from flowtwin.logs.names import folded
 from flowtwin.logs.tables import InputTable, frame_table, read_table
 from flowtwin.logs.zones import YEAR
 from flowtwin.staffing.roster import PoolRoster, Roster, Shifts
-from flowtwin.staffing.roster_rows import COLUMNS, Row, read_rows
+from flowtwin.staffing.roster_columns import USUAL_HEADINGS
+from flowtwin.staffing.roster_rows import Row, read_rows
+from flowtwin.staffing.roster_shifts import listed_days, pool_of_dated_shifts, week_of_shifts
 from flowtwin.staffing.typical_week import dated_pool, lists_shifts
 from flowtwin.week import EVERY_DAY, format_days, format_time
 
@@ -26,7 +28,8 @@ def read_roster(source: str | Path | pd.DataFrame, activities: Sequence[str], cl
 
     Dated times with an offset from UTC are moved to the log's `clock`, if it has offsets too. Others stay as written.
     """
-    table = frame_table(source, "the roster") if isinstance(source, pd.DataFrame) else read_table(source, COLUMNS)
+    is_frame = isinstance(source, pd.DataFrame)
+    table = frame_table(source, "the roster") if is_frame else read_table(source, USUAL_HEADINGS)
     if len(table.frame) > MOST_ROWS:
         raise InputError(f"{table.source} has over {MOST_ROWS:,} rows. Keep only those at which the staff change.")
     rows, dated = read_rows(table, activities, clock or Clock())
@@ -36,7 +39,8 @@ def read_roster(source: str | Path | pd.DataFrame, activities: Sequence[str], cl
     by_pool: dict[str, list[Row]] = {}
     for row in rows:
         by_pool.setdefault(folded(row.pool), []).append(row)
-    return Roster(tuple(_pool(own, table, dated) for own in by_pool.values()), table.source)
+    days = listed_days(rows) if dated else None
+    return Roster(tuple(_pool(own, table, days) for own in by_pool.values()), table.source)
 
 
 def roster_frame(roster: Roster) -> pd.DataFrame:
@@ -56,15 +60,20 @@ def roster_frame(roster: Roster) -> pd.DataFrame:
     return frame.drop(columns="days") if frame["days"].eq(format_days(EVERY_DAY)).all() else frame
 
 
-def _pool(rows: list[Row], table: InputTable, dated: bool) -> PoolRoster:
+def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
+    """`days` are those that a dated roster lists."""
     name, activities = rows[0].pool, _activities(rows, table)
     this_pool = f'{table.place(rows[0].number)}: the pool "{name}"'
     if not any(row.servers for row in rows):
         raise InputError(f"{this_pool} is never staffed, so its queue would never move. Give it staff, or remove it.")
-    if not dated:
-        pool = PoolRoster(name, activities, _week(rows, table))
+    are_shifts = rows[0].length > 0
+    if days is None:
+        pool = PoolRoster(name, activities, week_of_shifts(rows) if are_shifts else _week(rows, table))
+    elif are_shifts:
+        _refuse_long_gap(rows, table)
+        pool = pool_of_dated_shifts(name, activities, rows, days)
     else:
-        pool = dated_pool(name, activities, _dated_shifts(rows, table))
+        pool = dated_pool(name, activities, _dated_totals(rows, table))
     if not pool.week.any():
         raise InputError(f"{this_pool} is never staffed in a typical week. Check its rows, or remove it.")
     return pool
@@ -102,7 +111,8 @@ def _changes(starts: Iterable[tuple[int, Row]], table: InputTable) -> dict[int, 
         if other.servers != row.servers:
             raise InputError(
                 f'{table.place(row.number)}: the pool "{row.pool}" has {row.servers} servers from the same time at '
-                f"which row {other.number} gives it {other.servers}. Keep one row, with the total who are on duty."
+                f"which row {other.number} gives it {other.servers}. Keep one row, with the total who are on duty, "
+                'or add a column "to" if the rows are shifts.'
             )
     return changes
 
@@ -128,23 +138,37 @@ def _week(rows: list[Row], table: InputTable) -> Ints:
     return week
 
 
-def _dated_shifts(rows: list[Row], table: InputTable) -> Shifts:
-    changes = _changes(((row.minute, row) for row in rows), table)
-    shifts = _shifts(changes)
-    gaps = np.diff(shifts.starts)
-    if lists_shifts(shifts.starts) and gaps.max() > YEAR / 2:
-        before, after = (changes[int(start)].number for start in shifts.starts[gaps.argmax() :][:2])
-        raise InputError(
-            f'{table.place(after)}: the pool "{rows[0].pool}" has no row in the {gaps.max() / DAY:,.0f} days since '
-            f"row {before}. Check the dates of both, or add rows for the shifts between them."
-        )
+def _dated_totals(rows: list[Row], table: InputTable) -> Shifts:
+    shifts = _shifts(_changes(((row.minute, row) for row in rows), table))
+    if lists_shifts(shifts.starts):
+        _refuse_long_gap(rows, table)
     return shifts
 
 
+def _refuse_long_gap(rows: list[Row], table: InputTable) -> None:
+    before, *later = sorted(rows, key=lambda row: row.minute)
+    for row in later:
+        gap = row.minute - before.minute - before.length
+        if gap > YEAR / 2:
+            raise InputError(
+                f'{table.place(row.number)}: the pool "{row.pool}" has no row in the {gap / DAY:,.0f} days since '
+                f"row {before.number}. Check the dates of both, or add rows for the shifts between them."
+            )
+        before = max(before, row, key=lambda row: row.minute + row.length)
+
+
 def _check_dates(rows: list[Row], table: InputTable) -> None:
-    first, last = min(rows, key=lambda row: row.minute), max(rows, key=lambda row: row.minute)
-    if last.minute - first.minute > MOST_YEARS * YEAR:
+    first = min(rows, key=lambda row: row.minute)
+    last = max(rows, key=lambda row: row.minute + row.length)
+    if last.minute + last.length - first.minute > MOST_YEARS * YEAR:
         raise InputError(f"{table.place(last.number)} is over {MOST_YEARS} years after row {first.number}. Check both.")
+    usual_length = np.median([row.length for row in rows])
+    for row in rows:
+        if usual_length <= DAY and row.length > WEEK:
+            raise InputError(
+                f"{table.place(row.number)}: the shift lasts {row.length / DAY:,.0f} days, while most last a day or "
+                "less. Check its dates, or give each day its own row."
+            )
     weekdays = minute_of_week(np.array([row.minute for row in rows], dtype=float)) // DAY
     for row, weekday in zip(rows, weekdays.tolist(), strict=True):
         if row.days and weekday not in row.days:

@@ -12,18 +12,24 @@ HOURS_TOLERANCE = 0.01
 
 
 def dated_pool(name: str, activities: tuple[str, ...], dated: Shifts) -> PoolRoster:
-    """A pool with its typical week."""
+    """A pool with its typical week, from the totals that were on duty."""
     first, last = dated.starts[0], dated.starts[-1]
     if not lists_shifts(dated.starts):
         # Rows that are weeks apart are standing changes, and the last one stays in force.
         minutes = np.arange(np.floor(last), np.floor(last) + WEEK)
         return PoolRoster(name, activities, whole_servers(usual_staff(dated.at(minutes), minutes[0])), dated)
     until = (last // DAY + 1) * DAY
-    minutes = np.arange(np.floor(first), last if last - first >= WEEK else until)
     # Among shifts, a row that holds for over a week is a hole in the export, and says nothing of the usual staff.
-    known = Shifts(dated.starts, np.where(np.diff(dated.starts, append=until) > WEEK, -1, dated.servers)).at(minutes)
-    week = whole_servers(usual_staff(_as_lately(np.where(known < 0, np.nan, known)), minutes[0]))
+    known = Shifts(dated.starts, np.where(np.diff(dated.starts, append=until) > WEEK, -1, dated.servers))
+    week = typical_week(known, last if last - first >= WEEK else until)
     return PoolRoster(name, activities, week, dated, float(until))
+
+
+def typical_week(worked: Shifts, until: float) -> Ints:
+    """The usual staff in each minute of the week. Negative servers mark the times at which they are unknown."""
+    minutes = np.arange(np.floor(worked.starts[0]), until)
+    staff = worked.at(minutes)
+    return whole_servers(usual_staff(_as_lately(np.where(staff < 0, np.nan, staff)), minutes[0]))
 
 
 def _as_lately(staff: Floats) -> Floats:
