@@ -17,6 +17,7 @@ from flowtwin.logs.names import EMPTY_ID
 from flowtwin.logs.tables import InputTable, frame_table
 
 CASE_KEY = "case:concept:name"
+_TRUE = ("true", "1")  # as XML Schema spells it
 _QUIET = {"show_progress_bar": False}
 
 
@@ -26,18 +27,40 @@ def is_xes(data: bytes) -> bool:
 
 def read_xes(data: bytes, source: str) -> tuple[InputTable, list[str]]:
     """The events of an XES document, and the names of its traces that have none."""
-    check_rows(data.count(b"<event"), source)
-    # pm4py turns dates into UTC and drops their offsets. As strings they keep the local clock.
-    data = re.sub(rb"<(/?)date\b", rb"<\1string", data)
     with _quiet():
-        from lxml.etree import XMLSyntaxError
         from pm4py.objects.log.importer.xes.variants import iterparse
 
         try:
-            traces = iterparse.import_from_string(data, _QUIET)
-        except (XMLSyntaxError, SyntaxError, AttributeError, KeyError, TypeError) as error:
+            traces = iterparse.import_from_string(_for_pm4py(data, source), _QUIET)
+        except (SyntaxError, AttributeError, KeyError, TypeError) as error:
             raise InputError(f"{source} cannot be read as XES ({error}). Export it again, or as CSV.") from None
     return trace_table(traces, source)
+
+
+def _for_pm4py(data: bytes, source: str) -> bytes:
+    """The traces of a document, in the forms that pm4py reads right. It takes any encoding for UTF-8."""
+    from lxml import etree
+
+    document = io.BytesIO()
+    document.write(b"<log>")
+    events = 0
+    parser = etree.iterparse(io.BytesIO(data), tag="{*}trace")
+    for _, trace in parser:
+        events += len(trace.findall("{*}event"))
+        check_rows(events, source)
+        # pm4py turns dates into UTC and drops their offsets. As strings they keep the local clock.
+        for date in list(trace.iter("{*}date")):
+            date.tag = "string"
+        for boolean in trace.iter("{*}boolean"):
+            boolean.set("value", str(boolean.get("value", "").strip().lower() in _TRUE))
+        document.write(etree.tostring(trace, encoding="utf-8"))
+        trace.clear()
+    if (stray := parser.root.find("{*}event")) is not None:
+        raise InputError(
+            f"{source}, line {stray.sourceline}: an event is in no trace. Export it with traces, or as CSV."
+        )
+    document.write(b"</log>")
+    return document.getvalue()
 
 
 def trace_table(traces: Any, source: str) -> tuple[InputTable, list[str]]:
@@ -62,9 +85,14 @@ def xes_bytes(frame: pd.DataFrame) -> bytes:
     """An XES document of events that are grouped by case. Columns that begin with `case:` go on the trace."""
     with _quiet():
         from pm4py.objects.log.exporter.xes.variants import etree_xes_exp
-        from pm4py.objects.log.obj import Event, EventLog, Trace
+        from pm4py.objects.log.obj import Event, EventLog, Trace, XESExtension
 
-        log, case_columns = EventLog(), [name for name in frame if name.startswith("case:")]
+        log = EventLog()
+        prefixes = {name.removeprefix("case:").rpartition(":")[0] for name in frame}
+        for extension in XESExtension:
+            if extension.prefix in prefixes:
+                log.extensions[extension.name] = {"prefix": extension.prefix, "uri": extension.uri}
+        case_columns = [name for name in frame if name.startswith("case:")]
         for row in frame.to_dict("records"):
             values = {key: value for key, value in row.items() if not pd.isna(value)}
             shared = {key.removeprefix("case:"): values.pop(key) for key in case_columns if key in values}
