@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from flowtwin.errors import InputError, listing
+from flowtwin.logs.date_system import DAY_ZERO_1900, day_zero
 from flowtwin.logs.delimited import read_delimited
 from flowtwin.logs.files import as_utf8, read_bytes
 from flowtwin.logs.header import column_names
@@ -31,13 +33,14 @@ class InputTable:
 
     Cells of text files and workbooks are text without outer spaces, and empty where blank. Parquet files and
     DataFrames keep their types, which `text` evens out. `damaged` says what is wrong with rows whose cells do not
-    fit the header.
+    fit the header. A date that is a bare number counts the days from `day_zero`.
     """
 
     frame: pd.DataFrame
     source: str
     damaged: Mapping[int, str] = field(default_factory=dict)
     row_word: str = "row"
+    day_zero: date = DAY_ZERO_1900
 
     @property
     def columns(self) -> list[str]:
@@ -91,12 +94,11 @@ def parse_table(data: bytes, source: str, expected: Collection[str] = (), sheet:
     """The table in a file's unpacked content. Rows that do not fit the header are left to the caller."""
     if data.startswith(b"PAR1"):
         return frame_table(_read_parquet(data, source), source)
-    damaged: dict[int, str] = {}
     if data.startswith(_WORKBOOK_MAGIC):
         frame = read_workbook(data, source, expected, sheet)
-    else:
-        data = as_utf8(data, source)
-        frame, damaged = read_delimited(data, source, expected)
+        return InputTable(_without_blank_rows(frame), source, day_zero=day_zero(data))
+    data = as_utf8(data, source)
+    frame, damaged = read_delimited(data, source, expected)
     frame = _without_blank_rows(frame)
     return InputTable(frame, source, {row: why for row, why in damaged.items() if row in frame.index})
 
