@@ -71,7 +71,8 @@ def band_of(level: Floats) -> Ints:
 def _tilt(band: Ints, following: Ints, routes: Floats, weight: Floats) -> Floats:
     """Weights that match each band's count of each route, or ones if the counts are as chance would have them."""
     member, tilt = (band == np.arange(BANDS)[:, None]) * weight, np.ones((BANDS, routes.shape[1]))
-    observed, expected = member @ np.eye(routes.shape[1])[following], member @ routes
+    observed = member @ (following[:, None] == np.arange(routes.shape[1]))
+    expected = member @ routes
     common = expected.sum(axis=0) >= BANDS
     deviance = 2 * (xlogy(observed, observed / expected.clip(1e-9)) - observed + expected)[:, common].sum()
     if common.sum() < 2 or chi2.sf(deviance, (BANDS - 1) * (common.sum() - 1)) > BAND_CHANCE:

@@ -4,11 +4,13 @@ The census moves slowly, so in a short log, or one of long cases, it mostly tell
 heart, and then misleads itself when it runs free. So the crowd has to help in periods that were not fitted to.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata, sem
 
-from flowtwin.arrays import Floats, Ints
+from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.state.census import TOTALS
 from flowtwin.state.features import Encoder
 from flowtwin.state.steps import Steps
@@ -30,7 +32,7 @@ def with_useful_crowd(encoder: Encoder, steps: Steps) -> Encoder:
         rows = np.flatnonzero((steps.activity == activity) & ~np.isnan(steps.minutes))
         rows = rows[:: len(rows) // MOST_STEPS + 1]
         if len(rows) >= PERIODS:
-            previous = steps.activity[rows - 1, None] == np.arange(len(steps.activities) + 1)
+            previous = steps.activity[rows - 1, None] == np.unique(steps.activity[rows - 1])
             inputs = np.hstack([steps.features[rows], previous], dtype=float)
             score = ndtri(rankdata(steps.minutes[rows]) / (len(rows) + 1))
             errors += [_errors(np.delete(inputs, hidden, axis=1), score, period[rows]) for hidden in choices]
@@ -42,9 +44,24 @@ def with_useful_crowd(encoder: Encoder, steps: Steps) -> Encoder:
 def _errors(inputs: Floats, target: Floats, period: Ints) -> list[float]:
     """The squared error in each period of a ridge regression that is fitted to the others."""
     inputs = inputs - inputs.mean(axis=0)
-    gram, moment, errors = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1]), inputs.T @ target, []
-    for each in range(PERIODS):
-        own, truth = inputs[period == each], target[period == each]
-        weights = np.linalg.solve(gram - own.T @ own, moment - own.T @ truth)
-        errors.append(float(((truth - own @ weights) ** 2).sum()))
-    return errors
+    held_out = [period == each for each in range(PERIODS)]
+    predict = _predict_from_rows if len(inputs) < inputs.shape[1] else _predict_from_columns
+    predictions = predict(inputs, target, held_out)
+    return [float(((target[own] - guess) ** 2).sum()) for own, guess in zip(held_out, predictions, strict=True)]
+
+
+def _predict_from_columns(inputs: Floats, target: Floats, held_out: list[Flags]) -> Iterator[Floats]:
+    gram = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1])
+    moment = inputs.T @ target
+    for own in held_out:
+        rows = inputs[own]
+        yield rows @ np.linalg.solve(gram - rows.T @ rows, moment - rows.T @ target[own])
+
+
+def _predict_from_rows(inputs: Floats, target: Floats, held_out: list[Flags]) -> Iterator[Floats]:
+    """The same regression in its dual form. Every activity adds columns, so among many each has far fewer rows."""
+    kernel = inputs @ inputs.T
+    for own in held_out:
+        fitted = kernel[np.ix_(~own, ~own)]
+        weights = np.linalg.solve(fitted + RIDGE * np.eye(len(fitted)), target[~own])
+        yield kernel[np.ix_(own, ~own)] @ weights
