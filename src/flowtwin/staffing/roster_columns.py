@@ -14,19 +14,24 @@ LAYOUT = 'A roster has the columns pool, activities and from, with "to" for a li
 
 _START = "from|start(s|ing)?|begin(s|ning)?|on|in|opens?"
 _END = "to|till?|until|thro?u(gh)?|end(s|ing)?|finish(es|ing)?|stops?|off|out|clos(es?|ing)"
-_FILLER = "(shifts?|duty|work(ing)?|rota|rostered|scheduled|planned|clock|local|datetime|times?|hours?|hr|at|of)*"
+_FILLER = (
+    "(shifts?|duty|work(ing)?|rota|rostered|scheduled|planned|clock|local|datetime|times?|hours?|hr|at|of|hhmm|24h)*"
+)
 _SPAN_HEADING = f"{_FILLER}(span|period|slot|when|schedule|range|opening(hours|times)|fromto|startend)?"
 _DAY_HEADINGS = ("days", "day", "weekdays", "weekday", "day of week", "days of week", "day of the week")
 _SERVER_HEADINGS = ("servers", "headcount", "staff count", "number of staff", "count", "quantity", "qty")
 
+_END_STEM = re.compile(r"^(end|fin|stop|until|till|bis|hasta|eind|slut)|(ende|endtime|finish|stop|until)$")
+_ROTATION_WORD = "week|wk|rotation|cycle|month|season"
 _LENGTH_WORD = "hours|hrs|duration|length|minutes|mins"
 _AUDIT_WORD = "created|updated|modified|changed|edited|exported|printed|published|approved"
 _NUMBERED_WORD = "id|unnamed|index|row|line|code|shift|post|grade|band|week|month|year|cost|rate|pay|break|phone|bleep"
 _HAS_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d|\d{5}|[a-z]{3}.*\d|\d.*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
-_LOOKS_TIMED = re.compile(
-    r"(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{2,4})\b.*|\d{4}-\d\d-\d\dt.*"
-    r"|(.* )?(\d\d?[:h]\d\d(:\d\d)?|\d\d?(:\d\d){0,2} ?[ap]\.?m\.?)|([01]\d|2[0-4])\.?[0134][05]|[1-9]\.?[03]0"
-)
+_DATE = r"(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{2,4})(?!\d).*"
+_WITH_TIME = r".*\b(\d\d?[:h]\d\d|\d\d? ?[ap]\.?m)\b.*"
+_BARE_TIME = r"([01]\d|2[0-4])\.?[0134][05]|[1-9]\.?[03]0|0[.,]\d{3,}"  # 1500, 7.30 or a fraction of a day
+_LOOKS_TIMED = re.compile(f"{_DATE}|{_WITH_TIME}|{_BARE_TIME}")
+_LABELLED = re.compile(r"[^\W\d][^(]*\((.+)\)|[^\W\d]\D*[ :](\d.+)")
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,12 @@ def has_date(cell: str) -> bool:
     return _HAS_DATE.search(folded(cell)) is not None
 
 
+def without_label(cell: str) -> str:
+    """The span in `Early (07:00-15:00)` or `Early 07:00-15:00`. Any other cell stays as it is."""
+    match = None if is_span(cell) else _LABELLED.fullmatch(cell)
+    return match[1] or match[2] if match and is_span(match[1] or match[2]) else cell
+
+
 def _headed(table: InputTable, pattern: str, meaning: str, besides: str | None = None) -> str | None:
     found = [name for name in table.columns if name != besides and re.fullmatch(pattern, column_key(name))]
     if len(found) > 1:
@@ -95,7 +106,7 @@ def _headed(table: InputTable, pattern: str, meaning: str, besides: str | None =
 def _span_column(table: InputTable) -> str | None:
     pattern = f"{_SPAN_HEADING}|{_FILLER}({_START}){_FILLER}"
     headed = [name for name in table.columns if re.fullmatch(pattern, column_key(name))]
-    found = [name for name in headed if any(map(is_span, _cells(table, name)))]
+    found = [name for name in headed if any(is_span(without_label(cell)) for cell in _cells(table, name))]
     if len(found) > 1:
         raise InputError(f"{table.source}: each of the columns {listing(found)} holds hours of shifts. Keep one.")
     return table.find(*found)
@@ -113,6 +124,8 @@ def _check_is_note(table: InputTable, column: str, columns: RosterColumns) -> No
         raise InputError(f'{table.source} has weekdays in the column "{column}". Name it "days", or remove it.')
     if _are_days([column]) and _cells(table, column):
         raise InputError(f'{place} is for certain days. Give those their own rows, with a column "days".')
+    if _has_word(column, _ROTATION_WORD) and not _has_word(column, _LENGTH_WORD) and _rotates(table, column, columns):
+        raise InputError(f'{place} seems to make the rows take turns. Give each its "date", or keep one week.')
     if _may_be_timing(table, column, has_end=bool(columns.end or columns.span)):
         raise InputError(
             f'{place} seems to say when staff work, but its heading is not known. Give the start of a shift as "from", '
@@ -122,11 +135,17 @@ def _check_is_note(table: InputTable, column: str, columns: RosterColumns) -> No
         raise InputError(f'{place} may be the number of staff. Name it "servers", or add a column "servers".')
 
 
+def _rotates(table: InputTable, column: str, columns: RosterColumns) -> bool:
+    """Without dates, the shifts of a first and a second week would be added up."""
+    is_dated = columns.date or (columns.start and _mostly(table, columns.start, has_date))
+    return not is_dated and len(_cells(table, column)) > 1
+
+
 def _may_be_timing(table: InputTable, column: str, has_end: bool) -> bool:
     if _has_word(column, _AUDIT_WORD):
         return False
     is_numeric = _mostly(table, column, lambda cell: cell[0].isdigit())
-    if is_numeric and _has_word(column, _END):
+    if is_numeric and (_has_word(column, _END) or _END_STEM.search(column_key(column))):
         return True
     if has_end and (_has_word(column, _LENGTH_WORD) or re.fullmatch(_SPAN_HEADING, column_key(column))):
         return False  # It repeats what the start and the end say.
@@ -140,7 +159,7 @@ def _may_be_timing(table: InputTable, column: str, has_end: bool) -> bool:
 def _may_be_servers(table: InputTable, column: str) -> bool:
     if _has_word(column, f"{_NUMBERED_WORD}|{_LENGTH_WORD}") and not _has_word(column, "per|staff"):
         return False
-    return not _has_word(column, "id") and _mostly(table, column, lambda cell: _is_number(cell) and len(cell) < 5)
+    return not _has_word(column, "id") and _mostly(table, column, lambda cell: _is_number(cell) and len(cell) < 4)
 
 
 def _is_number(cell: str) -> bool:

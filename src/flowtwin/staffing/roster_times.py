@@ -1,6 +1,7 @@
 """When each row of a roster holds: its start and, in a list of shifts, its end."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from flowtwin.clock import DAY, HOUR, Clock
 from flowtwin.errors import InputError
 from flowtwin.logs.tables import InputTable
 from flowtwin.logs.times import parse_times
-from flowtwin.staffing.roster_columns import RosterColumns, has_date
+from flowtwin.staffing.roster_columns import RosterColumns, has_date, without_label
 from flowtwin.week import format_time, is_span, parse_span, parse_time, shows_24_hour_clock, split_spans
 
 LAST_MINUTE = DAY - 1  # Programs that cannot write 24:00 end the day at 23:59.
@@ -90,7 +91,7 @@ def _clock_texts(table: InputTable, column: str) -> list[str]:
 
 def _spans(table: InputTable, column: str) -> list[_Typed]:
     spans = []
-    for row, cell in table.text(column).items():
+    for row, cell in table.text(column).map(without_label).items():
         if not is_span(cell):
             raise InputError(
                 f'{table.place(row)}: "{cell}" in the column "{column}" is not a span of hours, as other rows have. '
@@ -134,11 +135,14 @@ def _dated_spans(table: InputTable, cells: list[str]) -> list[_Typed]:
 
 
 def _could_be_offsets(matches: list[re.Match[str]]) -> bool:
-    """The offsets of one place differ only by summer time."""
     if not all(match["through"] in ("-", " -") and re.fullmatch(r"\d\d:\d\d", match["end"]) for match in matches):
         return False
-    minutes = [int(match["end"][:2]) * HOUR + int(match["end"][3:]) for match in matches]
-    return max(minutes) <= WESTMOST_OFFSET and max(minutes) - min(minutes) <= HOUR
+    return _are_offsets_of_one_place([int(match["end"][:2]) * HOUR + int(match["end"][3:]) for match in matches])
+
+
+def _are_offsets_of_one_place(behind_utc: Sequence[float]) -> bool:
+    """Those differ only by summer time."""
+    return max(behind_utc) <= WESTMOST_OFFSET and max(behind_utc) - min(behind_utc) <= HOUR
 
 
 class _Calendar:
@@ -222,6 +226,13 @@ def _wall_minutes(table: InputTable, cells: list[tuple[int, str]], clock: Clock)
     rows, texts = zip(*cells, strict=True)
     frame = pd.DataFrame({"time": texts}, index=pd.Index(rows))
     (times,), _ = parse_times(replace(table, frame=frame), ["time"])
+    behind_utc = -times.offset[times.offset < 0]
+    if len(behind_utc) and not _are_offsets_of_one_place(behind_utc.tolist()):
+        position = int(np.nanargmin(times.offset))
+        raise InputError(
+            f'{table.place(rows[position])}: "{texts[position]}" seems to end in the end of a shift. Put that in a '
+            'column "to", or write it like 2025-03-14 07:00-15:00.'
+        )
     converted = clock.wall(times.wall - np.nan_to_num(times.offset))
     wall = np.where(clock.aware & ~np.isnan(times.offset), converted, times.wall)
     return {text: round(minute) for text, minute in zip(texts, wall.tolist(), strict=True) if np.isfinite(minute)}
