@@ -1,5 +1,6 @@
 """Dates with times, as exports spell them, read as minutes on the wall clock."""
 
+import datetime
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -25,7 +26,6 @@ _PARTS = (
     r"(?:[.,](?P<fraction>\d+))? ?(?P<half>[ap]\.?m\.?)? ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)?)?$"
 )
 _UNPUNCTUATED = r"^(\d{8}|\d+[-/.]\d+[-/.]\d+[ T])[ T]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
-_SPREADSHEET_DAYS_TO_1970 = 25_569
 # Databases write "no time" as the first or last day that they can store.
 _EARLIEST, _LATEST = (
     float(np.datetime64(day).astype("M8[m]").astype(np.int64)) for day in ("1905-01-01", "2250-01-01")
@@ -114,7 +114,7 @@ def _parse_column(table: InputTable, column: str) -> Times | _Cells:
         return typed
     cells = pa.array(table.text(column))
     text = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
-    return _iso(text) or _split(text)
+    return _iso(text) or _split(text, table.day_zero)
 
 
 def _minutes(times: pd.Series) -> Floats:
@@ -154,8 +154,9 @@ def _offset(zone: str) -> float:
     return (int(match[2]) * HOUR + int(match[3] or 0)) * (-1 if match[1] == "-" else 1)
 
 
-def _split(text: pa.ChunkedArray) -> _Cells:
-    text = pc.replace_substring_regex(_numbers_spelled_out(text), r"[\s\x{a0}\x{202f}]{2,}|[\n\r\t\x{a0}\x{202f}]", " ")
+def _split(text: pa.ChunkedArray, day_zero: datetime.date) -> _Cells:
+    text = _numbers_spelled_out(text, day_zero)
+    text = pc.replace_substring_regex(text, r"[\s\x{a0}\x{202f}]{2,}|[\n\r\t\x{a0}\x{202f}]", " ")
     if not pc.all(pc.match_substring(text, ":")).as_py():
         # Without a time after it, 14.03.25 would be taken for one.
         text = pc.replace_substring_regex(text, r"^(\d+\.\d+\.\d+)$", r"\1 00:00")
@@ -170,7 +171,7 @@ def _split(text: pa.ChunkedArray) -> _Cells:
     return _Cells(dates.to_pylist(), codes, np.where(timed, minutes, 0.0), _each_distinct(zone, _offset), timed)
 
 
-def _numbers_spelled_out(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _numbers_spelled_out(text: pa.ChunkedArray, day_zero: datetime.date) -> pa.ChunkedArray:
     """Spreadsheet day numbers, and seconds or milliseconds since 1970 in UTC, as ISO text."""
     numeric = pc.match_substring_regex(text, r"^([2-7]\d{4}|1\d{9}|1\d{12})([.,]\d+)?$")
     if not pc.any(numeric).as_py():
@@ -178,7 +179,8 @@ def _numbers_spelled_out(text: pa.ChunkedArray) -> pa.ChunkedArray:
     numbers = pc.cast(pc.replace_substring(pc.if_else(numeric, text, "0"), ",", "."), pa.float64()).to_numpy()
     serial = numbers < 1e5
     since_1970 = np.where(numbers < 1e11, numbers * 1000, numbers)
-    milliseconds = np.where(serial, np.round((numbers - _SPREADSHEET_DAYS_TO_1970) * 86_400) * 1000, since_1970)
+    days_to_1970 = (datetime.date(1970, 1, 1) - day_zero).days
+    milliseconds = np.where(serial, np.round((numbers - days_to_1970) * 86_400) * 1000, since_1970)
     spelled = pc.cast(pa.array(np.round(milliseconds).astype(np.int64), pa.timestamp("ms")), text.type)
     in_utc = pc.binary_join_element_wise(spelled, pa.scalar("Z", text.type), pa.scalar("", text.type))
     return pc.if_else(numeric, pc.if_else(serial, spelled, in_utc), text)
