@@ -12,7 +12,7 @@ from flowtwin.demo import Department
 from flowtwin.outcomes import Settings
 
 LAYERS = [
-    *("errors", "arrays", "clock", "week", "progress", "display", "storage", "output"),
+    *("errors", "arrays", "compiled", "clock", "week", "progress", "display", "storage", "locking", "output"),
     *("logs", "state", "busyness", "arrivals", "staffing", "scenarios", "policies", "simulation"),
     *("outcomes", "live", "twin", "studies", "report", "demo", "api", "cli", "__init__", "__main__"),
 ]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.compiled import compiled
 from flowtwin.progress import Progress
 
 BINS = 24
@@ -94,7 +94,7 @@ def tree_arrays(tree: Any) -> tuple[Ints, Floats, Floats]:
     return np.column_stack([np.maximum(tree.feature, 0), tree.children_left, right]), tree.threshold, padded
 
 
-@njit(cache=True)
+@compiled
 def reached_by_bin(features: Floats, roots: Ints, nodes: Ints, thresholds: Floats, reached: Floats) -> Floats:
     """The forest's distribution for one case: the mean over its trees."""
     total = np.zeros(BINS)
@@ -106,7 +106,7 @@ def reached_by_bin(features: Floats, roots: Ints, nodes: Ints, thresholds: Float
     return total / total[-1]
 
 
-@njit(cache=True)
+@compiled
 def _quantiles(
     activity: Ints,
     features: Floats,

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.compiled import compiled
 from flowtwin.state.steps import UNKNOWN, Steps
 
 NONE = -1
@@ -56,7 +56,7 @@ def _count(steps: Steps, order: int, back_off: float) -> Chain:
     return Chain(children, chances.astype(np.float32))
 
 
-@njit(cache=True)
+@compiled
 def _deepest(history: Ints, children: Ints) -> Ints:
     nodes = np.zeros(len(history), np.int64)
     for row in range(len(history)):

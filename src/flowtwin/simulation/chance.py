@@ -3,17 +3,17 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR
+from flowtwin.compiled import compiled
 from flowtwin.state.features import ACTIVITY, CASE, LANE, SLOT, STEP, WALL
 
 POLICY, ROUTE, RADIUS, ANGLE, PATIENCE, TURNAROUND = range(6)
 PURPOSES = 8
 
 
-@njit(cache=True)
+@compiled
 def bits(key: int, step: int, purpose: int) -> int:
     """53 bits of the SplitMix64 stream that starts at `key`."""
     z = np.uint64(key) + np.uint64(step * PURPOSES + purpose + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -22,25 +22,25 @@ def bits(key: int, step: int, purpose: int) -> int:
     return int(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)))
 
 
-@njit(cache=True)
+@compiled
 def uniform(key: int, step: int, purpose: int) -> float:
     return (bits(key, step, purpose) + 0.5) / (2.0**53 + 2)
 
 
-@njit(cache=True)
+@compiled
 def uniforms(keys: Ints, activity: int, purpose: int) -> Floats:
     """One draw for each patient at this activity, however often they come to it."""
     return np.array([uniform(key, activity, purpose) for key in keys])
 
 
-@njit(cache=True)
+@compiled
 def addresses(entries: Floats, keys: Ints) -> tuple[Ints, Ints, Ints]:
     """The activity, slot and seed of each entry's observation."""
     seeds = np.array([bits(keys[int(entry[CASE])], int(entry[STEP]), POLICY) for entry in entries])
     return entries[:, ACTIVITY].astype(np.int64), entries[:, SLOT].astype(np.int64), seeds
 
 
-@njit(cache=True)
+@compiled
 def choose(chances: Floats, weights: Floats, draw: float) -> int:
     """A route, in proportion to chance times weight; by weight alone if the policy offers only barred routes."""
     total = 0.0
@@ -57,14 +57,14 @@ def choose(chances: Floats, weights: Floats, draw: float) -> int:
     return chosen
 
 
-@njit(cache=True)
+@compiled
 def interpolate(level: float, levels: Floats, quantiles: Floats) -> float:
     upper = min(max(int(np.searchsorted(levels, level)), 1), len(levels) - 1)
     share = (level - levels[upper - 1]) / (levels[upper] - levels[upper - 1])
     return quantiles[upper - 1] + share * (quantiles[upper] - quantiles[upper - 1])
 
 
-@njit(cache=True)
+@compiled
 def decide(
     entries: Floats,
     routes: Floats,

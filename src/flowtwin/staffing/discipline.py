@@ -7,11 +7,11 @@ first served; a huge one is strict priority; between them, priority grows with w
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.compiled import compiled
 from flowtwin.staffing.work import Work
 
 LAPSE = 0.02  # The share of choices that follow no rule, so that a few wrongly recovered ones cannot bend it.
@@ -102,7 +102,7 @@ def _loss(weights: Floats, design: Floats) -> tuple[float, Floats]:
     return float(PENALTY / 2 * weights @ weights - np.log(chance).sum()), gradient
 
 
-@njit(cache=True)
+@compiled
 def _pairs(ready: Floats, start: Floats, order: Ints, uniform: Floats) -> tuple[Ints, Ints]:
     """For each start, a few of the steps that were waiting then."""
     taken, passed = np.empty(uniform.size, np.int64), np.empty(uniform.size, np.int64)

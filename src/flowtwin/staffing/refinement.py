@@ -7,10 +7,10 @@ learned service times and discipline make that likely (Metropolis), and both are
 import math
 
 import numpy as np
-from numba import njit
 from scipy.ndimage import gaussian_filter1d
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.compiled import compiled
 from flowtwin.staffing.discipline import LAPSE, Discipline, learn_discipline
 from flowtwin.staffing.work import LEAST_CLASS_MEAN, Work
 
@@ -52,7 +52,7 @@ def _log_density(ratio: Floats, weight: Floats) -> Floats:
     return np.log((gaussian_filter1d(counts, width) + 0.1) / (np.arange(BINS) + 0.5))
 
 
-@njit(cache=True)
+@compiled
 def _log_service(minutes: float, mean: float, density: Floats) -> float:
     """The log density of a service time, between the two nearest bins."""
     place = min(max(math.sqrt(minutes / mean) * BINS / WIDEST - 0.5, 0.0), BINS - 1.001)
@@ -60,13 +60,13 @@ def _log_service(minutes: float, mean: float, density: Floats) -> float:
     return density[low] + (place - low) * (density[low + 1] - density[low])
 
 
-@njit(cache=True)
+@compiled
 def _log_first(lead: float) -> float:
     """The log chance that a step with this lead in log odds is taken before the other."""
     return math.log(LAPSE / 2 + (1 - LAPSE) * (0.5 + 0.5 * math.tanh(lead / 2)))
 
 
-@njit(cache=True)
+@compiled
 def _trade(
     slots: Floats,
     holder: Ints,

@@ -3,12 +3,12 @@
 from heapq import heappop, heappush
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.compiled import compiled
 
 
-@njit(cache=True)
+@compiled
 def sweep_starts(
     ready: Floats, done: Floats, shift_starts: Floats, servers: Ints, turnaround: float
 ) -> tuple[Floats, Floats]:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from heapq import heappop, heappush
 
 import numpy as np
-from numba import njit
 from scipy.stats import rankdata
 
 from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.compiled import compiled
 from flowtwin.staffing.queues import Queue, Turnaround
 from flowtwin.staffing.work import LEAST_CLASS_MEAN, QUIET, Work
 
@@ -68,7 +68,7 @@ def _replay(work: Work, service: Floats, means: Floats, queue: Queue, rng: np.ra
     return float(np.interp(observed, overlap, VARIATIONS)), float(np.interp(observed, overlap, excess))
 
 
-@njit(cache=True)
+@compiled
 def _serve(ready: Floats, rank: Floats, busy: Floats, shift_starts: Floats, servers: Ints) -> Floats:
     """The starts of a queue in which nobody gives up. After the last shift, one server at least stays on."""
     start, waiting, free_at = np.empty(len(ready)), [(np.inf, -1)], [np.inf]

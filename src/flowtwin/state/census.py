@@ -11,9 +11,9 @@ not record, therefore changes nothing.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.compiled import compiled
 
 TERMS = 6  # The first does not decay, and so is the count.
 NOWHERE = -1
@@ -54,7 +54,7 @@ def empty_census(lanes: int, groups: int) -> tuple[Floats, Floats]:
     return np.zeros((lanes, 2, groups + 1, TERMS)), np.full(lanes, -1e18)
 
 
-@njit(cache=True)
+@compiled
 def advance(sums: Floats, rates: Floats, minutes: float) -> None:
     """Let time pass, which makes the last moment's changes visible."""
     for term in range(TERMS):
@@ -64,7 +64,7 @@ def advance(sums: Floats, rates: Floats, minutes: float) -> None:
             sums[PENDING, group, term] = 0.0
 
 
-@njit(cache=True)
+@compiled
 def move(sums: Floats, rates: Floats, source: int, age: float, target: int) -> None:
     """Move a case that has been in `source` for `age` minutes. It arrives from, and departs to, `NOWHERE`."""
     for term in range(TERMS):
@@ -76,7 +76,7 @@ def move(sums: Floats, rates: Floats, source: int, age: float, target: int) -> N
             sums[PENDING, target, term] += 1.0
 
 
-@njit(cache=True)
+@compiled
 def read(sums: Floats, weights: Floats, out: Floats) -> None:
     """Write the total census, recent arrivals over two spans, the census by group and the workload by group."""
     groups = len(weights)

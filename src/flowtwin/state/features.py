@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import DAY, DAY_NAMES, FIRST_MONDAY
+from flowtwin.compiled import compiled
 from flowtwin.state import census
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.census import Workload
@@ -132,7 +132,7 @@ class Observer:
             _move(*self._census, lane, now, source, since, census.NOWHERE)
 
 
-@njit(cache=True)
+@compiled
 def _move(
     sums: Floats, times: Floats, rates: Floats, lane: int, now: float, source: int, since: float, target: int
 ) -> None:
@@ -142,7 +142,7 @@ def _move(
     census.move(sums[lane], rates, source, now - since, target)
 
 
-@njit(cache=True)
+@compiled
 def _observe(
     entries: Floats, sums: Floats, times: Floats, rates: Floats, weights: Floats, scaling: Floats, static: Floats
 ) -> Floats:
@@ -166,7 +166,7 @@ def _observe(
     return features
 
 
-@njit(cache=True)
+@compiled
 def _clock(wall: float, out: Floats) -> None:
     days = (wall - FIRST_MONDAY) / DAY
     angle = 2 * np.pi * (days - np.floor(days))

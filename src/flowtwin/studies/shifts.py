@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR
+from flowtwin.compiled import compiled
 
 ANNEALING_STEPS = 2500
 STEP_MINUTES = 15
@@ -80,7 +80,7 @@ class ShiftPatterns:
         return moved
 
 
-@njit(cache=True)
+@compiled
 def _mean_queue(cover: Ints, arriving: Floats, serving: float, leaving: float) -> float:
     """Of the birth-and-death queue on its third day, by implicit steps, which are stable at any rate."""
     size = 4 * cover.max() + 80

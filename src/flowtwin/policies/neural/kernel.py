@@ -13,8 +13,8 @@ from flowtwin.policies.neural.primitives import (
     ONE,
     ZERO,
     blocks,
-    compiled,
     exp,
+    fast_math,
     leaky_relu,
     linear,
     product,
@@ -29,7 +29,7 @@ WINDOWS = 1 << 15
 GAUSSIAN = np.random.default_rng(0).standard_normal(2 * WINDOWS, dtype=np.float32)
 
 
-@compiled
+@fast_math
 def embed(activity: Ints, features: Floats, by_activity: Floats, by_feature: Floats) -> Floats:
     """From as many of the last features as `by_feature` has rows."""
     count, inputs = len(by_feature), blocks(len(activity), len(by_feature))
@@ -43,7 +43,7 @@ def embed(activity: Ints, features: Floats, by_activity: Floats, by_feature: Flo
     return leaky_relu(out)
 
 
-@compiled
+@fast_math
 def lstm(observation: Floats, slot: Ints, memory: Floats, at: int, from_input: Floats, from_state: Floats) -> Floats:
     """The new hidden states. A case's hidden state and cell lie in its row of memory, from column `at`."""
     size, hidden = len(from_state), blocks(len(slot), len(from_state))
@@ -63,7 +63,7 @@ def lstm(observation: Floats, slot: Ints, memory: Floats, at: int, from_input: F
     return hidden
 
 
-@compiled
+@fast_math
 def particle_filter(
     observation: Floats,
     slot: Ints,
@@ -109,14 +109,14 @@ def particle_filter(
     return summary
 
 
-@compiled
+@fast_math
 def _add_to_each(gate: Floats, shared: Floats) -> None:
     for p in range(gate.shape[0]):
         for j in range(gate.shape[1]):
             gate[p, j] += shared[j]
 
 
-@compiled
+@fast_math
 def _transition(gates: Floats, old_cell: Floats, gaussian: Floats, moved: Floats) -> None:
     keep_new, keep_old, candidate, show, spread = gates[0], gates[1], gates[2], gates[3], gates[4]
     hidden, cell = moved[0], moved[1]
@@ -128,7 +128,7 @@ def _transition(gates: Floats, old_cell: Floats, gaussian: Floats, moved: Floats
         hidden[j] = sigmoid(show[j]) * tanh(cell[j])
 
 
-@compiled
+@fast_math
 def _reweigh(weight: Floats, hidden: Floats, query: Floats, posterior: Floats) -> None:
     """A case that has just arrived has weights of zero, which the floor makes equal."""
     for p in range(len(weight)):
@@ -145,7 +145,7 @@ def _reweigh(weight: Floats, hidden: Floats, query: Floats, posterior: Floats) -
         posterior[0, p] /= total
 
 
-@compiled
+@fast_math
 def _resample(posterior: Floats, alpha: np.float32, uniform: np.float32, ancestor: Ints, weight: Floats) -> None:
     particles = len(posterior)
     floor = (ONE - alpha) / np.float32(particles)
@@ -161,7 +161,7 @@ def _resample(posterior: Floats, alpha: np.float32, uniform: np.float32, ancesto
         weight[p] /= total
 
 
-@compiled
+@fast_math
 def _weighted_sum(weight: Floats, values: Floats, out: Floats) -> None:
     for p in range(len(weight)):
         share = weight[p]
@@ -169,12 +169,12 @@ def _weighted_sum(weight: Floats, values: Floats, out: Floats) -> None:
             out[j] += share * values[p, j]
 
 
-@compiled
+@fast_math
 def routes(summary: Floats, cases: int, first: Floats, second: Floats) -> Floats:
     return softmax(linear(leaky_relu(linear(summary, first)), second), cases)[:cases]
 
 
-@compiled
+@fast_math
 def validate(chances: Floats, hidden: Floats, routing: Floats, threshold: np.float32) -> None:
     """Remove the routes that the validator finds implausible. Its own favourite always stays."""
     plausible = softmax(linear(hidden, routing), len(chances))
@@ -189,7 +189,7 @@ def validate(chances: Floats, hidden: Floats, routing: Floats, threshold: np.flo
             chances[row, j] /= total
 
 
-@compiled
+@fast_math
 def quantiles(
     summary: Floats,
     activity: Ints,

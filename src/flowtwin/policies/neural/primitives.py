@@ -1,9 +1,11 @@
 """Compiled layers and activations, in a form that runs on the processor's vector units."""
 
+from functools import partial
+
 import numpy as np
-from numba import njit
 
 from flowtwin.arrays import Floats
+from flowtwin.compiled import compiled
 
 # Matrix products round differently at different sizes, so every product has this many rows, whatever the batch.
 BLOCK = 8
@@ -12,10 +14,10 @@ ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
 LEAK = 0.1
 MGF_LIMIT = 8.0  # on the exponent, which keeps the features finite
 
-compiled = njit(cache=True, fastmath=True, error_model="numpy")
+fast_math = partial(compiled, fastmath=True, error_model="numpy")
 
 
-@compiled
+@fast_math
 def tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction, to 1e-5."""
     x = min(max(x, np.float32(-6.3)), np.float32(6.3))
@@ -25,12 +27,12 @@ def tanh(x: np.float32) -> np.float32:
     return x * above / (np.float32(34459425) + s * (np.float32(16216200) + s * below))
 
 
-@compiled
+@fast_math
 def sigmoid(x: np.float32) -> np.float32:
     return HALF + HALF * tanh(HALF * x)
 
 
-@compiled
+@fast_math
 def exp(x: np.float32) -> np.float32:
     """The 32nd power of a short series, to 1e-5 relative between -20 and 20."""
     y = max(x, np.float32(-30.0)) * np.float32(1 / 32)
@@ -41,7 +43,7 @@ def exp(x: np.float32) -> np.float32:
     return series
 
 
-@compiled
+@fast_math
 def softplus(x: np.float32) -> np.float32:
     """With the logarithm as a series in `(e - 1) / (e + 1)`, to 1e-6."""
     small = exp(-abs(x))
@@ -51,13 +53,13 @@ def softplus(x: np.float32) -> np.float32:
     return max(x, ZERO) + z * (np.float32(2.0) + s * (np.float32(2 / 3) + s * series))
 
 
-@compiled
+@fast_math
 def blocks(rows: int, columns: int) -> Floats:
     """Zeros, with the rows rounded up to whole blocks."""
     return np.zeros((-(-rows // BLOCK) * BLOCK, columns), np.float32)
 
 
-@compiled
+@fast_math
 def product(inputs: Floats, weights: Floats) -> Floats:
     out = np.empty((len(inputs), weights.shape[1]), np.float32)
     for first in range(0, len(inputs), BLOCK):
@@ -65,7 +67,7 @@ def product(inputs: Floats, weights: Floats) -> Floats:
     return out
 
 
-@compiled
+@fast_math
 def linear(inputs: Floats, layer: Floats) -> Floats:
     """A layer is a matrix with a row for each input, and the bias as its last row."""
     out, bias = product(inputs, layer[:-1]), layer[-1]
@@ -75,7 +77,7 @@ def linear(inputs: Floats, layer: Floats) -> Floats:
     return out
 
 
-@compiled
+@fast_math
 def leaky_relu(values: Floats) -> Floats:
     flat = values.reshape(values.size)
     for j in range(len(flat)):
@@ -83,7 +85,7 @@ def leaky_relu(values: Floats) -> Floats:
     return values
 
 
-@compiled
+@fast_math
 def softmax(values: Floats, rows: int) -> Floats:
     """Of each of the first rows, in place."""
     for row in range(rows):
