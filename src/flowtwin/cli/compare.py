@@ -34,18 +34,20 @@ def compare(
     """Fit every policy to a log, and score them on the same held-out cases."""
     from flowtwin.cli.summaries import show_report_path, show_table
     from flowtwin.output import check_output, output_folder
-    from flowtwin.policies import LEARNERS, learner_named
+    from flowtwin.policies import check_trainable, learner_named
     from flowtwin.report import comparison_page
     from flowtwin.studies import comparison
 
     check_output(out, comparison_page.COMPARISON_FILES, "comparison")
-    learners = [learner_named(name) for name in policy or LEARNERS]
+    learners = [learner_named(name) for name in policy or ()]
+    for learner in learners:
+        check_trainable(learner)
     with shown_progress() as progress:
         events = flags.read(log, progress)
         result = comparison.compare(
             events,
             roster,
-            learners,
+            learners or None,
             holdout=holdout,
             runs=runs,
             trainings=trainings,

@@ -13,7 +13,7 @@ import pandas as pd
 from flowtwin.display import shown
 from flowtwin.errors import MOST_SEED, InputError, SimulationError, within
 from flowtwin.logs import EventLog
-from flowtwin.policies import LEARNERS, Learner, learner_named
+from flowtwin.policies import LEARNERS, Learner, check_trainable, learner_named, obstacle_to_training
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.studies.intervals import crossed_interval, means_along
@@ -94,7 +94,7 @@ class Comparison:
 def compare(
     log: EventLog,
     roster: RosterSource | None = None,
-    policies: Policies = tuple(LEARNERS),
+    policies: Policies | None = None,
     *,
     holdout: float = 0.2,
     runs: int = 10,
@@ -106,9 +106,11 @@ def compare(
     """Fit each policy as `fit` does, from each of `trainings` seeds, and replay the held-out arrivals `runs` times.
 
     Two trainings of one policy can differ as much as two policies do, so one training each would rank their luck.
-    A mapping gives the policies names, to compare several settings of one.
+    A mapping gives the policies names, to compare several settings of one. By default they are the built-in ones that
+    this installation can train.
     """
-    learners = _named(policies)
+    obstacles = _obstacles() if policies is None else {}
+    learners = _named([name for name in LEARNERS if name not in obstacles] if policies is None else policies)
     check_read(log)
     within("--trainings", trainings, 1, MOST_TRAININGS)
     # Each process holds the whole log, so by default there are few.
@@ -127,9 +129,14 @@ def compare(
     if not entries:
         raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
     notes = (*fit_notes(trial.lessons, stay_ratio=1.0), *trial.notes, *entries[0].validation.notes)
+    notes = (*(f"{name} is left out. {obstacle}" for name, obstacle in obstacles.items()), *notes)
     return Comparison(
         log.source, roster.source if roster else None, seed, trainings, runs, tuple(entries), failed, notes
     )
+
+
+def _obstacles() -> dict[str, str]:
+    return {name: obstacle for name in LEARNERS if (obstacle := obstacle_to_training(learner_named(name)))}
 
 
 def _named(policies: Policies) -> dict[str, Learner]:
@@ -142,6 +149,8 @@ def _named(policies: Policies) -> dict[str, Learner]:
             "Name each policy once, and at least one. To compare settings of one policy in Python, give a dictionary "
             'such as {"few": PFLSTM(particles=5), "usual": PFLSTM()}.'
         )
+    for learner in learners:
+        check_trainable(learner)
     return dict(zip(names, learners, strict=True))
 
 

@@ -14,7 +14,7 @@ from flowtwin.errors import InputError, check_seed, listing, within
 from flowtwin.logs import EventLog, read_log
 from flowtwin.logs.kpis import kpis
 from flowtwin.logs.names import folded
-from flowtwin.policies import Learner, learner_named
+from flowtwin.policies import Learner, check_trainable, learner_named
 from flowtwin.policies.tuning import tune
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
@@ -47,6 +47,7 @@ def fit(
 ) -> Twin:
     """Learn a twin from the earlier cases, validate it on the last `holdout` of them, and then learn from all."""
     learner = learner_named(policy) if isinstance(policy, str) else policy
+    check_trainable(learner)
     check_read(log)
     within("--holdout", holdout, 0, 0.5)
     check_seed(seed)
