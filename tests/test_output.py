@@ -1,7 +1,11 @@
+import errno
 import hashlib
 import json
+import subprocess
+import sys
 from itertools import count
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -80,13 +84,46 @@ def test_a_users_file_in_the_way_stops_everything(tmp_path, mine, says):
     assert content(tmp_path) == before
 
 
-def test_results_in_the_folder_of_a_twin_leave_the_twin(tmp_path):
+def test_no_kind_of_output_replaces_a_file_of_another(tmp_path):
     publish(tmp_path, "twin", {"twin.json": "twin"})
-    publish(tmp_path, "validate", {"validation.csv": "1", "report.html": "1"})
-    publish(tmp_path, "run", {"results.csv": "2", "report.html": "2"})
+    publish(tmp_path, "run", {"results.csv": "1", "report.html": "1"})
     with pytest.raises(InputError, match='other output \\("twin"\\)'):
         publish(tmp_path, "outcomes", {"twin.json": "other"})
-    assert content(tmp_path) == {"twin.json": "twin", "validation.csv": "1", "results.csv": "2", "report.html": "2"}
+    with pytest.raises(InputError, match='other output \\("run"\\)'):
+        publish(tmp_path, "forecast", {"forecast.csv": "2", "report.html": "2"})
+    assert content(tmp_path) == {"twin.json": "twin", "results.csv": "1", "report.html": "1"}
+
+
+HOLDER = """
+import sys
+from flowtwin.output import output_folder
+
+with output_folder(sys.argv[1], "run") as staging:
+    (staging / "results.csv").write_text("half")
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_second_writer_is_refused_and_a_killed_one_is_cleared_away(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", HOLDER, tmp_path], stdin=PIPE, stdout=PIPE) as first:
+        first.stdout.readline()
+        with pytest.raises(InputError, match="another flowtwin command"):
+            publish(tmp_path, "run", {"results.csv": "2"})
+        assert "half" in content(tmp_path).values()
+        first.kill()
+    publish(tmp_path, "twin", {"twin.json": "3"})
+    assert sorted(path.name for path in tmp_path.iterdir()) == [MANIFEST, "twin.json"]
+
+
+def test_a_full_disk_names_the_folder_and_leaves_the_earlier_output(tmp_path):
+    def full():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    publish(tmp_path, "run", {"results.csv": "1"})
+    with pytest.raises(InputError, match="Free some space"):
+        publish(tmp_path, "run", {"results.csv": "2"}, full)
+    assert content(tmp_path) == {"results.csv": "1"}
 
 
 @pytest.mark.parametrize("inner", [".", "twin"])

@@ -3,13 +3,13 @@
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
 from flowtwin.errors import InputError
+from flowtwin.locking import check_writable, explained, locked, remove_if_empty, staging_folder
 
 MANIFEST = ".flowtwin.json"
 REPORT = "report.html"
@@ -29,12 +29,9 @@ def check_output(path: str | Path, names: Iterable[str] = (), kind: str | None =
     Names are relative paths, and one with no suffix is a folder. With `kind`, files of other kinds are in the way too.
     """
     folder = Path(path)
-    with _explained(folder):
-        nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
-        if not nearest.is_dir():
-            raise InputError(f"{nearest} is a file, but the output needs a folder there. Give another --out.")
-        with tempfile.TemporaryFile(dir=nearest):
-            written = _read_manifest(folder)
+    check_writable(folder)
+    with explained(folder):
+        written = _read_manifest(folder)
         for name in names:
             if PurePosixPath(name).suffix or not (folder / name).is_dir():
                 _check_free(folder, name, written, kind)
@@ -44,33 +41,17 @@ def check_output(path: str | Path, names: Iterable[str] = (), kind: str | None =
 def output_folder(path: str | Path, kind: str) -> Iterator[Path]:
     """Yield an empty folder to write to. If the block succeeds, its files move to `path`.
 
-    They replace all that earlier output of the same `kind` ("twin", "run") left there. Files of other kinds stay,
-    except a page of the same name. A file that flowtwin did not write, or that has since been edited, always stays.
+    They replace all that earlier output of the same `kind` ("twin", "run") left there. Files of other kinds always
+    stay, and so does a file that flowtwin did not write, or that has since been edited.
     """
     folder = Path(path)
     check_output(folder)
-    with ExitStack() as cleanup:
-        for created in reversed([place for place in (folder, *folder.parents) if not place.exists()]):
-            cleanup.callback(_remove_if_empty, created)
-        with _explained(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            # Inside the folder, so that publishing is renaming within one file system.
-            work = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=".flowtwin-", dir=folder)))
+    with locked(folder), staging_folder(folder) as work:
+        with explained(folder):
             (work / "new").mkdir()
         yield work / "new"
-        with _explained(folder):
+        with explained(folder):
             _publish(work, folder, kind)
-
-
-@contextmanager
-def _explained(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{folder} cannot be written to ({error.strerror}). Close any of its files that are open in another "
-            "program, or give another --out."
-        ) from error
 
 
 def _publish(work: Path, folder: Path, kind: str) -> None:
@@ -99,7 +80,7 @@ def _publish(work: Path, folder: Path, kind: str) -> None:
         _write_manifest(work, folder, kept | new)
         undo.pop_all()
     for emptied in sorted({parent for name in outgoing for parent in Path(name).parents[:-1]}, reverse=True):
-        _remove_if_empty(folder / emptied)
+        remove_if_empty(folder / emptied)
 
 
 def _move(source: Path, target: Path, undo: ExitStack) -> None:
@@ -121,8 +102,11 @@ def _check_free(folder: Path, name: str, written: dict[str, _Written], kind: str
         cause = "flowtwin did not write it"
     elif not _intact(folder, name, written[name]):
         cause = "it has been changed since flowtwin wrote it"
-    elif kind not in (None, written[name].kind) and not name.endswith(".html"):
-        cause = f'it is part of other output ("{written[name].kind}")'
+    elif kind not in (None, written[name].kind):
+        raise InputError(
+            f'{folder / name} would be overwritten, but it is part of other output ("{written[name].kind}"). '
+            "Give another --out."
+        )
     else:
         return
     raise InputError(f"{folder / name} would be overwritten, but {cause}. Move it, or give another --out.")
@@ -159,8 +143,3 @@ def _write_manifest(work: Path, folder: Path, written: dict[str, _Written]) -> N
     files = {name: asdict(entry) for name, entry in sorted(written.items())}
     (work / MANIFEST).write_text(json.dumps({"files": files}, indent=1), encoding="utf-8")
     (work / MANIFEST).replace(folder / MANIFEST)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):  # It holds something, which is reason enough to keep it.
-        folder.rmdir()

@@ -1,8 +1,11 @@
 """The `flowtwin` command, its subcommands, and how each of them ends."""
 
+import logging
 import os
+import signal
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import Annotated, Any, NoReturn
 
@@ -14,6 +17,7 @@ from flowtwin.cli.terminal import say, tell, tolerate_any_text
 from flowtwin.errors import InputError, SimulationError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+SIGNALLED = 128  # plus the signal's number, as shells report it
 EXAMPLES = examples(
     "flowtwin demo",
     "flowtwin inspect visits.csv",
@@ -43,12 +47,18 @@ def flowtwin(
 
 
 def _ending_cleanly(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn each foreseen failure into one message and a status. Any other is a fault, and keeps its traceback."""
+    """Turn each foreseen failure into one message and a status. Any other is a fault, and keeps its traceback.
+
+    The command has its `--out` to itself from the start, so that a second one is refused before its work.
+    """
 
     @wraps(command)
     def guarded(**arguments: Any) -> None:
+        from flowtwin.locking import locked
+
         try:
-            command(**arguments)
+            with locked(arguments["out"]) if "out" in arguments else nullcontext():
+                command(**arguments)
         except InputError as error:
             _stop(f"Error: {error}", BAD_INPUT)
         except SimulationError as error:
@@ -83,10 +93,20 @@ outcomes_app.command(epilog=outcomes.EXAMPLES)(_ending_cleanly(outcomes.fit))
 outcomes_app.command(epilog=outcomes.EXAMPLES)(_ending_cleanly(outcomes.score))
 
 
+def _terminated(number: int, frame: object) -> NoReturn:
+    """Unwind as after Ctrl-C, so that the staging folder is removed."""
+    raise SystemExit(SIGNALLED + number)
+
+
 def main() -> None:
     """Run the command in `sys.argv`, and exit."""
     tolerate_any_text()
+    for name in ("SIGTERM", "SIGHUP"):
+        # Windows has no SIGHUP, and `nohup` ignores it.
+        if hasattr(signal, name) and signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:
+            signal.signal(signal.Signals[name], _terminated)
     if "PYTHONWARNINGS" not in os.environ:
         warnings.simplefilter("ignore")
+        logging.disable()  # Dask logs tracebacks of a lost connection, and matplotlib tells of its cache.
         os.environ["PYTHONWARNINGS"] = "ignore"  # Worker processes read it as they start.
     app(prog_name="flowtwin")

@@ -53,6 +53,7 @@ def fit(
     It learns from the earlier cases, is scored on the latest ones, and then learns from all. Questions about staff
     need a --roster.
     """
+    from flowtwin.cli.safekeeping import rescuing, room_reserved
     from flowtwin.output import check_output
     from flowtwin.simulation.execution import Workers
     from flowtwin.twin import fitting
@@ -60,27 +61,30 @@ def fit(
 
     check_output(out, FILES, "twin")
     learner, workers = chosen_learner(policy, device), Workers(jobs)
-    with shown_progress() as progress:
+    with room_reserved(out), shown_progress() as progress:
         events = flags.read(log, progress)
         staff = with_turnarounds(fitting.as_roster(roster, events), turnaround or ())
         twin = fitting.fit(
             events, staff, learner, holdout=holdout, seed=seed, tune_minutes=tune, workers=workers, progress=progress
         )
-    twin.save(out)
+    with rescuing(twin.save, "twin", out):
+        twin.save(out)
     _show(twin, out)
 
 
 def chosen_learner(policy: str, device: str | None) -> "Learner":
     from pydantic import ValidationError
 
-    from flowtwin.policies import learner_named
+    from flowtwin.policies import check_trainable, learner_named
 
     try:
-        return learner_named(policy, **({} if device is None else {"device": device}))
+        learner = learner_named(policy, **({} if device is None else {"device": device}))
     except ValidationError as error:
         problem = error.errors()[0]
         flag = f"--{problem['loc'][0]}".replace("_", "-")
         raise InputError(f'{flag} does not suit the policy "{policy}" ({problem["msg"]}). Leave it out.') from None
+    check_trainable(learner)
+    return learner
 
 
 def with_turnarounds(roster: "Roster | None", typed: Sequence[str]) -> "Roster | None":

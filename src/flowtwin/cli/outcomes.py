@@ -8,7 +8,7 @@ from typer import Argument, Option
 from flowtwin.cli.flags import Cases, LogFile, Out, Seed, examples
 from flowtwin.cli.log_flags import LogFlags, comma_separated, with_log_flags
 from flowtwin.cli.meter import shown_progress
-from flowtwin.cli.resuming import resumable
+from flowtwin.cli.resuming import SEARCH_CHECKPOINT, resumable
 from flowtwin.cli.terminal import bullets, say
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def fit(
     Here --attributes may also be known only after arrival. After an interruption, the same command goes on with its
     search.
     """
+    from flowtwin.cli.safekeeping import rescuing, room_reserved
     from flowtwin.cli.summaries import show_report_path
     from flowtwin.outcomes import fit_outcomes, read_labelled
     from flowtwin.outcomes.words import read_words
@@ -52,20 +53,22 @@ def fit(
     check_output(out, MODEL_FILES, "outcomes")
     overrides = read_words(words) if words else None
     events = read_labelled(log, label, flags.options(), flags.cases, comma_separated(event_attributes))
-    with resumable(out) as checkpoint, output_folder(out, "outcomes") as folder, shown_progress() as progress:
-        fitted = fit_outcomes(
-            events,
-            label,
-            model.lower(),
-            minutes=minutes,
-            keep_leaks=keep_leaks,
-            holdout=holdout,
-            seed=seed,
-            words=overrides,
-            checkpoint=checkpoint,
-            progress=progress,
-        )
-        write_model(fitted, folder)
+    with resumable(out / SEARCH_CHECKPOINT) as checkpoint:
+        with room_reserved(out), shown_progress() as progress:
+            fitted = fit_outcomes(
+                events,
+                label,
+                model.lower(),
+                minutes=minutes,
+                keep_leaks=keep_leaks,
+                holdout=holdout,
+                seed=seed,
+                words=overrides,
+                checkpoint=checkpoint,
+                progress=progress,
+            )
+        with rescuing(fitted.save, "model", out), output_folder(out, "outcomes") as folder:
+            write_model(fitted, folder)
     say(f"Fitted {fitted.name} to {fitted.record.training_cases:,} cases of {events.source}.")
     judged = fitted.record.evaluation.quoted
     _show(tables.comparison_table(fitted), tables.classes_table(*judged), tables.confusion_table(*judged))

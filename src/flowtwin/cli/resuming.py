@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+# Each command has its own, so that the success of one does not remove the other's work.
 CHECKPOINT = ".flowtwin-checkpoint"
+SEARCH_CHECKPOINT = ".flowtwin-checkpoint-outcomes"
 
 
 @contextmanager
-def resumable(out: Path) -> Iterator[Path]:
-    """A checkpoint folder in `out`. It stays only if the block fails with finished work in it."""
-    checkpoint = out / CHECKPOINT
-    created = [checkpoint, *(folder for folder in (out, *out.parents) if not folder.exists())]
+def resumable(checkpoint: Path) -> Iterator[Path]:
+    """The checkpoint folder stays only if the block fails with finished work in it."""
     try:
         yield checkpoint
         shutil.rmtree(checkpoint, ignore_errors=True)
@@ -21,6 +21,5 @@ def resumable(out: Path) -> Iterator[Path]:
             interruption.add_note("The same command goes on from the work that is finished.")
         raise
     finally:
-        for folder in created:
-            with suppress(OSError):  # It holds something.
-                folder.rmdir()
+        with suppress(OSError):  # It holds something.
+            checkpoint.rmdir()

@@ -19,7 +19,7 @@ from flowtwin.cli.flags import (
     examples,
 )
 from flowtwin.cli.meter import shown_progress
-from flowtwin.cli.resuming import resumable
+from flowtwin.cli.resuming import CHECKPOINT, resumable
 
 EXAMPLES = examples(
     "flowtwin run twin extra_physician.toml --out results",
@@ -59,7 +59,7 @@ def run(
 
     check_output(out, (*STUDY_FILES, *(_logs_in_the_way(out, log_format) if save_logs else ())), "run")
     fitted, questions, workers = Twin.load(twin), whatif.as_scenarios(scenarios or ()), Workers(jobs, scheduler)
-    with resumable(out) as checkpoint, output_folder(out, "run") as folder, shown_progress() as progress:
+    with resumable(out / CHECKPOINT) as checkpoint, output_folder(out, "run") as folder, shown_progress() as progress:
         study = whatif.run(
             fitted,
             questions,
