@@ -3,12 +3,16 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
@@ -19,42 +23,88 @@ Value = TypeVar("Value")
 ARRAY = "$array"
 
 
+@dataclass(frozen=True)
+class Stored(Generic[Value]):
+    """`vouched_for` is False where the JSON has no digest of its own, as in early files, and so may be edited."""
+
+    value: Value
+    vouched_for: bool
+
+
 def file_names(name: str) -> tuple[str, str]:
     return f"{name}.json", f"{name}.safetensors"
 
 
 def write(value: object, folder: Path, name: str, version: int) -> None:
-    """The JSON file comes last, and holds the digest of the arrays, so a pair that is cut short or mixed is known."""
+    """The JSON file comes last, and holds digests, so a pair that is cut short, mixed or edited is known."""
     arrays: dict[str, Array] = {}
     content = _without_arrays(_adapter(type(value)).dump_python((value,))[0], arrays, name)
     json_name, arrays_name = file_names(name)
     packed = save(arrays)
     (folder / arrays_name).write_bytes(packed)
-    document = {"format": version, "arrays_sha256": hashlib.sha256(packed).hexdigest(), name: content}
+    document = {
+        "format": version,
+        "arrays_sha256": hashlib.sha256(packed).hexdigest(),
+        "content_sha256": _content_digest(content),
+        name: content,
+    }
     (folder / json_name).write_text(json.dumps(document, indent=1, allow_nan=False), encoding="utf-8")
 
 
 def read(kind: type[Value], folder: Path, name: str, version: int, remedy: str) -> Value:
     """`remedy` tells the user how to make the files again."""
+    return read_stored(kind, folder, name, version, remedy).value
+
+
+def read_stored(kind: type[Value], folder: Path, name: str, version: int, remedy: str) -> Stored[Value]:
     json_name, arrays_name = file_names(name)
-    if not (folder / json_name).is_file():
+    if not os.path.isfile(folder / json_name):
         raise InputError(f"{folder}: no {name} is here (there is no {json_name}). {remedy}")
-    try:
+    with damage_explained(folder, name, remedy):
         document = json.loads((folder / json_name).read_text(encoding="utf-8-sig"))
-        if document["format"] != version:
+        if document["format"] > version:
             raise InputError(
                 f"{folder}: this {name} has format {document['format']}, and this flowtwin reads format {version}. "
                 "Upgrade flowtwin."
             )
+        if document["format"] != version:
+            raise ValueError(f"there is no format {document['format']}")
         packed = (folder / arrays_name).read_bytes()
         if hashlib.sha256(packed).hexdigest() != document["arrays_sha256"]:
             raise ValueError(f"{arrays_name} is not the file that was saved with {json_name}")
-        return _adapter(kind).validate_python((_with_arrays(document[name], load(packed)),))[0]
+        vouched_for = "content_sha256" in document
+        if vouched_for and _content_digest(document[name]) != document["content_sha256"]:
+            raise ValueError(f"{json_name} has been edited since it was saved")
+        content = _joined(document[name], load(packed))
+        return Stored(_adapter(kind).validate_python((content,))[0], vouched_for)
+
+
+@contextmanager
+def damage_explained(folder: Path, name: str, remedy: str) -> Iterator[None]:
+    """Whatever goes wrong in making sense of saved files is their fault, and gets one message."""
+    try:
+        yield
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(f"{folder}: the {name} is damaged ({cause}). Copy the whole folder again. {remedy}") from error
+    except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError, SafetensorError) as error:
+        raise InputError(
+            f"{folder}: the {name} is damaged ({_cause(error)}). Copy the whole folder again. {remedy}"
+        ) from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        return f"{'.'.join(part for part in problem['loc'] if isinstance(part, str))}: {problem['msg']}"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return " ".join(str(error).split())[:200]
+
+
+def _content_digest(content: Any) -> str:
+    """The same however the JSON is laid out, and whether a whole number is written as 1 or 1.0."""
+    plain = json.loads(json.dumps(content), parse_int=float)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
 
 def digest(value: object) -> str:
@@ -66,7 +116,7 @@ def digest(value: object) -> str:
 
 def _adapter(kind: type) -> TypeAdapter[Any]:
     # Inside a tuple, because an adapter of a dataclass itself takes no configuration.
-    return TypeAdapter(tuple[kind], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
+    return TypeAdapter(tuple[kind], config=ConfigDict(arbitrary_types_allowed=True, extra="forbid"))  # type: ignore[valid-type]
 
 
 def _without_arrays(value: Any, arrays: dict[str, Array], path: str) -> Any:
@@ -81,9 +131,26 @@ def _without_arrays(value: Any, arrays: dict[str, Array], path: str) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _with_arrays(value: Any, arrays: dict[str, Array]) -> Any:
-    if isinstance(value, dict):
-        if set(value) == {ARRAY} and isinstance(value[ARRAY], str):
-            return arrays[value[ARRAY]].copy()
-        return {key: _with_arrays(item, arrays) for key, item in value.items()}
-    return [_with_arrays(item, arrays) for item in value] if isinstance(value, list) else value
+def _joined(content: Any, arrays: dict[str, Array]) -> Any:
+    """The content with its arrays. A key ends in the name of its field, and those of one path are used in order."""
+    unused: dict[str, list[str]] = defaultdict(list)
+    for key in sorted(arrays, key=lambda key: int(key.partition(":")[0])):
+        unused[key.partition(":")[2]].append(key)
+
+    def filled(value: Any, field: str) -> Any:
+        if isinstance(value, list):
+            return [filled(item, field) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if set(value) != {ARRAY} or not isinstance(value[ARRAY], str):
+            return {name: filled(item, name) for name, item in value.items()}
+        key = value[ARRAY]
+        due = unused[key.partition(":")[2]]
+        if due[:1] != [key] or not key.endswith(f".{field}"):
+            raise ValueError(f'the array "{key}" is out of its place')
+        return arrays[due.pop(0)].copy()
+
+    whole = filled(content, "")
+    if lost := [path for path, keys in unused.items() if keys]:
+        raise ValueError(f"it lacks {lost[0]}")
+    return whole

@@ -1,5 +1,7 @@
 import json
 import shutil
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +28,60 @@ def test_a_twin_saved_by_an_earlier_release_opens_whole_and_gives_its_results(fo
     )
 
 
-def test_a_twin_that_lacks_an_array_of_its_policy_is_refused(twin, tmp_path):
+def edit(folder, place, value):
+    """Set the value at a place in twin.json, whose steps are separated by slashes."""
+    document = json.loads((folder / "twin.json").read_text())
+    *steps, last = (int(step) if step.isdigit() else step for step in f"twin/{place}".split("/"))
+    reduce(getitem, steps, document)[last] = value
+    (folder / "twin.json").write_text(json.dumps(document))
+
+
+def test_any_edit_is_refused_but_a_new_layout_is_none(twin, tmp_path):
     twin.save(tmp_path)
     saved = tmp_path / "twin.json"
-    saved.write_text(saved.read_text().replace('"upper_tail"', '"other"'))
-    with pytest.raises(flowtwin.InputError, match=r"upper_tail.*Fit it again"):
+    saved.write_text(json.dumps(json.loads(saved.read_text()), sort_keys=True, indent=4), newline="\r\n")
+    assert flowtwin.Twin.load(tmp_path).record.cases == twin.record.cases
+    edit(tmp_path, "models/0/workings/arrivals/daily/sigma", 0.123)
+    with pytest.raises(flowtwin.InputError, match=r"twin\.json has been edited"):
+        flowtwin.Twin.load(tmp_path)
+
+
+WORKINGS = "models/0/workings"
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "named"),
+    [
+        ("policy", "oracle", "oracle"),
+        ("policy", "lstm", "particles"),
+        ("settings/particles", -1, "particles"),
+        ("models", [], "lacks twin.models"),
+        ("models/0/arrays", {}, "out of its place"),
+        (f"{WORKINGS}/encoder/centre", {"$array": "1:twin.models.workings.encoder.spread"}, "out of its place"),
+        (f"{WORKINGS}/encoder/activities", ["Arrival"], "activities"),
+        (f"{WORKINGS}/encoder/attributes/0/values", [5, 4, 3, 2, 1], "acuity"),
+        (f"{WORKINGS}/encoder/attributes/1/edges", [], "age"),
+        (f"{WORKINGS}/options/seen", ["Nothing"], "options"),
+        (f"{WORKINGS}/arrivals/daily/carryover", 2, "carryover"),
+        (f"{WORKINGS}/arrivals/daily/sigma", "nan", "sigma"),
+        (f"{WORKINGS}/arrivals/daily/sigm", 0.1, "sigm"),
+        (f"{WORKINGS}/staffing/queues/1/roster/activities/0", "Nothing", "unknown activity"),
+        (f"{WORKINGS}/staffing/queues/1/turnaround/minutes", -5, "minutes"),
+        (f"{WORKINGS}/staffing/queues/1/turnaround/minutes", 5, "physicians"),
+        (f"{WORKINGS}/staffing/queues/1/hurry/full_at", 0, "full_at"),
+        (f"{WORKINGS}/staffing/patience/0/left", "Arrival", "patience"),
+        (f"{WORKINGS}/experience/longest_trace", 0, "longest_trace"),
+        ("record/cases", "many", "cases"),
+        ("record/learned_until", 1e18, "learned_until"),
+        ("record/pools", {}, "pools"),
+        ("validation/observed/kpis", {}, "KPI"),
+        ("validation/observed/kpis/left_share", 4, "left_share"),
+    ],
+)
+def test_a_twin_without_a_digest_is_refused_if_an_edit_makes_no_sense(tmp_path, place, value, named):
+    shutil.copytree(Path(__file__).parent / "released" / "format-1-pf-lstm-roster", tmp_path, dirs_exist_ok=True)
+    edit(tmp_path, place, value)
+    with pytest.raises(flowtwin.InputError, match=rf"is damaged \(.*{named}"):
         flowtwin.Twin.load(tmp_path)
 
 
@@ -55,6 +106,8 @@ def test_a_twin_holds_no_id_or_time_of_any_visit(twin, department_log, tmp_path)
         (lambda folder: shutil.rmtree(folder), "no twin is here"),
         (lambda folder: (folder / "twin.safetensors").write_bytes(b"cut short"), "damaged"),
         (lambda folder: (folder / "twin.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "twin.json").write_text("[" * 100_000), "damaged"),
+        (lambda folder: (folder / "twin.json").write_text('{"format": "one"}'), "damaged"),
         (lambda folder: (folder / "twin.json").write_text('{"format": 99}'), "Upgrade flowtwin"),
     ],
 )

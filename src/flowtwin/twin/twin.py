@@ -13,16 +13,18 @@ from flowtwin.display import shown
 from flowtwin.errors import InputError
 from flowtwin.logs.options import LogOptions
 from flowtwin.output import output_folder
-from flowtwin.policies import LEARNERS, Learner, learner_named
+from flowtwin.policies import LEARNERS, Learner
 from flowtwin.scenarios import Conditions, Scenario, resolve
 from flowtwin.simulation.model import Model, Workings
 from flowtwin.staffing.learning import PoolFindings
 from flowtwin.staffing.roster import Roster
+from flowtwin.twin.soundness import check_twin
 from flowtwin.twin.validation import Validation
 from flowtwin.twin.verdict import verdict
 
 FORMAT = 1
 FILES = storage.file_names("twin")
+_REMEDY = "`flowtwin fit` writes one."
 
 
 @dataclass(frozen=True)
@@ -107,21 +109,22 @@ class Twin:
     @classmethod
     def load(cls, folder: str | Path, learner: Learner | None = None) -> "Twin":
         """Read a saved twin. One with a policy of your own needs its `learner`, because loading runs no code."""
-        saved = storage.read(_Saved, Path(folder), "twin", FORMAT, "`flowtwin fit` writes one.")
-        if saved.settings is not None:
-            learner = learner_named(saved.policy, **saved.settings)
-        elif learner is None or learner.name != saved.policy:
+        stored = storage.read_stored(_Saved, Path(folder), "twin", FORMAT, _REMEDY)
+        saved = stored.value
+        if saved.settings is None and (learner is None or learner.name != saved.policy):
             raise InputError(
                 f'{folder}: this twin has the policy "{saved.policy}", which is not built in. Open it in Python with '
                 "`Twin.load(folder, learner)`, giving the learner that fitted it."
             )
-        try:
+        with storage.damage_explained(Path(folder), "twin", _REMEDY):
+            if saved.settings is not None:
+                learner = LEARNERS[saved.policy](**saved.settings)
+            assert learner is not None
             current, *earlier = (Model(model.workings, learner.restore(model.arrays)) for model in saved.models)
-        except KeyError as error:
-            raise InputError(
-                f'{folder}: "{saved.policy}" needs {error}, which this twin lacks. Fit it again.'
-            ) from error
-        return cls(learner, current, earlier[0] if earlier else None, saved.record, saved.validation)
+            twin = cls(learner, current, earlier[0] if earlier else None, saved.record, saved.validation)
+            if not stored.vouched_for:
+                check_twin(twin)
+        return twin
 
     def __repr__(self) -> str:
         staff = f"{len(self.roster.pools)} pools" if self.roster else "no roster"
