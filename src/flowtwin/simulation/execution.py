@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import joblib
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError
+from flowtwin.simulation.cluster import TASKS_PER_THREAD, check_address, connected
 from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.lockstep import UnderWay, simulate
 from flowtwin.simulation.model import Model
@@ -22,7 +24,6 @@ Kept = TypeVar("Kept")
 MOST_LANES = 16
 MOST_CASES_AT_ONCE = 200_000
 WORTH_A_WORKER = 40_000  # cases: fewer are done before a new process has started
-CONNECT_SECONDS, WORKER_SECONDS = 10, 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Workers:
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"--jobs is {self.jobs}, but it must be 1 or more. Leave it out to use every core.")
+        if self.scheduler is not None:
+            check_address(self.scheduler)
 
 
 def execute(
@@ -67,7 +70,9 @@ def _finished_batches(
     cases = model.workings.arrivals.per_day * (period.scored_until - period.start) / DAY * peak + 1
     numbered = list(enumerate(replications))
     if workers.scheduler:
-        yield from _on_cluster(workers.scheduler, model, numbered, keep, cases)
+        with connected(workers.scheduler) as cluster:
+            batches = _batches(numbered, cases, TASKS_PER_THREAD * cluster.threads())
+            yield from cluster.results([partial(_run_batch, model, batch, keep) for batch in batches])
         return
     jobs = workers.jobs or max(1, min(joblib.cpu_count(), int(cases * len(numbered) // WORTH_A_WORKER)))
     listener = under_way if jobs == 1 else None
@@ -105,27 +110,3 @@ def _cycles_freed() -> Iterator[None]:
             after.callback(gc.unfreeze)
         yield
         gc.collect()
-
-
-def _on_cluster(
-    address: str, model: Model, numbered: list[tuple[int, Replication]], keep: Callable[[Simulated], Kept], cases: float
-) -> Iterator[list[tuple[int, Kept]]]:
-    try:
-        from distributed import Client, as_completed
-    except ImportError as error:
-        raise InputError("--scheduler needs dask.distributed. Install flowtwin with its `cluster` extra.") from error
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f'--scheduler: no dask scheduler answers at "{address}". Check the address.') from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError as error:
-            raise InputError(f'--scheduler: the cluster at "{address}" has no workers. Start some.') from error
-        # Each task carries its own model: data scattered to a worker would be lost with that worker.
-        batches = _batches(numbered, cases, 2 * len(client.nthreads()))
-        tasks = as_completed([client.submit(_run_batch, model, b, keep, pure=False) for b in batches], loop=client.loop)
-        for task in tasks:
-            yield task.result()
-            task.release()
