@@ -73,3 +73,14 @@ def test_a_file_in_the_way_is_refused_before_any_simulation(flowtwin, twin_folde
     assert result.exit_code == 2
     assert "Simulating" not in result.stderr
     assert Path("out", name).read_text() == "mine"
+
+
+def test_scenarios_of_any_name_each_get_a_log_of_their_own(flowtwin, twin_folder):
+    names = ["a?b", "A:b", "bell\a and\nline", "分" * 83 + "1", "分" * 83 + "2"]
+    files = [Path(f"{name}.toml") for name in names]
+    for file in files:
+        file.write_text("[[arrivals]]\nfactor = 1.1\n")
+    brief = ("--days", 1, "--warm-up", 0, "--replications", 1, "--jobs", 1)
+    result = flowtwin("run", twin_folder, *files, *brief, "--save-logs", "--out", "out")
+    assert result.exit_code == 0, result.stderr
+    assert len({file.name.casefold() for file in Path("out/logs").iterdir()}) == 1 + len(names)

@@ -62,3 +62,11 @@ def test_a_path_that_cannot_be_written_gets_a_message(read, tmp_path, name, caus
 def test_one_format_reads_all_the_times_of_a_csv_file(read, tmp_path):
     write_log(read(VISITS.format(winter="+01:00", summer="+02:00")), path := tmp_path / "out.csv")
     assert pd.to_datetime(pd.read_csv(path)["timestamp"], utc=True).dt.hour.tolist() == [0, 1, 2]
+
+
+def test_names_that_xml_cannot_hold_are_written_to_xes_and_stay_apart(read, tmp_path):
+    log = read(VISITS.format(winter="", summer=""), attributes=("mode",))
+    log.events["activity"] = log.events["activity"].cat.rename_categories(["a\x01b", "a\x02b"])
+    log.attributes["mode"] = ["walk\x1bin", "\uffff"]
+    write_log(log, path := tmp_path / "out.xes")
+    assert set(read_log(path).activities) == {"a\u2401b", "a\u2402b"}

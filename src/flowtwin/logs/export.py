@@ -26,6 +26,9 @@ _XES_KEYS = {
     "start": "start_timestamp",
     "resource": "org:resource",
 }
+# XML has no way to write these. A control character becomes its picture (␇), so that names stay apart.
+_NOT_IN_XML = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t\n\r"}
+_NOT_IN_XML |= dict.fromkeys((*range(0xD800, 0xE000), 0xFFFE, 0xFFFF), 0xFFFD)
 
 
 def to_frame(log: EventLog) -> pd.DataFrame:
@@ -66,7 +69,7 @@ def write_log(log: EventLog, path: str | os.PathLike[str]) -> None:
     elif name.endswith((".xes", ".xes.gz")):
         of_case = [name for name in frame if name not in (*_XES_KEYS, *log.events)]
         frame = frame.rename(columns=_XES_KEYS | {name: f"case:{name.removeprefix('case:')}" for name in of_case})
-        _write(xes_bytes(frame), Path(path))
+        _write(xes_bytes(_fit_for_xml(frame)), Path(path))
     else:
         write_csv(_times_as_text(frame) if log.clock.aware else frame, path)
 
@@ -79,7 +82,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     safe = pd.DataFrame({position: _guarded(frame.iloc[:, position]) for position in range(frame.shape[1])})
     header = _guarded(pd.Series([str(name) for name in frame.columns], dtype=object)).tolist()
     text = io.BytesIO()
-    safe.to_csv(text, index=False, header=header, lineterminator="\n", encoding="utf-8")
+    safe.to_csv(text, index=False, header=header, lineterminator="\n", encoding="utf-8", errors="replace")
     data = text.getvalue()
     # Without a byte-order mark, Excel reads accents as Windows-1252.
     _write(data if data.isascii() else b"\xef\xbb\xbf" + data, Path(path))
@@ -93,6 +96,18 @@ def _times_as_text(frame: pd.DataFrame) -> pd.DataFrame:
         if name in frame
     }
     return frame.assign(**spelled)
+
+
+def _fit_for_xml(frame: pd.DataFrame) -> pd.DataFrame:
+    def legal(value: object) -> object:
+        return value.translate(_NOT_IN_XML) if isinstance(value, str) else value
+
+    texts = {
+        name: pd.Series(map(legal, column), frame.index, dtype=object)
+        for name, column in frame.items()
+        if column.dtype.kind == "O"
+    }
+    return frame.assign(**texts).rename(columns=legal)
 
 
 def _guarded(column: pd.Series) -> pd.Series:

@@ -1,7 +1,8 @@
 """Runs the replications of a study, and keeps of each only what is asked for."""
 
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,9 @@ from flowtwin.studies.plan import Plan
 
 Scorer = Callable[[EventLog], dict[str, float]]
 
+MOST_STEM_BYTES = 120  # File systems allow 255 for a name, and some only 143.
+NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f-\x9f\ud800-\udfff]')
+
 
 @dataclass(frozen=True)
 class Keeper:
@@ -37,10 +41,23 @@ class Keeper:
         # A copy holds the tables alone, without the arrays that the log has cached.
         return summary, replace(result.log) if self.logs_folder and result.scored.any() else None
 
-    def log_path(self, replication: Replication) -> Path | None:
-        scenario = re.sub(r'[\\/:*?"<>|]', "_", replication.conditions.name)
-        name = f"{scenario}-{replication.number + 1:03}.{self.log_format}"
+    def log_path(self, stem: str, replication: Replication) -> Path | None:
+        name = f"{stem}-{replication.number + 1:03}.{self.log_format}"
         return self.logs_folder / name if self.logs_folder else None
+
+
+def file_stems(scenario_names: Iterable[str]) -> list[str]:
+    """A name for each that any file system takes, and tells from the others. A repeat gets `~2`, `~3` and so on."""
+    stems: dict[str, str] = {}
+    for name in scenario_names:
+        short = NOT_IN_FILE_NAMES.sub("_", name).encode()[:MOST_STEM_BYTES].decode(errors="ignore")
+        stem = short
+        repeat = 1
+        while (key := unicodedata.normalize("NFKC", stem).casefold()) in stems:
+            repeat += 1
+            stem = f"{short}~{repeat}"
+        stems[key] = stem
+    return list(stems.values())
 
 
 def simulate_all(
@@ -55,7 +72,9 @@ def simulate_all(
     """The summaries of each of the conditions, in order of replication."""
     count = chosen.replications
     every = [Replication(each, chosen.demand, chosen.seed, number) for each in conditions for number in range(count)]
-    saved = (checkpoint.get(each, keeper.log_path(each)) if checkpoint else None for each in every)
+    stems = file_stems(each.name for each in conditions)
+    log_paths = [keeper.log_path(stems[at // count], each) for at, each in enumerate(every)]
+    saved = map(checkpoint.get, every, log_paths) if checkpoint else ()
     done = {at: summary for at, summary in enumerate(saved) if summary}
     due = [at for at in range(len(every)) if at not in done]
     progress("Simulating", len(done), len(every), f"resumed after {len(done)}" if done else "")
@@ -70,7 +89,7 @@ def simulate_all(
     keep = partial(keeper.keep, model.workings)
     for at, (summary, log) in execute(model, [every[at] for at in due], keep, workers, report):
         replication, done[due[at]] = every[due[at]], summary
-        path = keeper.log_path(replication) if log else None
+        path = log_paths[due[at]] if log else None
         if log and path:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_log(log, path)
