@@ -1,6 +1,7 @@
 """Fitting, leaks, scoring and the saved form."""
 
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from numpy.testing import assert_allclose
 from flowtwin import storage
 from flowtwin.errors import InputError
 from flowtwin.outcomes import OutcomeModel, Settings, Split, score_outcomes
-from flowtwin.outcomes.trainer import train
+from flowtwin.outcomes.hyperband import Tuning
+from flowtwin.outcomes.trainer import Choice, train
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -176,3 +178,21 @@ def test_models_saved_in_format_1_still_give_their_probabilities(name):
     """The files are never made again: they stand for the models that users hold."""
     expected = json.loads((SAVED / "probabilities.json").read_text())[name]
     assert_allclose(probabilities(OutcomeModel.load(SAVED / name), SAVED / "log.csv"), expected, atol=1e-5)
+
+
+def test_a_resumed_search_leaves_the_further_networks_only_the_rest_of_the_minutes(clinic_log, fit, monkeypatch):
+    seconds_left = []
+
+    def resumed(task, settings, minutes, seed, checkpoint, progress):
+        trained = train(task, replace(settings, epochs=1), seed, lambda epoch, value: True)
+        return Tuning(Choice(trained, trained.loss), ((trained.value,),), seconds=420)
+
+    def members(task, traces, codes, split, settings, seed, deadline, progress):
+        seconds_left.append(deadline - time.monotonic())
+        return ()
+
+    monkeypatch.setattr("flowtwin.outcomes.hyperband.search", resumed)
+    monkeypatch.setattr("flowtwin.outcomes.fitting.further_members", members)
+    model = fit(clinic_log, minutes=10)
+    assert seconds_left == [pytest.approx(180, abs=2)]
+    assert model.record.seconds == pytest.approx(420, abs=2)

@@ -63,7 +63,8 @@ def fit_outcomes(
     task = _task(traces, variant, words or {}, codes, split, log.source)
     began, settings = time.monotonic(), (settings or Settings()).completed(variant)
     searching = minutes * (SEARCH_SHARE if committee_size(settings, task) > 1 else 1)
-    best, trials = _best(task, settings, searching, seed, checkpoint, progress)
+    best, trials, searched_seconds = _best(task, settings, searching, seed, checkpoint, progress)
+    began = min(began, time.monotonic() - searched_seconds)  # A resumed search has used some of the minutes already.
     deadline = began + 60 * minutes if minutes else math.inf
     networks = (best, *further_members(task, traces, codes, split, best.settings, seed, deadline, progress))
     seconds = time.monotonic() - began
@@ -140,13 +141,13 @@ def _task(
 
 def _best(
     task: Task, settings: Settings, minutes: float, seed: int, checkpoint: Path | None, progress: Progress
-) -> tuple[Trained, int]:
-    """The best network, and how many trials were finished."""
+) -> tuple[Trained, int, float]:
+    """The best network, how many trials were finished, and the seconds of search, before any interruption too."""
     if minutes:
         from flowtwin.outcomes.hyperband import search  # optuna is slow to import, and scoring never needs it.
 
         found = search(task, settings, minutes, seed, Path(checkpoint) if checkpoint else None, progress)
-        return found.choice.best, len(found.curves)
+        return found.choice.best, len(found.curves), found.seconds
 
     def goes_on(epoch: int, value: float) -> bool:
         progress("Learning outcomes", 0, 1, f"epoch {epoch}")
@@ -155,7 +156,7 @@ def _best(
     progress("Learning outcomes", 0, 1)
     trained = train(task, settings, seed, goes_on)
     progress("Learning outcomes", 1, 1)
-    return trained, 1
+    return trained, 1, 0.0
 
 
 def _unflattered(classifier: Classifier, traces: Traces, split: Split) -> Floats:

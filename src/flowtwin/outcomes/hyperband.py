@@ -121,8 +121,9 @@ def _restored(checkpoint: Path | None, key: str) -> Tuning | None:
 
 def _keep(state: Tuning, checkpoint: Path | None, key: str) -> None:
     if checkpoint:
-        checkpoint.mkdir(parents=True, exist_ok=True)
-        storage.write(state, checkpoint, key, FORMAT)
+        with suppress(OSError):  # A full disk costs the checkpoint, and must not cost the search.
+            checkpoint.mkdir(parents=True, exist_ok=True)
+            storage.write(state, checkpoint, key, FORMAT)
 
 
 @contextmanager
