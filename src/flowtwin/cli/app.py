@@ -10,6 +10,7 @@ import typer
 
 from flowtwin.cli import compare, demo, fit, forecast, inspect, outcomes, run, staff, validate
 from flowtwin.cli.flags import examples
+from flowtwin.cli.repeats import refuse_repeats
 from flowtwin.cli.terminal import say, tell, tolerate_any_text
 from flowtwin.errors import InputError, SimulationError
 
@@ -81,6 +82,7 @@ outcomes_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(outcomes_app, name="outcomes", help=outcomes.HELP, epilog=outcomes.EXAMPLES)
 outcomes_app.command(epilog=outcomes.EXAMPLES)(_ending_cleanly(outcomes.fit))
 outcomes_app.command(epilog=outcomes.EXAMPLES)(_ending_cleanly(outcomes.score))
+refuse_repeats(app, outcomes_app)
 
 
 def main() -> None:

@@ -25,7 +25,10 @@ WarmUp = Annotated[
     int | None,
     Option(metavar="DAYS", help="Days simulated first and not scored. By default 7, or more for long stays."),
 ]
-TargetStay = Annotated[float, Option(metavar="MINUTES", help="The stay that within_target_share counts to.")]
+TargetStay = Annotated[
+    list[float] | None,
+    Option(metavar="MINUTES", help="The stay that within_target_share counts to. By default 240. Repeatable."),
+]
 Replications = Annotated[int, Option(metavar="N", help="Runs of each scenario. Four times as many halve an interval.")]
 
 

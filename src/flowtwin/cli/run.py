@@ -36,7 +36,7 @@ def run(
     warm_up: WarmUp = None,
     replications: Replications = 20,
     seed: Seed = 0,
-    target_stay: TargetStay = 240,
+    target_stay: TargetStay = None,
     save_logs: Annotated[bool, Option("--save-logs", help="Also write each simulated log, under logs/.")] = False,
     log_format: Annotated[str, Option(metavar="FORMAT", help="csv, csv.gz, parquet, xes or xes.gz.")] = "csv.gz",
     outcomes: Annotated[
@@ -67,7 +67,7 @@ def run(
             warm_up_days=warm_up,
             replications=replications,
             seed=seed,
-            target_stay_minutes=target_stay,
+            target_stay_minutes=target_stay or (),
             outcomes=outcomes,
             save_logs=folder / "logs" if save_logs else None,
             log_format=log_format,

@@ -28,7 +28,7 @@ def staff(
     max_left: Annotated[
         float | None, Option(metavar="SHARE", help="The most who may leave. By default today's + 0.005.")
     ] = None,
-    target_stay: TargetStay = 240,
+    target_stay: TargetStay = None,
     days: Days = None,
     replications: Replications = 20,
     seed: Seed = 0,
@@ -39,6 +39,7 @@ def staff(
     from flowtwin.cli.summaries import show_report_path, show_table
     from flowtwin.output import check_output, output_folder
     from flowtwin.report import decision_pages as pages
+    from flowtwin.report.answers import stays_table
     from flowtwin.simulation.execution import Workers
     from flowtwin.studies import staff as search
     from flowtwin.twin.twin import Twin
@@ -55,7 +56,7 @@ def staff(
             shift_hours=shift,
             min_cover=min_cover,
             max_left_share=max_left,
-            target_stay_minutes=target_stay,
+            target_stay_minutes=target_stay or (),
             days=days,
             replications=replications,
             seed=seed,
@@ -66,6 +67,8 @@ def staff(
         pages.write_proposal(proposal, folder)
     say(pages.proposal_headline(proposal))
     show_table(pages.targets_table(proposal))
+    if stays := stays_table(proposal.study):
+        show_table(stays)
     if proposal.starts:
         show_table(pages.shifts_table(proposal))
     bullets(

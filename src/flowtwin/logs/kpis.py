@@ -1,5 +1,7 @@
 """The key figures of a log, defined once for observed and simulated visits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,9 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.times import ROUNDING_MINUTES
 
 TARGET_STAY_MINUTES = 4.0 * HOUR
+WITHIN_TARGET = "within_target_share"
+
+TargetStays = float | Sequence[float]
 
 
 def times_to_be_seen(log: EventLog) -> Floats:
@@ -27,7 +32,14 @@ def visits(log: EventLog) -> pd.DataFrame:
     return table[log.whole]
 
 
-def kpis(log: EventLog, target_stay_minutes: float = TARGET_STAY_MINUTES) -> dict[str, float]:
+def stay_kpis(target_stay_minutes: TargetStays) -> dict[str, float]:
+    """The minutes of each KPI of a target stay. The first has the plain name, and each of several has its own too."""
+    stays = np.atleast_1d(target_stay_minutes).tolist()
+    named = {f"{WITHIN_TARGET}[{stay:.15g}]": stay for stay in stays}
+    return {WITHIN_TARGET: stays[0]} | (named if len(named) > 1 else {})
+
+
+def kpis(log: EventLog, target_stay_minutes: TargetStays = TARGET_STAY_MINUTES) -> dict[str, float]:
     """The KPIs by name. Those of TPIA need a `seen` activity; one that no case gives a value to is NaN."""
     table = visits(log)
     figures = {}
@@ -38,5 +50,6 @@ def kpis(log: EventLog, target_stay_minutes: float = TARGET_STAY_MINUTES) -> dic
         figures[f"{name}_p90"] = minutes.quantile(0.9)
     figures["left_share"] = table["left"].mean()
     # The slack keeps a stay of exactly the target within it, whatever the rounding of its two times.
-    figures["within_target_share"] = (table["los"] <= target_stay_minutes + ROUNDING_MINUTES).mean()
+    for name, target in stay_kpis(target_stay_minutes).items():
+        figures[name] = (table["los"] <= target + ROUNDING_MINUTES).mean()
     return {name: float(value) for name, value in figures.items()}

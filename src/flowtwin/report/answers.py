@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WITHIN_TARGET, stay_kpis
 from flowtwin.report.measures import Measure, Measures
 from flowtwin.report.tables import Table
 from flowtwin.studies.intervals import Interval
@@ -36,6 +37,10 @@ class Figures:
             for kpi in self.baseline.kpis
             if kpi != "left_share" or any(result.profile.kpis[kpi] > 0 for result in study.scenarios)
         ]
+        self.stay_kpis = list(stay_kpis(study.target_stay_minutes))
+        if len(self.stay_kpis) > 1:  # The plain name repeats the first of several.
+            self.stay_kpis.remove(WITHIN_TARGET)
+            self.kpis.remove(WITHIN_TARGET)
         self.main_kpis = [kpi for kpi in MAIN_KPIS if kpi in self.kpis]
 
     @cached_property
@@ -147,6 +152,13 @@ def changes_table(study: Study) -> Table:
     what = "The baseline's values" + (", and each scenario's change from them" if study.scenarios[1:] else "")
     caption = f"{what}, with 95% intervals." if study.plan.replications > 1 else f"{what}, in one replication."
     return figures_table(study, Figures(study).main_kpis, caption)
+
+
+def stays_table(study: Study) -> Table | None:
+    """The share within each target stay, if other ones than the usual were asked for."""
+    if study.target_stay_minutes == TARGET_STAY_MINUTES:
+        return None
+    return figures_table(study, Figures(study).stay_kpis, "", "Target stays, and each scenario's change")
 
 
 def figures_table(study: Study, kpis: Sequence[str], caption: str, title: str = "") -> Table:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from flowtwin.clock import DAY, HOUR
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays, stay_kpis
 
 MISSING = "n/a"
 DURATIONS = {"tpia": "time to be seen", "los": "length of stay"}
@@ -97,7 +97,7 @@ class Measures:
     """The measure of each KPI, in units that suit the `typical` KPIs. All figures of one duration share a unit."""
 
     typical: Mapping[str, float]
-    target_stay_minutes: float = TARGET_STAY_MINUTES
+    target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
 
     def __getitem__(self, kpi: str) -> Measure:
         name, _, pool = kpi.removesuffix("]").partition("[")
@@ -105,9 +105,10 @@ class Measures:
         if duration in DURATIONS and statistic in ("", *STATISTICS):
             label = STATISTICS.get(statistic, "{}").format(DURATIONS[duration])
             return Measure(label, time_unit(self.typical.get(f"{duration}_mean", 0)))
+        if kpi in (stays := stay_kpis(self.target_stay_minutes)):
+            return Measure(f"share of stays within {_spoken_stay(stays[kpi])}", PERCENT)
         known = {
             "left_share": Measure("share who leave unseen", PERCENT),
-            "within_target_share": Measure(f"share of stays within {self._target}", PERCENT),
             "census": Measure("mean number present", COUNT),
             "census_mean": Measure("mean number present", COUNT),
             "wait_mean": Measure(f"mean wait for {pool}", time_unit(self.typical.get(kpi, 0))),
@@ -117,8 +118,7 @@ class Measures:
         }
         return known.get(name, Measure(kpi, PERCENT if name.endswith("_share") else COUNT))
 
-    @property
-    def _target(self) -> str:
-        minutes = self.target_stay_minutes
-        unit = next((unit for unit in (DAYS, HOURS) if minutes > unit.size and minutes % unit.size == 0), MINUTES)
-        return f"{minutes / unit.size:g} {unit.name}"
+
+def _spoken_stay(minutes: float) -> str:
+    unit = next((unit for unit in (DAYS, HOURS) if minutes > unit.size and minutes % unit.size == 0), MINUTES)
+    return f"{minutes / unit.size:g} {unit.name}"

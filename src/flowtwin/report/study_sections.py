@@ -61,7 +61,7 @@ def effects_section(study: Study) -> Section:
     if len(study.scenarios) < 2:
         return Section(title, ())
     figures = Figures(study)
-    plots = [drawn(plot_effects, study, kpi) for kpi in (*figures.main_kpis, "within_target_share")]
+    plots = [drawn(plot_effects, study, kpi) for kpi in (*figures.main_kpis, *figures.stay_kpis)]
     legend = (
         "Every scenario is simulated with the same cases as the baseline. A line is the 95% interval of the change, "
         "and a hollow mark is no clear change."

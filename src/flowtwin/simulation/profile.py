@@ -10,7 +10,7 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, HOUR, minute_of_week
 from flowtwin.logs.eventlog import EventLog
-from flowtwin.logs.kpis import kpis, visits
+from flowtwin.logs.kpis import TargetStays, kpis, visits
 from flowtwin.state.attributes import Attribute, label
 from flowtwin.state.occupancy import mean_present
 
@@ -52,7 +52,11 @@ class Profile:
 
 
 def profile(
-    log: EventLog, scored: Flags, span: tuple[float, float], attributes: Sequence[Attribute], target_minutes: float
+    log: EventLog,
+    scored: Flags,
+    span: tuple[float, float],
+    attributes: Sequence[Attribute],
+    target_minutes: TargetStays,
 ) -> Profile:
     """Of the `scored` cases. The census is over the `span` of instants, and counts every case."""
     own = log.select(scored)

@@ -7,6 +7,7 @@ import numpy as np
 from flowtwin.arrays import Floats
 from flowtwin.clock import HOUR, WEEK_HOURS
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.kpis import TargetStays, stay_kpis
 from flowtwin.simulation.model import Workings
 from flowtwin.simulation.profile import Profile, hour_of_day, hourly_edges, mean_by, profile
 from flowtwin.simulation.simulated import Simulated
@@ -34,7 +35,7 @@ class Summary:
     exploded: bool
 
 
-def summarise(result: Simulated, workings: Workings, target_minutes: float) -> Summary:
+def summarise(result: Simulated, workings: Workings, target_minutes: TargetStays) -> Summary:
     period, log, roster = result.replication.demand.period, result.everyone, result.replication.conditions.roster
     span = (period.scored_from, period.scored_until)
     edges = hourly_edges(*span)
@@ -50,13 +51,13 @@ def summarise(result: Simulated, workings: Workings, target_minutes: float) -> S
     return Summary(whole, strain, float(crowded.mean()), len(log.events), result.exploded)
 
 
-def kpi_names(workings: Workings) -> list[str]:
+def kpi_names(workings: Workings, target_minutes: TargetStays) -> list[str]:
     """The KPIs that a summary of this model has."""
     pools = [queue.roster.name for queue in workings.staffing.queues] if workings.staffing else []
     durations = ("tpia", "los") if workings.options.seen else ("los",)
     times = (f"{name}_{figure}" for name in durations for figure in ("mean", "median", "p90"))
     of_pools = (pool_kpi(measure, pool) for pool in pools for measure in ("wait_mean", "utilisation", "offered_load"))
-    return [*times, "left_share", "within_target_share", "census_mean", *of_pools]
+    return [*times, "left_share", *stay_kpis(target_minutes), "census_mean", *of_pools]
 
 
 def pool_kpi(measure: str, pool: str) -> str:

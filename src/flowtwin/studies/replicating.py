@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from flowtwin.logs import EventLog, write_log
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.progress import Progress
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replication
@@ -25,7 +25,7 @@ Scorer = Callable[[EventLog], dict[str, float]]
 class Keeper:
     """What to keep of each replication."""
 
-    target_stay_minutes: float = TARGET_STAY_MINUTES
+    target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
     scorers: tuple[Scorer, ...] = ()
     logs_folder: Path | None = None
     log_format: str = "csv.gz"

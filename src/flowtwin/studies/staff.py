@@ -12,7 +12,7 @@ from scipy.stats import t as student
 from flowtwin.clock import HOUR
 from flowtwin.display import shown
 from flowtwin.errors import InputError, within
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.scenarios import BASELINE, Capacity, Scenario
 from flowtwin.scenarios.scenario import find_name
@@ -24,7 +24,7 @@ from flowtwin.studies.replicating import Keeper, simulate_all
 from flowtwin.studies.roster_search import OVERLOADED_MISS, Search
 from flowtwin.studies.shifts import Cover, ShiftPatterns
 from flowtwin.studies.study import Study
-from flowtwin.studies.targets import Target
+from flowtwin.studies.targets import Target, checked_stays
 from flowtwin.studies.whatif import run
 from flowtwin.twin.twin import Twin
 
@@ -93,7 +93,7 @@ def staff(
     shift_hours: int = 8,
     min_cover: int = 1,
     max_left_share: float | None = None,
-    target_stay_minutes: float = TARGET_STAY_MINUTES,
+    target_stay_minutes: TargetStays = TARGET_STAY_MINUTES,
     days: int | None = None,
     replications: int = 20,
     seed: int = 0,
@@ -104,7 +104,8 @@ def staff(
 
     No more may leave unseen than `max_left_share`, which is by default today's share plus half a point.
     """
-    pool, wanted = _checked(twin, pool, [targets] if isinstance(targets, str) else targets)
+    target_stay_minutes = checked_stays(target_stay_minutes)
+    pool, wanted = _checked(twin, pool, [targets] if isinstance(targets, str) else targets, target_stay_minutes)
     within("--shift", shift_hours, 1, 24)
     within("--min-cover", min_cover, 0, 100)
     within("--max-left", max_left_share or 0, 0, 1)
@@ -147,7 +148,7 @@ def staff(
     )
 
 
-def _checked(twin: Twin, pool: str, targets: Sequence[str]) -> tuple[str, list[Target]]:
+def _checked(twin: Twin, pool: str, targets: Sequence[str], stays: TargetStays) -> tuple[str, list[Target]]:
     if twin.roster is None:
         raise InputError(
             "This twin was fitted without a roster, and knows nothing of staff. Fit it with --roster FILE."
@@ -155,7 +156,7 @@ def _checked(twin: Twin, pool: str, targets: Sequence[str]) -> tuple[str, list[T
     pool = find_name(pool, [each.name for each in twin.roster.pools], "pool", "--pool")
     if not targets:
         raise InputError("Give at least one --target, like 'tpia_p90<=60'.")
-    return pool, [Target.parse(text, kpi_names(twin.current.workings)) for text in targets]
+    return pool, [Target.parse(text, kpi_names(twin.current.workings, stays)) for text in targets]
 
 
 def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, min_cover: int) -> ShiftPatterns:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from flowtwin.display import shown
+from flowtwin.logs.kpis import TargetStays
 from flowtwin.scenarios import Scenario
 from flowtwin.simulation.profile import Profile
 from flowtwin.studies.intervals import interval, value_interval
@@ -37,7 +38,7 @@ class Study:
 
     twin: Twin
     plan: Plan
-    target_stay_minutes: float
+    target_stay_minutes: TargetStays
     scenarios: tuple[ScenarioResult, ...]
     events: int
     outcome_notes: tuple[str, ...] = ()

@@ -4,11 +4,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from flowtwin.arrays import Floats
-from flowtwin.errors import InputError
+from flowtwin.errors import InputError, within
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WITHIN_TARGET, TargetStays
 from flowtwin.scenarios.scenario import find_name
 
 FORM = re.compile(r"\s*(.+?)\s*([<>\u2264\u2265])=?\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*")
+MOST_STAY_MINUTES = 10**9
+
+
+def checked_stays(target_stay_minutes: TargetStays) -> TargetStays:
+    """One number, or a tuple of several different ones. An empty list means the usual target."""
+    stays = tuple(dict.fromkeys(np.atleast_1d(target_stay_minutes).tolist())) or (TARGET_STAY_MINUTES,)
+    for stay in stays:
+        within("--target-stay", stay, 0, MOST_STAY_MINUTES)
+    return stays if len(stays) > 1 else stays[0]
 
 
 @dataclass(frozen=True)
@@ -22,9 +34,9 @@ class Target:
         if not (match := FORM.fullmatch(text)):
             raise InputError(f"--target is \"{text}\". Write a KPI and its limit, in quotes, like 'tpia_p90<=60'.")
         kpi, limit = find_name(match[1], kpis, "KPI", "--target"), float(match[3]) / (100 if match[4] else 1)
-        if kpi.endswith("_share") and limit > 1:
+        if kpi.partition("[")[0].endswith("_share") and limit > 1:
             raise InputError(f'--target is "{text}", but a share lies between 0 and 1. Write it as {limit:g}%.')
-        if (at_most := match[2] in "<\u2264") == (kpi == "within_target_share"):
+        if (at_most := match[2] in "<\u2264") == kpi.startswith(WITHIN_TARGET):
             raise InputError(f'--target is "{text}", which more staff would take further away. Turn the sign around.')
         return cls(kpi, limit, at_most)
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from flowtwin.errors import InputError, listing, within
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES
+from flowtwin.errors import InputError, listing
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.progress import Progress, silent
 from flowtwin.scenarios import BASELINE, Scenario, check_names, read_scenarios
 from flowtwin.simulation.execution import Workers
@@ -19,6 +19,7 @@ from flowtwin.studies.checkpoint import Checkpoint
 from flowtwin.studies.plan import plan
 from flowtwin.studies.replicating import Keeper, Scorer, simulate_all
 from flowtwin.studies.study import ScenarioResult, Study
+from flowtwin.studies.targets import checked_stays
 from flowtwin.studies.warnings import BLIND_TO_ARRIVALS, crowding, overload
 from flowtwin.twin.twin import Twin
 
@@ -38,7 +39,7 @@ def run(
     warm_up_days: int | None = None,
     replications: int = 20,
     seed: int = 0,
-    target_stay_minutes: float = TARGET_STAY_MINUTES,
+    target_stay_minutes: TargetStays = TARGET_STAY_MINUTES,
     outcomes: "OutcomeModel | str | Path | None" = None,
     scorer: Scorer | None = None,
     save_logs: str | Path | None = None,
@@ -49,6 +50,7 @@ def run(
 ) -> Study:
     """Simulate the baseline and each scenario (objects or TOML files).
 
+    `target_stay_minutes` is one stay or several, each with its share of cases among the KPIs.
     `outcomes` is an outcome model or its folder, whose expected shares become KPIs. `scorer` adds KPIs of its own
     from each simulated log. `save_logs` is a folder that gets each log as it finishes. `checkpoint` is a folder from
     which the same study resumes if it was interrupted.
@@ -57,7 +59,7 @@ def run(
     conditions = [twin.conditions(scenario) for scenario in questions]
     model, peak = twin.current, max(c.peak_arrival_factor for c in conditions)
     chosen = plan(model.workings, days, warm_up_days, replications, seed, peak)
-    within("--target-stay", target_stay_minutes, 0, 1e9)
+    target_stay_minutes = checked_stays(target_stay_minutes)
     if log_format not in LOG_FORMATS:
         raise InputError(f'--log-format is "{log_format}". Choose from {listing(LOG_FORMATS)}.')
     shares = _shares(outcomes, model.workings) if outcomes else None
