@@ -12,8 +12,8 @@ from flowtwin.demo import Department
 from flowtwin.outcomes import Settings
 
 LAYERS = [
-    *("errors", "arrays", "clock", "week", "progress", "display", "storage", "output"),
-    *("logs", "state", "busyness", "arrivals", "staffing", "scenarios", "policies", "simulation"),
+    *("errors", "arrays", "privacy", "clock", "week", "progress", "display", "storage", "output"),
+    *("logs", "state", "busyness", "casemix", "arrivals", "staffing", "scenarios", "policies", "simulation"),
     *("outcomes", "live", "twin", "studies", "report", "demo", "api", "cli", "__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"

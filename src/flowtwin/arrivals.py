@@ -8,11 +8,13 @@ import pandas as pd
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.busyness import Busyness, Swing, learn_swings
+from flowtwin.casemix import Links, chances, draw_classes, learn_links
 from flowtwin.clock import DAY, HOUR, WEEK_HOURS, minute_of_week
-from flowtwin.state.attributes import Attribute
+from flowtwin.privacy import spread_small
+from flowtwin.state.attributes import MISSING, Attribute
 
-BLOCK = 3 * HOUR  # The mix of patients is learned for each such part of the day,
-MIX_PRIOR_CASES = 30  # and leans on the whole day's as if by this many cases.
+BLOCK = 3 * HOUR  # The mix of patients is learned for each such part of the day.
+SAMPLE_CASES = 10_000  # enough to know a share to within a point
 LOOK_BACK = 7 * DAY
 
 Factor = Callable[[Ints, pd.DataFrame], Floats]
@@ -34,7 +36,8 @@ class Patients:
 class Arrivals:
     """A Poisson process with a rate for each hour of the week, times a factor for each day and one for each hour.
 
-    `profiles` lists the combinations of attribute classes, and `mix` their shares in each part of the day.
+    `profiles` lists the classes of the leading attributes, and `mix` their shares in each part of the day. Each further
+    attribute is drawn by its `links`. A fit gives one leading attribute, and some saved twins have only such.
     """
 
     per_hour: Floats
@@ -43,6 +46,7 @@ class Arrivals:
     attributes: tuple[Attribute, ...]
     profiles: Ints
     mix: Floats
+    links: tuple[Links, ...] = ()
 
     @property
     def per_day(self) -> float:
@@ -84,17 +88,31 @@ class Arrivals:
         rng = np.random.default_rng([*seed, 1 + layer])
         wall = np.repeat(hours, rng.poisson(expected))
         wall += HOUR * rng.random(len(wall))
-        profile, block = np.empty(len(wall), dtype=int), _block(wall)
-        for part, shares in enumerate(self.mix):
-            profile[block == part] = rng.choice(len(shares), (block == part).sum(), p=shares)
+        codes = self._classes(_block(wall), rng)
         columns = {
-            attribute.name: attribute.column(self.profiles[profile, i], rng.random(len(wall)))
+            attribute.name: attribute.column(codes[:, i], rng.random(len(wall)))
             for i, attribute in enumerate(self.attributes)
         }
         table = pd.DataFrame(columns, index=range(len(wall)))
         key = rng.integers(2**62, size=len(wall))
         keep = layer + rng.random(len(wall)) < factor(minute_of_week(wall), table)
         return Patients(wall[keep], table[keep], key[keep])
+
+    def typical_classes(self) -> Ints:
+        """The attribute classes of a fixed sample of cases, a row for each."""
+        rng = np.random.default_rng(0)
+        hours = rng.choice(WEEK_HOURS, SAMPLE_CASES, p=self.per_hour / self.per_hour.sum())
+        return self._classes(hours * HOUR % DAY // BLOCK, rng)
+
+    def _classes(self, block: Ints, rng: np.random.Generator) -> Ints:
+        profile = np.empty(len(block), dtype=int)
+        for part, shares in enumerate(self.mix):
+            profile[block == part] = rng.choice(len(shares), (block == part).sum(), p=shares)
+        codes = self.profiles[profile]
+        for links, attribute in zip(self.links, self.attributes[codes.shape[1] :], strict=True):
+            drawn = draw_classes(links, np.column_stack([block, codes]), rng.random(len(block)))
+            codes = np.column_stack([codes, np.where(drawn == attribute.classes, MISSING, drawn)])
+        return codes
 
 
 def learn_arrivals(
@@ -110,7 +128,7 @@ def learn_arrivals(
     expected = per_hour[minute_of_week(hours) // HOUR] * exposure
     # Recent weeks set the level; the shape of the week needs all of them.
     level = (weight(hours) @ counts) / (weight(hours) @ expected)
-    swings = learn_swings(counts.reshape(-1, 24), expected.reshape(-1, 24))
+    swings = learn_swings((counts * (expected > 0)).reshape(-1, 24), expected.reshape(-1, 24))
     return Arrivals(per_hour * level, *swings, attributes, *_mix(wall, table, attributes, weight))
 
 
@@ -127,15 +145,21 @@ def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats
 def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
     """Weekday times hour of the day, and each hour's own departure from that as far as it is more than noise."""
     seen, time = (np.bincount(hour, values, WEEK_HOURS).reshape(7, 24) for values in (counts, exposure))
+    by_hour = _pooled(seen.sum(axis=0), time.sum(axis=0))
+    by_weekday = _pooled(seen.sum(axis=1), time.sum(axis=1))
     weekday: Floats = np.ones(7)
     for _ in range(10):
-        hourly = _ratio(seen.sum(axis=0), weekday @ time, seen.sum() / time.sum())
-        weekday = _ratio(seen.sum(axis=1), time @ hourly, 1.0)
+        hourly = _ratio(by_hour, weekday @ time, seen.sum() / time.sum())
+        weekday = _ratio(by_weekday, time @ hourly, 1.0)
     smooth = np.outer(weekday, hourly)
     expected = smooth * time
     excess = (((seen - expected) ** 2).sum() - expected.sum()) / (expected**2).sum()
     prior = 1 / max(excess, 1e-6)
-    return (smooth * (seen + prior) / (expected + prior)).ravel()
+    return smooth.ravel() * (_pooled(seen.ravel(), expected.ravel()) + prior) / (expected.ravel() + prior)
+
+
+def _pooled(cases: Floats, expected: Floats) -> Floats:
+    return spread_small(cases, cases, expected)
 
 
 def _ratio(above: Floats, below: Floats, otherwise: float) -> Floats:
@@ -144,13 +168,17 @@ def _ratio(above: Floats, below: Floats, otherwise: float) -> Floats:
 
 def _mix(
     wall: Floats, table: pd.DataFrame, attributes: tuple[Attribute, ...], weight: Callable[[Floats], Floats]
-) -> tuple[Ints, Floats]:
-    codes = np.column_stack([*(a.codes(table[a.name]) for a in attributes), np.zeros(len(wall), dtype=int)])
-    profiles, profile = np.unique(codes, axis=0, return_inverse=True)
-    counts = np.zeros((DAY // BLOCK, len(profiles)))
-    np.add.at(counts, (_block(wall), profile), weight(wall))
-    counts += MIX_PRIOR_CASES * counts.sum(axis=0) / counts.sum()
-    return np.ascontiguousarray(profiles[:, :-1]), counts / counts.sum(axis=1, keepdims=True)
+) -> tuple[Ints, Floats, tuple[Links, ...]]:
+    """The `profiles`, `mix` and `links` of `Arrivals`. An attribute's last class here is that of a missing value."""
+    blocks = DAY // BLOCK
+    if not attributes:
+        return np.empty((1, 0), dtype=int), np.ones((blocks, 1)), ()
+    codes = np.column_stack([_block(wall), *(each.codes(table[each.name]) for each in attributes)])
+    first, *links = learn_links(codes, [blocks, *(each.classes + 1 for each in attributes)], weight(wall))
+    mix = chances(first, np.arange(blocks)[:, None])
+    occurs = mix.max(axis=0) > np.finfo(float).eps
+    classes = np.append(np.arange(attributes[0].classes), MISSING)
+    return classes[occurs, None], mix[:, occurs], tuple(links)
 
 
 def _block(wall: Floats) -> Ints:

@@ -34,7 +34,8 @@ def test_one_odd_cell_makes_only_its_own_value_missing(twin, department_frame):
     )
     validation = flowtwin.validate(twin, odd, runs=5, workers=ALONE)
     pd.testing.assert_frame_equal(validation.table, twin.validation.table)
-    assert '1 cases have a "acuity" that the twin does not know: "U"' in validation.notes[0]
+    assert 'A few cases have a "acuity" that the twin does not know' in validation.notes[0]
+    assert '"U"' not in validation.notes[0]
 
 
 @pytest.mark.parametrize("renamed", [{"Admitted": "Admitted to ward"}, {"walk-in": "on foot"}])

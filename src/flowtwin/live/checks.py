@@ -7,6 +7,7 @@ import numpy as np
 from flowtwin.clock import HOUR, WEEK, as_times
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.privacy import OTHER, common_values
 from flowtwin.simulation.model import Model
 from flowtwin.state.steps import UNKNOWN, activity_numbers
 
@@ -50,7 +51,7 @@ def _unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
     """Their events are passed over. Cases that end with one would seem to stay, so more than a few are refused."""
     unknown = activity_numbers(log, model.activities) == UNKNOWN
     found = f"{unknown.sum():,} events are of activities that the twin does not know: "
-    found += listing(log.events["activity"][unknown].unique(), 5)
+    found += listing(common_values(log.events["activity"][unknown], log.case[unknown]) or [OTHER], 5)
     if unknown.all() or unknown[log.bounds[1:] - 1].sum() > max(MOST_UNKNOWN_ENDS * len(log.cases), FEW_CASES):
         raise InputError(f"{log.source}: {found}. Cases end with them: name them as its own log did, or fit it again.")
     if unknown.any():

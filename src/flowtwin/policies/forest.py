@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.privacy import without_extremes
 from flowtwin.progress import Progress
 
 BINS = 24
@@ -56,7 +57,7 @@ def learn_forests(
     for number in range(size):
         rows = (activity == number) & ~np.isnan(minutes)
         own, counts = (minutes[rows], weight[rows]) if rows.any() else (np.zeros(1), np.ones(1))
-        table[number] = np.quantile(own, SHARES, weights=counts, method="inverted_cdf")
+        table[number] = np.quantile(without_extremes(own), SHARES, weights=counts, method="inverted_cdf")
         bins = np.unique(np.searchsorted(np.quantile(own, np.arange(1, BINS) / BINS), own), return_inverse=True)[1]
         overall[number] = np.cumsum(np.bincount(bins, counts, BINS)) / counts.sum()
         if bins.max() > 0 and len(own) >= 2 * leaf:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numba import njit
 
-from flowtwin.arrays import Floats, Ints
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.privacy import common_values
 from flowtwin.state.steps import UNKNOWN, Steps
 
 NONE = -1
@@ -43,17 +45,24 @@ def _count(steps: Steps, order: int, back_off: float) -> Chain:
     overall = np.bincount(following, weight, size) + 0.5
     chances, children = (overall / overall.sum())[None], np.full((1, size), NONE, dtype=np.int32)
     node = np.zeros(len(history), dtype=int)
+    case = steps.case[known]
     for back in range(order):
         rows = np.flatnonzero((node != NONE) & (history[:, back] != NONE))
+        rows = rows[_is_common(node[rows] * size + history[rows, back], case[rows])]
         keys, child = np.unique(node[rows] * size + history[rows, back], return_inverse=True)
         counts = np.bincount(child * size + following[rows], weight[rows], len(keys) * size).reshape(-1, size)
         smoothed = (counts + back_off * chances[keys // size]) / (counts.sum(axis=1, keepdims=True) + back_off)
         children[keys // size, keys % size] = len(chances) + np.arange(len(keys))
         node = np.full(len(history), NONE)
-        node[rows] = np.where(np.bincount(child)[child] > 1, len(chances) + child, NONE)
+        node[rows] = len(chances) + child
         chances = np.vstack([chances, smoothed])
         children = np.pad(children, ((0, len(keys)), (0, 0)), constant_values=NONE)
     return Chain(children, chances.astype(np.float32))
+
+
+def _is_common(history: Ints, case: Ints) -> Flags:
+    """A history that only a few cases have would hold their routes."""
+    return np.isin(history, common_values(pd.Series(history), case))
 
 
 @njit(cache=True)

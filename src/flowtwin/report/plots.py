@@ -15,6 +15,7 @@ from flowtwin.report.answers import Figures, flagged, is_clear
 from flowtwin.report.canvas import BLUE, GREY, INK, PALE, SIZE_INCHES, VERMILION, literal, look
 from flowtwin.report.measures import Measures
 from flowtwin.simulation.profile import BY_CLASS, LEVELS, Profile
+from flowtwin.simulation.small_groups import with_pooled_classes
 from flowtwin.studies.study import ScenarioResult, Study
 from flowtwin.twin.validation import Validation
 
@@ -27,10 +28,18 @@ HOUR_MIDDLES = np.arange(24) + 0.5
 def profiles_of(compared: Compared) -> dict[str, Profile]:
     """A study's scenarios, or the two sides of a validation, by the names that a legend gives them."""
     if isinstance(compared, Study):
-        return {flagged(result): result.profile for result in compared.scenarios}
+        return {flagged(result): shown_profile(compared, result) for result in compared.scenarios}
     if isinstance(compared, Validation):
-        return {"Observed": compared.observed, "Twin": compared.simulated}
+        shown = compared.without_small_groups()
+        return {"Observed": shown.observed, "Twin": shown.simulated}
     return dict(compared)
+
+
+def shown_profile(study: Study, result: ScenarioResult) -> Profile:
+    """A scenario's profile, with the classes pooled that were small in the twin's own log."""
+    judge = study.scenarios[0].profile
+    exploded = np.isnan(judge.kpis["los_mean"])
+    return result.profile if exploded else with_pooled_classes(result.profile, judge, study.twin.record.cases)
 
 
 def plot_effects(study: Study, kpi: str = "los_mean", ax: Axes | None = None) -> Axes:

@@ -8,6 +8,7 @@ import numpy as np
 
 from flowtwin.clock import DAY, as_times
 from flowtwin.logs.inspection import option_arguments
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report.measures import Measures
 from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, profiles_of
@@ -25,6 +26,14 @@ from flowtwin.twin.verdict import verdict
 WHAT_VALIDATION_SHOWS = (
     "The twin was given the real arrivals of a period that it had not learned from, and simulated the rest. A good "
     "match shows that it reproduces the department as it is. It cannot prove that the effect of a change is right."
+)
+POOLED_TIMES = (
+    f"An hour in which fewer than {LEAST_GROUP} cases arrived is pooled with its neighbours. So are the {LEAST_GROUP} "
+    "shortest times, and the longest."
+)
+ROUTES = (
+    f"A number is how often 100 cases take that route. An observed route that fewer than {LEAST_GROUP} cases took "
+    "counts as 0."
 )
 
 
@@ -45,7 +54,7 @@ def match_section(validation: Validation | None) -> Section:
         return Section(title, ())
     plots = [drawn(plot_distribution, validation, duration) for duration in validation.observed.quantiles]
     plots += [drawn(plot_by_hour, validation, measure) for measure in sorted(validation.observed.by_hour)]
-    return Section(title, (error_table(validation), Grid(plots)))
+    return Section(title, (error_table(validation), Grid(plots), POOLED_TIMES))
 
 
 def drift_section(validation: Validation) -> Section:
@@ -61,7 +70,7 @@ def classes_section(validation: Validation | None) -> Section:
     blocks: list[Block] = []
     if validation:
         measures, profiles = Measures(validation.observed.kpis), profiles_of(validation)
-        for attribute in validation.observed.classes:
+        for attribute in profiles["Observed"].classes:
             kpis = [f"{duration}_mean" for duration in validation.observed.quantiles]
             blocks.append(Grid([drawn(plot_by_class, validation, attribute, kpi) for kpi in kpis]))
             blocks.append(class_table(profiles, attribute, measures))
@@ -77,7 +86,7 @@ def maps_section(profiles: Mapping[str, Profile]) -> Section:
         maps.append(
             replace(plot, description=f"Process map: {name}", title=name, caption=pruning_note(profile, routes))
         )
-    return Section("Routes through the process", ("A number is how often 100 cases take that route.", Grid(maps)))
+    return Section("Routes through the process", (ROUTES, Grid(maps)))
 
 
 def pools_section(twin: Twin | None) -> Section:

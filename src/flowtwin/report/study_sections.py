@@ -8,9 +8,9 @@ from flowtwin.report.answers import Figures, answers, changes_table, definition,
 from flowtwin.report.canvas import LOOKS
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
-from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects
+from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects, shown_profile
 from flowtwin.report.sections import trust_banner
-from flowtwin.report.tables import Table
+from flowtwin.report.tables import POOLED_CLASSES, Table
 from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario
 from flowtwin.simulation.profile import BY_CLASS, Profile
 from flowtwin.studies.study import Study
@@ -91,7 +91,7 @@ def hours_section(study: Study) -> Section:
 def scenario_classes_section(study: Study) -> Section:
     (profiles, selection), figures = _featured(study), Figures(study)
     blocks: list[Block] = []
-    for attribute in figures.baseline.profile.classes:
+    for attribute in shown_profile(study, figures.baseline).classes:
         kpis = [kpi for kpi in figures.main_kpis if kpi != "left_share"]
         blocks.append(Grid([drawn(plot_by_class, profiles, attribute, kpi) for kpi in kpis]))
         blocks.append(_by_class(study, figures, attribute, kpis[0]))
@@ -106,12 +106,13 @@ def all_figures_section(study: Study) -> Section:
 
 
 def _by_class(study: Study, figures: Figures, attribute: str, kpi: str) -> Table:
-    measure, values = figures.measures[kpi], figures.baseline.profile.classes[attribute]
+    measure = figures.measures[kpi]
+    values = shown_profile(study, figures.baseline).classes[attribute]
     rows = [
-        (flagged(result), *map(measure.value, result.profile.by_class[attribute][: len(values), BY_CLASS.index(kpi)]))
+        (flagged(result), *map(measure.value, shown_profile(study, result).by_class[attribute][:, BY_CLASS.index(kpi)]))
         for result in study.scenarios
     ]
-    caption = "These have no intervals, and those of rare values rest on few cases."
+    caption = f"These have no intervals, and those of rare values rest on few cases. {POOLED_CLASSES}"
     return Table(("Scenario", *values), rows, caption, title=f"{measure.title} by {attribute}")
 
 
@@ -122,7 +123,9 @@ def _featured(study: Study) -> tuple[dict[str, Profile], str]:
     # An overloaded scenario comes last, since its scale would flatten all the others.
     ranked = sorted(others, key=lambda each: (each.overloaded, -abs(np.nan_to_num(figures.change(each, kpi).mean))))
     chosen = {result.scenario.name for result in (baseline, *ranked[: len(LOOKS) - 1])}
-    profiles = {flagged(result): result.profile for result in study.scenarios if result.scenario.name in chosen}
+    profiles = {
+        flagged(result): shown_profile(study, result) for result in study.scenarios if result.scenario.name in chosen
+    }
     aside = ", with overloaded ones ranked last" if any(each.overloaded for each in others) else ""
     selection = (
         f"The plots show {len(chosen) - 1} of the {len(others)} scenarios: those that most change the "

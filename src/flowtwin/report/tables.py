@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report.measures import Measure, Measures, percent, time_unit
 from flowtwin.simulation.profile import BY_CLASS, Profile
 
 if TYPE_CHECKING:
     from flowtwin.staffing.learning import PoolFindings
     from flowtwin.twin.validation import Validation
+
+POOLED_CLASSES = f"Values that fewer than {LEAST_GROUP} real cases have are pooled or left out."
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,12 @@ def class_table(profiles: Mapping[str, Profile], attribute: str, measures: Measu
     rows = []
     for position, value in enumerate(first.classes[attribute]):
         for name, profile in profiles.items():
-            figures = dict(zip(BY_CLASS, profile.by_class[attribute][position], strict=True))
+            figures = dict(zip(BY_CLASS, profile.by_class[attribute][position, : len(BY_CLASS)], strict=True))
             cells = (measures[kpi].value(figures[kpi]) for kpi in kpis)
             rows.append((value if profile is first else "", name, percent(100 * figures["share"]), *cells))
-    return Table((attribute, "", "Share of cases", *(measures[kpi].title for kpi in kpis)), rows, text_columns=2)
+    return Table(
+        (attribute, "", "Share of cases", *(measures[kpi].title for kpi in kpis)), rows, POOLED_CLASSES, text_columns=2
+    )
 
 
 def drift_table(weekly: pd.DataFrame, measures: Measures) -> Table:
@@ -91,4 +96,7 @@ def drift_table(weekly: pd.DataFrame, measures: Measures) -> Table:
         twin = shown.estimate(row.simulated, row.simulated_low, row.simulated_high)
         error = percent(row.error_percent, "+")
         rows.append((shown.title, row.week, f"{row.cases:,}", shown.value(row.observed), twin, error))
-    return Table(("Measure", "Week of", "Cases", "Observed", "Twin (range of runs)", "Error"), rows, text_columns=2)
+    caption = f"A week with fewer than {LEAST_GROUP} cases is pooled with its neighbour."
+    return Table(
+        ("Measure", "Week of", "Cases", "Observed", "Twin (range of runs)", "Error"), rows, caption, text_columns=2
+    )

@@ -9,6 +9,7 @@ import pandas as pd
 from flowtwin.arrays import Flags
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.scenarios.scenario import Range, Value, find_name
 
 KnownValues = tuple[str, ...] | tuple[float, ...] | None
@@ -64,7 +65,10 @@ def _spelled(value: Value, attribute: str, known: Sequence[str | float], place: 
     keys = {str(value).lower(), float(value)} if isinstance(value, bool) else {_key(value)}
     found = [each for each in known if _key(each) in keys]
     if not found:
-        raise InputError(f'{place} names the value "{value}" of "{attribute}", but this twin has {_shown(known)}.')
+        raise InputError(
+            f'{place} names the value "{value}" of "{attribute}", but this twin has {_shown(known)}. '
+            f"It keeps no value that fewer than {LEAST_GROUP} cases have."
+        )
     return found
 
 

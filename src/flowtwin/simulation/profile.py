@@ -11,6 +11,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, HOUR, minute_of_week
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import TargetStays, kpis, visits
+from flowtwin.privacy import LEAST_GROUP, neighbour_pools, without_extremes
 from flowtwin.state.attributes import Attribute, label
 from flowtwin.state.occupancy import mean_present
 
@@ -25,7 +26,8 @@ class Profile:
     """`quantiles` (at `LEVELS`) are of `tpia` and `los`. `by_hour` has 24 values for each measure.
 
     `routes[a, b]` is how often a case goes from activity `a` to `b`; the last row is the start, the last column the
-    end. `by_class` has a row for each of an attribute's `classes`, and the columns `BY_CLASS`.
+    end. `by_class` has a row for each of an attribute's `classes`, and the columns `BY_CLASS`. One more column,
+    the share of all cases who are of the class and were seen, is the weight of its TPIA.
     """
 
     kpis: dict[str, float]
@@ -57,20 +59,28 @@ def profile(
     span: tuple[float, float],
     attributes: Sequence[Attribute],
     target_minutes: TargetStays,
+    real_arrivals: bool = False,
 ) -> Profile:
-    """Of the `scored` cases. The census is over the `span` of instants, and counts every case."""
+    """Of the `scored` cases. The census is over the `span` of instants, and counts every case.
+
+    With `real_arrivals`, an hour with few cases is pooled with its neighbours, and so are the extreme times.
+    """
     own = log.select(scored)
     table = visits(own)
     measures = ("tpia", "los") if log.options.seen else ("los",)
     hour = hour_of_day(own.clock.wall(own.arrival[own.whole]))
-    by_hour = {f"{name}_mean": mean_by(hour, table[name].to_numpy(), 24) for name in measures}
+    times = {name: table[name].to_numpy(float) for name in measures}
+    hourly_mean = _pooled_mean_by if real_arrivals else mean_by
+    by_hour = {f"{name}_mean": hourly_mean(hour, minutes, 24) for name, minutes in times.items()}
+    if real_arrivals:
+        times = {name: without_extremes(minutes) for name, minutes in times.items()}
     edges = hourly_edges(*span)
     census = mean_present(edges, log.arrival, log.departure)
     by_hour["census"] = mean_by(hour_of_day(log.clock.wall(edges[:-1])), census, 24)
     shown = [a for a in attributes if a.values and len(a.values) <= MOST_CLASSES]
     return Profile(
         kpis(own, target_minutes) | {"census_mean": float(census.mean())},
-        {name: table[name].quantile(LEVELS).to_numpy(float) for name in measures},
+        {name: pd.Series(minutes).quantile(LEVELS).to_numpy(float) for name, minutes in times.items()},
         by_hour,
         log.activities,
         _routes(log, scored & log.whole),
@@ -113,6 +123,21 @@ def mean_by(group: Ints, values: Floats, groups: int) -> Floats:
     return np.divide(sums, counts, out=np.full(groups, np.nan), where=counts > 0)
 
 
+def _pooled_mean_by(group: Ints, values: Floats, groups: int) -> Floats:
+    cases = np.bincount(group[~np.isnan(values)], minlength=groups)
+    pool = neighbour_pools(cases)
+    shown = (cases > 0) & (cases.sum() >= LEAST_GROUP)
+    return np.where(shown, mean_by(pool[group], values, groups)[pool], np.nan)
+
+
+def route_cases(log: EventLog, cases: Flags) -> Ints:
+    """How many of these cases take each route, laid out as `Profile.routes`."""
+    size = len(log.activities) + 1
+    case = np.append(log.case[cases[log.case]], np.flatnonzero(cases))
+    taken = np.unique(case * size**2 + _moves(log, cases)) % size**2
+    return np.bincount(taken, minlength=size**2).reshape(size, size)
+
+
 def _mean(values: Sequence[Floats | float]) -> Floats:
     stacked = np.array(values, dtype=float)
     counts = (~np.isnan(stacked)).sum(axis=0)
@@ -120,15 +145,20 @@ def _mean(values: Sequence[Floats | float]) -> Floats:
 
 
 def _routes(log: EventLog, cases: Flags) -> Floats:
-    size, previous = len(log.activities) + 1, log.previous_activity
-    pairs = np.append(
-        (previous * size + log.activity)[cases[log.case]], log.activity[log.bounds[1:] - 1][cases] * size + size - 1
-    )
-    return np.bincount(pairs, minlength=size**2).reshape(size, size) / max(cases.sum(), 1)
+    size = len(log.activities) + 1
+    return np.bincount(_moves(log, cases), minlength=size**2).reshape(size, size) / max(cases.sum(), 1)
+
+
+def _moves(log: EventLog, cases: Flags) -> Ints:
+    """The route into each event of these cases, and then that out of each case, as a position in `Profile.routes`."""
+    size = len(log.activities) + 1
+    onward = (log.previous_activity * size + log.activity)[cases[log.case]]
+    return np.append(onward, log.activity[log.bounds[1:] - 1][cases] * size + size - 1)
 
 
 def _by_class(attribute: Attribute, column: pd.Series, table: pd.DataFrame) -> Floats:
     codes = attribute.codes(column)
     share = np.bincount(codes[codes >= 0], minlength=attribute.classes) / max(len(codes), 1)
     means = (mean_by(codes, table[name].to_numpy(float), attribute.classes) for name in ("tpia", "los", "left"))
-    return np.column_stack([share, *means])
+    seen = share * np.nan_to_num(mean_by(codes, table["tpia"].notna().to_numpy(float), attribute.classes))
+    return np.column_stack([share, *means, seen])

@@ -7,15 +7,20 @@ import pandas as pd
 from scipy.special import ndtri
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.privacy import LEAST_GROUP, OTHER, common_values, is_small, neighbour_pools
 
 MOST_DISCRETE_NUMBERS = 12  # A triage level is a class; an age is a quantity.
 QUANTITY_BINS = 20
+TAIL = 0.005  # The outer edges stop this share short of the extremes, which are single patients or codes such as 999.
 MISSING = -1
 
 
 @dataclass(frozen=True)
 class Attribute:
-    """Either a set of `values`, or a quantity that is known by the `edges` of bins of equal size."""
+    """Either a set of `values`, or a quantity that is known by the `edges` of bins of equal size.
+
+    Rare words are pooled as the value `OTHER`. Rare numbers count as missing, as do words that are too few even so.
+    """
 
     name: str
     values: tuple[str, ...] | tuple[float, ...] | None = None
@@ -26,21 +31,25 @@ class Attribute:
     def learn(cls, column: pd.Series) -> "Attribute":
         name, known = str(column.name), column.dropna()
         if not pd.api.types.is_numeric_dtype(column):
-            return cls(name, tuple(sorted(map(str, known.unique()))))
+            words = known.astype(str)
+            common = [word for word in common_values(words) if word != OTHER]
+            pooled = [OTHER] if (~words.isin(common)).sum() >= LEAST_GROUP else []
+            return cls(name, (*common, *pooled))
         if known.nunique() <= MOST_DISCRETE_NUMBERS:
-            return cls(name, tuple(sorted(map(float, known.unique()))))
-        # The outer edges stop short of the extremes, which are single patients or codes such as 999.
-        edges = np.quantile(known, np.linspace(0.005, 0.995, QUANTITY_BINS + 1))
-        return cls(name, None, tuple(edges.tolist()), bool((known % 1 == 0).all()))
+            return cls(name, tuple(map(float, common_values(known))))
+        return cls(name, None, _edges(known.to_numpy(float)), bool((known % 1 == 0).all()))
 
     @property
     def classes(self) -> int:
-        return QUANTITY_BINS if self.values is None else len(self.values)
+        return len(self.edges) - 1 if self.values is None else len(self.values)
 
     def codes(self, column: pd.Series) -> Ints:
-        """The class of each case: its value's position, or its bin. A missing or unknown value is `MISSING`."""
+        """The class of each case: its value's position, or its bin. An unknown value is `OTHER`, or `MISSING`."""
         if self.values is not None:
-            return pd.Index(self.values, dtype=object).get_indexer(column.astype(object))
+            codes = pd.Index(self.values, dtype=object).get_indexer(column.astype(object))
+            if self.values[-1:] == (OTHER,):
+                codes[(codes == MISSING) & column.notna().to_numpy()] = self.classes - 1
+            return codes
         numbers = column.to_numpy(float)
         return np.where(np.isnan(numbers), MISSING, np.searchsorted(self.edges[1:-1], numbers, side="right"))
 
@@ -59,7 +68,7 @@ class Attribute:
         if self.values is not None:
             return (self.codes(column)[:, None] == np.arange(self.classes)).astype(float)
         numbers = column.to_numpy(float)
-        scores = np.interp(numbers, self.edges, ndtri(np.linspace(0.005, 0.995, len(self.edges))))
+        scores = np.interp(numbers, self.edges, ndtri(np.linspace(TAIL, 1 - TAIL, len(self.edges))))
         return np.column_stack([np.nan_to_num(scores), np.isnan(numbers)])
 
     @property
@@ -67,6 +76,16 @@ class Attribute:
         if self.values is None:
             return self.name, f"{self.name} missing"
         return tuple(f"{self.name}={label(value)}" for value in self.values)
+
+
+def _edges(numbers: Floats) -> tuple[float, ...]:
+    """No bin, and neither tail, is a small group."""
+    tail = max(TAIL, LEAST_GROUP / len(numbers))
+    edges = np.quantile(numbers, np.linspace(tail, 1 - tail, QUANTITY_BINS + 1))
+    cases = np.bincount(np.searchsorted(edges[1:-1], numbers, side="right"), minlength=QUANTITY_BINS)
+    if is_small(cases).any():
+        edges = edges[np.append(np.diff(neighbour_pools(cases), prepend=-1) > 0, True)]
+    return tuple(edges.tolist())
 
 
 def learn_attributes(table: pd.DataFrame) -> tuple[Attribute, ...]:

@@ -65,11 +65,13 @@ class Contender:
 class Trial:
     """A log split for comparing models: the lessons of its first part, and the steps of the rest.
 
-    `all_but_one` has the observed profile of the held-out cases without each of their blocks.
+    `observed` is the profile of the held-out cases, rare routes and all, and `all_but_one` is that without each of
+    their blocks. Only distances from them are reported.
     """
 
     lessons: Lessons
     held_out: Steps | None
+    observed: Profile
     all_but_one: tuple[Profile, ...]
     cut: float
     runs: int
@@ -83,15 +85,17 @@ class Trial:
         check_seed(seed)
         cut, part = split(log, holdout)
         lessons = prepare(log, part, staffed_so_far(roster, log, part))
+        log = lessons.log
         if (log.whole & ~part).sum() < BLOCKS:
             raise InputError(
                 f"{log.source}: fewer than {BLOCKS} whole cases are held out. Give a larger --holdout, or a longer log."
             )
         scored, span = log.whole & ~part, (cut, float(log.arrival[-1]))
         block = (np.cumsum(scored) - 1) * BLOCKS // scored.sum()
-        all_but_one = tuple(profile(log, scored & (block != b), span, (), TARGET_STAY_MINUTES) for b in range(BLOCKS))
+        parts = (scored, *(scored & (block != number) for number in range(BLOCKS)))
+        observed, *all_but_one = (profile(log, own, span, (), TARGET_STAY_MINUTES, real_arrivals=True) for own in parts)
         held_out, notes = _held_out_steps(lessons, roster, scored)
-        return cls(lessons, held_out, all_but_one, cut, runs, seed, notes)
+        return cls(lessons, held_out, observed, tuple(all_but_one), cut, runs, seed, notes)
 
     def entry(
         self, name: str, trained: Policy, model: Model, fit_seconds: float, progress: Progress = silent
@@ -101,7 +105,7 @@ class Trial:
         repeated, began = kpis(log.select(self.lessons.part)), time.process_time()
         validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
         seconds = (time.process_time() - began) / self.runs
-        by_run = [self.distances_by_block(validation.observed, run) for run in validation.profiles]
+        by_run = [self.distances_by_block(self.observed, run) for run in validation.profiles]
         measures |= {measure: np.array([[run[measure] for run in by_run]]) for measure in by_run[0]}
         return Contender(name, validation, measures, fit_seconds, seconds)
 
@@ -118,8 +122,9 @@ def _held_out_steps(lessons: Lessons, roster: Roster | None, whole: Flags) -> tu
     late &= late.sum() > MATERIAL_SHARE * whole.sum()
     if (whole & ~late).sum() < BLOCKS:
         return None, (NO_LOSSES,)
-    study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
     everyone, evenly = np.ones(len(whole), dtype=bool), Recency(0.0, None)
+    roster = staffed_so_far(roster, log, everyone)
+    study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
     steps = replace(lessons, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps
     # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
     steps = steps.select(~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy())

@@ -9,16 +9,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from flowtwin.arrays import Ints
 from flowtwin.clock import HOUR
 from flowtwin.errors import InputError, listing
 from flowtwin.logs import EventLog
 from flowtwin.logs.names import folded
+from flowtwin.privacy import LEAST_GROUP, OTHER, common_values
 from flowtwin.simulation.model import Model
 from flowtwin.staffing.roster import Roster
-from flowtwin.state.attributes import Attribute, label
+from flowtwin.state.attributes import MISSING, Attribute, label
+from flowtwin.twin.rare_activities import cases_by_activity, pool_activities
 from flowtwin.twin.twin import Twin
 
 MOST_UNKNOWN_SHARE = 0.2
+RARE_SHARE = 0.01  # of cases. An activity that was too rare to name can have more than a few in a longer log.
 
 
 def conform(log: EventLog, twin: Twin) -> tuple[EventLog, list[str]]:
@@ -26,26 +30,49 @@ def conform(log: EventLog, twin: Twin) -> tuple[EventLog, list[str]]:
     spelling, notes = {folded(name): name for name in twin.current.activities}, _clock_notes(log, twin)
     activity = log.events["activity"].cat.rename_categories(lambda name: spelling.get(folded(name), name))
     columns, attributes = {folded(name): name for name in log.attributes}, {}
-    for attribute in twin.current.workings.encoder.attributes:
+    typical = twin.current.workings.arrivals.typical_classes()
+    for attribute, usual in zip(twin.current.workings.encoder.attributes, typical.T, strict=True):
         if folded(attribute.name) not in columns:
             raise InputError(f'{log.source} was read without the attribute "{attribute.name}". Use `twin.options`.')
         given = log.attributes[columns[folded(attribute.name)]]
         attributes[attribute.name] = _as_kind_of(attribute, given)
-        unknown = given[given.notna() & (attribute.codes(attributes[attribute.name]) < 0)]
-        values = listing(unknown.unique(), 5)
-        found = f'{len(unknown):,} cases have a "{attribute.name}" that the twin does not know: {values}'
-        if len(unknown) > MOST_UNKNOWN_SHARE * len(given):
-            raise InputError(f"{log.source}: {found}. Write the values as its own log did, or fit it again.")
-        notes += [f"{found}. Theirs counts as missing."] if len(unknown) else []
+        notes += _unknown_notes(attribute, given, attributes[attribute.name], usual, log.source)
     table = pd.DataFrame(attributes, index=log.attributes.index)
-    return replace(log, events=log.events.assign(activity=activity), attributes=table, options=twin.options), notes
+    log = replace(log, events=log.events.assign(activity=activity), attributes=table, options=twin.options)
+    return _with_rare_activities_pooled(log, twin), notes
+
+
+def _with_rare_activities_pooled(log: EventLog, twin: Twin) -> EventLog:
+    known = twin.current.activities
+    least = max(LEAST_GROUP, RARE_SHARE * len(log.cases)) if OTHER in known else LEAST_GROUP
+    counted = zip(log.activities, cases_by_activity(log), strict=True)
+    rare = [name for name, cases in counted if cases < least and name not in known]
+    return pool_activities(log, rare, known, twin.roster)
+
+
+def _unknown_notes(attribute: Attribute, given: pd.Series, matched: pd.Series, usual: Ints, source: str) -> list[str]:
+    """Many unknown values are refused, unless as many of the twin's own cases, `usual`, have no named one."""
+    pooled = OTHER in (attribute.values or ())
+    unnamed = [MISSING, attribute.classes - 1] if pooled else [MISSING]
+    nameless = np.isin(attribute.codes(matched), unnamed)
+    unknown = given[given.notna() & nameless]
+    named = common_values(unknown)
+    values = listing(named, 5) if named else f"each of fewer than {LEAST_GROUP} cases"
+    count = f"{len(unknown):,}" if len(unknown) >= LEAST_GROUP else "A few"
+    found = f'{count} cases have a "{attribute.name}" that the twin does not know: {values}'
+    excess = nameless.mean() - np.isin(usual, unnamed).mean()
+    if len(unknown) > MOST_UNKNOWN_SHARE * len(given) and excess > MOST_UNKNOWN_SHARE:
+        raise InputError(f"{source}: {found}. Write the values as its own log did, or fit it again.")
+    fate = f'"{OTHER}"' if pooled else "missing"
+    return [f"{found}. Theirs counts as {fate}."] if len(unknown) else []
 
 
 def _as_kind_of(attribute: Attribute, column: pd.Series) -> pd.Series:
     if not (attribute.values and isinstance(attribute.values[0], str)):
         return pd.to_numeric(column.astype(object), errors="coerce").astype(float)
     spelling = {folded(label(value)): value for value in attribute.values}
-    matched = column.astype(object).map(lambda value: spelling.get(folded(label(value))), na_action="ignore")
+    pool = spelling.get(folded(OTHER))
+    matched = column.astype(object).map(lambda value: spelling.get(folded(label(value)), pool), na_action="ignore")
     return matched.astype(pd.CategoricalDtype(attribute.values))
 
 

@@ -16,6 +16,7 @@ from flowtwin.logs.kpis import kpis
 from flowtwin.logs.names import folded
 from flowtwin.policies import Learner, learner_named
 from flowtwin.policies.tuning import tune
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
@@ -26,6 +27,7 @@ from flowtwin.twin.conforming import conform, restaffed
 from flowtwin.twin.learning import learn
 from flowtwin.twin.lessons import Lessons, prepare
 from flowtwin.twin.notes import fit_notes
+from flowtwin.twin.pooling_notes import pooling_notes
 from flowtwin.twin.twin import Record, Twin
 from flowtwin.twin.validation import Validation, replay_log
 
@@ -65,8 +67,9 @@ def fit(
     earlier, validation, first_kpis = None, None, kpis(log.select(part))
     if not part.all():
         earlier, start = model, lessons.encoder
-        if (log.whole & ~part).any():
-            validation = replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress).brief()
+        if (log.whole & ~part).sum() >= LEAST_GROUP:
+            replayed = replay_log(earlier, lessons.log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
+            validation = replayed.brief()
         lessons = prepare(log, everyone, roster, start).hurried_as(earlier.workings.staffing)
         further = earlier.policy if lessons.encoder is start else None
         model, stay_ratio = learn(lessons, learner, seed, workers, labelled(progress, "pass 2 of 2"), start=further)
@@ -82,7 +85,7 @@ def fit(
         whole_log_kpis=kpis(log),
         pools=_findings(lessons, model),
         stay_ratio=stay_ratio,
-        notes=(*fit_notes(lessons, stay_ratio), *notes),
+        notes=(*fit_notes(lessons, stay_ratio), *pooling_notes(lessons, roster), *notes),
         utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
     return Twin(learner, model, earlier, record, validation)

@@ -11,6 +11,7 @@ from flowtwin.clock import DAY
 from flowtwin.errors import InputError
 from flowtwin.logs.coverage import covered
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.privacy import LEAST_GROUP, is_small
 from flowtwin.staffing.learning import StaffingStudy, study_staffing
 from flowtwin.staffing.queues import Staffing
 from flowtwin.staffing.roster import Roster
@@ -19,6 +20,7 @@ from flowtwin.state.features import Encoder
 from flowtwin.state.relevance import with_useful_crowd
 from flowtwin.state.steps import Steps, encode, learn_encoder
 from flowtwin.state.timetable import Timetable
+from flowtwin.twin.rare_activities import cases_by_activity, pool_activities
 from flowtwin.twin.recency import Recency
 
 LEAST_CASES = 30
@@ -30,7 +32,10 @@ COMMON_MOVES = 40
 
 @dataclass(frozen=True)
 class Lessons:
-    """`log` is the whole log, since every case counts in the census. Only the cases in `learned` are in `steps`."""
+    """`log` is the whole log, since every case counts in the census. Only the cases in `learned` are in `steps`.
+
+    Its rare activities are pooled, and `rare_activities` counts them.
+    """
 
     log: EventLog
     part: Flags
@@ -41,6 +46,7 @@ class Lessons:
     recency: Recency
     arrivals: Arrivals
     arrival_recency: Recency
+    rare_activities: int = 0
 
     @cached_property
     def steps(self) -> Steps:
@@ -75,11 +81,16 @@ class Lessons:
 def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder | None = None) -> Lessons:
     """Learn everything but the policy from the cases in `part`. An earlier `encoder` is kept if it still fits."""
     learned = part & log.whole & _ripe(log, part)
+    rare, kept = _rare_and_common(log, learned)
+    log = pool_activities(log, rare, kept, roster)
+    # Where even a pool of activities is too small, its few cases are not learned from.
+    learned &= ~np.logical_or.reduceat(is_small(cases_by_activity(log, learned))[log.activity], log.bounds[:-1])
     if learned.sum() < LEAST_CASES:
         raise InputError(
             f"{log.source}: only {learned.sum()} whole cases are there to learn from, and a twin needs at least "
             f"{LEAST_CASES}. Export a longer period."
         )
+    roster = busy_pools(roster, log, part)
     own, pooled = log.select(part), tuple(name for pool in roster.pools for name in pool.activities) if roster else ()
     timetable = Timetable.learn(own, ~own.is_any(pooled))
     attributes = learn_attributes(log.attributes[learned])
@@ -88,7 +99,23 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
     study = study_staffing(own, roster, encoder.attributes if encoder else attributes) if roster else None
     encoder = encoder or _encoder(log, learned, _minutes(log, part, timetable, study), crowd=roster is None)
     arrivals = _arrivals(own, encoder)
-    return Lessons(log, part, learned, encoder, timetable, study, _recency(log, learned), *arrivals)
+    return Lessons(log, part, learned, encoder, timetable, study, _recency(log, learned), *arrivals, len(rare))
+
+
+def busy_pools(roster: Roster | None, log: EventLog, part: Flags) -> Roster | None:
+    """Without the pools that serve only a few cases of this part. One that serves none is for the study to refuse."""
+    if roster is None:
+        return None
+    served = (np.unique(log.case[log.is_any(pool.activities) & part[log.case]]) for pool in roster.pools)
+    pools = tuple(pool for pool, cases in zip(roster.pools, served, strict=True) if not 0 < len(cases) < LEAST_GROUP)
+    return replace(roster, pools=pools) if pools else None
+
+
+def _rare_and_common(log: EventLog, learned: Flags) -> tuple[list[str], list[str]]:
+    """The activities that are too rare to name, in the `learned` cases or in the log, and those that are not."""
+    names = np.array(log.activities, dtype=object)
+    cases = cases_by_activity(log, learned)
+    return list(names[is_small(cases) | is_small(cases_by_activity(log))]), list(names[cases >= LEAST_GROUP])
 
 
 def _encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -> Encoder:
@@ -138,7 +165,7 @@ def _arrivals(log: EventLog, encoder: Encoder) -> tuple[Arrivals, Recency]:
     if np.diff(stretches).sum() <= 0:
         raise InputError(f"{log.source}: all cases arrive at one moment, so there is no arrival rate to learn.")
     wall = log.clock.wall(log.arrival[began])
-    steady = learn_arrivals(wall, log.attributes[began], encoder.attributes, stretches, Recency(0.0, None))
+    steady = learn_arrivals(wall, log.attributes[began], (), stretches, Recency(0.0, None))
     hours, counts, exposure = hourly_counts(wall, stretches)
     recency = Recency.learn(hours, counts, steady.expected(hours) * exposure, len(wall))
     return learn_arrivals(wall, log.attributes[began], encoder.attributes, stretches, recency), recency

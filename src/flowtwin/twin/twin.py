@@ -72,7 +72,7 @@ class Twin:
         attributes = {attribute.name: attribute.values for attribute in self.current.workings.encoder.attributes}
         conditions = resolve(scenario, self.current.activities, attributes, self.roster)
         for rule in conditions.arrival_rules:
-            if not np.logical_and.reduce([each.matches(self._examples[each.attribute]) for each in rule.where]).any():
+            if not all(each.matches(self._examples(each.attribute)).any() for each in rule.where):
                 raise InputError(f"{scenario.place}: no case of this twin meets the `where` of [[arrivals]]. Widen it.")
         staffing, factors = self.current.workings.staffing, conditions.duration_factors
         for patience in staffing.patience if staffing else ():
@@ -83,12 +83,10 @@ class Twin:
                 )
         return conditions
 
-    @property
-    def _examples(self) -> pd.DataFrame:
-        """Every kind of case that can arrive, with each quantity at both ends of its bin."""
-        arrivals = self.current.workings.arrivals
-        codes, ends = np.tile(arrivals.profiles, (2, 1)), np.repeat([0.0, 1.0], len(arrivals.profiles))
-        return pd.DataFrame({a.name: a.column(codes[:, i], ends) for i, a in enumerate(arrivals.attributes)})
+    def _examples(self, name: str) -> pd.Series:
+        """Every class of an attribute, with a quantity at both ends of each bin."""
+        attribute = next(each for each in self.current.workings.encoder.attributes if each.name == name)
+        return attribute.column(np.tile(np.arange(attribute.classes), 2), np.repeat([0.0, 1.0], attribute.classes))
 
     def save(self, folder: str | Path) -> None:
         """Write it as JSON and safetensors. Other files in the folder are left alone."""

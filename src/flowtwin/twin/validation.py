@@ -6,19 +6,21 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Floats
+from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, FIRST_MONDAY, WEEK, as_times
 from flowtwin.display import shown
 from flowtwin.errors import InputError, SimulationError, listing
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, visits
+from flowtwin.privacy import LEAST_GROUP, OTHER, common_values, is_small, neighbour_pools
 from flowtwin.progress import Progress
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Demand, Replayed, Replication
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.profile import Profile, average, mean_by, profile
+from flowtwin.simulation.profile import Profile, average, mean_by, profile, route_cases
 from flowtwin.simulation.simulated import Simulated
+from flowtwin.simulation.small_groups import with_pooled_classes, without_rare_routes
 from flowtwin.state.attributes import Attribute
 from flowtwin.twin.drift import Drift
 from flowtwin.twin.verdict import verdict
@@ -44,6 +46,15 @@ class Validation:
     def brief(self) -> "Validation":
         """What a twin keeps: no dates, and no single runs."""
         return replace(self, drift=None, profiles=())
+
+    def without_small_groups(self) -> "Validation":
+        """With small classes pooled and rare routes left out. A twin of an earlier release may still hold them."""
+        observed, simulated, *runs = (
+            with_pooled_classes(each, self.observed, self.cases)
+            for each in (self.observed, self.simulated, *self.profiles)
+        )
+        observed = without_rare_routes(observed, self.cases)
+        return replace(self, observed=observed, simulated=simulated, profiles=tuple(runs))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -94,9 +105,10 @@ def replay_log(
     conditions = Conditions("the held-out arrivals", staffing.roster if staffing else None)
     end = float(log.clock.wall(log.done.max(keepdims=True))[0])
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
+    weeks = _pooled_weeks(log, scored, demand)
     finished: dict[int, _Run] = {}
     progress("Replaying the held-out arrivals", 0, runs)
-    for number, run in execute(model, replications, partial(_score, attributes, end), workers):
+    for number, run in execute(model, replications, partial(_score, attributes, end, weeks), workers):
         finished[number] = run
         progress("Replaying the held-out arrivals", len(finished), runs)
     ordered = [finished[number] for number in range(runs)]
@@ -110,12 +122,25 @@ def replay_log(
             "the training period."
         )
     profiles = tuple(run.profiles[way] for run in ordered)
-    span = (float(log.arrival[scored][0]), float(log.arrival[-1]))
-    observed = profile(log, scored, span, attributes, TARGET_STAY_MINUTES)
-    drift = Drift(_mondays(demand), _weekly(log, scored, demand), np.array([run.weekly[way] for run in ordered]))
+    observed = _observed(log, scored, attributes)
+    weekly = _weekly(log, scored, demand, weeks, LEAST_GROUP)
+    drift = Drift(_mondays(demand), weekly, np.array([run.weekly[way] for run in ordered]))
     by_run = {name: np.array([p.kpis[name] for p in profiles]) for name in observed.kpis}
     cases = int((scored & log.whole).sum())
-    return Validation(observed, average(profiles), by_run, repeated, cases, tuple(notes), drift, profiles)
+    whole = Validation(observed, average(profiles), by_run, repeated, cases, tuple(notes), drift, profiles)
+    return whole.without_small_groups()
+
+
+def _observed(log: EventLog, scored: Flags, attributes: tuple[Attribute, ...]) -> Profile:
+    """Without a route that a few cases take, however often, and without the TPIA of a few."""
+    span = (float(log.arrival[scored][0]), float(log.arrival[-1]))
+    observed = profile(log, scored, span, attributes, TARGET_STAY_MINUTES, real_arrivals=True)
+    observed = replace(observed, routes=np.where(is_small(route_cases(log, scored & log.whole)), 0.0, observed.routes))
+    if visits(log)["tpia"][scored[log.whole]].count() >= LEAST_GROUP:
+        return observed
+    kpis = {name: np.nan if name.startswith("tpia") else value for name, value in observed.kpis.items()}
+    quantiles = {name: minutes * np.nan if name == "tpia" else minutes for name, minutes in observed.quantiles.items()}
+    return replace(observed, kpis=kpis, quantiles=quantiles)
 
 
 def _way_of_ending(log: EventLog, scored: Flags, running: float) -> int:
@@ -137,12 +162,13 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
         after = min(log.arrival[0] + fill, float(np.quantile(log.arrival, 0.2)))
         notes.append(f"The first {(log.arrival <= after).sum():,} cases only fill the department, and are not scored.")
     scored = (log.arrival > after) & log.cases["began"].to_numpy(bool)
-    if not (scored & log.whole).any():
+    if (scored & log.whole).sum() < LEAST_GROUP:
         raise InputError(
-            f"{log.source}: no whole case arrives after those that the twin learned from, so there is nothing to "
-            "validate on. Give the log that it was fitted to, or a newer one."
+            f"{log.source}: fewer than {LEAST_GROUP} whole cases arrive after those that the twin learned from, so "
+            "there is nothing to validate on. Give the log that it was fitted to, or a newer one."
         )
-    if unknown := sorted(set(log.select(scored).activities) - set(model.activities)):
+    own = log.select(scored)
+    if unknown := sorted(set(common_values(own.events["activity"], own.case)) - {*model.activities, OTHER}):
         notes.append(f"The twin cannot simulate {listing(unknown, 5)}, which the cases that it learned from never had.")
     replayed = log.arrival > after - max(7 * DAY, 2 * fill)
     wall = np.maximum.accumulate(log.clock.wall(log.arrival))  # The hour that the clock repeats stays in order.
@@ -150,7 +176,7 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
     return Replayed(wall[replayed], attributes, float(wall[scored][0]), float(wall[-1]) + 1e-3), scored, notes
 
 
-def _score(attributes: tuple[Attribute, ...], end: float, result: Simulated) -> _Run:
+def _score(attributes: tuple[Attribute, ...], end: float, weeks: Ints, result: Simulated) -> _Run:
     if result.exploded:
         raise SimulationError("On these arrivals the twin's queues explode. Check its roster, or fit it to this log.")
     demand, whole, cut = result.replication.demand, result.everyone, result.everyone.until(end)
@@ -159,8 +185,11 @@ def _score(attributes: tuple[Attribute, ...], end: float, result: Simulated) -> 
     scored = [log.arrival >= span[0] for log in logs]
     return _Run(
         int((whole.departure[result.scored] > end).sum()),
-        tuple(profile(log, own, span, attributes, TARGET_STAY_MINUTES) for log, own in zip(logs, scored, strict=True)),
-        tuple(_weekly(log, own, demand) for log, own in zip(logs, scored, strict=True)),
+        tuple(
+            profile(log, own, span, attributes, TARGET_STAY_MINUTES, real_arrivals=True)
+            for log, own in zip(logs, scored, strict=True)
+        ),
+        tuple(_weekly(log, own, demand, weeks) for log, own in zip(logs, scored, strict=True)),
     )
 
 
@@ -168,10 +197,27 @@ def _week(wall: Floats) -> Floats:
     return (wall - FIRST_MONDAY) // WEEK
 
 
-def _weekly(log: EventLog, scored: Flags, demand: Demand) -> Floats:
-    """(3, weeks): the cases, mean TPIA and mean LOS, by week of arrival."""
+def _scored_weeks(log: EventLog, scored: Flags, demand: Demand) -> tuple[Ints, int]:
+    """The week in which each scored whole case arrives, and the number of weeks."""
     first, last = _week(np.array([demand.period.scored_from, demand.period.scored_until])).astype(int)
+    week = _week(log.clock.wall(log.arrival[scored & log.whole])).astype(int) - first
+    return week.clip(0, last - first), int(last - first + 1)
+
+
+def _pooled_weeks(log: EventLog, scored: Flags, demand: Demand) -> Ints:
+    """The week under which each week counts: its own, or if it has few cases the fullest of its pool."""
+    week, weeks = _scored_weeks(log, scored, demand)
+    cases = np.bincount(week, minlength=weeks)
+    pools = neighbour_pools(cases)
+    return np.array([np.argmax(cases * (pools == pool)) for pool in pools])
+
+
+def _weekly(log: EventLog, scored: Flags, demand: Demand, weeks: Ints, least_cases: int = 1) -> Floats:
+    """(3, weeks): the cases, mean TPIA and mean LOS, by week of arrival."""
     table = visits(log)[scored[log.whole]]
-    week = (_week(log.clock.wall(log.arrival[table.index])).astype(int) - first).clip(0, last - first)
-    means = (mean_by(week, table[name].to_numpy(), last - first + 1) for name in ("tpia", "los"))
-    return np.array([np.bincount(week, minlength=last - first + 1), *means])
+    week = weeks[_scored_weeks(log, scored, demand)[0]]
+    rows: list[Floats | Ints] = [np.bincount(week, minlength=len(weeks))]
+    for minutes in (table["tpia"].to_numpy(), table["los"].to_numpy()):
+        enough = np.bincount(week[~np.isnan(minutes)], minlength=len(weeks)) >= least_cases
+        rows.append(np.where(enough, mean_by(week, minutes, len(weeks)), np.nan))
+    return np.array(rows)
