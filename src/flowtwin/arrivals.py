@@ -129,7 +129,8 @@ def learn_arrivals(
     # Recent weeks set the level; the shape of the week needs all of them.
     level = (weight(hours) @ counts) / (weight(hours) @ expected)
     swings = learn_swings((counts * (expected > 0)).reshape(-1, 24), expected.reshape(-1, 24))
-    return Arrivals(per_hour * level, *swings, attributes, *_mix(wall, table, attributes, weight))
+    profiles, mix, links = _mix(wall, table, attributes, weight)
+    return Arrivals(per_hour * level, *swings, attributes, profiles, mix, links)
 
 
 def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats]:

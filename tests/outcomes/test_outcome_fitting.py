@@ -129,7 +129,7 @@ def test_what_is_first_seen_in_scoring_is_handled_and_counted(clinic, clinic_mod
     frame = followed_by(clinic, "Check Eyes", lambda f: f["case_id"].isin(["c1", "c2", "c3"]), 45).drop(columns="fate")
     frame.loc[frame["case_id"] == "c5", "mode"] = "bus"
     scores = score_outcomes(clinic_model, clinic_model.read(frame))
-    assert scores.unseen == {"activity": {"Check Eyes": 3}, "mode": {"bus": 1}}
+    assert scores.unseen == {"activity": {"(other)": 3}, "mode": {"(other)": 1}}
     assert (scores.predictions["predicted"].notna().sum(), scores.metrics) == (240, None)
 
 

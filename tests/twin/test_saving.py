@@ -20,10 +20,17 @@ def test_a_twin_saved_by_an_earlier_release_opens_whole_and_gives_its_results(fo
     # Other processors round differently, and a run then takes another course.
     assert {kpi: study.scenarios[0].profile.kpis[kpi] for kpi in expected} == pytest.approx(expected, rel=0.04)
     twin.save(tmp_path)
-    assert (
-        json.loads((tmp_path / "twin.json").read_text())["twin"]
-        == json.loads((folder / "twin.json").read_text())["twin"]
-    )
+    released = json.loads((folder / "twin.json").read_text())["twin"]
+    assert fields_of(released, json.loads((tmp_path / "twin.json").read_text())["twin"]) == released
+
+
+def fields_of(released, saved):
+    """What was saved, without the fields that have been added since the release."""
+    if isinstance(released, dict):
+        return {name: fields_of(item, saved[name]) for name, item in released.items()}
+    if isinstance(released, list):
+        return [fields_of(*pair) for pair in zip(released, saved, strict=True)]
+    return saved
 
 
 def test_a_twin_that_lacks_an_array_of_its_policy_is_refused(twin, tmp_path):

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Array, Floats, Ints
-from flowtwin.outcomes.columns import Column, one_hot
+from flowtwin.outcomes.columns import MASKED, Column, one_hot
 from flowtwin.outcomes.pseudo import TfIdf, balanced_edges, combination_tokens, common_combinations, duration_bins
 from flowtwin.outcomes.settings import Variant
 from flowtwin.outcomes.traces import Traces
 from flowtwin.outcomes.words import Words
+from flowtwin.privacy import OTHER, common_values
 
 UNIVERSAL_SHARE = 0.95
 MOST_SIMULTANEOUS = 8
@@ -48,7 +49,10 @@ class Encoder:
     correlation: TfIdf | None = None
 
     @classmethod
-    def learn(cls, traces: Traces, variant: Variant, overrides: Mapping[str, Sequence[str]]) -> "Encoder":
+    def learn(
+        cls, traces: Traces, variant: Variant, overrides: Mapping[str, Sequence[str]], least_cases: int = 1
+    ) -> "Encoder":
+        """A combination of values is kept only if `least_cases` have it."""
         steps = traces.steps
         times = ["duration", "elapsed", *(["gap"] if variant.time_difference else [])]
         if not steps["sojourn"].equals(steps["duration"]):
@@ -62,7 +66,7 @@ class Encoder:
             "text" in variant.streams,
         )
         encoder = encoder._with_durations(traces) if "duration" in variant.streams else encoder
-        return encoder._with_correlations(traces) if "correlation" in variant.streams else encoder
+        return encoder._with_correlations(traces, least_cases) if "correlation" in variant.streams else encoder
 
     def stepped(self, traces: Traces, codes: Ints) -> "Encoder":
         """With the steps that the outcomes of these training cases show in their attributes."""
@@ -98,7 +102,10 @@ class Encoder:
         return Encoded(streams, _vectors(self.case_columns, traces.case_attributes), *self._timesteps(traces))
 
     def unseen(self, traces: Traces) -> dict[str, dict[str, int]]:
-        """How often each activity, and each value of an attribute, occurs that training did not have."""
+        """How often each activity, and each value of an attribute, occurs that the model does not know.
+
+        Those that only a few cases have are counted together, as `OTHER`.
+        """
         activity = traces.steps["activity"]
         found = {"activity": activity[activity.isin(self.words.unseen(list(activity.cat.categories)))]}
         for columns, table in (
@@ -106,17 +113,23 @@ class Encoder:
             (self.case_columns, traces.case_attributes),
         ):
             found |= {column.name: table[column.name][column.unseen(table[column.name])] for column in columns}
-        return {name: new.astype(str).value_counts().to_dict() for name, new in found.items() if len(new)}
+        of_cases = {column.name for column in self.case_columns}
+        return {
+            name: _pooled_counts(new.astype(str), new.index.to_numpy() if name in of_cases else traces.case[new.index])
+            for name, new in found.items()
+            if len(new)
+        }
 
     def _with_durations(self, traces: Traces) -> "Encoder":
         binned = replace(self, edges=balanced_edges(traces.steps["duration"].to_numpy()))
         return replace(binned, duration=self._tf_idf(traces, binned._bins(traces), len(binned.edges)))
 
-    def _with_correlations(self, traces: Traces) -> "Encoder":
+    def _with_correlations(self, traces: Traces, least_cases: int) -> "Encoder":
         filled = traces.event_attributes.notna().mean()
         names = (each.name for each in self.event_columns if each.values and filled[each.name] >= UNIVERSAL_SHARE)
         chosen = replace(self, universal=tuple(names))
-        chosen = replace(chosen, combinations=common_combinations(chosen._universal_codes(traces)))
+        combinations = common_combinations(chosen._universal_codes(traces), traces.case, least_cases)
+        chosen = replace(chosen, combinations=combinations or ((MASKED,) * len(chosen.universal),))
         return replace(chosen, correlation=self._tf_idf(traces, chosen._tokens(traces), len(chosen.combinations)))
 
     def _tf_idf(self, traces: Traces, tokens: Ints, width: int) -> TfIdf:
@@ -144,6 +157,10 @@ class Encoder:
         slots = np.full((opens.sum(), self.simultaneous), -1)
         slots[np.cumsum(opens) - 1, slot] = np.arange(len(slot))
         return slots, np.searchsorted(traces.case[opens], np.arange(len(traces) + 1))
+
+
+def _pooled_counts(values: pd.Series, case: Ints) -> dict[str, int]:
+    return values.where(values.isin(common_values(values, case)), OTHER).value_counts().to_dict()
 
 
 def _place_in_moment(traces: Traces) -> Ints:

@@ -20,9 +20,11 @@ from flowtwin.outcomes.leaks import Leak, find_leaks
 from flowtwin.outcomes.metrics import measure
 from flowtwin.outcomes.model import Classifier, Evaluation, Member, OutcomeModel, Record
 from flowtwin.outcomes.settings import Settings, Variant, variant_named
+from flowtwin.outcomes.small_groups import nameable
 from flowtwin.outcomes.traces import Traces, View
 from flowtwin.outcomes.trainer import Task, Trained, train
 from flowtwin.outcomes.words import check_words
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, silent
 
 MOST_MINUTES = 10_080
@@ -58,6 +60,7 @@ def fit_outcomes(
     outcome = Label.learn(log, label)
     codes = np.where(log.whole, outcome.codes(log), -1)
     split = split.among(codes, len(outcome.classes)) if split else Split.stratified(codes, holdout, seed)
+    split = split.with_enough_cases(log.source)
     view, leaks = _view(log, outcome, codes, split, keep_leaks)
     view, traces = view.knowing_ends(log.select(split.training)), view.traces(log)
     task = _task(traces, variant, words or {}, codes, split, log.source)
@@ -95,6 +98,7 @@ def fit_outcomes(
             *(() if keep_leaks else told),
             *remarks.reading_notes(log),
             *remarks.left_out_notes(log, codes),
+            *remarks.rare_notes(task.encoder.unseen(traces.select(split.training))),
             *unseen,
         ),
     )
@@ -120,7 +124,7 @@ def _task(
             f"{source}: nothing is left to learn from, once all that states the label is left out. Name some "
             "--attributes, or see what states it with --keep-leaks."
         )
-    encoder = Encoder.learn(training, variant, words).stepped(training, known)
+    encoder = Encoder.learn(nameable(training), variant, words, LEAST_GROUP).stepped(training, known)
     if len(training.steps) * sum(encoder.widths.values()) > MOST_NUMBERS:
         raise InputError(
             f"{source} is too large to train on in memory. Use a shorter log, or fewer --event-attributes."
@@ -185,7 +189,7 @@ def _evaluation(probabilities: Floats, codes: Ints, split: Split, label: Label) 
 
 def _activity_shares(traces: Traces) -> dict[str, float]:
     cases = traces.steps.groupby("activity", observed=True)["case"].nunique()
-    return {str(name): float(count / len(traces)) for name, count in cases.items()}
+    return {str(name): float(count / len(traces)) for name, count in cases.items() if count >= LEAST_GROUP}
 
 
 def _shortcomings(trials: int, split: Split) -> Iterator[str]:

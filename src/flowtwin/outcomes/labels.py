@@ -1,7 +1,7 @@
 """The outcome of each case, and the split of cases into training, validation and test."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from flowtwin.logs import EventLog, read_log
 from flowtwin.logs.names import folded
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.reader import FileOrFrame, MissingColumn
+from flowtwin.privacy import LEAST_GROUP
 
 NO, YES = "no", "yes"
 VALIDATION_SHARE = 0.2
@@ -107,6 +108,12 @@ class Split:
             test += chance.permutation(rest[codes[rest] == code])[: max(1, round(holdout * count))].tolist()
         cases = np.arange(len(codes))
         return cls(np.isin(cases, rest) & ~np.isin(cases, test), np.isin(cases, validation), np.isin(cases, test))
+
+    def with_enough_cases(self, source: str) -> "Split":
+        """Figures are reported for the validation and the test cases, so neither may be a small group."""
+        if self.validation.sum() < LEAST_GROUP:
+            raise InputError(f"{source}: fewer than {LEAST_GROUP} cases are there to validate on. Use a longer log.")
+        return replace(self, test=self.test & (self.test.sum() >= LEAST_GROUP))
 
     def among(self, codes: Ints, classes: int) -> "Split":
         """A split of the user's own, checked, and without the cases that cannot be used."""

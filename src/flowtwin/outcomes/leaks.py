@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from flowtwin.arrays import Flags, Ints
 from flowtwin.outcomes.labels import Label
 from flowtwin.outcomes.traces import Traces
+from flowtwin.privacy import common_values
 
 PURITY, COVERAGE, LIKELIHOOD_RATIO, CHANCE = 0.95, 0.95, 50, 0.01
 LEAST_IN_RANGE = 5
@@ -46,9 +47,13 @@ def _activity_leaks(traces: Traces, codes: Ints, label: Label) -> list[Leak]:
     """Having an activity comes before ending on one: whatever precedes a leak is last in all the other cases."""
     column = traces.steps["activity"].cat
     activity, last = column.codes.to_numpy(), np.diff(traces.case, append=-1) != 0
+    # A model cannot read an activity that only a few cases have, and must not name it.
+    common = common_values(traces.steps["activity"], traces.case)
     for events in (np.ones_like(last), last):
-        if stated := _stated(_marks(traces.case[events], activity[events], len(traces)), codes):
-            return [Leak("activity", column.categories[at], label.classes[code]) for at, code in stated.items()]
+        stated = _stated(_marks(traces.case[events], activity[events], len(traces)), codes)
+        leaks = (Leak("activity", column.categories[at], label.classes[code]) for at, code in stated.items())
+        if named := [leak for leak in leaks if leak.name in common]:
+            return named
     return []
 
 

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support, roc_auc_score
 
-from flowtwin.arrays import Floats, Ints
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.privacy import LEAST_GROUP
 
 Objective = Literal["accuracy", "weighted_f1"]
 BANDS = 5
@@ -24,12 +25,12 @@ class Band:
 
 @dataclass(frozen=True)
 class ClassMetrics:
-    """`auc` is `None` unless there are cases both in the class and outside it."""
+    """`auc` is `None` unless there are enough cases both in the class and outside it. So is any figure of too few."""
 
-    cases: int
-    precision: float
-    recall: float
-    f1: float
+    cases: int | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
     auc: float | None
     expected_share: float
     calibration: tuple[Band, ...]
@@ -37,7 +38,7 @@ class ClassMetrics:
 
 @dataclass(frozen=True)
 class Metrics:
-    """`confusion` has a row for each true class, and a column for each predicted one."""
+    """`confusion` has a row for each true class, and a column for each predicted one. A small cell is `None`."""
 
     cases: int
     accuracy: float
@@ -45,7 +46,7 @@ class Metrics:
     macro_f1: float
     log_loss: float
     classes: dict[str, ClassMetrics]
-    confusion: tuple[tuple[int, ...], ...]
+    confusion: tuple[tuple[int | None, ...], ...]
 
 
 def measure(probabilities: Floats, codes: Ints, classes: tuple[str, ...]) -> Metrics:
@@ -54,11 +55,12 @@ def measure(probabilities: Floats, codes: Ints, classes: tuple[str, ...]) -> Met
     of_classes = {}
     for code, name in enumerate(classes):
         chance, had = probabilities[:, code], codes == code
-        auc = float(roc_auc_score(had, chance)) if 0 < had.sum() < len(had) else None
-        precision, recall, f1 = (float(each[code]) for each in scores)
-        ranked = np.array_split(np.argsort(chance, kind="stable"), min(BANDS, len(np.unique(chance))))
-        bands = tuple(Band(len(part), float(chance[part].mean()), float(had[part].mean())) for part in ranked)
-        of_classes[name] = ClassMetrics(int(support[code]), precision, recall, f1, auc, float(chance.mean()), bands)
+        auc = float(roc_auc_score(had, chance)) if min(had.sum(), (~had).sum()) >= LEAST_GROUP else None
+        precision, recall, f1 = (None if 0 < had.sum() < LEAST_GROUP else float(each[code]) for each in scores)
+        if 0 < (predicted == code).sum() < LEAST_GROUP:
+            precision = None
+        bands = _bands(chance, had) if had.sum() >= LEAST_GROUP else ()
+        of_classes[name] = ClassMetrics(_cell(support[code]), precision, recall, f1, auc, float(chance.mean()), bands)
     return Metrics(
         len(codes),
         objective_value("accuracy", predicted, codes),
@@ -66,8 +68,18 @@ def measure(probabilities: Floats, codes: Ints, classes: tuple[str, ...]) -> Met
         float(f1_score(codes, predicted, average="macro", zero_division=0)),
         float(losses(probabilities, codes).mean()),
         of_classes,
-        tuple(map(tuple, confusion_matrix(codes, predicted, labels=every).tolist())),
+        tuple(tuple(map(_cell, row)) for row in confusion_matrix(codes, predicted, labels=every)),
     )
+
+
+def _bands(chance: Floats, had: Flags) -> tuple[Band, ...]:
+    count = min(BANDS, len(np.unique(chance)), len(chance) // LEAST_GROUP)
+    ranked = np.array_split(np.argsort(chance, kind="stable"), count)
+    return tuple(Band(len(part), float(chance[part].mean()), float(had[part].mean())) for part in ranked)
+
+
+def _cell(cases: int) -> int | None:
+    return None if 0 < cases < LEAST_GROUP else int(cases)
 
 
 def objective_value(objective: Objective, predicted: Ints, codes: Ints) -> float:

@@ -73,12 +73,14 @@ def duration_bins(minutes: Floats, edges: tuple[float, ...]) -> Ints:
     return np.searchsorted(edges[1:], np.ceil(minutes), side="right")
 
 
-def common_combinations(codes: Ints) -> tuple[tuple[int, ...], ...]:
+def common_combinations(codes: Ints, case: Ints, least_cases: int) -> tuple[tuple[int, ...], ...]:
     """The commonest rows of `codes`. With no universal attribute there is one, the paper's dummy."""
     if not codes.size:
         return ((),)
-    rows, counts = np.unique(codes, axis=0, return_counts=True)
-    return tuple(map(tuple, rows[np.argsort(-counts, kind="stable")[:MOST_COMBINATIONS]].tolist()))
+    rows, row, counts = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
+    cases = np.bincount(np.unique(case * len(rows) + row) % len(rows))
+    order = np.argsort(-counts, kind="stable")
+    return tuple(map(tuple, rows[order[cases[order] >= least_cases][:MOST_COMBINATIONS]].tolist()))
 
 
 def combination_tokens(codes: Ints, combinations: tuple[tuple[int, ...], ...]) -> Ints:

@@ -7,6 +7,7 @@ from flowtwin.errors import listing
 from flowtwin.logs import EventLog
 from flowtwin.outcomes.leaks import Leak
 from flowtwin.outcomes.metrics import clearly_lower, losses
+from flowtwin.privacy import LEAST_GROUP
 
 SUSPICIOUS_ERROR = 0.02  # as a share of the majority's log loss
 
@@ -37,7 +38,17 @@ def unseen_notes(unseen: Mapping[str, Mapping[str, int]]) -> Iterator[str]:
     for name, counts in unseen.items():
         what = "Activities" if name == "activity" else f'Values of "{name}"'
         fate = "keep their times and any known words" if name == "activity" else "count as missing"
-        yield f"{what} that training did not have, which {fate}: {listing(counts)} ({sum(counts.values()):,} in all)."
+        total = sum(counts.values())
+        many = f"{total:,}" if total >= LEAST_GROUP else f"fewer than {LEAST_GROUP}"
+        yield f"{what} that the model does not know, which {fate}: {listing(counts)} ({many} in all)."
+
+
+def rare_notes(unseen_in_training: Mapping[str, Mapping[str, int]]) -> Iterator[str]:
+    if unseen_in_training:
+        yield (
+            f"Values of {listing(unseen_in_training)} that fewer than {LEAST_GROUP} training cases have are pooled "
+            "with the unknown ones, so that no patient stands out."
+        )
 
 
 def doubts(own: Floats, baselines: Mapping[str, Floats], codes: Ints, judged: Flags, leaks_kept: bool) -> Iterator[str]:

@@ -13,6 +13,7 @@ from flowtwin.outcomes import remarks
 from flowtwin.outcomes.metrics import Metrics, measure
 from flowtwin.outcomes.model import OutcomeModel
 from flowtwin.outcomes.traces import Traces
+from flowtwin.privacy import LEAST_GROUP, OTHER, common_values
 
 MOST_UNSEEN_SHARE = 0.5
 
@@ -22,7 +23,7 @@ class Scores:
     """`predictions` has a row per case: `case_id`, `scored`, `observed`, `predicted` and `probability[CLASS]`.
 
     A model knows whole cases only, so others are not scored. `unseen` counts what training did not have, by column
-    and value. `metrics` is of the scored cases that have a label, if any do.
+    and value. `metrics` is of the scored cases that have a label, if enough do.
     """
 
     predictions: pd.DataFrame
@@ -53,13 +54,16 @@ def score_outcomes(model: OutcomeModel, log: EventLog) -> Scores:
         observed, codes = pd.Series(None, observed.index, dtype=object), codes - 1
     notes = [*remarks.reading_notes(log), *remarks.unseen_notes(unseen)]
     if len(new := observed[log.whole][codes < 0].dropna()):
-        notes.append(
-            f"Cases scored but not judged, as the model lacks their class ({listing(new.unique())}): {len(new):,}."
-        )
-    metrics = measure(probabilities[codes >= 0], codes[codes >= 0], classes) if (codes >= 0).any() else None
+        lacking = listing(common_values(new) or [OTHER])
+        notes.append(f"Some cases are scored but not judged, as the model lacks their class: {lacking}.")
+    judged = codes >= 0
+    metrics = measure(probabilities[judged], codes[judged], classes) if judged.sum() >= LEAST_GROUP else None
     if metrics:
         notes.append("If this log holds cases that the model learned from, these figures flatter it.")
     shares = dict(zip(classes, probabilities.mean(axis=0).tolist(), strict=True))
+    if len(probabilities) < LEAST_GROUP:
+        shares = {}
+        notes.append(f"Fewer than {LEAST_GROUP} cases are scored, so there are predictions but no shares.")
     return Scores(_predictions(log, observed, probabilities, classes), shares, unseen, metrics, tuple(notes))
 
 

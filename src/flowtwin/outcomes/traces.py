@@ -11,6 +11,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.names import column_key, folded
+from flowtwin.privacy import common_values
 
 RARE_END = 0.002  # of an activity's events
 DECIMALS = 6  # Minutes since 1970 are exact to about eight.
@@ -42,7 +43,7 @@ class Traces:
 
     def select(self, keep: Flags) -> "Traces":
         """The cases that are marked."""
-        kept = self._with_events(keep[self.case])
+        kept = self.with_events(keep[self.case])
         steps = kept.steps.assign(case=(np.cumsum(keep) - 1)[kept.case])
         return Traces(steps, kept.event_attributes, self.case_attributes[keep].reset_index(drop=True))
 
@@ -53,9 +54,9 @@ class Traces:
         hit = np.array([folded(name) in names for name in column.categories], dtype=bool)[column.codes]
         first = np.full(len(self), np.inf)
         np.minimum.at(first, self.case[hit], elapsed[hit])
-        return self._with_events(elapsed < first[self.case])
+        return self.with_events(elapsed < first[self.case])
 
-    def _with_events(self, keep: Flags) -> "Traces":
+    def with_events(self, keep: Flags) -> "Traces":
         steps, attributes = (table[keep].reset_index(drop=True) for table in (self.steps, self.event_attributes))
         return Traces(steps, attributes, self.case_attributes)
 
@@ -94,12 +95,17 @@ class View:
         )
 
     def knowing_ends(self, log: EventLog) -> "View":
-        """From whole cases. A log to score may lack the activities that are cut, so what precedes those ends too."""
+        """From whole cases. A log to score may lack the activities that are cut, so what precedes those ends too.
+
+        Activities that only a few of these cases have are not named.
+        """
         steps, lasts = log.events[["case", "activity"]], []
         for each in (steps, self.traces(log).steps):
             lasts.append(each.drop_duplicates("case", keep="last")["activity"].value_counts())
         ending = pd.concat(lasts, axis=1).max(axis=1) / steps["activity"].value_counts()
-        return replace(self, midway=tuple(sorted(ending.index[ending < RARE_END])))
+        common = common_values(steps["activity"], log.case)
+        midway = tuple(name for name in common if ending[name] < RARE_END)
+        return replace(self, midway=midway, started=tuple(name for name in self.started if name in common))
 
     def finished(self, log: EventLog) -> Flags:
         """A short export cannot show by itself which of its cases are still running."""

@@ -10,6 +10,7 @@ from flowtwin.outcomes import OutcomeModel, Scores
 from flowtwin.outcomes.metrics import Metrics
 from flowtwin.outcomes.model import FILES
 from flowtwin.output import REPORT
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report import outcome_tables as tables
 from flowtwin.report.page import Banner, Bullets, Facts, Page, Section
 
@@ -38,7 +39,7 @@ def write_scores(scores: Scores, model: OutcomeModel, source: str, folder: Path)
         "cases": len(scores.predictions),
         "scored": int(scores.predictions["scored"].sum()),
         "expected_shares": scores.expected_shares,
-        "unseen": scores.unseen,
+        "unseen": {name: _without_small(counts) for name, counts in scores.unseen.items()},
         "metrics": asdict(scores.metrics) if scores.metrics else None,
         "warnings": model.record.warnings,
         "notes": scores.notes,
@@ -52,6 +53,10 @@ def write_scores(scores: Scores, model: OutcomeModel, source: str, folder: Path)
         _inputs(model),
     )
     Page(f"{model.label.name} in {Path(source).name}", _subtitle(model), sections).write(folder / REPORT)
+
+
+def _without_small(counts: dict[str, int]) -> dict[str, int | None]:
+    return {value: count if count >= LEAST_GROUP else None for value, count in counts.items()}
 
 
 def _subtitle(model: OutcomeModel) -> str:

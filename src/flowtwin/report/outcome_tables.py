@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report.measures import MISSING, percent
 from flowtwin.report.tables import Table
 
@@ -33,20 +34,24 @@ def classes_table(metrics: "Metrics", cases: str) -> Table:
     rows = [
         (
             name,
-            f"{each.cases:,}",
-            *(f"{score:.3f}" for score in (each.precision, each.recall, each.f1)),
-            MISSING if each.auc is None else f"{each.auc:.3f}",
+            _count(each.cases),
+            *(
+                MISSING if score is None else f"{score:.3f}"
+                for score in (each.precision, each.recall, each.f1, each.auc)
+            ),
             percent(100 * each.expected_share),
-            percent(100 * each.cases / metrics.cases),
+            MISSING if each.cases is None else percent(100 * each.cases / metrics.cases),
         )
         for name, each in metrics.classes.items()
     ]
-    caption = f"Each outcome among the {cases}. An AUC of 0.5 is chance."
+    caption = (
+        f"Each outcome among the {cases}. An AUC of 0.5 is chance. Groups of fewer than {LEAST_GROUP} have no figures."
+    )
     return Table(("Outcome", "Cases", "Precision", "Recall", "F1", "AUC", "Expected", "Observed"), rows, caption)
 
 
 def confusion_table(metrics: "Metrics", cases: str) -> Table:
-    rows = [(name, *(f"{n:,}" for n in row)) for name, row in zip(metrics.classes, metrics.confusion, strict=True)]
+    rows = [(name, *map(_count, row)) for name, row in zip(metrics.classes, metrics.confusion, strict=True)]
     return Table(("Observed", *metrics.classes), rows, f"The {cases}, with a column for each likeliest outcome.")
 
 
@@ -64,6 +69,10 @@ def shares_table(scores: "Scores") -> Table:
     rows = [(name, percent(100 * share)) for name, share in scores.expected_shares.items()]
     scored = scores.predictions["scored"]
     return Table(("Outcome", "Expected share"), rows, f"Cases scored: {scored.sum():,} of {len(scored):,}.")
+
+
+def _count(cases: int | None) -> str:
+    return f"<{LEAST_GROUP}" if cases is None else f"{cases:,}"
 
 
 def _figures(metrics: "Metrics") -> tuple[str, ...]:

@@ -109,7 +109,10 @@ def _by_class(study: Study, figures: Figures, attribute: str, kpi: str) -> Table
     measure = figures.measures[kpi]
     values = shown_profile(study, figures.baseline).classes[attribute]
     rows = [
-        (flagged(result), *map(measure.value, shown_profile(study, result).by_class[attribute][:, BY_CLASS.index(kpi)]))
+        (
+            flagged(result),
+            *map(measure.value, shown_profile(study, result).by_class[attribute][: len(values), BY_CLASS.index(kpi)]),
+        )
         for result in study.scenarios
     ]
     caption = f"These have no intervals, and those of rare values rest on few cases. {POOLED_CLASSES}"

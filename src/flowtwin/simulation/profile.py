@@ -26,8 +26,9 @@ class Profile:
     """`quantiles` (at `LEVELS`) are of `tpia` and `los`. `by_hour` has 24 values for each measure.
 
     `routes[a, b]` is how often a case goes from activity `a` to `b`; the last row is the start, the last column the
-    end. `by_class` has a row for each of an attribute's `classes`, and the columns `BY_CLASS`. One more column,
-    the share of all cases who are of the class and were seen, is the weight of its TPIA.
+    end. `by_class` has a row for each of an attribute's `classes`, perhaps one more for cases without a value,
+    and the columns `BY_CLASS`. A further column weighs a class's TPIA: the share of all cases who are
+    of it and were seen.
     """
 
     kpis: dict[str, float]
@@ -157,8 +158,9 @@ def _moves(log: EventLog, cases: Flags) -> Ints:
 
 
 def _by_class(attribute: Attribute, column: pd.Series, table: pd.DataFrame) -> Floats:
-    codes = attribute.codes(column)
-    share = np.bincount(codes[codes >= 0], minlength=attribute.classes) / max(len(codes), 1)
-    means = (mean_by(codes, table[name].to_numpy(float), attribute.classes) for name in ("tpia", "los", "left"))
-    seen = share * np.nan_to_num(mean_by(codes, table["tpia"].notna().to_numpy(float), attribute.classes))
+    rows = attribute.classes + 1
+    codes = attribute.codes(column) % rows
+    share = np.bincount(codes, minlength=rows) / max(len(codes), 1)
+    means = (mean_by(codes, table[name].to_numpy(float), rows) for name in ("tpia", "los", "left"))
+    seen = share * np.nan_to_num(mean_by(codes, table["tpia"].notna().to_numpy(float), rows))
     return np.column_stack([share, *means, seen])

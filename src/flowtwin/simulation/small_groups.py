@@ -17,12 +17,13 @@ def with_pooled_classes(profile: Profile, judge: Profile, cases: int) -> Profile
     by_class = {}
     for attribute, names in profile.classes.items():
         counts = np.nan_to_num(judge.by_class[attribute][:, SHARE] * cases).round()
-        pooled, name = _pool(counts, cases - counts.sum(), names)
-        rows = _pooled_rows(profile.by_class[attribute], pooled, bool(name))
-        seen = _seen_share(_pooled_rows(judge.by_class[attribute], pooled, bool(name))) * cases
+        kept, pooled, pool_name = _pool(counts, names)
+        rows = _pooled_rows(profile.by_class[attribute], kept, pooled)
+        seen = _seen_share(_pooled_rows(judge.by_class[attribute], kept, pooled)) * cases
         rows[seen.round() < LEAST_GROUP, TPIA] = np.nan
         if len(rows):
-            classes[attribute] = (*(each for each, gone in zip(names, pooled, strict=True) if not gone), *name)
+            shown = [names[at] for at in np.flatnonzero(kept)]
+            classes[attribute] = (*shown, pool_name) if pooled.any() else tuple(shown)
             by_class[attribute] = rows
     return replace(profile, classes=classes, by_class=by_class)
 
@@ -36,32 +37,36 @@ def without_rare_routes(profile: Profile, cases: int) -> Profile:
     return replace(profile, activities=activities, routes=routes[np.ix_(kept, kept)])
 
 
-def _pool(counts: Floats, missing: float, names: tuple[str, ...]) -> tuple[Flags, tuple[str, ...]]:
-    """Which classes leave the table, and the name of their row if they get one.
+def _pool(counts: Floats, names: tuple[str, ...]) -> tuple[Flags, Flags, str]:
+    """Which rows are kept, which are pooled, and the name of the pool. The row of missing values is never kept.
 
-    A pool that is too small takes in the smallest other class, or the totals would give its figures away.
+    A pool that is too small takes in the smallest other row, or the totals would give its figures away.
     """
-    pooled = counts < LEAST_GROUP
-    if not counts[pooled].any() or pooled.all():
-        return pooled, (OTHER,) if counts[pooled].sum() >= LEAST_GROUP else ()
-    if not is_small(counts[pooled].sum()):
-        return pooled | np.array([name == OTHER for name in names]), (OTHER,)
-    if missing >= LEAST_GROUP:
-        return pooled, ()
-    host = int(np.where(pooled, np.inf, counts).argmin())
-    pooled[host] = True
-    return pooled, (OTHER if names[host] == OTHER else f"{names[host]} and other",)
+    labels = np.array([*names, OTHER], dtype=object)[: len(counts)]
+    named = np.arange(len(counts)) < len(names)
+    large = counts >= LEAST_GROUP
+    pooled = is_small(counts)
+    if pooled.any():
+        pooled |= labels == OTHER
+    name = OTHER
+    if is_small(counts[pooled].sum()):
+        host = int(np.where(large, counts, np.inf).argmin())
+        pooled[host] = True
+        name = f"{labels[host]} and other"
+    if counts[pooled].sum() < LEAST_GROUP:
+        pooled[:] = False
+    return named & large & ~pooled, pooled, name
 
 
-def _pooled_rows(rows: Floats, pooled: Flags, with_pool: bool) -> Floats:
-    if not with_pool:
-        return rows[~pooled]
+def _pooled_rows(rows: Floats, kept: Flags, pooled: Flags) -> Floats:
+    if not pooled.any():
+        return rows[kept]
     own = rows[pooled]
     pool = np.nansum(own, axis=0)
     for column, weight in ((TPIA, _seen_share(own)), (LOS, own[:, SHARE]), (LEFT, own[:, SHARE])):
         known = ~np.isnan(own[:, column]) & (weight > 0)
         pool[column] = np.average(own[known, column], weights=weight[known]) if known.any() else np.nan
-    return np.vstack([rows[~pooled], pool])
+    return np.vstack([rows[kept], pool])
 
 
 def _seen_share(rows: Floats) -> Floats:
