@@ -14,6 +14,7 @@ from flowtwin.arrivals import learn_arrivals
 from flowtwin.clock import DAY, HOUR
 from flowtwin.demo.department import LEFT, SEEN
 from flowtwin.logs.kpis import kpis, visits
+from flowtwin.policies.markov import NONE, Chain, histories
 from flowtwin.privacy import OTHER, neighbour_pools, without_extremes
 from flowtwin.report.files import write_validation
 from flowtwin.report.plots import profiles_of
@@ -121,7 +122,7 @@ def test_neighbours_are_pooled_up_to_five_and_extremes_keep_their_mean():
 
 @pytest.fixture(scope="module")
 def odd_frame(department_frame):
-    """With rare values and activities in both parts, and three cases in a week of their own at the end."""
+    """With rare values and activities, in the first part and in the held-out one."""
     frame = department_frame.astype({"activity": str, "arrival_mode": str, "acuity": float})
     cases = frame["case_id"][frame["activity"] == "Imaging"].unique()
 
@@ -224,3 +225,25 @@ def test_a_saved_class_of_one_patient_is_shown_pooled():
         assert shown["Observed"].activities == ("usual",)
         assert shown["Observed"].classes == shown["Twin"].classes == {"acuity": ("3", "2 and other")}
         assert shown["Observed"].by_class["acuity"][1] == pytest.approx([0.1, 68, 180, 0])
+
+
+def test_one_case_without_a_value_cannot_be_worked_out_from_the_totals():
+    rows = np.array([[0.2, 20, 100, 0, 0.2], [0.79, 30, 120, 0, 0.79], [0.01, 41, 940, 0, 0.01]])
+    saved = Profile({}, {}, {}, (), np.zeros((1, 1)), {"acuity": ("2", "3")}, {"acuity": rows})
+    shown = profiles_of(Validation(saved, saved, {}, {}, 100).without_small_groups())["Observed"]
+    assert shown.classes == {"acuity": ("3", "2 and other")}
+    assert shown.by_class["acuity"][1] == pytest.approx([0.21, 21, 140, 0, 0.21])
+
+
+def test_the_markov_chain_keeps_no_history_of_a_few_cases(odd_log):
+    training, validation = prepare(odd_log, odd_log.whole, None).split()
+    chain = Chain.learn(training, validation, 5)
+    cases = {}
+    for case, history in zip(training.case, histories(training, 5).tolist(), strict=True):
+        node = 0
+        for activity in itertools.takewhile(lambda each: each != NONE, history):
+            if (node := chain.children[node, activity]) == NONE:
+                break
+            cases.setdefault(node, set()).add(case)
+    assert len(cases) == len(chain.chances) - 1
+    assert min(map(len, cases.values())) >= 5

@@ -31,7 +31,7 @@ def with_pooled_classes(profile: Profile, judge: Profile, cases: int) -> Profile
 def without_rare_routes(profile: Profile, cases: int) -> Profile:
     """Of a profile of so many real cases. An activity goes with the last of its routes."""
     routes = np.where((profile.routes * cases).round() < LEAST_GROUP, 0.0, profile.routes)
-    kept = routes.any(axis=0) | routes.any(axis=1)
+    kept = (routes + routes.T).sum(axis=0) > 0
     kept[-1] = True
     activities = tuple(profile.activities[at] for at in np.flatnonzero(kept[:-1]))
     return replace(profile, activities=activities, routes=routes[np.ix_(kept, kept)])
