@@ -119,7 +119,9 @@ def test_a_scenario_sets_the_total_on_a_day_that_is_staffed_unusually(twin, depa
 def test_one_case_at_a_new_activity_does_not_stop_a_forecast(twin, department_frame):
     today = department_frame[department_frame["timestamp"].between(AT[:10], AT)]
     frame = pd.concat([today, today[-1:].assign(activity="ECG", timestamp=pd.Timestamp(AT))])
-    assert any('"ECG"' in note for note in flowtwin.forecast(twin, frame, at=AT, **QUICK).notes)
+    notes = " ".join(flowtwin.forecast(twin, frame, at=AT, **QUICK).notes)
+    assert 'does not know: "(other)"' in notes
+    assert "ECG" not in notes
 
 
 @pytest.mark.parametrize("shift", [60.0, -60.0])

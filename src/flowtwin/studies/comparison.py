@@ -22,6 +22,7 @@ from flowtwin.studies.trial import Contender, Trial
 from flowtwin.twin.fitting import RosterSource, as_roster, check_read
 from flowtwin.twin.learning import learn, train
 from flowtwin.twin.notes import fit_notes
+from flowtwin.twin.pooling_notes import pooling_notes
 from flowtwin.twin.verdict import verdict
 
 Policies: TypeAlias = str | Learner | Sequence[str | Learner] | Mapping[str, str | Learner]
@@ -126,7 +127,12 @@ def compare(
             entries.append(Contender.pooled([each for each in own if isinstance(each, Contender)]))
     if not entries:
         raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
-    notes = (*fit_notes(trial.lessons, stay_ratio=1.0), *trial.notes, *entries[0].validation.notes)
+    notes = (
+        *fit_notes(trial.lessons, stay_ratio=1.0),
+        *pooling_notes(trial.lessons, None),
+        *trial.notes,
+        *entries[0].validation.notes,
+    )
     return Comparison(
         log.source, roster.source if roster else None, seed, trainings, runs, tuple(entries), failed, notes
     )
