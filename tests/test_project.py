@@ -12,8 +12,8 @@ from flowtwin.demo import Department
 from flowtwin.outcomes import Settings
 
 LAYERS = [
-    *("errors", "arrays", "compiled", "clock", "week", "progress", "display", "storage", "locking", "output"),
-    *("logs", "state", "busyness", "arrivals", "staffing", "scenarios", "policies", "simulation"),
+    *("errors", "arrays", "compiled", "privacy", "clock", "week", "progress", "display", "storage", "locking"),
+    *("output", "logs", "state", "busyness", "casemix", "arrivals", "staffing", "scenarios", "policies", "simulation"),
     *("outcomes", "live", "twin", "studies", "report", "demo", "api", "cli", "__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"

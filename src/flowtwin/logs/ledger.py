@@ -11,6 +11,7 @@ from flowtwin.errors import InputError
 from flowtwin.logs.columns import Columns
 from flowtwin.logs.tables import InputTable
 from flowtwin.logs.values import TEXT, case_ids
+from flowtwin.privacy import spelled_count
 
 BROKEN_SHARE = 0.01
 BROKEN_IN_SMALL_FILE = 5
@@ -39,7 +40,7 @@ class Note:
         """As a twin or a report may hold it."""
         if self.count is None:
             return f"{self.text}."
-        return f"{self.text}: {f'{self.count:,}' if self.count >= 5 else 'fewer than 5'}."
+        return f"{self.text}: {spelled_count(self.count)}."
 
 
 @dataclass(frozen=True)

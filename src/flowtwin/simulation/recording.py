@@ -6,9 +6,9 @@ import numpy as np
 
 from flowtwin.arrays import Floats
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.privacy import LEAST_GROUP
 
 SOJOURN_BANDS, LEVELS = 12, 10
-LEAST_STEPS = 5  # in each cell of the table
 RIDGE = 10.0  # steps: a class's own mean counts only once it has about so many
 LEAST_USUAL_SHARE = 0.2  # of the mean, since a linear fit can fall below zero
 
@@ -32,8 +32,8 @@ class WorkShare:
         slopes = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(features.shape[1]), centred.T @ work)
         usual = np.array([LEAST_USUAL_SHARE * work.mean(), work.mean() - features.mean(axis=0) @ slopes, *slopes])
         ratio = sojourn / _usual_work(usual, features)
-        levels = int(np.clip(len(work) // LEAST_STEPS, 1, LEVELS))
-        bands = np.array_split(np.argsort(ratio), int(np.clip(len(work) // (LEAST_STEPS * LEVELS), 1, SOJOURN_BANDS)))
+        levels = int(np.clip(len(work) // LEAST_GROUP, 1, LEVELS))
+        bands = np.array_split(np.argsort(ratio), int(np.clip(len(work) // (LEAST_GROUP * LEVELS), 1, SOJOURN_BANDS)))
         shares = np.empty((len(bands), levels))
         for row, band in enumerate(bands):
             cells = np.array_split(band[np.argsort(work[band] / sojourn[band])], levels)
@@ -64,13 +64,13 @@ class Recording:
         first = seen[np.unique(log.case[seen], return_index=True)[1]]
         work = log.done - log.events["start"].to_numpy(float)
         started = first[work[first] > 0]
-        if len(started) < LEAST_STEPS:
+        if len(started) < LEAST_GROUP:
             return cls()
         sojourn = log.done - log.ready
         shares = []
         for name in log.options.seen:
             own = started[log.is_any((name,))[started] & (sojourn[started] > 0)]
-            if len(own) >= LEAST_STEPS:
+            if len(own) >= LEAST_GROUP:
                 shares.append((name, WorkShare.learn(sojourn[own], work[own], features[log.case[own]])))
         return cls(len(started) / len(first), tuple(shares))
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from flowtwin.logs import EventLog, write_log
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.progress import Progress
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replication
@@ -29,7 +29,7 @@ NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 class Keeper:
     """What to keep of each replication."""
 
-    target_stay_minutes: float = TARGET_STAY_MINUTES
+    target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
     scorers: tuple[Scorer, ...] = ()
     logs_folder: Path | None = None
     log_format: str = "csv.gz"

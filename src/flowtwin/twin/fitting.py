@@ -16,16 +16,18 @@ from flowtwin.logs.kpis import kpis
 from flowtwin.logs.names import folded
 from flowtwin.policies import Learner, check_trainable, learner_named
 from flowtwin.policies.tuning import tune
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.staffing.learning import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster
-from flowtwin.twin.conforming import conform, restaffed
+from flowtwin.twin.conforming import conform, measured_alike, restaffed
 from flowtwin.twin.learning import learn
 from flowtwin.twin.lessons import Lessons, prepare
 from flowtwin.twin.notes import fit_notes
+from flowtwin.twin.pooling_notes import pooling_notes
 from flowtwin.twin.twin import Record, Twin
 from flowtwin.twin.validation import Validation, replay_log
 
@@ -66,8 +68,9 @@ def fit(
     earlier, validation, first_kpis = None, None, kpis(log.select(part))
     if not part.all():
         earlier, start = model, lessons.encoder
-        if (log.whole & ~part).any():
-            validation = replay_log(earlier, log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress).brief()
+        if (log.whole & ~part).sum() >= LEAST_GROUP:
+            replayed = replay_log(earlier, lessons.log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
+            validation = replayed.brief()
         lessons = prepare(log, everyone, roster, start).hurried_as(earlier.workings.staffing)
         further = earlier.policy if lessons.encoder is start else None
         model, stay_ratio = learn(lessons, learner, seed, workers, labelled(progress, "pass 2 of 2"), start=further)
@@ -83,7 +86,7 @@ def fit(
         whole_log_kpis=kpis(log),
         pools=_findings(lessons, model),
         stay_ratio=stay_ratio,
-        notes=(*fit_notes(lessons, stay_ratio), *notes),
+        notes=(*fit_notes(lessons, stay_ratio), *pooling_notes(lessons, roster), *notes),
         utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
     return Twin(learner, model, earlier, record, validation)
@@ -118,7 +121,8 @@ def validate(
         notes.append(f"No case of this log has {listing(absent)}. If that has been renamed, give it its old name.")
     if newer and twin.roster and roster is None:
         notes.append("These arrivals are replayed with the twin's own roster. If that has changed, give --roster.")
-    model = restaffed(model, as_roster(roster, log))
+    model, log, unlike = measured_alike(restaffed(model, as_roster(roster, log)), log)
+    notes += unlike
     validation = replay_log(model, log, after, repeated, runs, seed, workers, progress)
     return replace(validation, notes=(*notes, *validation.notes))
 
@@ -142,6 +146,10 @@ def _findings(lessons: Lessons, model: Model) -> dict[str, PoolFindings]:
 def split(log: EventLog, holdout: float) -> tuple[float, Flags]:
     """An instant between two arrivals with `holdout` of the cases after it, and which cases come before it."""
     first = int(len(log.cases) * (1 - holdout) + 1e-9)
+    if log.arrival[0] == log.arrival[min(first, len(log.cases) - 1)] and len(log.cases) > 1:
+        raise InputError(
+            f"{log.source}: all or most cases arrive at one moment, so there is no arrival rate to learn. Check --time."
+        )
     if first >= len(log.cases):
         return float(log.arrival[-1] // DAY + 1) * DAY, np.ones(len(log.cases), dtype=bool)
     part = log.arrival < log.arrival[first]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from flowtwin.errors import listing
 from flowtwin.logs.doubts import doubts
+from flowtwin.privacy import spelled_count
 from flowtwin.staffing.turnaround import LEAST_STEPS
 from flowtwin.twin.lessons import Lessons
 
@@ -18,11 +19,11 @@ UNNAMED = (
 def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
     log, learned = lessons.log, int(lessons.learned.sum())
     if set_aside := len(log.set_aside):
-        yield f"Rows of the log that were set aside: {set_aside:,}. The inspect command lists them."
+        yield f"Rows of the log that were set aside: {spelled_count(set_aside)}. The inspect command lists them."
     offered = int(lessons.part.sum())
     if (unlearned := offered - learned) > 0.01 * offered or not log.whole[lessons.part].all():
         yield (
-            f"Cases that were not learned from: {unlearned:,}. They are cut off, or came so late that the log could "
+            f"Cases that were not learned from: {spelled_count(unlearned)}. They are cut off, or came so late that the log could "
             "hold only the quick ones whole."
         )
     yield from (note.shareable for note in doubts(log))
