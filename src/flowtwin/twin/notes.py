@@ -23,8 +23,8 @@ def fit_notes(lessons: Lessons, stay_ratio: float) -> Iterator[str]:
     offered = int(lessons.part.sum())
     if (unlearned := offered - learned) > 0.01 * offered or not log.whole[lessons.part].all():
         yield (
-            f"Cases that were not learned from: {spelled_count(unlearned)}. They are cut off, or came so late that the log could "
-            "hold only the quick ones whole."
+            f"Cases that were not learned from: {spelled_count(unlearned)}. They are cut off, or came so late that "
+            "the log could hold only the quick ones whole."
         )
     yield from (note.shareable for note in doubts(log))
     if lessons.study and not (log.options.seen or log.options.left):
