@@ -42,7 +42,7 @@ def completions(calls):
 
 
 def main():
-    from flowtwin.staffing.learning import study_staffing
+    from flowtwin.staffing.recovery import study_staffing
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)

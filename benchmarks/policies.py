@@ -21,7 +21,7 @@ from flowtwin import LSTM, PFLSTM
 from flowtwin.policies import LEARNERS
 from flowtwin.progress import silent
 from flowtwin.studies.intervals import crossed_interval, means_along
-from flowtwin.studies.trial import Trial
+from flowtwin.studies.trial import HoldoutTest
 from flowtwin.twin.learning import assemble
 
 DEFAULT = PFLSTM()
@@ -56,12 +56,12 @@ def build(trial, name, learner, seed, out):
     """Two of the ablations change only how the default's weights are used."""
     weights = out / f"{'default' if name in REUSING else name}-{seed}.npz"
     if not weights.exists():
-        policy = learner.fit(*trial.lessons.split(), seed, silent, None)
+        policy = learner.fit(*trial.data.split(), seed, silent, None)
         np.savez(weights, **policy.arrays())
     arrays = dict(np.load(weights))
     if name == "validator off":
         arrays["validator_threshold"] = np.zeros(1)
-    return assemble(trial.lessons, learner.restore(arrays), seed)
+    return assemble(trial.data, learner.restore(arrays), seed)
 
 
 def training(trial, name, learner, seed, out):
@@ -108,7 +108,7 @@ def main():
         if not args.only or folder.name in args.only:
             log = read_department(folder, args.attributes, args.seen, args.left)
             log = log.select(np.arange(len(log.cases)) < (args.cases or np.inf))
-            out, trial = args.out / f"{args.job}-{folder.name}-{len(log.cases)}", Trial.of(log, None, 0.2, 10, 0)
+            out, trial = args.out / f"{args.job}-{folder.name}-{len(log.cases)}", HoldoutTest.of(log, None, 0.2, 10, 0)
             out.mkdir(parents=True, exist_ok=True)
             seeds = range(args.trainings)
             rows = {name: [training(trial, name, own, seed, out) for seed in seeds] for name, own in learners.items()}

@@ -44,7 +44,7 @@ def simulate(out, runs, workers):
     """As many cases as the test part has, which is all that either simulator is told of it."""
     cases = pd.read_csv(out / "test.csv")["case"].nunique()
     twin = flowtwin.fit(flowtwin.read_log(out / "train.csv", OPTIONS), holdout=0, workers=workers)
-    days = math.ceil(1.5 * cases / twin.current.workings.arrivals.per_day) + 7
+    days = math.ceil(1.5 * cases / twin.current.arrivals.per_day) + 7
     flowtwin.run(twin, days=days, replications=runs, save_logs=out / "logs", log_format="parquet", workers=workers)
     for run, path in enumerate(sorted((out / "logs").iterdir())):
         log = flowtwin.read_log(path)

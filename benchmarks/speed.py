@@ -17,11 +17,12 @@ import simpy
 import torch
 
 import flowtwin
-from flowtwin.policies.neural.fitting import build_network, load, part
 from flowtwin.policies.neural.network import Noise
+from flowtwin.policies.neural.weights import build_network, load, part
 from flowtwin.scenarios import BASELINE
-from flowtwin.simulation.demand import Generated, Replication
-from flowtwin.simulation.lockstep import simulate
+from flowtwin.simulation.demand import Generated
+from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.simulate import simulate
 
 ALONE = flowtwin.Workers(1)
 
@@ -43,7 +44,7 @@ def per_event(twin, **options):
 @torch.no_grad()
 def eager_step(settings, twin, weights=None, steps=2000):
     """One case, one event at a time, through the torch model alone."""
-    encoder = twin.current.workings.encoder
+    encoder = twin.current.encoder
     network = build_network(settings, len(encoder.activities), len(encoder.names))
     if weights:
         load(network, weights)

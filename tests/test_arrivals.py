@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flowtwin.arrivals import Arrivals, learn_arrivals
-from flowtwin.busyness import Swing
+from flowtwin.arrivals import ArrivalProcess, learn_arrivals
 from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.rate_variation import RateFactor
 from flowtwin.scenarios import Scenario, resolve
 from flowtwin.simulation.demand import FIRST_DAY
 from flowtwin.state.attributes import Attribute, learn_attributes
@@ -13,13 +13,13 @@ from flowtwin.twin.recency import Recency
 KIND = Attribute("kind", ("major", "minor"))
 RATES = np.outer([1.3, 1, 1, 1, 1, 0.7, 0.7], 6 + 4 * np.sin(np.arange(24) / 24 * 2 * np.pi)).ravel()
 NIGHT_MIX = np.array([[0.8, 0.2]] * 2 + [[0.3, 0.7]] * 6)
-STEADY = Swing()
+STEADY = RateFactor()
 EVENLY = Recency(0.0, None)
 
 
 def draw(days=210, sigma=0.0, seed=0, carryover=0.0, hourly=STEADY, **scenario):
     conditions = resolve(Scenario(name="s", **scenario), (), {"kind": KIND.values}, None)
-    truth = Arrivals(RATES, Swing(sigma, carryover), hourly, (KIND,), np.array([[0], [1]]), NIGHT_MIX)
+    truth = ArrivalProcess(RATES, RateFactor(sigma, carryover), hourly, (KIND,), np.array([[0], [1]]), NIGHT_MIX)
     return truth.draw(FIRST_DAY, days, (seed,), conditions.arrival_factor, conditions.peak_arrival_factor)
 
 
@@ -86,22 +86,24 @@ def test_recent_weeks_count_for_more_only_where_the_department_changes():
 
 
 def test_swings_within_a_day_are_told_from_those_between_days():
-    learned = learn(draw(sigma=0.1, hourly=Swing(0.25, 0.7)))
+    learned = learn(draw(sigma=0.1, hourly=RateFactor(0.25, 0.7)))
     assert (learned.hourly.sigma, learned.hourly.carryover) == pytest.approx((0.25, 0.7), rel=0.2)
     assert learned.daily.sigma == pytest.approx(0.1, abs=0.04)
     assert sum(learn(draw(days=56, sigma=0.15, seed=seed)).hourly != STEADY for seed in range(30)) <= 1
 
 
 def test_the_coming_hours_are_as_busy_as_the_latest_suggest_with_a_band_that_holds():
-    truth = Arrivals(4 * RATES, Swing(0.15, 0.6), Swing(0.2, 0.7), (KIND,), np.array([[0], [1]]), NIGHT_MIX)
+    truth = ArrivalProcess(
+        4 * RATES, RateFactor(0.15, 0.6), RateFactor(0.2, 0.7), (KIND,), np.array([[0], [1]]), NIGHT_MIX
+    )
     wall, rng = truth.draw(FIRST_DAY, 300, (0,), lambda minute, _: 1.0, 1.0).wall, np.random.default_rng(0)
     errors, inside = [], []
     for now in FIRST_DAY + HOUR * rng.choice(np.arange(200, 7000), 200, replace=False):
-        busyness, usual = (
-            truth.busyness(wall[wall <= now], now - 2 * DAY, now, HOUR),
+        rate_forecast, usual = (
+            truth.rate_forecast(wall[wall <= now], now - 2 * DAY, now, HOUR),
             truth.expected(now + np.r_[0, 60]),
         )
-        drawn = rng.poisson([busyness.draw(rng) @ usual for _ in range(200)])
+        drawn = rng.poisson([rate_forecast.draw(rng) @ usual for _ in range(200)])
         came = ((wall > now) & (wall <= now + 2 * HOUR)).sum()
         errors.append([(drawn.mean() - came) ** 2, (usual.sum() - came) ** 2])
         inside.append(np.quantile(drawn, 0.1) <= came <= np.quantile(drawn, 0.9))

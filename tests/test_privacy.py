@@ -16,12 +16,12 @@ from flowtwin.demo.department import LEFT, SEEN
 from flowtwin.logs.kpis import kpis, visits
 from flowtwin.policies.markov import NONE, Chain, histories
 from flowtwin.privacy import OTHER, neighbour_pools, without_extremes
-from flowtwin.report.files import write_validation
 from flowtwin.report.plots import profiles_of
+from flowtwin.report.result_files import write_validation
 from flowtwin.simulation.demand import FIRST_DAY
 from flowtwin.simulation.profile import Profile
 from flowtwin.state.attributes import Attribute, learn_attributes
-from flowtwin.twin.lessons import prepare
+from flowtwin.twin.training_data import prepare
 from flowtwin.twin.validation import Validation
 
 ALONE = flowtwin.Workers(1)
@@ -166,7 +166,7 @@ def test_a_twin_and_its_reports_name_nothing_rare(odd_twin, odd_frame, odd_roste
     assert [name for name in SECRETS[:-1] if name in text] == []
     # The log options are the analyst's own words, and later logs are read by them.
     assert SECRETS[-1] not in (*odd_twin.current.activities, *odd_twin.roster.pools[0].activities)
-    assert 77 not in odd_twin.current.workings.encoder.attributes[0].values
+    assert 77 not in odd_twin.current.encoder.attributes[0].values
     assert sum("fewer than 5 cases have are pooled" in note for note in odd_twin.record.notes) == 3
     assert validation.observed.kpis == pytest.approx(odd_twin.validation.observed.kpis)
     assert json.loads((tmp_path / "twin.json").read_text())["format"] == 1

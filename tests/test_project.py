@@ -13,7 +13,8 @@ from flowtwin.outcomes import Settings
 
 LAYERS = [
     *("errors", "arrays", "compiled", "privacy", "clock", "week", "progress", "display", "storage", "locking"),
-    *("output", "logs", "state", "busyness", "casemix", "arrivals", "staffing", "scenarios", "policies", "simulation"),
+    *("output", "logs", "engine", "state", "rate_variation", "casemix", "arrivals", "staffing", "scenarios"),
+    *("policies", "simulation"),
     *("outcomes", "live", "twin", "studies", "report", "demo", "api", "cli", "__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"
@@ -37,9 +38,9 @@ def test_the_api_example_finds_that_an_extra_physician_helps(tmp_path, monkeypat
 
 def test_the_outcomes_example_adds_a_share_to_a_study(twin, department_frame, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("flowtwin.outcomes.fitting.Settings", lambda: Settings(epochs=1, networks=1))
+    monkeypatch.setattr("flowtwin.outcomes.classifier_fitting.Settings", lambda: Settings(epochs=1, networks=1))
     for name, value in {"LEAST_DAYS": 1, "USUAL_CASES": 0}.items():
-        monkeypatch.setattr(f"flowtwin.studies.plan.{name}", value)
+        monkeypatch.setattr(f"flowtwin.studies.design.{name}", value)
     for name in ("visits.csv", "newer_visits.csv"):
         department_frame.to_csv(name, index=False)
     shutil.copy(ROOT / "scenarios" / "extra_physician.toml", tmp_path)

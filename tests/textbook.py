@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowtwin.arrivals import Arrivals
-from flowtwin.busyness import Swing
+from flowtwin.arrivals import ArrivalProcess
 from flowtwin.clock import WEEK
 from flowtwin.logs import LogOptions
 from flowtwin.policies import Prediction
+from flowtwin.rate_variation import RateFactor
 from flowtwin.scenarios import Conditions
-from flowtwin.simulation.calibration import Calibration
-from flowtwin.simulation.demand import Generated, Replication
-from flowtwin.simulation.lockstep import simulate
-from flowtwin.simulation.model import Experience, Model, Workings
+from flowtwin.simulation.corrections import Corrections
+from flowtwin.simulation.demand import Generated
+from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
+from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.simulate import simulate
 from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.attributes import Attribute
@@ -56,21 +57,28 @@ def queue_model(per_hour, policy, servers, turnaround=None, hurry=None, credit=0
         np.array([[0, credit, 0.0]]),
     )
     leaving = (Patience("Serve", "Leave", None, np.zeros(1), np.array([[1 / patience]])),) if patience else ()
-    workings = Workings(
+    model = Model(
         LogOptions(seen=("Serve",), left=("Leave",), attributes=("class",)),
         Encoder.unscaled(ACTIVITIES, (CLASS,), None),
-        Arrivals(np.full(168, float(per_hour)), Swing(), Swing(), (CLASS,), np.array([[0], [1]]), np.full((8, 2), 0.5)),
-        Calibration(np.ones((3, 3)), np.ones(3)),
+        ArrivalProcess(
+            np.full(168, float(per_hour)),
+            RateFactor(),
+            RateFactor(),
+            (CLASS,),
+            np.array([[0], [1]]),
+            np.full((8, 2), 0.5),
+        ),
+        Corrections(np.ones((3, 3)), np.ones(3)),
         Pace(np.zeros(3, dtype=int), np.array([pace]), np.array([8.0])),
         Timetable(),
         Staffing((queue,), leaving),
-        Experience(1, 60.0, 5.0, 20.0, 30),
+        ObservedRange(1, 60.0, 5.0, 20.0, 30),
     )
-    return Model(workings, policy)
+    return Model(model, policy)
 
 
 def replicate(model, days=60, replications=8):
-    conditions = Conditions("baseline", model.workings.staffing.roster)
+    conditions = Conditions("baseline", model.staffing.roster)
     return list(simulate(model, [Replication(conditions, Generated(days, 1, 3), 0, n) for n in range(replications)]))
 
 

@@ -6,12 +6,12 @@ from flowtwin.logs.kpis import kpis, visits
 from flowtwin.policies import LSTM, PFLSTM, MarkovForest
 from flowtwin.scenarios import Scenario, read_scenario, read_scenarios, sweep
 from flowtwin.simulation.execution import Workers
-from flowtwin.staffing.learning import study_staffing
 from flowtwin.staffing.proposal import propose_roster
+from flowtwin.staffing.recovery import study_staffing
 from flowtwin.staffing.roster_file import read_roster
 from flowtwin.studies.comparison import Comparison, compare
-from flowtwin.studies.forecast import Forecast, forecast
-from flowtwin.studies.staff import Proposal, staff
+from flowtwin.studies.forecasting import Forecast, forecast
+from flowtwin.studies.roster_proposal import Proposal, staff
 from flowtwin.studies.study import Study
 from flowtwin.studies.whatif import run
 from flowtwin.twin.fitting import fit, validate

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.busyness import Busyness, Swing, learn_swings
 from flowtwin.casemix import Links, chances, draw_classes, learn_links
 from flowtwin.clock import DAY, HOUR, WEEK_HOURS, minute_of_week
 from flowtwin.privacy import spread_small
+from flowtwin.rate_variation import RateFactor, RateForecast, learn_rate_factors
 from flowtwin.state.attributes import MISSING, Attribute
 
 BLOCK = 3 * HOUR  # The mix of patients is learned for each such part of the day.
@@ -33,7 +33,7 @@ class Patients:
 
 
 @dataclass(frozen=True)
-class Arrivals:
+class ArrivalProcess:
     """A Poisson process with a rate for each hour of the week, times a factor for each day and one for each hour.
 
     `profiles` lists the classes of the leading attributes, and `mix` their shares in each part of the day. Each further
@@ -41,8 +41,8 @@ class Arrivals:
     """
 
     per_hour: Floats
-    daily: Swing
-    hourly: Swing
+    daily: RateFactor
+    hourly: RateFactor
     attributes: tuple[Attribute, ...]
     profiles: Ints
     mix: Floats
@@ -56,13 +56,13 @@ class Arrivals:
         """The mean arrivals in the hours that begin at these wall-clock minutes."""
         return self.per_hour[minute_of_week(hours) // HOUR]
 
-    def busyness(self, wall: Floats, since: float, now: float, minutes: float) -> Busyness:
+    def rate_forecast(self, wall: Floats, since: float, now: float, minutes: float) -> RateForecast:
         """How busy the next `minutes` will be, given that these are all who came from `since` until `now`."""
         first = max(since, now - LOOK_BACK)
         hours = np.arange(first // HOUR * HOUR, now + minutes + HOUR, HOUR)
         edges = np.clip(hours[: np.searchsorted(hours, now, side="right") + 1], first, now)
         counts, expected = np.histogram(wall, edges)[0], self.expected(edges[:-1]) * np.diff(edges) / HOUR
-        return Busyness.given(self.daily, self.hourly, hours, counts * (expected > 0), expected)
+        return RateForecast.given(self.daily, self.hourly, hours, counts * (expected > 0), expected)
 
     def draw(self, start: float, days: int, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:
         """Arrivals from midnight `start`, at `factor` times the usual rate."""
@@ -121,16 +121,16 @@ def learn_arrivals(
     attributes: tuple[Attribute, ...],
     covered: Floats,
     weight: Callable[[Floats], Floats],
-) -> Arrivals:
+) -> ArrivalProcess:
     """Learn from the arrivals inside the `covered` stretches, with a `weight` for each moment."""
     hours, counts, exposure = hourly_counts(wall, covered)
     per_hour = _weekly_rates(minute_of_week(hours) // HOUR, counts, exposure)
     expected = per_hour[minute_of_week(hours) // HOUR] * exposure
     # Recent weeks set the level; the shape of the week needs all of them.
     level = (weight(hours) @ counts) / (weight(hours) @ expected)
-    swings = learn_swings((counts * (expected > 0)).reshape(-1, 24), expected.reshape(-1, 24))
+    swings = learn_rate_factors((counts * (expected > 0)).reshape(-1, 24), expected.reshape(-1, 24))
     profiles, mix, links = _mix(wall, table, attributes, weight)
-    return Arrivals(per_hour * level, *swings, attributes, profiles, mix, links)
+    return ArrivalProcess(per_hour * level, *swings, attributes, profiles, mix, links)
 
 
 def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats]:
@@ -170,7 +170,7 @@ def _ratio(above: Floats, below: Floats, otherwise: float) -> Floats:
 def _mix(
     wall: Floats, table: pd.DataFrame, attributes: tuple[Attribute, ...], weight: Callable[[Floats], Floats]
 ) -> tuple[Ints, Floats, tuple[Links, ...]]:
-    """The `profiles`, `mix` and `links` of `Arrivals`. An attribute's last class here is that of a missing value."""
+    """The `profiles`, `mix` and `links`. An attribute's last class here is that of a missing value."""
     blocks = DAY // BLOCK
     if not attributes:
         return np.empty((1, 0), dtype=int), np.ones((blocks, 1)), ()

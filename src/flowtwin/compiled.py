@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -59,12 +59,12 @@ def _ingredients(kernel: Any, seen: set[Any]) -> Iterator[bytes]:
     if kernel in seen:
         return
     seen.add(kernel)
-    function = kernel.py_func
+    function = getattr(kernel, "py_func", kernel)
     yield marshal.dumps(function.__code__, STEADY_MARSHAL)
-    yield repr((function.__defaults__, sorted(kernel.targetoptions.items()))).encode()
+    yield repr((function.__defaults__, sorted(getattr(kernel, "targetoptions", {}).items()))).encode()
     package = function.__module__.partition(".")[0]
     for value in _named(sorted(_names(function.__code__)), function.__globals__, package):
-        if is_jitted(value):
+        if is_jitted(value) or (isinstance(value, FunctionType) and value.__module__.partition(".")[0] == package):
             yield from _ingredients(value, seen)
         else:
             fields = getattr(value, "_fields", None)  # A named tuple's class is pickled by its name alone.

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from flowtwin.errors import InputError
 from flowtwin.logs import read_log
 from flowtwin.logs.options import LogOptions
-from flowtwin.outcomes.columns import Column
-from flowtwin.outcomes.encoding import Encoder
+from flowtwin.outcomes.encoding import TraceEncoder
+from flowtwin.outcomes.hyperparameters import VARIANTS
+from flowtwin.outcomes.input_columns import Column
 from flowtwin.outcomes.pseudo import TfIdf, balanced_edges, duration_bins
-from flowtwin.outcomes.settings import VARIANTS
 from flowtwin.outcomes.traces import View
 from flowtwin.outcomes.words import Words, read_words
 
@@ -23,7 +23,7 @@ CHECKS = ["Check Insurance History", "Initiate Low Check", "Archive", "O_SENT"]
 def encoded(frame, model, options=LogOptions(), event_attributes=()):
     events = read_log(frame, options, event_attributes=event_attributes)
     traces = View.of(events).traces(events)
-    encoder = Encoder.learn(traces, VARIANTS[model], {})
+    encoder = TraceEncoder.learn(traces, VARIANTS[model], {})
     return traces, encoder, encoder.encode(traces)
 
 

@@ -11,23 +11,23 @@ from scipy.special import softmax
 
 from flowtwin import storage
 from flowtwin.outcomes import Settings, hyperband
-from flowtwin.outcomes.batches import Batch, gather, isolated
-from flowtwin.outcomes.calibration import Calibration
-from flowtwin.outcomes.encoding import Encoder
-from flowtwin.outcomes.network import HyperModel
-from flowtwin.outcomes.settings import VARIANTS, Dense, Normalisation, Recurrent
+from flowtwin.outcomes.batches import CaseBatch, gather, isolated
+from flowtwin.outcomes.classifier_trainer import Choice, Trained, TrainingTask, train
+from flowtwin.outcomes.encoding import TraceEncoder
+from flowtwin.outcomes.hypermodel import HyperModel
+from flowtwin.outcomes.hyperparameters import VARIANTS, Dense, Normalisation, Recurrent
 from flowtwin.outcomes.space import suggest
+from flowtwin.outcomes.temperature import TemperatureScaling
 from flowtwin.outcomes.traces import View
-from flowtwin.outcomes.trainer import Choice, Task, Trained, train
 
 DEEP = (Recurrent(8, dropout=0, normalisation=Normalisation(0.5, 1e-3)), Recurrent(4, dropout=0))
 
 
 def task_of(log, model):
     traces, codes = View.of(log).traces(log), log.cases["label"].cat.codes.to_numpy(np.int64)
-    encoder = Encoder.learn(traces, VARIANTS[model], {})
+    encoder = TraceEncoder.learn(traces, VARIANTS[model], {})
     inputs = encoder.encode(traces)
-    return Task(VARIANTS[model], encoder, 2, "weighted_f1", inputs, codes, inputs, codes)
+    return TrainingTask(VARIANTS[model], encoder, 2, "weighted_f1", inputs, codes, inputs, codes)
 
 
 def deep_network(task):
@@ -56,7 +56,7 @@ def test_padding_stays_out_of_training_and_every_weight_takes_part(clinic_log, m
         return torch.cat([tensor, torch.zeros_like(tensor)], dim=1)
 
     logits = network(
-        Batch({name: longer(each) for name, each in batch.streams.items()}, longer(batch.present), batch.cases)
+        CaseBatch({name: longer(each) for name, each in batch.streams.items()}, longer(batch.present), batch.cases)
     )
     assert_allclose(logits.detach(), network(batch).detach(), atol=1e-5)
     logits.square().sum().backward()
@@ -68,11 +68,11 @@ def test_calibration_undoes_overconfidence_and_bias():
     logits = chance.normal(size=(20_000, 3))
     true = softmax(logits, axis=1)
     codes, distorted = (chance.random((len(true), 1)) > true.cumsum(axis=1)).sum(axis=1), 2 * logits + [1, 0, 0]
-    assert np.abs(Calibration.learn(distorted, codes).probabilities(distorted) - true).max() < 0.02
+    assert np.abs(TemperatureScaling.learn(distorted, codes).probabilities(distorted) - true).max() < 0.02
 
 
 def test_lucky_verdicts_do_not_outweigh_worse_probabilities(clinic_log):
-    task, first = task_of(clinic_log, "b"), Trained(Settings(), {}, Calibration(1.0, (0.0, 0.0)), 0.80, 0.400)
+    task, first = task_of(clinic_log, "b"), Trained(Settings(), {}, TemperatureScaling(1.0, (0.0, 0.0)), 0.80, 0.400)
     lucky, close = replace(first, value=0.9, loss=0.45), replace(first, value=0.81, loss=0.401)
     assert Choice(first, first.loss).offered(lucky, task).best is first
     assert Choice(first, first.loss).offered(close, task).best is close
@@ -106,7 +106,7 @@ def searching(clinic_log, monkeypatch):
             if not goes_on(epoch, value):
                 break
         tried.append((settings, epoch))
-        return Trained(settings, {}, Calibration(1.0, (0.0, 0.0)), value, 0.3)
+        return Trained(settings, {}, TemperatureScaling(1.0, (0.0, 0.0)), value, 0.3)
 
     def run(checkpoint, interrupted_at=None):
         tried.clear()

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 from flowtwin import storage
 from flowtwin.errors import InputError
 from flowtwin.outcomes import OutcomeModel, Settings, Split, score_outcomes
+from flowtwin.outcomes.classifier_trainer import Choice, train
 from flowtwin.outcomes.hyperband import Tuning
-from flowtwin.outcomes.trainer import Choice, train
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -192,7 +192,7 @@ def test_a_resumed_search_leaves_the_further_networks_only_the_rest_of_the_minut
         return ()
 
     monkeypatch.setattr("flowtwin.outcomes.hyperband.search", resumed)
-    monkeypatch.setattr("flowtwin.outcomes.fitting.further_members", members)
+    monkeypatch.setattr("flowtwin.outcomes.classifier_fitting.further_members", members)
     model = fit(clinic_log, minutes=10)
     assert seconds_left == [pytest.approx(180, abs=2)]
     assert model.record.seconds == pytest.approx(420, abs=2)

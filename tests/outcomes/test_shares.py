@@ -55,16 +55,16 @@ def test_the_scorer_is_known_by_its_model(returns, clinic_model):
 
 def test_inputs_that_the_twin_does_not_simulate_are_refused_by_name(returns, clinic_model, twin):
     with pytest.raises(InputError, match=r'attributes "mode" .* event attributes "room" .* activities "Check Blood"'):
-        OutcomeShares.checked(clinic_model, twin.current.workings)
+        OutcomeShares.checked(clinic_model, twin.current)
     started = replace(returns, view=replace(returns.view, started=("Lab Result", "Triage")))
     with pytest.raises(InputError, match=r'start times of "Lab Result" \(--start\)'):
-        OutcomeShares.checked(started, twin.current.workings)
+        OutcomeShares.checked(started, twin.current)
 
 
 def test_a_model_of_leaving_unseen_is_refused_since_the_twin_simulates_that(returns, twin):
     leaving = replace(returns, label=replace(returns.label, name=twin.options.left[0], is_activity=True))
     with pytest.raises(InputError, match="Read left_share"):
-        OutcomeShares.checked(leaving, twin.current.workings)
+        OutcomeShares.checked(leaving, twin.current)
 
 
 def test_run_adds_paired_shares_and_calls_them_associations(returns, twin, command):

@@ -15,7 +15,7 @@ from flowtwin.policies.replay import level_of, mean_minutes, replay
 from flowtwin.policies.scores import score
 from flowtwin.policies.tuning import tune
 from flowtwin.progress import silent
-from flowtwin.twin.lessons import prepare
+from flowtwin.twin.training_data import prepare
 
 WORK = {"quick": lognorm(0.3, scale=10), "slow": lognorm(0.8, scale=40)}
 
@@ -46,35 +46,35 @@ TRAININGS = [
 
 
 @pytest.fixture(scope="module", params=TRAININGS, ids=lambda each: f"{each[0].name}-{each[1]}")
-def learned(request, lessons):
+def learned(request, data):
     learner, seed = request.param
-    policy = learner.fit(*lessons.split(), seed, silent, None)
-    return policy, replay(policy, lessons.steps)
+    policy = learner.fit(*data.split(), seed, silent, None)
+    return policy, replay(policy, data.steps)
 
 
-def at(lessons, activity):
-    return lessons.steps.activity == lessons.steps.activities.index(activity)
+def at(data, activity):
+    return data.steps.activity == data.steps.activities.index(activity)
 
 
-def test_it_learns_a_route_that_depends_on_an_early_event(lessons, learned):
-    steps, routes = lessons.steps, learned[1].routes
-    assert routes[at(lessons, "Work"), steps.following[at(lessons, "Work")]].mean() > 0.97
-    assert routes[at(lessons, "In"), steps.activities.index("Left")].mean() == pytest.approx(0.3, abs=0.03)
+def test_it_learns_a_route_that_depends_on_an_early_event(data, learned):
+    steps, routes = data.steps, learned[1].routes
+    assert routes[at(data, "Work"), steps.following[at(data, "Work")]].mean() > 0.97
+    assert routes[at(data, "In"), steps.activities.index("Left")].mean() == pytest.approx(0.3, abs=0.03)
 
 
 @pytest.mark.parametrize("kind", WORK)
-def test_it_learns_the_quantiles_tail_and_mean_of_a_known_distribution(lessons, learned, kind):
+def test_it_learns_the_quantiles_tail_and_mean_of_a_known_distribution(data, learned, kind):
     policy, prediction = learned
-    own = lessons.steps.features[:, lessons.steps.feature_names.index(f"kind={kind}")] == 1
-    quantiles = prediction.quantiles[at(lessons, "Work") & own]
+    own = data.steps.features[:, data.steps.feature_names.index(f"kind={kind}")] == 1
+    quantiles = prediction.quantiles[at(data, "Work") & own]
     typical = np.interp([0.1, 0.5, 0.9, 0.99], policy.levels, np.median(quantiles, axis=0))
     assert typical[:3] == pytest.approx(WORK[kind].ppf([0.1, 0.5, 0.9]), rel=0.12)
     assert typical[3] == pytest.approx(WORK[kind].ppf(0.99), rel=0.25)
     assert mean_minutes(policy.levels, quantiles).mean() == pytest.approx(WORK[kind].mean(), rel=0.07)
 
 
-def test_its_scores_come_close_to_those_of_the_truth(lessons, learned):
-    scores = score(lessons.steps, learned[1], learned[0].levels)
+def test_its_scores_come_close_to_those_of_the_truth(data, learned):
+    scores = score(data.steps, learned[1], learned[0].levels)
     entropy = -(0.3 * np.log(0.3) + 0.7 * np.log(0.7)) / 7  # One of a case's seven choices is open.
     assert scores["routing_log_loss"] == pytest.approx(entropy, abs=0.012)
     assert scores["calibration_error"] < 0.04
@@ -86,16 +86,16 @@ def test_the_level_of_a_duration_inverts_the_draw_and_spreads_ties():
     assert found.tolist() == pytest.approx([0.1, 0.45, 0.75, 1.0])
 
 
-def test_the_pinball_loss_of_a_uniform_prediction_is_a_twelfth_of_its_range(lessons):
-    steps = lessons.steps.select(at(lessons, "Wait"))
+def test_the_pinball_loss_of_a_uniform_prediction_is_a_twelfth_of_its_range(data):
+    steps = data.steps.select(at(data, "Wait"))
     routes = np.full((len(steps), len(steps.activities) + 1), 0.25)
     scores = score(steps, Prediction(routes, np.tile([1.0, 3.0], (len(steps), 1))), np.array([0.0, 1.0]))
     assert scores["pinball_minutes"] == pytest.approx(2 / 12 * 21 / 20, rel=0.03)
     assert scores["routing_log_loss"] == pytest.approx(np.log(4))
 
 
-def test_the_chain_backs_off_from_a_history_that_it_never_saw(lessons):
-    chain, number = Chain.learn(*lessons.split(), order=5), lessons.steps.activities.index
+def test_the_chain_backs_off_from_a_history_that_it_never_saw(data):
+    chain, number = Chain.learn(*data.split(), order=5), data.steps.activities.index
     strange = np.array([[number("Work"), number("In"), NONE, NONE, NONE]])
     assert chain.routes(strange)[0, number("Left exit")] == pytest.approx(0.3, abs=0.03)
 
@@ -113,11 +113,11 @@ def test_a_tree_kept_as_arrays_predicts_as_scikit_survival_does():
     np.testing.assert_allclose(ours[:, : theirs.shape[1]], theirs, atol=1e-6)
 
 
-def test_tuning_improves_on_poor_settings(lessons, monkeypatch):
+def test_tuning_improves_on_poor_settings(data, monkeypatch):
     ticks = iter(range(10_000))
     monkeypatch.setattr("flowtwin.policies.tuning.time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
     poor = MarkovForest(order=1, trees=1)
-    chosen, policy, tried = tune(poor, *lessons.split(), minutes=1, seed=0, progress=silent)
+    chosen, policy, tried = tune(poor, *data.split(), minutes=1, seed=0, progress=silent)
     assert tried > 2
     assert chosen.order >= 5
     assert policy.order == chosen.order

@@ -7,8 +7,8 @@ import torch
 from flowtwin.policies import LSTM, PFLSTM, Observation
 from flowtwin.policies.neural import kernel
 from flowtwin.policies.neural.durations import LOWER_TAIL, UPPER_TAIL
-from flowtwin.policies.neural.fitting import build_network
 from flowtwin.policies.neural.network import Belief, Noise, Validator, quantile_huber_loss, soft_resample
+from flowtwin.policies.neural.weights import build_network
 
 ACTIVITIES, FEATURES, STATIC = 4, 7, 2
 

@@ -60,7 +60,7 @@ def test_a_validation_needs_no_twin_and_shows_its_weeks(validation, written):
 
 def test_the_least_that_a_study_can_have_still_makes_a_page(study, written):
     model = study.twin.current
-    unstaffed = replace(model, workings=replace(model.workings, staffing=None))
+    unstaffed = replace(model, staffing=None)
     twin, plan = replace(study.twin, current=unstaffed, validation=None), replace(study.plan, replications=1)
     page = written(replace(study, twin=twin, plan=plan, scenarios=(plain(study.scenarios[0]),)))
     assert "not been validated" in page.find_class("warning")[0].text

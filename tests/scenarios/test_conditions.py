@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError
 from flowtwin.scenarios import BASELINE, Scenario, resolve
-from flowtwin.staffing.roster import PoolRoster, Roster, Shifts
+from flowtwin.staffing.roster import PoolRoster, Roster
 
 ACTIVITIES = ("Triage", "Assessment", "Lab Result")
 ATTRIBUTES = {"acuity": (1.0, 2.0, 3.0), "age": None, "mode": ("Ambulance", "walk-in"), "zone": ("1", "2", "other")}

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from flowtwin.clock import DAY, FIRST_MONDAY, HOUR, WEEK, minute_of_week
 from flowtwin.scenarios import BASELINE, Scenario
-from flowtwin.simulation.demand import Generated, Replication
-from flowtwin.simulation.lockstep import simulate
+from flowtwin.simulation.demand import Generated
 from flowtwin.simulation.model import Model
+from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.simulate import simulate
 from flowtwin.staffing.queues import Hurry
 from flowtwin.state.census import Workload
 from flowtwin.state.features import Encoder
@@ -35,13 +36,13 @@ class Recorder:
 
 
 def shown_and_log(twin, scenario=BASELINE):
-    recorder, workings = Recorder(twin.current.policy), twin.current.workings
-    if staffing := workings.staffing:  # Hurry changes the clock only, so the log would not show what was fed.
-        workings = replace(
-            workings, staffing=replace(staffing, queues=tuple(replace(q, hurry=Hurry()) for q in staffing.queues))
+    recorder, model = Recorder(twin.current.policy), twin.current
+    if staffing := model.staffing:  # Hurry changes the clock only, so the log would not show what was fed.
+        model = replace(
+            model, staffing=replace(staffing, queues=tuple(replace(q, hurry=Hurry()) for q in staffing.queues))
         )
     replication = Replication(twin.conditions(scenario), Generated(4, 0, 0), 0, 0)
-    (result,) = simulate(Model(workings, recorder), [replication])
+    (result,) = simulate(Model(model, recorder), [replication])
     return np.array([row for case in recorder.shown for row in case]), result.log
 
 
@@ -52,7 +53,7 @@ def encoder(department_log):
 
 def test_features_in_a_simulation_equal_those_recomputed_from_its_log(unrostered_twin):
     shown, log = shown_and_log(unrostered_twin)
-    recomputed = encode(log, unrostered_twin.current.workings.encoder, log.done - log.ready)
+    recomputed = encode(log, unrostered_twin.current.encoder, log.done - log.ready)
     assert "workload after Triage" in recomputed.feature_names
     np.testing.assert_allclose(shown, recomputed.features, atol=1e-4)
 
@@ -60,7 +61,7 @@ def test_features_in_a_simulation_equal_those_recomputed_from_its_log(unrostered
 def test_with_a_roster_the_policy_sees_service_times_and_no_wait_or_crowd(twin):
     shown, log = shown_and_log(twin)
     minutes = log.done - log.events["start"].fillna(dict(enumerate(log.ready))).to_numpy()
-    steps = encode(log, twin.current.workings.encoder, minutes)
+    steps = encode(log, twin.current.encoder, minutes)
     assert not any("census" in name or "elapsed" in name for name in steps.feature_names)
     np.testing.assert_allclose(shown, steps.features, atol=1e-4)
 
@@ -71,9 +72,7 @@ def test_a_faster_lab_changes_the_clock_but_not_the_minutes_that_the_policy_is_f
     minutes = log.done - log.events["start"].fillna(dict(enumerate(log.ready))).to_numpy()
     lab = log.is_any(("Lab Result",))
     assert minutes[lab].mean() == pytest.approx(55 / 4, rel=0.2)
-    np.testing.assert_allclose(
-        shown, encode(log, twin.current.workings.encoder, minutes * (1 + 3 * lab)).features, atol=1e-4
-    )
+    np.testing.assert_allclose(shown, encode(log, twin.current.encoder, minutes * (1 + 3 * lab)).features, atol=1e-4)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.37, 0.8])

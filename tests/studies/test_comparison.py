@@ -10,7 +10,7 @@ from flowtwin.demo.department import ACTIVITIES
 from flowtwin.report.comparison_page import write_comparison
 from flowtwin.simulation.profile import profile
 from flowtwin.studies.intervals import crossed_interval
-from flowtwin.studies.trial import Trial
+from flowtwin.studies.trial import HoldoutTest
 
 Resampling = run_examples("policies.md", upto=1)["Resampling"]
 
@@ -81,7 +81,7 @@ def long_stays(cases, mean_minutes):
 
 def test_losses_are_not_taken_on_just_the_quick_ones_among_late_arrivals():
     log = long_stays(20_000, 8000)
-    trial = Trial.of(log, None, 0.05, 1, 0)
+    trial = HoldoutTest.of(log, None, 0.05, 1, 0)
     assert (log.departure - log.arrival)[log.arrival > trial.cut].mean() < 7400
     assert np.nansum(trial.held_out.minutes) / len(trial.held_out.lengths) == pytest.approx(8000, rel=0.06)
     assert trial.notes[0].startswith("Losses leave out the last")
@@ -102,8 +102,8 @@ def test_where_no_step_can_be_scored_the_losses_are_left_out_with_the_reason(dep
 def test_a_pool_may_open_in_the_held_out_part_as_it_may_for_fit(department_frame, department_roster):
     late = department_frame["timestamp"] > department_frame["timestamp"].quantile(0.9)
     frame = department_frame[late | (department_frame["activity"] != "Imaging")]
-    trial = Trial.of(flowtwin.read_log(frame), flowtwin.read_roster(department_roster, ACTIVITIES), 0.2, 1, 0)
-    assert len(trial.lessons.study.pools) == department_roster["pool"].nunique() - 1
+    trial = HoldoutTest.of(flowtwin.read_log(frame), flowtwin.read_roster(department_roster, ACTIVITIES), 0.2, 1, 0)
+    assert len(trial.data.study.pools) == department_roster["pool"].nunique() - 1
 
 
 @pytest.mark.parametrize("function", [flowtwin.fit, flowtwin.compare])
@@ -128,7 +128,7 @@ def test_the_luck_of_the_held_out_period_is_in_the_intervals_of_distances():
         arrival = pd.Timestamp("2025-01-06") + pd.to_timedelta(30 * np.arange(600), unit="min")
         frame = pd.DataFrame({"in": arrival, "out": arrival + pd.to_timedelta(rng.exponential(60, 600), unit="min")})
         log = flowtwin.read_log(frame, flowtwin.LogOptions(steps=("in", "out")))
-        trial = Trial.of(log, None, 0.2, 1, 0)
+        trial = HoldoutTest.of(log, None, 0.2, 1, 0)
         observed = profile(log, log.arrival > trial.cut, (trial.cut, log.arrival[-1]), (), 240)
         far = replace(observed, quantiles={"los": np.full(200, 1000.0)})
         by_block = trial.distances_by_block(observed, far)["los_distance"]

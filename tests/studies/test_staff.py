@@ -9,9 +9,9 @@ from textbook import OneStep, queue_model
 import flowtwin
 from flowtwin import report
 from flowtwin.report.decision_pages import proposal_headline, write_proposal
-from flowtwin.staffing.learning import PoolFindings
-from flowtwin.staffing.unblurring import _serve
-from flowtwin.studies.shifts import ShiftPatterns
+from flowtwin.staffing.deconvolution import _serve
+from flowtwin.staffing.recovery import PoolFindings
+from flowtwin.studies.shift_patterns import ShiftPatterns
 from flowtwin.studies.targets import Target
 
 OPTIONS = {"days": 7, "workers": flowtwin.Workers(1), "shift_hours": 12}
@@ -20,16 +20,14 @@ EVENING = np.tile(np.where((np.arange(24) >= 14) & (np.arange(24) < 23), 3.0, 0.
 
 @pytest.fixture(autouse=True)
 def narrow_search(monkeypatch):
-    monkeypatch.setattr("flowtwin.studies.staff.CASES_PER_ROUND", 0)
-    monkeypatch.setattr("flowtwin.studies.shifts.ANNEALING_STEPS", 600)
+    monkeypatch.setattr("flowtwin.studies.roster_proposal.CASES_PER_ROUND", 0)
+    monkeypatch.setattr("flowtwin.studies.shift_patterns.ANNEALING_STEPS", 600)
 
 
 def desk(twin, patience=None):
     """One desk, with 20 minutes of work for each case and a busy evening."""
     model = queue_model(1, OneStep(20), 2, patience=patience)
-    model = replace(
-        model, workings=replace(model.workings, arrivals=replace(model.workings.arrivals, per_hour=EVENING))
-    )
+    model = replace(model, arrivals=replace(model.arrivals, per_hour=EVENING))
     pools = {"staff": PoolFindings(1000, 1.0, 20.0, 0.0, 0.0, 1.0, "recorded", ())}
     return replace(twin, current=model, earlier=None, validation=None, record=replace(twin.record, pools=pools))
 
@@ -108,17 +106,17 @@ def test_an_unknown_pool_or_kpi_is_refused_at_once(twin, pool, target, message):
 
 def test_overload_of_another_pool_does_not_rule_a_roster_out(twin):
     small = desk(twin)
-    staffing = small.current.workings.staffing
+    staffing = small.current.staffing
     idle = replace(
         staffing.queues[0],
         roster=replace(staffing.queues[0].roster, name="other", activities=()),
         credit=np.zeros((0, 3)),
     )
-    workings = replace(small.current.workings, staffing=replace(staffing, queues=(*staffing.queues, idle)))
+    model = replace(small.current, staffing=replace(staffing, queues=(*staffing.queues, idle)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("flowtwin.studies.roster_search.overload", lambda _: {"other": "Overloaded"})
         patch.setattr("flowtwin.studies.whatif.overload", lambda _: {"other": "Overloaded"})
         proposal = flowtwin.staff(
-            replace(small, current=replace(small.current, workings=workings)), "staff", ["los_mean<=500"], **OPTIONS
+            replace(small, current=replace(small.current, model=model)), "staff", ["los_mean<=500"], **OPTIONS
         )
     assert (proposal.met, proposal.hours, proposal.study.scenarios[1].warnings[0]) == (True, 24, "Overloaded")

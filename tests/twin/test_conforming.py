@@ -74,7 +74,7 @@ def test_a_pool_that_opens_in_the_held_out_weeks_joins_the_second_model(departme
     frame = department_frame[late | (department_frame["activity"] != "Imaging")]
     learner = run_examples("policies.md", upto=1)["Resampling"]()
     twin = flowtwin.fit(flowtwin.read_log(frame, OPTIONS), department_roster, learner, workers=ALONE)
-    assert [len(model.workings.staffing.queues) for model in (twin.earlier, twin.current)] == [2, 3]
+    assert [len(model.staffing.queues) for model in (twin.earlier, twin.current)] == [2, 3]
 
 
 def test_leaving_that_was_not_named_is_pointed_out(department_frame, department_log):

@@ -37,7 +37,7 @@ def study(any_twin):
 
 def test_predictions_are_distributions(any_twin, department_log):
     model, log = any_twin.current, department_log
-    routes, quantiles = replay(model.policy, encode(log, model.workings.encoder, log.done - log.ready))
+    routes, quantiles = replay(model.policy, encode(log, model.encoder, log.done - log.ready))
     np.testing.assert_allclose(routes.sum(axis=1), 1, atol=1e-4)
     assert model.policy.levels[[0, -1]].tolist() == pytest.approx([0, 1])
     assert (np.diff(quantiles, prepend=0) >= 0).all()
@@ -45,7 +45,7 @@ def test_predictions_are_distributions(any_twin, department_log):
 
 def test_a_case_gets_the_same_answer_in_any_batch(any_twin):
     policy, rng = any_twin.current.policy, np.random.default_rng(0)
-    features = rng.normal(size=(21, len(any_twin.current.workings.encoder.names))).astype(np.float32)
+    features = rng.normal(size=(21, len(any_twin.current.encoder.names))).astype(np.float32)
     batch = Observation(rng.integers(8, size=21), features, np.arange(21), rng.integers(2**53, size=21))
     together, alone = np.zeros((2, 21, policy.memory_size), dtype=np.float32)
     for _ in range(3):

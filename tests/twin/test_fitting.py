@@ -12,11 +12,11 @@ from flowtwin.demo.department import TRUTH_COLUMNS, Department
 from flowtwin.policies import Prediction
 from flowtwin.progress import silent
 from flowtwin.staffing.queues import Hurry
+from flowtwin.twin.calibration import calibrate, turn_for
 from flowtwin.twin.drift import Drift
 from flowtwin.twin.fitting import split
 from flowtwin.twin.learning import assemble
-from flowtwin.twin.lessons import prepare
-from flowtwin.twin.settling import settle, turn_for
+from flowtwin.twin.training_data import prepare
 from flowtwin.twin.validation import held_out_demand
 
 ALONE = flowtwin.Workers(1)
@@ -43,7 +43,7 @@ def test_nothing_of_the_held_out_cases_reaches_the_model_that_scores_them(twin, 
     attributes = log.attributes.assign(age=log.attributes["age"] + 500 * held)
     other = replace(log, events=log.events.assign(activity=activity, done=stretched), attributes=attributes)
     changed = flowtwin.fit(other, department_roster, QUICK, workers=ALONE)
-    assert storage.digest(changed.earlier.workings) == storage.digest(twin.earlier.workings)
+    assert storage.digest(changed.earlier) == storage.digest(twin.earlier)
     np.testing.assert_equal(dict(changed.earlier.policy.arrays()), dict(twin.earlier.policy.arrays()))
     assert "Unheard of" in changed.current.activities
     assert '"Unheard of"' in changed.validation.notes[0]
@@ -111,21 +111,21 @@ class Panicking:
 
 
 def test_a_twin_that_runs_away_is_bounded_until_it_is_stable(unrostered_twin, department_log):
-    lessons = prepare(department_log, department_log.whole, None, unrostered_twin.current.workings.encoder)
-    sound = assemble(lessons, unrostered_twin.current.policy, 0)
-    column = lessons.encoder.names.index("census")
-    settled, stay_ratio = settle(replace(sound, policy=Panicking(sound.policy, column)), lessons, 0, ALONE, silent)
-    assert settled.workings.encoder.bound[column] < lessons.encoder.bound[column]
+    data = prepare(department_log, department_log.whole, None, unrostered_twin.current.encoder)
+    sound = assemble(data, unrostered_twin.current.policy, 0)
+    column = data.encoder.names.index("census")
+    settled, stay_ratio = calibrate(replace(sound, policy=Panicking(sound.policy, column)), data, 0, ALONE, silent)
+    assert settled.encoder.bound[column] < data.encoder.bound[column]
     assert stay_ratio == pytest.approx(1, abs=0.06)
 
 
 def test_waits_that_come_out_too_long_are_settled_as_hurry(department_roster, monkeypatch):
     monkeypatch.setattr("flowtwin.twin.free_run.MOST_RUNS", 8)
     log = read(Department(hurry=0.25, load=1.12).simulate(42, seed=1))
-    lessons = prepare(log, log.whole, flowtwin.read_roster(department_roster, log.activities))
-    blind = replace(lessons, study=lessons.study.with_hurry(log, [Hurry()] * 3))
-    model, _ = settle(assemble(blind, QUICK.fit(*blind.split(), 0, silent, None), 0), blind, 0, ALONE, silent)
-    assert model.workings.staffing.queues[1].hurry.most > 0.06
+    data = prepare(log, log.whole, flowtwin.read_roster(department_roster, log.activities))
+    blind = replace(data, study=data.study.with_hurry(log, [Hurry()] * 3))
+    model, _ = calibrate(assemble(blind, QUICK.fit(*blind.split(), 0, silent, None), 0), blind, 0, ALONE, silent)
+    assert model.staffing.queues[1].hurry.most > 0.06
 
 
 @pytest.mark.parametrize("noise", [0.005, 0.02, 0.05])

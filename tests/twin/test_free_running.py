@@ -6,15 +6,15 @@ import pytest
 
 import flowtwin
 from flowtwin.clock import DAY, as_times
+from flowtwin.live.current_pace import LivePace
 from flowtwin.live.nowcast import nowcast
-from flowtwin.live.pace import LivePace
 from flowtwin.policies import MarkovForest, Prediction
 from flowtwin.progress import silent
 from flowtwin.simulation.demand import FIRST_DAY
+from flowtwin.twin.calibration import calibrate
 from flowtwin.twin.free_run import run_free
 from flowtwin.twin.learning import assemble
-from flowtwin.twin.lessons import prepare
-from flowtwin.twin.settling import settle
+from flowtwin.twin.training_data import prepare
 
 ALONE = flowtwin.Workers(1)
 FOREST = MarkovForest(order=1, trees=2, leaf=400)
@@ -35,8 +35,8 @@ def arrivals(rng, count=4000, days=40):
 
 
 def fitted(log):
-    lessons = prepare(log, log.whole, None)
-    return assemble(lessons, FOREST.fit(*lessons.split(), 0, silent, None), 0), lessons
+    data = prepare(log, log.whole, None)
+    return assemble(data, FOREST.fit(*data.split(), 0, silent, None), 0), data
 
 
 def test_the_crowd_is_seen_where_it_slows_cases_and_only_there(department_log):
@@ -67,7 +67,7 @@ def test_what_follows_a_step_depends_on_its_length_as_it_does_in_the_log(linked,
         unanswered, minutes = np.roll(each.is_any(("No answer",)), -1)[calls], (each.done - each.ready)[calls]
         assert unanswered.mean() == pytest.approx(0.4, abs=0.03)
         assert minutes[unanswered].mean() == pytest.approx(2.3 if linked else 10, abs=1)
-    assert (twin.current.workings.calibration.band_weights is not None) is linked
+    assert (twin.current.corrections.band_weights is not None) is linked
 
 
 class Biased:
@@ -83,24 +83,24 @@ class Biased:
 
 def test_routes_that_go_astray_when_running_free_are_brought_back():
     rng = np.random.default_rng(2)
-    model, lessons = fitted(log_of(arrivals(rng), (rng.choice(["Home", "Ward"], 4000), rng.exponential(60, 4000))))
-    astray = type(model)(model.workings, Biased(model.policy, model.activities.index("Ward")))
-    assert run_free(astray, lessons, 0, ALONE).route_gap > 0.25
-    assert run_free(settle(astray, lessons, 0, ALONE, silent)[0], lessons, 1, ALONE).route_gap < 0.04
+    model, data = fitted(log_of(arrivals(rng), (rng.choice(["Home", "Ward"], 4000), rng.exponential(60, 4000))))
+    astray = type(model)(model, Biased(model.policy, model.activities.index("Ward")))
+    assert run_free(astray, data, 0, ALONE).route_gap > 0.25
+    assert run_free(calibrate(astray, data, 0, ALONE, silent)[0], data, 1, ALONE).route_gap < 0.04
 
 
 def test_the_pace_of_the_moment_is_read_from_steps_that_have_and_have_not_ended():
     rng = np.random.default_rng(3)
     arrival = arrivals(rng, 12_000)
     slow = rng.normal(size=40)
-    model, lessons = fitted(
+    model, data = fitted(
         log_of(
             arrival, ("Stay", np.exp(0.5 * slow[((arrival - FIRST_DAY) // DAY).astype(int)]) * rng.gamma(2, 60, 12_000))
         )
     )
-    found, group = [], model.workings.pace.group[model.activities.index("Stay")]
+    found, group = [], model.pace.group[model.activities.index("Stay")]
     for now in FIRST_DAY + DAY * (np.arange(10, 30) + 0.9):
-        pace = LivePace.of(model, nowcast(model, lessons.log.until(now), now))
+        pace = LivePace.of(model, nowcast(model, data.log.until(now), now))
         found.append(np.mean([pace.draw(rng)[0][group] for _ in range(30)]))
     assert np.corrcoef(found, slow[10:30])[0, 1] > 0.6
 
@@ -113,7 +113,7 @@ def test_stays_that_end_in_a_midnight_round_do_so_in_the_twin(share):
     log = log_of(arrival, ("Stay", np.where((stay > until_round) & (rng.random(4000) < share), until_round, stay)))
     twin = flowtwin.fit(log, None, FOREST, holdout=0, workers=ALONE)
     census = flowtwin.run(twin, replications=4, workers=ALONE).scenarios[0].profile.by_hour["census"]
-    assert list(twin.current.workings.timetable.rounds) == ["Stay"] * (share > 0)
+    assert list(twin.current.timetable.rounds) == ["Stay"] * (share > 0)
     assert census[0] / census[22] == pytest.approx(1 - 0.9 * share, abs=0.08)
 
 

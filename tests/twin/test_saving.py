@@ -64,7 +64,7 @@ WORKINGS = "models/0/workings"
         ("settings/particles", -1, "particles"),
         ("models", [], "lacks twin.models"),
         ("models/0/arrays", {}, "out of its place"),
-        (f"{WORKINGS}/encoder/centre", {"$array": "1:twin.models.workings.encoder.spread"}, "out of its place"),
+        (f"{WORKINGS}/encoder/centre", {"$array": "1:twin.models.encoder.spread"}, "out of its place"),
         (f"{WORKINGS}/encoder/activities", ["Arrival"], "activities"),
         (f"{WORKINGS}/encoder/attributes/0/values", [5, 4, 3, 2, 1], "acuity"),
         (f"{WORKINGS}/encoder/attributes/1/edges", [], "age"),

@@ -13,7 +13,7 @@ import typer
 
 from flowtwin.cli import compare, demo, fit, forecast, inspect, outcomes, run, staff, validate
 from flowtwin.cli.flags import examples
-from flowtwin.cli.repeats import refuse_repeats
+from flowtwin.cli.repeated_flags import refuse_repeats
 from flowtwin.cli.terminal import say, tell, tolerate_any_text
 from flowtwin.errors import InputError, SimulationError
 

@@ -12,10 +12,10 @@ from flowtwin.cli.terminal import bullets, heading, say, table
 from flowtwin.errors import listing
 from flowtwin.logs.inspection import Inspection, SetAside
 from flowtwin.report.measures import Measures
-from flowtwin.report.tables import pools_table
+from flowtwin.report.result_tables import pools_table
 
 if TYPE_CHECKING:
-    from flowtwin.staffing.learning import PoolFindings
+    from flowtwin.staffing.recovery import PoolFindings
     from flowtwin.staffing.roster import Roster
 
 MOST_LISTED = 100  # for each reason

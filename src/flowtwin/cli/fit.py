@@ -116,7 +116,7 @@ def _turnaround(typed: str) -> tuple[str, float]:
 
 def _show(twin: "Twin", out: Path) -> None:
     from flowtwin.cli.summaries import show_table, show_validation
-    from flowtwin.report.tables import pools_table
+    from flowtwin.report.result_tables import pools_table
 
     say(f"Fitted {twin.learner.name} to {twin.record.cases:,} cases of {twin.record.source}.")
     if twin.roster:

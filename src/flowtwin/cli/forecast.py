@@ -44,7 +44,7 @@ def forecast(
     from flowtwin.output import check_output, output_folder
     from flowtwin.report import decision_pages as pages
     from flowtwin.simulation.execution import Workers
-    from flowtwin.studies import forecast as live
+    from flowtwin.studies import forecasting as live
     from flowtwin.studies.whatif import as_scenarios
     from flowtwin.twin.twin import Twin
 

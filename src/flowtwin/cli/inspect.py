@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from flowtwin.logs import EventLog
-    from flowtwin.staffing.learning import PoolFindings
+    from flowtwin.staffing.recovery import PoolFindings
     from flowtwin.staffing.roster import Roster
 
 EXAMPLES = examples(
@@ -74,7 +74,7 @@ def _roster(log: "EventLog", file: Path) -> "Roster":
 
 
 def _pools(log: "EventLog", roster: "Roster") -> "dict[str, PoolFindings]":
-    from flowtwin.staffing.learning import study_staffing
+    from flowtwin.staffing.recovery import study_staffing
 
     return study_staffing(log, roster).pools
 

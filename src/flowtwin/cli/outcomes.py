@@ -12,7 +12,7 @@ from flowtwin.cli.resuming import SEARCH_CHECKPOINT, resumable
 from flowtwin.cli.terminal import bullets, say
 
 if TYPE_CHECKING:
-    from flowtwin.report.tables import Table
+    from flowtwin.report.result_tables import Table
 
 HELP = "Learn how cases end, and score other cases."
 EXAMPLES = examples(

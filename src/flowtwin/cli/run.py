@@ -52,7 +52,7 @@ def run(
     """
     from flowtwin.cli.summaries import show_report_path, show_study
     from flowtwin.output import check_output, output_folder
-    from flowtwin.report.files import STUDY_FILES, write_study
+    from flowtwin.report.result_files import STUDY_FILES, write_study
     from flowtwin.simulation.execution import Workers
     from flowtwin.studies import whatif
     from flowtwin.twin.twin import Twin

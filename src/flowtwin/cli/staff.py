@@ -41,7 +41,7 @@ def staff(
     from flowtwin.report import decision_pages as pages
     from flowtwin.report.answers import stays_table
     from flowtwin.simulation.execution import Workers
-    from flowtwin.studies import staff as search
+    from flowtwin.studies import roster_proposal as search
     from flowtwin.twin.twin import Twin
     from flowtwin.twin.verdict import verdict
 

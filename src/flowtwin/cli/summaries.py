@@ -6,7 +6,7 @@ from flowtwin.cli.terminal import bullets, say, table
 from flowtwin.output import REPORT
 from flowtwin.report.answers import answers, changes_table, lead, stays_table
 from flowtwin.report.outcome_shares import outcomes_table
-from flowtwin.report.tables import Table, error_table
+from flowtwin.report.result_tables import Table, error_table
 from flowtwin.report.trust import reasons
 from flowtwin.studies.study import Study
 from flowtwin.twin.validation import Validation

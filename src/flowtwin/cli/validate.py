@@ -31,7 +31,7 @@ def validate(
     """
     from flowtwin.cli.summaries import show_report_path, show_validation
     from flowtwin.output import check_output, output_folder
-    from flowtwin.report.files import VALIDATION_FILES, write_validation
+    from flowtwin.report.result_files import VALIDATION_FILES, write_validation
     from flowtwin.simulation.execution import Workers
     from flowtwin.twin import fitting
     from flowtwin.twin.twin import Twin

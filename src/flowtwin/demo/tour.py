@@ -9,8 +9,8 @@ from flowtwin.outcomes import Settings, fit_outcomes
 from flowtwin.output import check_output, output_folder
 from flowtwin.policies import LSTM, PFLSTM, Learner
 from flowtwin.progress import Progress, silent
-from flowtwin.report.files import STUDY_FILES, write_study
 from flowtwin.report.outcome_files import MODEL_FILES, write_model
+from flowtwin.report.result_files import STUDY_FILES, write_study
 from flowtwin.simulation.execution import Workers
 from flowtwin.studies.study import Study
 from flowtwin.studies.whatif import run

@@ -23,7 +23,7 @@ def check_begun(log: EventLog, now: float) -> None:
 def export_notes(model: Model, log: EventLog, now: float) -> Iterator[str]:
     """`log` ends at the instant `now`."""
     yield from _silence(model, log, now)
-    if now - log.arrival[0] < (stay := model.workings.experience.long_stay_minutes):
+    if now - log.arrival[0] < (stay := model.observed.long_stay_minutes):
         yield f"The log begins less than {stay / HOUR:.0f} hours before, so it may lack cases that are present."
     first = log.bounds[:-1]
     if (log.done[first] > log.ready[first]).mean() > 0.5:
@@ -33,7 +33,7 @@ def export_notes(model: Model, log: EventLog, now: float) -> Iterator[str]:
 
 def _silence(model: Model, log: EventLog, now: float) -> Iterator[str]:
     """An export that stops before now would read as a department to which nobody has come, and where nothing ends."""
-    arrivals, times = model.workings.arrivals, np.unique(log.done)
+    arrivals, times = model.arrivals, np.unique(log.done)
     silence = now - times[-1]
     minutes = log.clock.wall(times[-1:]) + np.arange(min(silence, WEEK))
     due = arrivals.expected(minutes).sum() / HOUR * max(silence / WEEK, 1)

@@ -34,7 +34,7 @@ class Histories:
 def replay_histories(model: Model, log: EventLog, minutes: Floats, gave_up: Flags) -> Histories:
     """`minutes` are of each event, and `gave_up` marks the cases that are known to have gone."""
     histories = _replayed(model, log, minutes, gave_up, np.ones(len(log.cases), dtype=bool))
-    if not model.workings.encoder.sees_crowd:
+    if not model.encoder.sees_crowd:
         return histories
     # A log does not say that a case has ended. Only now is it known who still counts in the census.
     return _replayed(model, log, minutes, gave_up, histories.routes[:, -1] > 0.5)
@@ -46,7 +46,7 @@ def predict(model: Model, activity: Ints, features: Floats, slot: Ints, memory: 
         return Prediction(np.empty((0, len(model.activities) + 1)), np.empty((0, len(model.policy.levels))))
     seeds = np.random.default_rng(0).integers(2**62, size=len(activity))
     routes, quantiles = model.policy.predict(Observation(activity, features, slot, seeds), memory)
-    return model.workings.calibration.applied(activity, Prediction(routes + 1e-30, quantiles))
+    return model.corrections.applied(activity, Prediction(routes + 1e-30, quantiles))
 
 
 def _replayed(model: Model, log: EventLog, minutes: Floats, gave_up: Flags, ended: Flags) -> Histories:
@@ -59,7 +59,7 @@ def _replayed(model: Model, log: EventLog, minutes: Floats, gave_up: Flags, ende
         own = steps.case[rows]
         routes[own], quantiles[rows] = predict(model, steps.activity[rows], steps.features[rows], own, memory)
     level = level_of(levels, quantiles[last], steps.minutes[last], np.full(cases, 0.5))
-    routes = model.workings.calibration.given(steps.activity[last], routes, level)
+    routes = model.corrections.given(steps.activity[last], routes, level)
     routes[gave_up] = np.eye(routes.shape[1])[-1]
     return Histories(steps, quantiles, memory, routes)
 
@@ -70,4 +70,4 @@ def _steps(model: Model, log: EventLog, minutes: Floats, ended: Flags) -> Steps:
     order = np.argsort(np.append(log.case, added["case"]), kind="stable")
     events = pd.concat([log.events, added]).iloc[order].reset_index(drop=True)
     longer = replace(log, events=events, cases=log.cases.assign(finished=True))
-    return encode(longer, model.workings.encoder, np.append(minutes, np.zeros(len(added)))[order])
+    return encode(longer, model.encoder, np.append(minutes, np.zeros(len(added)))[order])

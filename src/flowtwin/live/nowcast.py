@@ -10,8 +10,8 @@ import numpy as np
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.arrivals import LOOK_BACK
+from flowtwin.live.current_queues import LiveQueues
 from flowtwin.live.histories import Histories, predict, replay_histories
-from flowtwin.live.queues import LiveQueues
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.policies.replay import level_of
 from flowtwin.simulation.model import Model
@@ -24,7 +24,7 @@ LEAST_SURVIVAL = 1e-4  # Being overdue for every step does not make a case vanis
 
 
 @dataclass(frozen=True)
-class Options:
+class PossibleSteps:
     """Each step that each case may be in. The arrays are (cases, activities), then more axes.
 
     `spent` are the minutes that the step would have had by now. The rest is what the policy makes of it.
@@ -44,7 +44,7 @@ class Nowcast:
     histories: Histories
     queues: LiveQueues
     cases: Ints
-    options: Options
+    options: PossibleSteps
     chances: Floats
 
     @property
@@ -69,8 +69,8 @@ class Nowcast:
 
 def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     """`log` ends at the instant `now`. Its marks of which cases are finished are not read."""
-    log, timetable = _recent(model, log), model.workings.timetable
-    queues = LiveQueues.of(model.workings, log, now)
+    log, timetable = _recent(model, log), model.timetable
+    queues = LiveQueues.of(model, log, now)
     minutes = np.where(np.isnan(queues.start), timetable.sojourns(log), log.done - queues.start)
     histories = replay_histories(model, log, minutes, np.bincount(log.case, queues.gave_up) > 0)
     cases = np.flatnonzero(histories.routes[:, -1] < 1 - NEGLIGIBLE)
@@ -79,7 +79,7 @@ def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     entered = wall - (now - log.departure[cases])  # as the clock would have read, had it not been changed since
     waited = np.column_stack([timetable.between(name, entered, wall) for name in model.activities])
     options = _options(model, histories, cases, np.where(np.isnan(began), waited, now - began))
-    lately = now - log.departure[cases] < model.workings.experience.long_stay_minutes
+    lately = now - log.departure[cases] < model.observed.long_stay_minutes
     lasting = _lasting(model, options, lately)
     lasting[began == now] = 1.0  # It may still be waiting for a server.
     expected = histories.routes[cases]
@@ -92,21 +92,21 @@ def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
 def _recent(model: Model, log: EventLog) -> EventLog:
     """The cases that may matter, without the events that the twin has no name for."""
     known = activity_numbers(log, model.activities) != UNKNOWN
-    look_back = max(LOOK_BACK, LOOK_BACK_STAYS * model.workings.experience.long_stay_minutes)
+    look_back = max(LOOK_BACK, LOOK_BACK_STAYS * model.observed.long_stay_minutes)
     keep = (log.departure > log.done[known].max() - look_back) & (np.bincount(log.case, known) > 0)
     return replace(log, events=log.events[known].reset_index(drop=True)).select(keep)
 
 
-def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> Options:
+def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> PossibleSteps:
     """Every case tries every activity, each with its own copy of the case's memory."""
     size = len(model.activities)
     features, memory = histories.steps.features[histories.under_way[cases]], histories.memory[cases]
     features, memory = (np.repeat(each, size, axis=0) for each in (features, memory))
     routes, quantiles = predict(model, np.tile(np.arange(size), len(cases)), features, np.arange(spent.size), memory)
-    return Options(spent, *(each.reshape(*spent.shape, each.shape[1]) for each in (quantiles, routes, memory)))
+    return PossibleSteps(spent, *(each.reshape(*spent.shape, each.shape[1]) for each in (quantiles, routes, memory)))
 
 
-def _lasting(model: Model, options: Options, lately: Flags) -> Floats:
+def _lasting(model: Model, options: PossibleSteps, lately: Flags) -> Floats:
     """The chance that each step would not be over yet."""
     quantiles, spent = options.quantiles.reshape(-1, len(model.policy.levels)), options.spent
     reached = level_of(model.policy.levels, quantiles, spent.ravel(), np.ones(spent.size)).reshape(spent.shape)

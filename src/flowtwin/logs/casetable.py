@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.errors import InputError, listing
-from flowtwin.logs.attributes import Records
+from flowtwin.logs.attribute_columns import Records
 from flowtwin.logs.columns import USUAL_NAMES
 from flowtwin.logs.ledger import Note
 from flowtwin.logs.tables import FileOrFrame, frame_table, read_table

@@ -26,7 +26,7 @@ PILE_UP_EVIDENCE = 8.0  # a log likelihood ratio
 
 
 @dataclass(frozen=True)
-class _Traces:
+class _Sequences:
     """Events by case and time, and the times at which recording stopped: at each gap, and at the end."""
 
     activity: Ints
@@ -34,14 +34,14 @@ class _Traces:
     bounds: Ints
     edges: Floats
 
-    def reversed(self, edges: Floats) -> "_Traces":
-        return _Traces(self.activity[::-1], -self.time[::-1], self.bounds[-1] - self.bounds[::-1], -edges[::-1])
+    def reversed(self, edges: Floats) -> "_Sequences":
+        return _Sequences(self.activity[::-1], -self.time[::-1], self.bounds[-1] - self.bounds[::-1], -edges[::-1])
 
 
 def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
     """The log with `began`, `finished` and `intact` withdrawn from the cases that it does not hold whole."""
     silences = _silences(log)
-    forward = _Traces(log.activity, log.done, log.bounds, np.append(silences[:, 0], log.done.max()))
+    forward = _Sequences(log.activity, log.done, log.bounds, np.append(silences[:, 0], log.done.max()))
     resumed = np.insert(silences[:, 1], 0, log.done.min())
     if log.options.end or log.options.steps:
         running = ~log.cases["finished"].to_numpy()
@@ -87,7 +87,7 @@ def _silences(log: EventLog) -> Floats:
     return np.array(found).reshape(-1, 2)
 
 
-def _running(traces: _Traces) -> Flags:
+def _running(traces: _Sequences) -> Flags:
     """Which cases probably went on beyond the next edge."""
     last = traces.bounds[1:] - 1
     edge = np.searchsorted(traces.edges, traces.time)
@@ -153,7 +153,7 @@ def _log_likelihood(stops: Ints | int, events: Ints | int) -> Floats:
     return xlogy(stops, share) + xlogy(events - stops, 1 - share)
 
 
-def _drained(traces: _Traces) -> bool:
+def _drained(traces: _Sequences) -> bool:
     """Whether arrivals stop well before the events do, as in an extract of whole cases."""
     first = traces.time[traces.bounds[:-1]]
     return bool((traces.edges[-1] - first.max()) * len(first) > DRAINED_ARRIVALS * np.ptp(first))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.assembly import Assembly, assemble, check_not_empty
-from flowtwin.logs.attributes import Records, candidate_attributes, read_attribute, read_endings, read_label
+from flowtwin.logs.attribute_columns import Records, candidate_attributes, read_attribute, read_endings, read_label
 from flowtwin.logs.casetable import join_cases
 from flowtwin.logs.columns import Columns, expected_names, find_columns, remembered
 from flowtwin.logs.cutoff import mark_cut_off

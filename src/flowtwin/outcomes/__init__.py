@@ -1,10 +1,10 @@
 """Classifiers of how a case ends: the LSTM HyperModels of Wang, Ceravolo and Damiani (arXiv 2506.03696)."""
 
-from flowtwin.outcomes.fitting import fit_outcomes
+from flowtwin.outcomes.classifier_fitting import fit_outcomes
+from flowtwin.outcomes.hyperparameters import Settings
 from flowtwin.outcomes.labels import Split, read_labelled
-from flowtwin.outcomes.model import OutcomeModel
+from flowtwin.outcomes.outcome_model import OutcomeModel
 from flowtwin.outcomes.scoring import Scores, score_outcomes
-from flowtwin.outcomes.settings import Settings
 
 __all__ = [
     "OutcomeModel",

@@ -8,10 +8,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.outcomes.calibration import Calibration
-from flowtwin.outcomes.encoding import Encoder
+from flowtwin.outcomes.encoding import TraceEncoder
 from flowtwin.outcomes.labels import Split
 from flowtwin.outcomes.metrics import FLOOR, losses
+from flowtwin.outcomes.temperature import TemperatureScaling
 from flowtwin.outcomes.traces import Traces
 
 ROUNDS, DEPTH = 80, 3
@@ -22,7 +22,7 @@ def majority(codes: Ints, split: Split) -> Floats:
     return np.tile(np.bincount(codes[split.training]) / split.training.sum(), (len(codes), 1))
 
 
-def gradient_boosting(traces: Traces, encoder: Encoder, codes: Ints, split: Split, seed: int) -> Floats:
+def gradient_boosting(traces: Traces, encoder: TraceEncoder, codes: Ints, split: Split, seed: int) -> Floats:
     """Like the networks, it is stopped and calibrated on the validation cases, and learns from them for the test."""
     table, truth = _summary(traces, encoder), codes[split.validation]
     trees = HistGradientBoostingClassifier(
@@ -37,10 +37,10 @@ def gradient_boosting(traces: Traces, encoder: Encoder, codes: Ints, split: Spli
             trees.set_params(max_iter=int(rounds) + 1).fit(table[both], codes[both])
             chances[split.test] = trees.predict_proba(table[split.test])
     logits = np.log(np.maximum(chances, FLOOR))
-    return Calibration.learn(logits[split.validation], truth).probabilities(logits)
+    return TemperatureScaling.learn(logits[split.validation], truth).probabilities(logits)
 
 
-def _summary(traces: Traces, encoder: Encoder) -> Floats:
+def _summary(traces: Traces, encoder: TraceEncoder) -> Floats:
     """A row per case: its attributes, each activity's count, duration and time, and its events' attributes."""
     steps, cases = traces.steps[traces.steps["activity"].isin(list(encoder.words.parts))], pd.RangeIndex(len(traces))
     by_activity = steps.groupby(["case", "activity"], observed=True).agg(

@@ -15,7 +15,7 @@ SHORT = 16  # Batches of a single length would each hold few classes, so short c
 
 
 @dataclass(frozen=True)
-class Batch:
+class CaseBatch:
     """`streams` are (cases, timesteps, slots, width), and `present` marks the slots that hold an event.
 
     Padding follows the last timestep of a case, so it cannot reach an earlier state.
@@ -26,7 +26,7 @@ class Batch:
     cases: Tensor
 
 
-def gather(encoded: Encoded, cases: Ints) -> Batch:
+def gather(encoded: Encoded, cases: Ints) -> CaseBatch:
     first, stop = encoded.bounds[cases], encoded.bounds[cases + 1]
     steps = first[:, None] + np.arange(max((stop - first).max(), 1))
     real = steps < stop[:, None]
@@ -37,7 +37,7 @@ def gather(encoded: Encoded, cases: Ints) -> Batch:
         padded = np.zeros((*events.shape, rows.shape[1]), dtype=rows.dtype)
         padded[present] = rows[events[present]]
         streams[name] = torch.from_numpy(padded)
-    return Batch(streams, torch.from_numpy(present), torch.from_numpy(encoded.cases[cases]))
+    return CaseBatch(streams, torch.from_numpy(present), torch.from_numpy(encoded.cases[cases]))
 
 
 def shuffled(encoded: Encoded, size: int, chance: np.random.Generator) -> list[Ints]:

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from flowtwin.arrays import Flags, Ints
+from flowtwin.outcomes.classifier_trainer import Trained, TrainingTask, train
+from flowtwin.outcomes.hyperparameters import Settings
 from flowtwin.outcomes.labels import Split
-from flowtwin.outcomes.settings import Settings
 from flowtwin.outcomes.traces import Traces
-from flowtwin.outcomes.trainer import Task, Trained, train
 from flowtwin.progress import Progress
 
 EVENTS = 70_000  # that all networks together learn from. A long log needs only one, and has time for no more.
@@ -21,12 +21,12 @@ MOST_NETWORKS = 8
 FOLDS = 6
 
 
-def committee_size(settings: Settings, task: Task) -> int:
+def committee_size(settings: Settings, task: TrainingTask) -> int:
     return settings.networks or int(np.clip(EVENTS // max(len(task.training.slots), 1), 1, MOST_NETWORKS))
 
 
 def further_members(
-    task: Task,
+    task: TrainingTask,
     traces: Traces,
     codes: Ints,
     split: Split,

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Array, Floats, Ints
-from flowtwin.outcomes.columns import MASKED, Column, one_hot
+from flowtwin.outcomes.hyperparameters import Variant
+from flowtwin.outcomes.input_columns import MASKED, Column, one_hot
 from flowtwin.outcomes.pseudo import TfIdf, balanced_edges, combination_tokens, common_combinations, duration_bins
-from flowtwin.outcomes.settings import Variant
 from flowtwin.outcomes.traces import Traces
 from flowtwin.outcomes.words import Words
 from flowtwin.privacy import OTHER, common_values
@@ -33,7 +33,7 @@ class Encoded:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class TraceEncoder:
     """`simultaneous` is how many events share a timestep. A pseudo-embedding that the model lacks is `None`."""
 
     words: Words
@@ -51,7 +51,7 @@ class Encoder:
     @classmethod
     def learn(
         cls, traces: Traces, variant: Variant, overrides: Mapping[str, Sequence[str]], least_cases: int = 1
-    ) -> "Encoder":
+    ) -> "TraceEncoder":
         """A combination of values is kept only if `least_cases` have it."""
         steps = traces.steps
         times = ["duration", "elapsed", *(["gap"] if variant.time_difference else [])]
@@ -68,7 +68,7 @@ class Encoder:
         encoder = encoder._with_durations(traces) if "duration" in variant.streams else encoder
         return encoder._with_correlations(traces, least_cases) if "correlation" in variant.streams else encoder
 
-    def stepped(self, traces: Traces, codes: Ints) -> "Encoder":
+    def stepped(self, traces: Traces, codes: Ints) -> "TraceEncoder":
         """With the steps that the outcomes of these training cases show in their attributes."""
         of_events = (
             each.stepped(traces.event_attributes[each.name], codes[traces.case]) for each in self.event_columns
@@ -120,11 +120,11 @@ class Encoder:
             if len(new)
         }
 
-    def _with_durations(self, traces: Traces) -> "Encoder":
+    def _with_durations(self, traces: Traces) -> "TraceEncoder":
         binned = replace(self, edges=balanced_edges(traces.steps["duration"].to_numpy()))
         return replace(binned, duration=self._tf_idf(traces, binned._bins(traces), len(binned.edges)))
 
-    def _with_correlations(self, traces: Traces, least_cases: int) -> "Encoder":
+    def _with_correlations(self, traces: Traces, least_cases: int) -> "TraceEncoder":
         filled = traces.event_attributes.notna().mean()
         names = (each.name for each in self.event_columns if each.values and filled[each.name] >= UNIVERSAL_SHARE)
         chosen = replace(self, universal=tuple(names))

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import optuna
-from optuna.trial import Trial, TrialState
+from optuna.trial import SearchTrial, TrialState
 
 from flowtwin import storage
 from flowtwin.errors import InputError
-from flowtwin.outcomes.settings import Settings
+from flowtwin.outcomes.classifier_trainer import Choice, TrainingTask, train
+from flowtwin.outcomes.hyperparameters import Settings
 from flowtwin.outcomes.space import suggest, suggest_near
-from flowtwin.outcomes.trainer import Choice, Task, train
 from flowtwin.progress import Progress, silent
 
 FACTOR, LEAST_EPOCHS = 3, 3
@@ -38,7 +38,12 @@ class Tuning:
 
 
 def search(
-    task: Task, settings: Settings, minutes: float, seed: int, checkpoint: Path | None, progress: Progress = silent
+    task: TrainingTask,
+    settings: Settings,
+    minutes: float,
+    seed: int,
+    checkpoint: Path | None,
+    progress: Progress = silent,
 ) -> Tuning:
     """Go on from what `checkpoint` holds of the same search, whose time counts towards the `minutes`."""
     key = storage.digest(_Identity(task, settings, seed, version("flowtwin")))[:32]
@@ -70,7 +75,7 @@ def search(
 
 @dataclass(frozen=True)
 class _Identity:
-    task: Task
+    task: TrainingTask
     settings: Settings
     seed: int
     version: str
@@ -79,7 +84,7 @@ class _Identity:
 class _Trial:
     """Tells the pruner and the user how a trial goes."""
 
-    def __init__(self, trial: Trial, began: float = 0, budget: float = 0, progress: Progress = silent) -> None:
+    def __init__(self, trial: SearchTrial, began: float = 0, budget: float = 0, progress: Progress = silent) -> None:
         self.trial, self.began, self.budget, self.progress = trial, began, budget, progress
         self.curve: list[float] = []
         self.pruned = False

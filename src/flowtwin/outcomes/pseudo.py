@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.outcomes.columns import MASKED
+from flowtwin.outcomes.input_columns import MASKED
 
 CUT_MINUTES, BINS = 5, 24
 BALANCE = 2.0  # The fullest quantile bin holds at most this many times the events of the emptiest.

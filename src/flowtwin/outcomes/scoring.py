@@ -11,7 +11,7 @@ from flowtwin.errors import InputError, listing
 from flowtwin.logs import EventLog
 from flowtwin.outcomes import remarks
 from flowtwin.outcomes.metrics import Metrics, measure
-from flowtwin.outcomes.model import OutcomeModel
+from flowtwin.outcomes.outcome_model import OutcomeModel
 from flowtwin.outcomes.traces import Traces
 from flowtwin.privacy import LEAST_GROUP, OTHER, common_values
 

@@ -10,9 +10,9 @@ from flowtwin import storage
 from flowtwin.errors import InputError, listing
 from flowtwin.logs import EventLog
 from flowtwin.logs.names import folded
-from flowtwin.outcomes.model import OutcomeModel
+from flowtwin.outcomes.outcome_model import OutcomeModel
 from flowtwin.outcomes.traces import attribute_key
-from flowtwin.simulation.model import Workings
+from flowtwin.simulation.model import Model
 
 COMMON_SHARE = 0.01  # A twin may lack an activity that fewer cases have.
 
@@ -25,18 +25,18 @@ class OutcomeShares:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def checked(cls, model: OutcomeModel, workings: Workings) -> "OutcomeShares":
-        if model.label.is_activity and folded(model.label.name) in map(folded, workings.options.left):
+    def checked(cls, model: OutcomeModel, department: Model) -> "OutcomeShares":
+        if model.label.is_activity and folded(model.label.name) in map(folded, department.options.left):
             raise InputError(
                 f'The twin simulates "{model.label.name}" itself, from the waits, which this model cannot see. Read '
                 "left_share, and leave out --outcomes."
             )
-        if needs := list(_unsimulated(model, workings)):
+        if needs := list(_unsimulated(model, department)):
             raise InputError(
                 f'The model of "{model.label.name}" needs what this twin does not simulate: {"; ".join(needs)}. Fit '
                 "the model and the twin to the same log, with only inputs that both have."
             )
-        return cls(model, (_origin(model), *model.record.warnings, *_unfamiliar(model, workings)))
+        return cls(model, (_origin(model), *model.record.warnings, *_unfamiliar(model, department)))
 
     def __call__(self, log: EventLog) -> dict[str, float]:
         """The mean probability of each class over the finished cases."""
@@ -59,11 +59,11 @@ def _origin(model: OutcomeModel) -> str:
     )
 
 
-def _unsimulated(model: OutcomeModel, workings: Workings) -> Iterator[str]:
+def _unsimulated(model: OutcomeModel, department: Model) -> Iterator[str]:
     view = model.view
-    attributes = {attribute_key(attribute.name) for attribute in workings.encoder.attributes}
-    activities = set(map(folded, workings.encoder.activities))
-    pools = workings.staffing.roster.pools if workings.staffing else ()
+    attributes = {attribute_key(attribute.name) for attribute in department.encoder.attributes}
+    activities = set(map(folded, department.encoder.activities))
+    pools = department.staffing.roster.pools if department.staffing else ()
     pooled = {folded(name) for pool in pools for name in pool.activities}
     common = [name for name, share in model.record.activity_shares.items() if share >= COMMON_SHARE]
     lacking = {
@@ -73,16 +73,16 @@ def _unsimulated(model: OutcomeModel, workings: Workings) -> Iterator[str]:
         "the activities {}": [name for name in common if folded(name) not in activities],
     }
     yield from (phrase.format(listing(names)) for phrase, names in lacking.items() if names)
-    if bool(model.options.arrival) != bool(workings.options.arrival):
+    if bool(model.options.arrival) != bool(department.options.arrival):
         origin = f'"{model.options.arrival}"' if model.options.arrival else "the first event"
         yield f"times counted from {origin} (--arrival)"
 
 
-def _unfamiliar(model: OutcomeModel, workings: Workings) -> Iterator[str]:
+def _unfamiliar(model: OutcomeModel, department: Model) -> Iterator[str]:
     """What the twin simulates and the model never saw."""
     encoder, cut = model.classifier.encoder, set(map(folded, model.view.cut_before))
-    new = [name for name in encoder.words.unseen(workings.encoder.activities) if folded(name) not in cut]
-    if simulated_cuts := [name for name in workings.encoder.activities if folded(name) in cut]:
+    new = [name for name in encoder.words.unseen(department.encoder.activities) if folded(name) not in cut]
+    if simulated_cuts := [name for name in department.encoder.activities if folded(name) in cut]:
         yield (
             f"The outcome model reads a visit only until {listing(simulated_cuts)}, so what a scenario changes from "
             "then on cannot move its shares."
@@ -90,7 +90,7 @@ def _unfamiliar(model: OutcomeModel, workings: Workings) -> Iterator[str]:
     if new:
         yield f"The outcome model did not learn from these activities of the twin: {listing(new)}."
     simulated = {
-        attribute_key(each.name): pd.Series(each.values or (), dtype=object) for each in workings.encoder.attributes
+        attribute_key(each.name): pd.Series(each.values or (), dtype=object) for each in department.encoder.attributes
     }
     for column in encoder.case_columns:
         values = simulated[attribute_key(column.name)]

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from optuna.trial import BaseTrial
 
-from flowtwin.outcomes.settings import (
+from flowtwin.outcomes.hyperparameters import (
     Activation,
     Dense,
     Method,

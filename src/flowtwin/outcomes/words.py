@@ -12,7 +12,7 @@ import numpy as np
 from flowtwin.arrays import Ints
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
-from flowtwin.outcomes.columns import MASKED
+from flowtwin.outcomes.input_columns import MASKED
 
 MOST_WORDS = 5
 SHORTEST_VERB = 3  # Anything shorter is a prefix or a code.

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WITHIN_TARGET, stay_kpis
 from flowtwin.report.measures import Measure, Measures
-from flowtwin.report.tables import Table
+from flowtwin.report.result_tables import Table
 from flowtwin.studies.intervals import Interval
 from flowtwin.studies.study import MAIN_KPIS, ScenarioResult, Study
 

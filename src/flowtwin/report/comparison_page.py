@@ -10,7 +10,7 @@ from flowtwin.report.measures import Measures, capitalised, number, percent
 from flowtwin.report.page import Bullets, Facts, Grid, Page, Section, drawn
 from flowtwin.report.plots import plot_by_hour, plot_distribution
 from flowtwin.report.provenance import versions
-from flowtwin.report.tables import Table
+from flowtwin.report.result_tables import Table
 from flowtwin.studies.comparison import Comparison
 from flowtwin.studies.ranking import MEASURES
 from flowtwin.twin.verdict import JUDGED_KPIS

@@ -13,10 +13,10 @@ from flowtwin.report.answers import Figures, change_sentence
 from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_trade_off
 from flowtwin.report.measures import Measures, number
 from flowtwin.report.page import Banner, Block, Bullets, Grid, Page, Section, drawn
-from flowtwin.report.tables import Table
-from flowtwin.studies.forecast import Forecast
+from flowtwin.report.result_tables import Table
+from flowtwin.studies.forecasting import Forecast
 from flowtwin.studies.intervals import interval
-from flowtwin.studies.staff import Proposal
+from flowtwin.studies.roster_proposal import Proposal
 from flowtwin.studies.study import Study
 from flowtwin.studies.targets import Target
 

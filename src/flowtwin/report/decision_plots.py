@@ -14,9 +14,9 @@ from flowtwin.report import canvas
 from flowtwin.report.answers import Figures
 from flowtwin.report.canvas import BLUE, GREY, INK, LOOKS, PALE, VERMILION, literal, look
 from flowtwin.report.measures import Measure
-from flowtwin.studies.forecast import Forecast
+from flowtwin.studies.forecasting import Forecast
 from flowtwin.studies.intervals import interval
-from flowtwin.studies.staff import Proposal
+from flowtwin.studies.roster_proposal import Proposal
 from flowtwin.studies.study import ScenarioResult, Study
 
 SWEPT = {"factor": "times the usual", "change": "more than today", "servers": "on duty"}

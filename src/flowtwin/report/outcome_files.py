@@ -8,7 +8,7 @@ from pathlib import Path
 from flowtwin.logs import write_csv
 from flowtwin.outcomes import OutcomeModel, Scores
 from flowtwin.outcomes.metrics import Metrics
-from flowtwin.outcomes.model import FILES
+from flowtwin.outcomes.outcome_model import FILES
 from flowtwin.output import REPORT
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report import outcome_tables as tables
@@ -74,7 +74,7 @@ def _notes(notes: Sequence[str]) -> Section:
 def _details(metrics: Metrics, cases: str) -> tuple[Section, ...]:
     return (
         Section("Each outcome", (tables.classes_table(metrics, cases), tables.confusion_table(metrics, cases))),
-        Section("Calibration", (tables.calibration_table(metrics, cases),)),
+        Section("TemperatureScaling", (tables.calibration_table(metrics, cases),)),
     )
 
 

@@ -1,7 +1,7 @@
 """The expected shares of outcomes in a study, and what must be read with them."""
 
 from flowtwin.report.answers import Figures, figures_table
-from flowtwin.report.tables import Table
+from flowtwin.report.result_tables import Table
 from flowtwin.studies.study import Study
 
 ASSOCIATIONS = (

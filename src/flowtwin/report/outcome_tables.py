@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report.measures import MISSING, percent
-from flowtwin.report.tables import Table
+from flowtwin.report.result_tables import Table
 
 if TYPE_CHECKING:
     from flowtwin.outcomes import OutcomeModel, Scores

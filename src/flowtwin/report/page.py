@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from flowtwin.errors import InputError
 from flowtwin.report.canvas import svg
-from flowtwin.report.tables import Table
+from flowtwin.report.result_tables import Table
 
 Arguments = ParamSpec("Arguments")
 

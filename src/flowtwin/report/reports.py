@@ -11,8 +11,8 @@ from flowtwin.report.page import Page
 from flowtwin.report.plots import profiles_of
 from flowtwin.report.sweep_section import sweeps_section
 from flowtwin.studies.comparison import Comparison
-from flowtwin.studies.forecast import Forecast
-from flowtwin.studies.staff import Proposal
+from flowtwin.studies.forecasting import Forecast
+from flowtwin.studies.roster_proposal import Proposal
 from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation

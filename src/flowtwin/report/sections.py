@@ -14,8 +14,8 @@ from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, d
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, profiles_of
 from flowtwin.report.process_map import plot_process_map
 from flowtwin.report.provenance import versions
+from flowtwin.report.result_tables import Table, class_table, drift_table, error_table, pools_table
 from flowtwin.report.routes import main_routes, pruning_note
-from flowtwin.report.tables import Table, class_table, drift_table, error_table, pools_table
 from flowtwin.report.trust import reasons
 from flowtwin.simulation.profile import Profile
 from flowtwin.staffing.roster_file import roster_frame

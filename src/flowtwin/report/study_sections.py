@@ -9,8 +9,8 @@ from flowtwin.report.canvas import LOOKS
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects, shown_profile
+from flowtwin.report.result_tables import POOLED_CLASSES, Table
 from flowtwin.report.sections import trust_banner
-from flowtwin.report.tables import POOLED_CLASSES, Table
 from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario
 from flowtwin.simulation.profile import BY_CLASS, Profile
 from flowtwin.studies.study import Study

@@ -1,43 +1,46 @@
-"""Every draw is a function of the patient, the step and the purpose, so that all scenarios can share it."""
+"""Every draw is a function of the patient, the activity, its occurrence and the purpose, so all scenarios share it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR
 from flowtwin.compiled import compiled
-from flowtwin.state.features import ACTIVITY, CASE, LANE, SLOT, STEP, WALL
 
 POLICY, ROUTE, RADIUS, ANGLE, PATIENCE, TURNAROUND, RECORDED, WORK_SHARE = range(8)
 PURPOSES = 8
+ACTIVITY_SLOTS = 1024  # more than a log may have activities
 
 
 @compiled
-def bits(key: int, step: int, purpose: int) -> int:
+def task_key(patient_key: int, activity: int, occurrence: int) -> int:
+    """Where the draws for one task begin. A patient's second lab test is the same one, whatever came before it."""
+    return bits(patient_key, occurrence * ACTIVITY_SLOTS + activity + PURPOSES)
+
+
+@compiled
+def bits(key: int, position: int) -> int:
     """53 bits of the SplitMix64 stream that starts at `key`."""
-    z = np.uint64(key) + np.uint64(step * PURPOSES + purpose + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = np.uint64(key) + np.uint64(position + 1) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return int(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)))
 
 
 @compiled
-def uniform(key: int, step: int, purpose: int) -> float:
-    return (bits(key, step, purpose) + 0.5) / (2.0**53 + 2)
+def uniform(key: int, purpose: int) -> float:
+    return (bits(key, purpose) + 0.5) / (2.0**53 + 2)
 
 
 @compiled
-def uniforms(keys: Ints, activity: int, purpose: int) -> Floats:
-    """One draw for each patient at this activity, however often they come to it."""
-    return np.array([uniform(key, activity, purpose) for key in keys])
-
-
-@compiled
-def addresses(entries: Floats, keys: Ints) -> tuple[Ints, Ints, Ints]:
-    """The activity, slot and seed of each entry's observation."""
-    seeds = np.array([bits(keys[int(entry[CASE])], int(entry[STEP]), POLICY) for entry in entries])
-    return entries[:, ACTIVITY].astype(np.int64), entries[:, SLOT].astype(np.int64), seeds
+def uniforms(keys: Ints, purpose: int) -> Floats:
+    """One draw for each patient, or for each task."""
+    draws = np.empty(len(keys))
+    for row, key in enumerate(keys):
+        draws[row] = uniform(key, purpose)
+    return draws
 
 
 @compiled
@@ -46,12 +49,14 @@ def choose(chances: Floats, weights: Floats, draw: float) -> int:
     total = 0.0
     for option in range(len(chances)):
         total += chances[option] * weights[option]
-    barred, chosen = not total > 0, 0
+    barred = not total > 0
     left = draw * (weights.sum() if barred else total)
+    chosen = 0
     for option in range(len(chances)):
         share = weights[option] if barred else chances[option] * weights[option]
         if share > 0:
-            chosen, left = option, left - share
+            chosen = option
+            left -= share
             if left < 0:
                 break
     return chosen
@@ -64,37 +69,25 @@ def interpolate(level: float, levels: Floats, quantiles: Floats) -> float:
     return quantiles[upper - 1] + share * (quantiles[upper] - quantiles[upper - 1])
 
 
-@compiled
-def decide(
-    entries: Floats,
-    routes: Floats,
-    quantiles: Floats,
-    levels: Floats,
-    keys: Ints,
-    route_weights: Floats,
-    band_edges: Floats,
-    minutes_factor: Floats,
-    pace_group: Ints,
-    pace_share: Floats,
-    paces: Floats,
-    origin: float,
-) -> tuple[Floats, Ints]:
-    """Draw each step's minutes and next activity.
+class Paces(NamedTuple):
+    """`paths` is (lanes, groups, hours from `origin`). The other two are those of `Pace`."""
 
-    The shared pace moves a step's level within its predicted distribution (a Gaussian copula). Steps of one shift
-    thus run slow or fast together, and each still has the distribution that the policy gave it.
+    group: Ints
+    share: Floats
+    paths: Floats
+    origin: float
+
+
+@compiled
+def duration_level(key: int, activity: int, lane: int, wall: float, paces: Paces) -> float:
+    """Where a task's minutes lie in their predicted distribution, from 0 to 1.
+
+    The shared pace moves the level (a Gaussian copula). Tasks of one shift thus run slow or fast together, and each
+    still has the distribution that the policy gave it.
     """
-    minutes, following = np.empty(len(entries)), np.empty(len(entries), np.int64)
-    for row, entry in enumerate(entries):
-        key, step, activity = keys[int(entry[CASE])], int(entry[STEP]), int(entry[ACTIVITY])
-        own = math.sqrt(-2 * math.log(uniform(key, step, RADIUS))) * math.cos(2 * math.pi * uniform(key, step, ANGLE))
-        group = pace_group[activity]
-        shared = paces[int(entry[LANE]), group, int((entry[WALL] - origin) // HOUR) % paces.shape[2]]
-        score = math.sqrt(pace_share[group]) * shared + math.sqrt(1 - pace_share[group]) * own
-        level = 0.5 * math.erfc(-score / math.sqrt(2))
-        weights = route_weights[activity, np.searchsorted(band_edges, level)]
-        following[row] = choose(routes[row], weights, uniform(key, step, ROUTE))
-        minutes[row] = minutes_factor[activity] * interpolate(level, levels, quantiles[row])
-        if not 0 <= minutes[row] < math.inf:
-            raise ValueError("The policy predicted a duration that is negative or not a number.")
-    return minutes, following
+    radius = math.sqrt(-2 * math.log(uniform(key, RADIUS)))
+    own = radius * math.cos(2 * math.pi * uniform(key, ANGLE))
+    group = paces.group[activity]
+    hour = int((wall - paces.origin) // HOUR) % paces.paths.shape[2]
+    score = math.sqrt(paces.share[group]) * paces.paths[lane, group, hour] + math.sqrt(1 - paces.share[group]) * own
+    return 0.5 * math.erfc(-score / math.sqrt(2))

@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.arrivals import Arrivals, Patients
-from flowtwin.busyness import Busyness
+from flowtwin.arrivals import ArrivalProcess, Patients
 from flowtwin.clock import DAY, HOUR, as_minutes
+from flowtwin.rate_variation import RateForecast
 from flowtwin.scenarios import Conditions
-from flowtwin.simulation.pace import Pace
-from flowtwin.simulation.present import Present
 
 FIRST_DAY = as_minutes(pd.Timestamp("2001-01-01"))  # a Monday
 RUN_OFF = DAY  # of a forecast
@@ -20,19 +18,23 @@ RUN_OFF = DAY  # of a forecast
 
 @dataclass(frozen=True)
 class Period:
-    """Wall-clock minutes. Cases that arrive from `scored_from` until `scored_until` are scored."""
+    """Wall-clock minutes. Cases that arrive from `scored_from` until `scored_until` are scored.
+
+    They are followed to their end or, with `until_seen`, only until they are seen.
+    """
 
     start: float
     scored_from: float
     scored_until: float
     last_arrival: float
+    until_seen: bool = False
 
 
 class Demand(Protocol):
     @property
     def period(self) -> Period: ...
 
-    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients: ...
+    def patients(self, arrivals: ArrivalProcess, conditions: Conditions, seed: tuple[int, ...]) -> Patients: ...
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Generated:
         until = FIRST_DAY + self.days * DAY
         return Period(FIRST_DAY - self.warm_up_days * DAY, FIRST_DAY, until, until + self.run_off_days * DAY)
 
-    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
+    def patients(self, arrivals: ArrivalProcess, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
         days = self.warm_up_days + self.days + self.run_off_days
         return arrivals.draw(self.period.start, days, seed, conditions.arrival_factor, conditions.peak_arrival_factor)
 
@@ -66,50 +68,26 @@ class Replayed:
     def period(self) -> Period:
         return Period(float(self.wall[0]), self.scored_from, self.scored_until, float(self.wall[-1]))
 
-    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
+    def patients(self, arrivals: ArrivalProcess, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
         keys = np.random.default_rng([*seed, 0]).integers(2**62, size=len(self.wall))
         return Patients(self.wall, self.attributes, keys)
 
 
 @dataclass(frozen=True)
-class Coming:
+class Upcoming:
     """New arrivals from the moment `now`, as busy as the latest suggest. Those of the next `minutes` are scored."""
 
     now: float
     minutes: float
-    busyness: Busyness
+    rate_forecast: RateForecast
 
     @property
     def period(self) -> Period:
-        return Period(self.now, self.now, self.now + self.minutes, self.now + self.minutes + RUN_OFF)
+        return Period(self.now, self.now, self.now + self.minutes, self.now + self.minutes + RUN_OFF, until_seen=True)
 
-    def patients(self, arrivals: Arrivals, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
-        level = self.busyness.draw(np.random.default_rng([*seed, 0]))
+    def patients(self, arrivals: ArrivalProcess, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
+        level = self.rate_forecast.draw(np.random.default_rng([*seed, 0]))
         factors = (conditions.arrival_factor, conditions.peak_arrival_factor)
         drawn = arrivals.at_level(self.now // HOUR * HOUR, level, seed, *factors)
         later = drawn.wall > self.now
         return Patients(drawn.wall[later], drawn.attributes[later].reset_index(drop=True), drawn.key[later])
-
-
-@dataclass(frozen=True)
-class Replication:
-    """One run of one scenario. Replications with the same `seed` and `number` share their chance."""
-
-    conditions: Conditions
-    demand: Demand
-    seed: int
-    number: int
-    present: Present | None = None
-
-    def patients(self, arrivals: Arrivals) -> Patients:
-        """Those who are present at the start, if any, and then those who come."""
-        coming = self.demand.patients(arrivals, self.conditions, (self.seed, self.number, 0))
-        if not (self.present and self.present.ongoing):
-            return coming
-        keys = np.random.default_rng([self.seed, self.number, 2]).integers(2**62, size=len(self.present.ongoing))
-        attributes = pd.concat([self.present.attributes, coming.attributes], ignore_index=True)
-        return Patients(np.append(self.present.arrival, coming.wall), attributes, np.append(keys, coming.key))
-
-    def paces(self, pace: Pace, hours: int) -> Floats:
-        rng = np.random.default_rng([self.seed, self.number, 1])
-        return pace.draw(hours, rng, self.present.pace if self.present else None)

@@ -3,9 +3,10 @@
 import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import TypeVar
 
 import joblib
@@ -14,15 +15,19 @@ from threadpoolctl import threadpool_limits
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError
 from flowtwin.simulation.cluster import TASKS_PER_THREAD, check_address, connected
-from flowtwin.simulation.demand import Replication
-from flowtwin.simulation.lockstep import UnderWay, simulate
+from flowtwin.simulation.department_run import UnderWay
 from flowtwin.simulation.model import Model
+from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.simulate import simulate
 from flowtwin.simulation.simulated import Simulated
 
 Kept = TypeVar("Kept")
+Numbered = list[tuple[int, Replication]]
 
 MOST_LANES = 16
 MOST_CASES_AT_ONCE = 200_000
+MOST_SCENARIOS_AT_ONCE = 32  # An interruption loses a batch, and its saved logs wait in memory.
+CASES_IN_A_BATCH = 100_000  # a few seconds of work
 WORTH_A_WORKER = 40_000  # cases: fewer are done before a new process has started
 
 
@@ -67,46 +72,60 @@ def _finished_batches(
 ) -> Iterator[list[tuple[int, Kept]]]:
     period = replications[0].demand.period
     peak = max(replication.conditions.peak_arrival_factor for replication in replications)
-    cases = model.workings.arrivals.per_day * (period.scored_until - period.start) / DAY * peak + 1
+    cases = model.arrivals.per_day * (period.scored_until - period.start) / DAY * peak + 1
     numbered = list(enumerate(replications))
+    batches = partial(_sharing_plans if model.staffing else _side_by_side, numbered, cases)
     if workers.scheduler:
         with connected(workers.scheduler) as cluster:
-            batches = _batches(numbered, cases, TASKS_PER_THREAD * cluster.threads())
-            yield from cluster.results([partial(_run_batch, model, batch, keep) for batch in batches])
+            tasks = batches(TASKS_PER_THREAD * cluster.threads())
+            yield from cluster.results([partial(_run_batch, model, batch, keep) for batch in tasks])
         return
     jobs = workers.jobs or max(1, min(joblib.cpu_count(), int(cases * len(numbered) // WORTH_A_WORKER)))
     listener = under_way if jobs == 1 else None
-    tasks = [joblib.delayed(_run_batch)(model, batch, keep, listener) for batch in _batches(numbered, cases, jobs)]
+    calls = [joblib.delayed(_run_batch)(model, batch, keep, listener) for batch in batches(jobs)]
     # Arrays are copied and not mapped, since read-only ones would need the kernels compiled a second time.
-    pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    yield from pool(tasks)
+    pool = joblib.Parallel(min(jobs, len(calls)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    yield from pool(calls)
 
 
-def _batches(numbered: list[tuple[int, Replication]], cases: float, jobs: int) -> list[list[tuple[int, Replication]]]:
-    """As few as memory allows, and a multiple of the workers, so that none stands idle at the end."""
+def _side_by_side(numbered: Numbered, cases: float, jobs: int) -> list[Numbered]:
+    """As few batches as memory allows, and a multiple of the workers, so that none stands idle at the end."""
     lanes = max(1, min(MOST_LANES, int(MOST_CASES_AT_ONCE // cases)))
     count = min(jobs * math.ceil(len(numbered) / lanes / jobs), len(numbered))
     return [numbered[first::count] for first in range(count)]
 
 
+def _sharing_plans(numbered: Numbered, cases: float, jobs: int) -> list[Numbered]:
+    """The scenarios of one replication stay together, unless they are very many or a worker would stand idle."""
+    ordered = sorted(numbered, key=lambda each: each[1].chance)
+    groups = [list(group) for _, group in groupby(ordered, key=lambda each: each[1].chance)]
+    pieces = max(math.ceil(jobs / len(groups)), math.ceil(max(map(len, groups)) / MOST_SCENARIOS_AT_ONCE))
+    groups = [group[first::pieces] for group in groups for first in range(min(pieces, len(group)))]
+    # Short replications go several to a batch, which is worth sending.
+    count = min(jobs * math.ceil(cases * len(numbered) / CASES_IN_A_BATCH / jobs), len(groups))
+    return [[each for group in groups[first::count] for each in group] for first in range(count)]
+
+
 def _run_batch(
-    model: Model,
-    batch: list[tuple[int, Replication]],
-    keep: Callable[[Simulated], Kept],
-    under_way: UnderWay | None = None,
+    model: Model, batch: Numbered, keep: Callable[[Simulated], Kept], under_way: UnderWay | None = None
 ) -> list[tuple[int, Kept]]:
-    with threadpool_limits(1), _cycles_freed():
-        # No name holds the results, so that they are garbage by the end of the block.
-        kept = list(map(keep, simulate(model, [replication for _, replication in batch], under_way)))
-    return [(position, each) for (position, _), each in zip(batch, kept, strict=True)]
+    kept = []
+    with threadpool_limits(1), _collector_paused():
+        results = simulate(model, [replication for _, replication in batch], under_way)
+        for (position, _), result in zip(batch, results, strict=True):
+            kept.append((position, keep(result)))
+            gc.collect(0)  # A finished SimPy model is a web of cycles. Only what is new is searched for them.
+    return kept
 
 
 @contextmanager
-def _cycles_freed() -> Iterator[None]:
-    """A finished SimPy model is a web of cycles, which would pile up. Only the objects made here are searched."""
-    with ExitStack() as after:
-        if not gc.get_freeze_count():  # Unfreezing would also undo a freeze of the caller's own.
-            gc.freeze()
-            after.callback(gc.unfreeze)
+def _collector_paused() -> Iterator[None]:
+    """A running model frees all that it drops, and searching its plans for cycles would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
         yield
-        gc.collect()
+    finally:
+        gc.collect(1)
+        if enabled:
+            gc.enable()

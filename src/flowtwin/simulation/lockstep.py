@@ -1,101 +1,125 @@
-"""Steps many replications together.
+"""Without a roster the policy is asked live, and many replications are stepped together.
 
 One decision changes the census that the next one sees, so a single replication cannot be batched. Many can: each
 runs to its next decision, and one call of the policy answers them all.
 """
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count
-from struct import Struct
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, repeat
 
 import numpy as np
+import simpy
 
-from flowtwin.arrays import Floats
-from flowtwin.clock import HOUR, WEEK
-from flowtwin.policies.protocol import Observation
-from flowtwin.simulation import chance
-from flowtwin.simulation.calibration import BAND_EDGES
-from flowtwin.simulation.demand import Replication
-from flowtwin.simulation.department import Department, Lane
-from flowtwin.simulation.live import LiveDepartment
-from flowtwin.simulation.memory import Memory
+from flowtwin.arrivals import Patients
+from flowtwin.engine.tasks import UNDECIDED, Branch, Plan, Task
+from flowtwin.simulation.decisions import Decider, draw_paces
+from flowtwin.simulation.department_run import DepartmentRun, UnderWay
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.simulated import Simulated, collect
+from flowtwin.simulation.needs import tasks_under_way
+from flowtwin.simulation.replication import Replication
 from flowtwin.state.attributes import attribute_features
-from flowtwin.state.features import Entry, Observer
+from flowtwin.state.features import ACTIVITY, SINCE, SOURCE
 
-PACK = Struct(f"{len(Entry._fields)}d").pack
 TURNS_BETWEEN_REPORTS = 4096
-
-UnderWay = Callable[[float], None]
-
-
-def simulate(
-    model: Model, replications: Sequence[Replication], under_way: UnderWay | None = None
-) -> Iterator[Simulated]:
-    """Run replications that share one period. Each one's result is the same whatever the others are."""
-    batch = Lockstep(model, replications)
-    with _collector_paused():
-        batch.run(under_way)
-    return map(collect, batch.departments)
+OPEN_PLAN = Plan((Branch(repeat(UNDECIDED)),))
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A running model frees all that it drops, and searching it for cycles would cost a tenth of the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+class Question(simpy.Event):
+    """What a patient waits for as they enter a task. No time passes, so its answer takes no turn in the schedule."""
+
+    def answer(self, task: Task) -> None:
+        self._ok = True
+        self._value = task
+        self.callbacks.pop()(self)
 
 
-class Lockstep:
-    def __init__(self, model: Model, replications: Sequence[Replication]) -> None:
-        workings, period = model.workings, replications[0].demand.period
-        patients = [replication.patients(workings.arrivals) for replication in replications]
-        static = [attribute_features(workings.encoder.attributes, group.attributes) for group in patients]
-        first = np.cumsum([0, *map(len, patients)]).tolist()
-        self.policy, self.memory = model.policy, Memory(model.policy.memory_size)
-        self.observer = Observer(workings.encoder, np.vstack(static), len(replications))
-        kind = LiveDepartment if replications[0].present else Department
-        self.departments = [
-            kind(workings, replication, patients[i], static[i], Lane(i, first[i], self.observer, self.memory))
-            for i, replication in enumerate(replications)
-        ]
-        self.keys = np.concatenate([group.key for group in patients])
-        hours = int(period.last_arrival - period.start + WEEK) // HOUR
-        calibration, pace = workings.calibration, workings.pace
-        paces = np.array([replication.paces(pace, hours) for replication in replications])
-        routing = (calibration.weights_by_band, BAND_EDGES)
-        timing = (calibration.minutes_factor, pace.group, pace.share, paces, period.start)
-        self.draws: tuple[Any, ...] = (np.asarray(model.policy.levels, dtype=float), self.keys, *routing, *timing)
+class Lane:
+    """One replication among those that are stepped together. Its patients are the decider's from `first` on.
 
-    def run(self, under_way: UnderWay | None = None) -> None:
-        running = self.departments
-        for turn in count(1):
-            if under_way and not turn % TURNS_BETWEEN_REPORTS:
-                period, now = running[0].period, running[0].env.now
-                under_way(
-                    len(self.departments) * min((now - period.start) / (period.scored_until - period.start), 0.99)
-                )
-            entries = [PACK(*entry) for department in running if (entry := department.next_entry())]
-            if len(entries) < len(running):
-                running = [department for department in running if department.entry]
-            if not running:
-                return
-            minutes, following = self.decide(np.frombuffer(bytearray().join(entries)).reshape(len(running), -1))
-            for department, decision in zip(running, zip(minutes, following, strict=True), strict=True):
-                department.resume(decision)
+    `asking` is the one who waits for an answer. `goes_on` has those present, and whether each has another task.
+    """
 
-    def decide(self, entries: Floats) -> tuple[list[float], list[int]]:
-        activity, slot, seed = chance.addresses(entries, self.keys)
-        observation = Observation(activity, self.observer.observe(entries), slot, seed)
-        routes, quantiles = self.policy.predict(observation, self.memory.rows)
-        minutes, following = chance.decide(entries, routes, quantiles, *self.draws)
-        return minutes.tolist(), following.tolist()
+    def __init__(self, decider: Decider, number: int, first: int, replication: Replication, patients: Patients) -> None:
+        self.decider = decider
+        self.first = first
+        self.asking: int | None = None
+        self.goes_on: dict[int, bool] = {}
+        plans = chain(self._resume(number, replication, patients), repeat(OPEN_PLAN))
+        self.run = DepartmentRun(decider.model, replication, patients, plans, self._ask)
+        self.question = Question(self.run.env)
+
+    def next_asking(self) -> int | None:
+        """Run until a patient enters a task, or the replication is over."""
+        run = self.run
+        step = run.env.step
+        while self.asking is None and not run.over:
+            step()
+        return self.asking
+
+    def answer(self, patient: int, activity: int, minutes: float, following: int) -> None:
+        """After the virtual start step, the same patient asks again."""
+        end = self.decider.end
+        self.goes_on[patient] = following != end
+        if activity != end:
+            self.asking = None
+            self.question.answer(Task(activity, minutes))
+
+    def _ask(self, case: int) -> Question | None:
+        patient = self.first + case
+        if patient not in self.goes_on:
+            self.decider.take_slot(patient)
+        elif not self.goes_on[patient]:
+            del self.goes_on[patient]
+            self.decider.depart(patient, self.run.env.now)
+            return None
+        self.asking = patient
+        return self.question
+
+    def _resume(self, lane: int, replication: Replication, patients: Patients) -> list[Plan]:
+        """The plans of those who are present at the start: the task under way, and then whatever is decided."""
+        snapshot, decider = replication.snapshot, self.decider
+        if snapshot is None:
+            return []
+        entries = snapshot.entries
+        present = self.first + np.arange(len(snapshot))
+        decider.resume(present, entries, snapshot.memory)
+        decider.observer.fill(
+            lane, snapshot.now, entries[:, SOURCE].astype(int), entries[:, SINCE], snapshot.recent_arrivals
+        )
+        self.goes_on = dict(zip(present.tolist(), (entries[:, ACTIVITY] != decider.end).tolist(), strict=True))
+        under_way = tasks_under_way(decider.model, snapshot, patients.key[: len(snapshot)])
+        return [Plan((Branch(chain([task], repeat(UNDECIDED))),)) for task in under_way]
+
+
+def run_together(
+    model: Model, replications: Sequence[Replication], under_way: UnderWay | None
+) -> Iterator[DepartmentRun]:
+    patients = [replication.patients(model.arrivals) for replication in replications]
+    sizes = [len(group) for group in patients]
+    decider = Decider(
+        model,
+        keys=np.concatenate([group.key for group in patients]),
+        attribute_features=np.vstack([attribute_features(model.encoder.attributes, p.attributes) for p in patients]),
+        lane=np.repeat(np.arange(len(sizes)), sizes),
+        paces=draw_paces(model, replications),
+    )
+    lanes = [Lane(decider, n, sum(sizes[:n]), replications[n], patients[n]) for n in range(len(replications))]
+    running = lanes
+    for turn in count(1):
+        running = [lane for lane in running if lane.next_asking() is not None]
+        if not running:
+            break
+        _answer(decider, running)
+        if under_way and not turn % TURNS_BETWEEN_REPORTS:
+            under_way(len(lanes) * running[0].run.progress)
+    return (lane.run for lane in lanes)
+
+
+def _answer(decider: Decider, lanes: Sequence[Lane]) -> None:
+    patients = [lane.asking for lane in lanes]
+    decided = decider.decide(np.array(patients), np.array([lane.run.env.now for lane in lanes]))
+    answers = zip(
+        patients, decided.activity.tolist(), decided.minutes.tolist(), decided.following.tolist(), strict=True
+    )
+    for lane, answer in zip(lanes, answers, strict=True):
+        lane.answer(*answer)

@@ -7,23 +7,28 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.resource import Usage
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation import chance
-from flowtwin.simulation.demand import Replication
-from flowtwin.simulation.department import RECORD, Department
-from flowtwin.simulation.model import Workings
+from flowtwin.simulation.department_run import DepartmentRun
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.replication import Replication
 from flowtwin.state.attributes import attribute_features
 
 
 @dataclass(frozen=True)
 class Simulated:
-    """`everyone` includes the warm-up. `wanted` is the activity that each of its events was waiting for."""
+    """`everyone` has each case that completed a step, the warm-up included, and `scored` marks some of them.
+
+    `arrival` and `departure` (infinite for those who had not left) are of all patients, as `usage` numbers them.
+    """
 
     replication: Replication
     everyone: EventLog
-    wanted: Ints
-    stays: Floats  # (2, patients): arrival and departure, which is infinite for those who had not left
     scored: Flags
+    arrival: Floats
+    departure: Floats
+    usage: dict[str, Usage]
     exploded: bool
 
     @cached_property
@@ -32,29 +37,41 @@ class Simulated:
         return self.everyone.select(self.scored)
 
 
-def collect(department: Department) -> Simulated:
-    records = np.frombuffer(department.records).reshape(-1, len(RECORD))
-    case, activity, start, done, wanted = records[np.argsort(records[:, 0], kind="stable")].T
-    cases, case = np.unique(case.astype(int), return_inverse=True)
-    names = pd.Categorical.from_codes(activity.astype(int), list(department.workings.encoder.activities))
-    stays = np.array([department.patients.wall, department.departures])
-    arrival, finished = department.patients.wall[cases], np.isfinite(stays[1, cases])
-    log = EventLog(
-        pd.DataFrame({"case": case, "activity": names, "start": start, "done": done}),
-        pd.DataFrame({"id": (cases + 1).astype(str), "arrival": arrival, "began": True, "finished": finished}),
-        department.patients.attributes.iloc[cases].reset_index(drop=True),
-        department.workings.options,
-        source="the simulation",
+def collect(run: DepartmentRun) -> Simulated:
+    model, patients = run.model, run.patients
+    completed = run.flow.completions()
+    departure = run.flow.departure_times(len(patients))
+    first = np.diff(completed.case, prepend=-1) != 0
+    logged = completed.case[first]
+    events = {
+        "case": np.cumsum(first) - 1,
+        "activity": pd.Categorical.from_codes(completed.activity, list(model.activities)),
+        "start": completed.start,
+        "done": completed.done,
+    }
+    cases = {
+        "id": pd.array(logged + 1).astype(str),
+        "arrival": patients.wall[logged],
+        "began": True,
+        "finished": np.isfinite(departure[logged]),
+    }
+    attributes = patients.attributes.iloc[logged].reset_index(drop=True)
+    log = EventLog(pd.DataFrame(events), pd.DataFrame(cases), attributes, model.options, source="the simulation")
+    return Simulated(
+        replication=run.replication,
+        everyone=_as_recorded(log, model, patients.key[logged]),
+        scored=run.scored[logged],
+        arrival=patients.wall,
+        departure=departure,
+        usage={resource.name: resource.usage() for resource in run.flow.resources},
+        exploded=run.exploded,
     )
-    log = _as_recorded(log, department.workings, department.patients.key[cases])
-    scored = (arrival >= department.period.scored_from) & (arrival < department.period.scored_until)
-    return Simulated(department.replication, log, wanted.astype(int), stays, scored, department.exploded)
 
 
-def _as_recorded(log: EventLog, workings: Workings, keys: Ints) -> EventLog:
-    recording, events = workings.recording, log.events
+def _as_recorded(log: EventLog, model: Model, keys: Ints) -> EventLog:
+    recording, events = model.recording, log.events
     if recording.work and len(keys):
-        features = attribute_features(workings.encoder.attributes, log.attributes)
-        events = events.assign(start=recording.starts(log, features, chance.uniforms(keys, 0, chance.WORK_SHARE)))
-    shows_start = chance.uniforms(keys, 0, chance.RECORDED) < recording.start_share
+        features = attribute_features(model.encoder.attributes, log.attributes)
+        events = events.assign(start=recording.starts(log, features, chance.uniforms(keys, chance.WORK_SHARE)))
+    shows_start = chance.uniforms(keys, chance.RECORDED) < recording.start_share
     return replace(log, events=events, cases=log.cases.assign(shows_start=shows_start))

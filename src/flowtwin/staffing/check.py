@@ -9,7 +9,7 @@ import numpy as np
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, DAY_NAMES, HOUR, minute_of_week
 from flowtwin.errors import InputError
-from flowtwin.staffing.work import QUIET, Work
+from flowtwin.staffing.pool_steps import QUIET, PoolSteps
 from flowtwin.state.occupancy import present_at
 
 LEAST_EVIDENCE = 5  # steps in an hour of the day, or on a weekday
@@ -31,7 +31,7 @@ class Contradiction:
         return f'"{self.pool}", {self.when}: {self.problem} ({self.steps:,} steps in that time)'
 
 
-def _impossible(work: Work, turnaround: float) -> Flags:
+def _impossible(work: PoolSteps, turnaround: float) -> Flags:
     """The steps that no rostered server was free for, with the turnaround or without it."""
     if work.has_starts:
         start = work.starts(0.0)
@@ -46,7 +46,7 @@ def _impossible(work: Work, turnaround: float) -> Flags:
 
 
 def check_pool(
-    name: str, work: Work, start: Floats, turnaround: float, wall: Floats, source: str
+    name: str, work: PoolSteps, start: Floats, turnaround: float, wall: Floats, source: str
 ) -> tuple[list[Contradiction], Flags]:
     """The contradictions by hour of the day or by weekday, and the steps that fall in them.
 
@@ -75,7 +75,7 @@ def check_pool(
     return hours, in_hours
 
 
-def _quiet(work: Work) -> Flags:
+def _quiet(work: PoolSteps) -> Flags:
     """By the roster, unless that makes nearly every moment quiet, as it does when it lists too many staff."""
     return work.crowd <= min(QUIET, float(np.quantile(work.crowd, 0.25)))
 

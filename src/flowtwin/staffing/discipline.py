@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.compiled import compiled
-from flowtwin.staffing.work import Work
+from flowtwin.staffing.pool_steps import PoolSteps
 
 LAPSE = 0.02  # The share of choices that follow no rule, so that a few wrongly recovered ones cannot bend it.
 PAIRS_A_START = 2
@@ -34,17 +34,17 @@ class Discipline:
     agreement: float = np.nan  # the share of observed choices that the score gets right
 
     @classmethod
-    def first_come_first_served(cls, work: Work) -> "Discipline":
+    def first_come_first_served(cls, work: PoolSteps) -> "Discipline":
         return cls(np.zeros((work.activity_count, work.features.shape[1])))
 
-    def credits(self, work: Work) -> Floats:
+    def credits(self, work: PoolSteps) -> Floats:
         return np.einsum("sf,sf->s", self.credit[work.activity], work.features)
 
-    def log_odds(self, work: Work) -> Floats:
+    def log_odds(self, work: PoolSteps) -> Floats:
         return self.sharpness * (self.credits(work) - (work.ready - work.ready[0]))
 
 
-def learn_discipline(work: Work, start: Floats, earlier: Discipline, rng: np.random.Generator) -> Discipline:
+def learn_discipline(work: PoolSteps, start: Floats, earlier: Discipline, rng: np.random.Generator) -> Discipline:
     """Pairwise logistic regression, on a step that was started and one that was left waiting."""
     taken, passed = _choices(work, start, rng)
     if len(taken) < LEAST_PAIRS:
@@ -61,7 +61,7 @@ def learn_discipline(work: Work, start: Floats, earlier: Discipline, rng: np.ran
     return Discipline(fit[1:].reshape(earlier.credit.shape) / sharpness, sharpness, float((design @ fit > 0).mean()))
 
 
-def strict_tiers(work: Work, start: Floats, discipline: Discipline, rng: np.random.Generator) -> tuple[float, ...]:
+def strict_tiers(work: PoolSteps, start: Floats, discipline: Discipline, rng: np.random.Generator) -> tuple[float, ...]:
     """The gaps between credits that waiting was never seen to bridge.
 
     A fitted credit is only as large as the log's longest waits require. Without tiers, strict priority would turn
@@ -80,7 +80,7 @@ def strict_tiers(work: Work, start: Floats, discipline: Discipline, rng: np.rand
     return tuple(tiers)
 
 
-def _choices(work: Work, start: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _choices(work: PoolSteps, start: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """Pairs of a step that was taken and one that was passed over for it."""
     return _pairs(work.ready, start, np.argsort(start, kind="stable"), rng.random((len(work), PAIRS_A_START)))
 
@@ -89,7 +89,7 @@ def _chance(log_odds: Floats) -> Floats:
     return LAPSE / 2 + (1 - LAPSE) * expit(log_odds)
 
 
-def _classes(work: Work, steps: Ints) -> Floats:
+def _classes(work: PoolSteps, steps: Ints) -> Floats:
     classes = np.zeros((len(steps), work.activity_count, work.features.shape[1]))
     classes[np.arange(len(steps)), work.activity[steps]] = work.features[steps]
     return classes.reshape(len(steps), -1)

@@ -1,6 +1,7 @@
 """What a twin knows about its pools of staff."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -39,8 +40,12 @@ class Turnaround:
     def draw(self, uniform: Floats) -> Floats:
         if self.variation < 0.01:
             return np.full(len(uniform), self.minutes)
+        return self._quantiles[(uniform * GAMMA_QUANTILES).astype(int)]
+
+    @cached_property
+    def _quantiles(self) -> Floats:
         table = gammaincinv(self.variation**-2, (np.arange(GAMMA_QUANTILES) + 0.5) / GAMMA_QUANTILES)
-        return (table * self.minutes / table.mean())[(uniform * len(table)).astype(int)]
+        return table * self.minutes / table.mean()
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Queue:
 
     `credit` has a row for each of the pool's activities: its minutes of credit, and then those of each attribute
     feature. `tiers` are the credits at which priority is strict: no wait makes up for being below one.
+    `usual_wait` is the mean in the log, in minutes.
     """
 
     roster: PoolRoster
@@ -56,6 +62,15 @@ class Queue:
     hurry: Hurry
     credit: Floats
     tiers: tuple[float, ...] = ()
+    usual_wait: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return self.roster.name
+
+    @property
+    def activities(self) -> tuple[str, ...]:
+        return self.roster.activities
 
     def credit_minutes(self, attribute_features: Floats) -> Floats:
         """The credit of each activity and case, with the tiers that it reaches: (activities, cases)."""
@@ -102,8 +117,8 @@ class Staffing:
         """Without the activities that a model has never seen."""
         queues = []
         for queue in self.queues:
-            known = np.isin(queue.roster.activities, activities)
-            names = tuple(name for name in queue.roster.activities if name in activities)
+            known = np.isin(queue.activities, activities)
+            names = tuple(name for name in queue.activities if name in activities)
             queues.append(replace(queue, roster=replace(queue.roster, activities=names), credit=queue.credit[known]))
         patience = tuple(p for p in self.patience if {p.activity, p.left} <= set(activities))
         return Staffing(tuple(queues), patience, self.source)

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from flowtwin.arrays import Floats, Ints
 from flowtwin.compiled import compiled
 from flowtwin.staffing.discipline import LAPSE, Discipline, learn_discipline
-from flowtwin.staffing.work import LEAST_CLASS_MEAN, Work
+from flowtwin.staffing.pool_steps import LEAST_CLASS_MEAN, PoolSteps
 
 BINS, WIDEST = 60, 3.0  # of the square root of a service time over the mean of its class
 ROUNDS, PASSES = 10, 12
@@ -21,7 +21,7 @@ DOUBTFUL_WEIGHT = 0.03
 REACH = 12  # how many starts apart two steps that trade may be
 
 
-def refine(work: Work, swept: Floats, rng: np.random.Generator) -> tuple[Floats, Discipline]:
+def refine(work: PoolSteps, swept: Floats, rng: np.random.Generator) -> tuple[Floats, Discipline]:
     """The same start times, shared out anew, and the discipline that they then show."""
     holder = np.argsort(swept, kind="stable")
     slots, start = swept[holder], swept.copy()
@@ -38,7 +38,7 @@ def refine(work: Work, swept: Floats, rng: np.random.Generator) -> tuple[Floats,
     return start, discipline
 
 
-def _service_times(work: Work, service: Floats, weight: Floats) -> tuple[Floats, Floats]:
+def _service_times(work: PoolSteps, service: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The mean of each step's class, and for each activity the log density of a service time over that mean."""
     means = np.maximum(work.class_means(service, weight), LEAST_CLASS_MEAN * service.mean() + 1e-9)
     by_activity = (work.activity == activity for activity in range(work.activity_count))

@@ -4,21 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowtwin.arrays import Floats, Ints
+from flowtwin.arrays import Ints
 from flowtwin.clock import HOUR, minute_of_week
+from flowtwin.engine.shifts import Shifts
 
 MOST_SERVERS = 10_000
-
-
-@dataclass(frozen=True)
-class Shifts:
-    """`servers[i]` are on duty from `starts[i]` until the next start. A roster's are on the wall clock."""
-
-    starts: Floats
-    servers: Ints
-
-    def at(self, times: Floats) -> Ints:
-        return self.servers[np.maximum(np.searchsorted(self.starts, times, side="right") - 1, 0)]
 
 
 @dataclass(frozen=True)
@@ -46,6 +36,13 @@ class PoolRoster:
             servers = np.where(known, self.dated.at(minutes), servers)
         changes = np.flatnonzero(np.diff(servers, prepend=-1))
         return Shifts(minutes[changes], servers[changes])
+
+    def most_servers(self, since: float) -> int:
+        usual = int(self.week.max())
+        if self.dated is None or since >= self.dated_until:
+            return usual
+        current = max(int(np.searchsorted(self.dated.starts, since, side="right")) - 1, 0)
+        return max(usual, int(self.dated.servers[current:].max()))
 
 
 @dataclass(frozen=True)

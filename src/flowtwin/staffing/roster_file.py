@@ -8,11 +8,12 @@ import pandas as pd
 
 from flowtwin.arrays import Ints
 from flowtwin.clock import DAY, DAY_NAMES, WEEK, Clock, minute_of_week
+from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
 from flowtwin.logs.tables import InputTable, frame_table, read_table
 from flowtwin.logs.zones import YEAR
-from flowtwin.staffing.roster import PoolRoster, Roster, Shifts
+from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.roster_columns import USUAL_HEADINGS
 from flowtwin.staffing.roster_rows import Row, read_rows
 from flowtwin.staffing.roster_shifts import listed_days, pool_of_dated_shifts, week_of_shifts

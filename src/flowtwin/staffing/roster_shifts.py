@@ -7,7 +7,8 @@ import numpy as np
 
 from flowtwin.arrays import Ints
 from flowtwin.clock import DAY, WEEK
-from flowtwin.staffing.roster import PoolRoster, Shifts
+from flowtwin.engine.shifts import Shifts
+from flowtwin.staffing.roster import PoolRoster
 from flowtwin.staffing.roster_rows import Row
 from flowtwin.staffing.typical_week import typical_week
 from flowtwin.week import EVERY_DAY

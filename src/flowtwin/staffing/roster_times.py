@@ -26,7 +26,7 @@ _DATED_SPAN = re.compile(rf"(?P<start>.+[ T]{_CLOCK})(?P<through> ?[-\u2013\u201
 
 
 @dataclass(frozen=True)
-class Period:
+class RosterPeriod:
     """Minutes from midnight or, if `dated`, on the wall clock from 1970. With no `end`, it lasts until the next."""
 
     row: int
@@ -44,7 +44,7 @@ class _Typed:
     end: str | None
 
 
-def read_periods(table: InputTable, columns: RosterColumns, clock: Clock) -> list[Period]:
+def read_periods(table: InputTable, columns: RosterColumns, clock: Clock) -> list[RosterPeriod]:
     """A period for each row, or several where a cell lists several spans."""
     typed = _typed_periods(table, columns)
     if columns.end_date and (typed[0].end is None or not columns.date):
@@ -157,14 +157,14 @@ class _Calendar:
         dated = [(row, cell) for row, cell in cells if has_date(cell)]
         self._minutes = _wall_minutes(table, [*dated, *self._dates.items(), *self._end_dates.items()], clock)
 
-    def period(self, typed: _Typed) -> Period:
+    def period(self, typed: _Typed) -> RosterPeriod:
         if typed.start == "" or typed.end == "":
             missing = "end" if typed.start else "start"
             raise InputError(f"the {missing} is blank. Fill it in, or remove the row.")
         dated = self._starts_have_dates or bool(self._dates)
         start = self._start(typed)
         if typed.end is None:
-            return Period(typed.row, start, None, dated)
+            return RosterPeriod(typed.row, start, None, dated)
         if dated and has_date(typed.end):
             end = self._moment(typed.end)
         else:
@@ -172,7 +172,7 @@ class _Calendar:
             self._check_end_date(typed.row, end)
         if end <= start:
             raise InputError(f'the shift ends at "{typed.end}", which is not after its start. Check both dates.')
-        return Period(typed.row, start, end + (end % DAY == LAST_MINUTE), dated)
+        return RosterPeriod(typed.row, start, end + (end % DAY == LAST_MINUTE), dated)
 
     def _start(self, typed: _Typed) -> int:
         if not self._starts_have_dates:

@@ -14,8 +14,8 @@ from scipy.signal import lfilter
 
 from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, HOUR
+from flowtwin.staffing.pool_steps import PoolSteps
 from flowtwin.staffing.queues import HURRY_FULL_AT, Hurry
-from flowtwin.staffing.work import Work
 
 LEAST_STEPS = 100
 MOST_TURNAROUND = 0.75  # of the time that a step keeps a server busy
@@ -37,7 +37,7 @@ class _Growth(NamedTuple):
     queue_t_value: float
 
 
-def estimate_habits(work: Work, given: float | None) -> tuple[float, Hurry]:
+def estimate_turnaround_and_hurry(work: PoolSteps, given: float | None) -> tuple[float, Hurry]:
     """The turnaround, unless it is `given`, and the hurry."""
     if work.trusted.sum() < LEAST_STEPS:
         return given or 0.0, Hurry()
@@ -47,7 +47,7 @@ def estimate_habits(work: Work, given: float | None) -> tuple[float, Hurry]:
     return turnaround, _hurry_on_busy_days(work, work.starts(turnaround))
 
 
-def _from_crowds(work: Work, given: float | None) -> tuple[float, Hurry]:
+def _from_crowds(work: PoolSteps, given: float | None) -> tuple[float, Hurry]:
     if work.has_starts:
         return _from_starts(work) if given is None else given, _hurry(work, work.starts(0.0))
     if given is not None:
@@ -61,14 +61,14 @@ def _from_crowds(work: Work, given: float | None) -> tuple[float, Hurry]:
     return turnaround, _hurry(work, work.swept(turnaround)) if hurry.most and turnaround < np.inf else Hurry()
 
 
-def _from_starts(work: Work) -> float:
+def _from_starts(work: PoolSteps) -> float:
     """Where starts are recorded, the turnaround is the one that explains their waits."""
     known = ~np.isnan(work.recorded_start) & work.trusted
     start = np.maximum(work.recorded_start, work.ready)[known]
     return _root(work, lambda minutes: float((start - work.swept(minutes)[known]).mean()))
 
 
-def _root(work: Work, excess: Callable[[float], float]) -> float:
+def _root(work: PoolSteps, excess: Callable[[float], float]) -> float:
     """The first turnaround at which `excess` falls to zero, or infinity if none that can be believed does."""
     low, busy = 0.0, float((work.done - work.swept(0.0)).mean())
     if busy <= 0 or excess(0.0) <= 0:
@@ -82,7 +82,7 @@ def _root(work: Work, excess: Callable[[float], float]) -> float:
     return np.inf
 
 
-def _hurry(work: Work, start: Floats) -> Hurry:
+def _hurry(work: PoolSteps, start: Floats) -> Hurry:
     """Hurrying counts only if each half of the log shows it, and so do the steps that met a queue, on their own.
 
     Turnarounds that vary can pass the first test, but not the second.
@@ -96,7 +96,7 @@ def _hurry(work: Work, start: Floats) -> Hurry:
     return _as_hurry(work, start, -_growth(work, start, hurrying=True).with_queue)
 
 
-def _hurry_on_busy_days(work: Work, start: Floats) -> Hurry:
+def _hurry_on_busy_days(work: PoolSteps, start: Floats) -> Hurry:
     """Slow shifts make queues, which can hide that queues make staff hurry.
 
     Arrivals do not depend on the staff's pace, so the part of the queue that comes from more arrivals than are usual
@@ -118,7 +118,7 @@ def _hurry_on_busy_days(work: Work, start: Floats) -> Hurry:
     return _as_hurry(work, start, slope) if slope > CLEAR_T_VALUE * noise else Hurry()
 
 
-def _as_hurry(work: Work, start: Floats, slope: float) -> Hurry:
+def _as_hurry(work: PoolSteps, start: Floats, slope: float) -> Hurry:
     """From a share of the mean service time to a share of the unhurried one."""
     most = slope / (1 + slope * _pressure(work.queue_at(start)).mean())
     return Hurry(float(min(most, MOST_HURRY)), HURRY_FULL_AT) if most >= LEAST_HURRY else Hurry()
@@ -129,7 +129,7 @@ def _pressure(waiting_per_server: Floats) -> Floats:
     return np.clip(waiting_per_server / HURRY_FULL_AT, 0, 1)
 
 
-def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True) -> _Growth:
+def _growth(work: PoolSteps, start: Floats, hurrying: bool, rows: Flags | bool = True) -> _Growth:
     """A regression of service times on company and, if staff may be `hurrying`, on the queue.
 
     The queue at a recovered start shares that start's error, so the crowd found on arrival stands in for it as an
@@ -151,7 +151,7 @@ def _growth(work: Work, start: Floats, hurrying: bool, rows: Flags | bool = True
     return _Growth(float(effects[0]), float(effects[1]), float(effects[1] / standard_error))
 
 
-def _recent_pace(work: Work, residual: Floats, means: Floats) -> list[Floats]:
+def _recent_pace(work: PoolSteps, residual: Floats, means: Floats) -> list[Floats]:
     """How much slower than usual the steps were that had been completed when each step became ready."""
     width = max(means.mean() / 2, (work.done.max() - work.ready[0]) / (20 * len(work)), 1e-9)
     completed, now = (((times - work.ready[0]) // width).astype(int) for times in (work.done, work.ready))

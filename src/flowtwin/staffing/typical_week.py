@@ -4,7 +4,8 @@ import numpy as np
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import DAY, HOUR, WEEK, minute_of_week
-from flowtwin.staffing.roster import PoolRoster, Shifts
+from flowtwin.engine.shifts import Shifts
+from flowtwin.staffing.roster import PoolRoster
 
 UNUSUAL_RATIO = 1.5  # A day with this many times more, or fewer, staff hours than its weekday has is a holiday.
 LASTING_CHANGE = 0.05

@@ -117,15 +117,13 @@ class Observer:
     def observe(self, entries: Floats) -> Floats:
         return _observe(entries, *self._census, *self._constants)
 
-    def seat(self, lane: int, now: float, groups: Ints, since: Floats, recent_arrivals: Floats) -> None:
+    def fill(self, lane: int, now: float, groups: Ints, since: Floats, recent_arrivals: Floats) -> None:
         """Fill a lane with cases that were there before `now`."""
         if self.counts_crowd:
             sums, times, rates = self._census
             np.add.at(sums[lane, census.VISIBLE], groups, np.exp(-np.outer(now - since, rates)))
-            sums[lane, census.VISIBLE, -1], times[lane] = (
-                np.exp(-np.outer(now - recent_arrivals, rates)).sum(axis=0),
-                now,
-            )
+            sums[lane, census.VISIBLE, -1] = np.exp(-np.outer(now - recent_arrivals, rates)).sum(axis=0)
+            times[lane] = now
 
     def depart(self, lane: int, now: float, source: int, since: float) -> None:
         if self.counts_crowd:

@@ -2,7 +2,7 @@
 
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,8 +10,8 @@ import joblib
 
 from flowtwin import storage
 from flowtwin.errors import InputError
-from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.model import Model
+from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.summary import Summary
 
 FORMAT = 1
@@ -27,7 +27,12 @@ class Checkpoint:
     @classmethod
     def open(cls, folder: Path, model: Model, settings: object) -> "Checkpoint":
         folder.mkdir(parents=True, exist_ok=True)
-        contents = (storage.digest(model.workings), dict(model.policy.arrays()), settings, version("flowtwin"))
+        contents = (
+            storage.digest(replace(model, policy=None)),
+            dict(model.policy.arrays()),
+            settings,
+            version("flowtwin"),
+        )  # type: ignore[arg-type]
         return cls(folder, joblib.hash(contents))
 
     def get(self, replication: Replication, log_path: Path | None) -> Summary | None:

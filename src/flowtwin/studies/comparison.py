@@ -18,7 +18,7 @@ from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.studies.intervals import crossed_interval, means_along
 from flowtwin.studies.ranking import advice, ranked, values
-from flowtwin.studies.trial import Contender, Trial
+from flowtwin.studies.trial import HoldoutTest, PolicyScores
 from flowtwin.twin.fitting import RosterSource, as_roster, check_read
 from flowtwin.twin.learning import learn, train
 from flowtwin.twin.notes import fit_notes
@@ -42,7 +42,7 @@ class Comparison:
     seed: int
     trainings: int
     runs: int
-    entries: tuple[Contender, ...]
+    entries: tuple[PolicyScores, ...]
     failed: dict[str, str]
     notes: tuple[str, ...]
 
@@ -74,7 +74,7 @@ class Comparison:
         return pd.DataFrame(rows, columns=columns)
 
     @cached_property
-    def ranking(self) -> tuple[Contender, ...]:
+    def ranking(self) -> tuple[PolicyScores, ...]:
         """The entries, best first. `advice` says how far to believe it."""
         return tuple(ranked(self.entries))
 
@@ -118,7 +118,7 @@ def compare(
     jobs = Workers(jobs).jobs or min(joblib.cpu_count(), trainings)
     progress("Studying the log", 0, 1)
     roster = as_roster(roster, log)
-    trial = Trial.of(log, roster, holdout, runs, seed)
+    trial = HoldoutTest.of(log, roster, holdout, runs, seed)
     progress("Studying the log", 1, 1)
     scored, entries, failed = _train_all(trial, learners, trainings, jobs, progress), [], {}
     for number, name in enumerate(learners):
@@ -126,13 +126,13 @@ def compare(
         if errors := [each for each in own if isinstance(each, SimulationError)]:
             failed[name] = f"{name} failed in {len(errors)} of {trainings} trainings. {errors[0]}"
         else:
-            entries.append(Contender.pooled([each for each in own if isinstance(each, Contender)]))
+            entries.append(PolicyScores.pooled([each for each in own if isinstance(each, PolicyScores)]))
     if not entries:
         raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
     notes = (
         *(f"{name} is left out. {obstacle}" for name, obstacle in obstacles.items()),
-        *fit_notes(trial.lessons, stay_ratio=1.0),
-        *pooling_notes(trial.lessons, None),
+        *fit_notes(trial.data, stay_ratio=1.0),
+        *pooling_notes(trial.data, None),
         *trial.notes,
         *entries[0].validation.notes,
     )
@@ -161,8 +161,8 @@ def _named(policies: Policies) -> dict[str, Learner]:
 
 
 def _train_all(
-    trial: Trial, learners: Mapping[str, Learner], trainings: int, jobs: int, progress: Progress
-) -> list[Contender | SimulationError]:
+    trial: HoldoutTest, learners: Mapping[str, Learner], trainings: int, jobs: int, progress: Progress
+) -> list[PolicyScores | SimulationError]:
     """Each learner's trainings in turn. Other processes cannot tell their progress, so there only those done count."""
     tasks = [(name, learner, number) for name, learner in learners.items() for number in range(trainings)]
     if jobs == 1:
@@ -178,11 +178,13 @@ def _train_all(
     return scored
 
 
-def _train(trial: Trial, name: str, learner: Learner, number: int, progress: Progress) -> Contender | SimulationError:
+def _train(
+    trial: HoldoutTest, name: str, learner: Learner, number: int, progress: Progress
+) -> PolicyScores | SimulationError:
     began, seed = time.process_time(), (trial.seed + number) % (MOST_SEED + 1)
     try:
-        trained = train(trial.lessons, learner, seed, progress)
-        model, _ = learn(trial.lessons, learner, seed, Workers(1), progress, fitted=trained)
+        trained = train(trial.data, learner, seed, progress)
+        model, _ = learn(trial.data, learner, seed, Workers(1), progress, fitted=trained)
         return trial.entry(name, trained, model, time.process_time() - began, progress)
     except SimulationError as error:  # That a policy cannot run this department is a result.
         return error

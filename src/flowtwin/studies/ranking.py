@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from flowtwin.studies.intervals import crossed_interval, interval
-from flowtwin.studies.trial import Contender
+from flowtwin.studies.trial import PolicyScores
 
 MEASURES = {
     "routing_log_loss": "routing log loss",
@@ -21,20 +21,20 @@ QUICKER = 1.5
 LEAST_LEAD = 0.01
 
 
-def values(entries: Sequence[Contender]) -> pd.DataFrame:
+def values(entries: Sequence[PolicyScores]) -> pd.DataFrame:
     """A row for each policy, and a column for each measure."""
     rows = {e.name: {name: interval(table.ravel()).mean for name, table in e.measures.items()} for e in entries}
     return pd.DataFrame(rows).T
 
 
-def clear_leads(one: Contender, other: Contender) -> list[str]:
+def clear_leads(one: PolicyScores, other: PolicyScores) -> list[str]:
     """The measures with a vote on which `one` is ahead by more than noise, and by enough to matter."""
     voting = (name for name in one.measures if name not in NO_VOTE)
     leads = {name: crossed_interval(other.measures[name] - one.measures[name]) for name in voting}
     return [name for name, lead in leads.items() if lead.low > 0 and lead.mean > LEAST_LEAD * _scale(name, one)]
 
 
-def _scale(measure: str, entry: Contender) -> float:
+def _scale(measure: str, entry: PolicyScores) -> float:
     """What a lead is a share of. With shared draws, even a lead of seconds can stand out from noise."""
     if measure in ("tpia_distance", "los_distance"):
         return entry.validation.observed.kpis[measure.replace("distance", "mean")]
@@ -42,13 +42,13 @@ def _scale(measure: str, entry: Contender) -> float:
     return 1.0 if is_share else float(entry.measures[measure].mean())
 
 
-def ranked(entries: Sequence[Contender]) -> list[Contender]:
+def ranked(entries: Sequence[PolicyScores]) -> list[PolicyScores]:
     """Best first: by clear leads less clear lags against all others, and then by mean rank over the measures."""
     rank = values(entries).drop(columns=list(NO_VOTE), errors="ignore").rank().mean(axis=1)
     return sorted(entries, key=lambda one: (-sum(_margin(one, other) for other in entries), rank[one.name]))
 
 
-def advice(ranking: Sequence[Contender]) -> Iterator[str]:
+def advice(ranking: Sequence[PolicyScores]) -> Iterator[str]:
     """Name a winner only where it is clearly ahead of each other policy more often than it is clearly behind."""
     first, *others = ranking
     if level := [other.name for other in others if _margin(first, other) <= 0]:
@@ -68,7 +68,7 @@ def advice(ranking: Sequence[Contender]) -> Iterator[str]:
         yield f"Against {other.name}, {found}.{speed}"
 
 
-def _margin(one: Contender, other: Contender) -> int:
+def _margin(one: PolicyScores, other: PolicyScores) -> int:
     return len(clear_leads(one, other)) - len(clear_leads(other, one))
 
 

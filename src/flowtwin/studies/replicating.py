@@ -11,13 +11,13 @@ from flowtwin.logs import EventLog, write_log
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.progress import Progress
 from flowtwin.scenarios import Conditions
-from flowtwin.simulation.demand import Replication
 from flowtwin.simulation.execution import Workers, execute
-from flowtwin.simulation.model import Model, Workings
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.summary import Summary, summarise
 from flowtwin.studies.checkpoint import Checkpoint
-from flowtwin.studies.plan import Plan
+from flowtwin.studies.design import StudyDesign
 
 Scorer = Callable[[EventLog], dict[str, float]]
 
@@ -26,7 +26,7 @@ NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 
 
 @dataclass(frozen=True)
-class Keeper:
+class Outputs:
     """What to keep of each replication."""
 
     target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
@@ -34,8 +34,8 @@ class Keeper:
     logs_folder: Path | None = None
     log_format: str = "csv.gz"
 
-    def keep(self, workings: Workings, result: Simulated) -> tuple[Summary, EventLog | None]:
-        summary = summarise(result, workings, self.target_stay_minutes)
+    def keep(self, model: Model, result: Simulated) -> tuple[Summary, EventLog | None]:
+        summary = summarise(result, model, self.target_stay_minutes)
         for scorer in self.scorers:
             summary = replace(summary, profile=replace(summary.profile, kpis=summary.profile.kpis | scorer(result.log)))
         # A copy holds the tables alone, without the arrays that the log has cached.
@@ -63,8 +63,8 @@ def file_stems(scenario_names: Iterable[str]) -> list[str]:
 def simulate_all(
     model: Model,
     conditions: Sequence[Conditions],
-    chosen: Plan,
-    keeper: Keeper,
+    chosen: StudyDesign,
+    outputs: Outputs,
     workers: Workers,
     progress: Progress,
     checkpoint: Checkpoint | None = None,
@@ -73,7 +73,7 @@ def simulate_all(
     count = chosen.replications
     every = [Replication(each, chosen.demand, chosen.seed, number) for each in conditions for number in range(count)]
     stems = file_stems(each.name for each in conditions)
-    log_paths = [keeper.log_path(stems[at // count], each) for at, each in enumerate(every)]
+    log_paths = [outputs.log_path(stems[at // count], each) for at, each in enumerate(every)]
     saved = map(checkpoint.get, every, log_paths) if checkpoint else ()
     done = {at: summary for at, summary in enumerate(saved) if summary}
     due = [at for at in range(len(every)) if at not in done]
@@ -86,7 +86,7 @@ def simulate_all(
         reached = max(reached, len(done) + under_way)  # A batch is all but done before any of it is finished.
         progress("Simulating", reached, len(every))
 
-    keep = partial(keeper.keep, model.workings)
+    keep = partial(outputs.keep, model)
     for at, (summary, log) in execute(model, [every[at] for at in due], keep, workers, report):
         replication, done[due[at]] = every[due[at]], summary
         path = log_paths[due[at]] if log else None

@@ -14,9 +14,9 @@ from flowtwin.scenarios import Conditions
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.summary import Summary
-from flowtwin.studies.plan import Plan
-from flowtwin.studies.replicating import Keeper, simulate_all
-from flowtwin.studies.shifts import Cover, ShiftPatterns
+from flowtwin.studies.design import StudyDesign
+from flowtwin.studies.replicating import Outputs, simulate_all
+from flowtwin.studies.shift_patterns import Cover, ShiftPatterns
 from flowtwin.studies.targets import Target
 from flowtwin.studies.warnings import EVERYWHERE, overload
 
@@ -43,9 +43,9 @@ class Search:
     shifts: ShiftPatterns
     targets: Sequence[Target]
     cap: Target
-    plan: Plan
+    plan: StudyDesign
     breadth: int
-    keeper: Keeper
+    outputs: Outputs
     workers: Workers
     progress: Progress
     tried: dict[Cover, Candidate] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Search:
         """Simulate those of the first few that are new."""
         new = [cover for cover in islice(placings, most) if cover not in self.tried]
         conditions = [self.conditions(cover) for cover in new]
-        results = simulate_all(self.model, conditions, self.plan, self.keeper, self.workers, self._report)
+        results = simulate_all(self.model, conditions, self.plan, self.outputs, self.workers, self._report)
         self.tried |= {cover: self.judge(placings[cover], own) for cover, own in zip(new, results, strict=True)}
 
     def best(self, count: int) -> Candidate:

@@ -8,8 +8,8 @@ from flowtwin.display import shown
 from flowtwin.logs.kpis import TargetStays
 from flowtwin.scenarios import Scenario
 from flowtwin.simulation.profile import Profile
+from flowtwin.studies.design import StudyDesign
 from flowtwin.studies.intervals import interval, value_interval
-from flowtwin.studies.plan import Plan
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.verdict import verdict
 
@@ -37,7 +37,7 @@ class Study:
     """The baseline comes first. `events` counts all that were simulated, warm-up included."""
 
     twin: Twin
-    plan: Plan
+    plan: StudyDesign
     target_stay_minutes: TargetStays
     scenarios: tuple[ScenarioResult, ...]
     events: int
@@ -70,7 +70,7 @@ class Study:
     def notes(self) -> tuple[str, ...]:
         """What holds for all scenarios. Each also has its own `warnings`."""
         notes = ["The intervals cover the noise of simulation only, and no error of the twin itself."]
-        if self.twin.current.workings.encoder.sees_crowd and any(result.scenario.arrivals for result in self.scenarios):
+        if self.twin.current.encoder.sees_crowd and any(result.scenario.arrivals for result in self.scenarios):
             notes.append(
                 "This twin has no roster, so it predicts waits from the census, within the crowding that it has seen. "
                 "Such twins can understate what more arrivals do by a third. Fit it with --roster."

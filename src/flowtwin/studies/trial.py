@@ -18,12 +18,12 @@ from flowtwin.progress import Progress, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import Profile, all_activities, average, profile
-from flowtwin.staffing.learning import study_staffing
+from flowtwin.staffing.recovery import study_staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.steps import UNKNOWN, Steps
 from flowtwin.twin.fitting import split, staffed_so_far
-from flowtwin.twin.lessons import Lessons, prepare, ripe_until
 from flowtwin.twin.recency import Recency
+from flowtwin.twin.training_data import TrainingData, prepare, uncensored_until
 from flowtwin.twin.validation import MATERIAL_SHARE, Validation, replay_log
 
 BLOCKS = 10
@@ -34,7 +34,7 @@ NO_LOSSES = (
 
 
 @dataclass(frozen=True)
-class Contender:
+class PolicyScores:
     """A policy's scores. Each of `measures` is an array of (trainings, runs, blocks of consecutive held-out
     cases), with one run where it needs no simulation. `validation` holds the runs of all trainings.
 
@@ -48,7 +48,7 @@ class Contender:
     generation_seconds: float
 
     @classmethod
-    def pooled(cls, trainings: Sequence["Contender"]) -> "Contender":
+    def pooled(cls, trainings: Sequence["PolicyScores"]) -> "PolicyScores":
         first = trainings[0]
         profiles = tuple(run for each in trainings for run in each.validation.profiles)
         runs = {kpi: np.concatenate([each.validation.runs[kpi] for each in trainings]) for kpi in first.validation.runs}
@@ -62,14 +62,14 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Trial:
+class HoldoutTest:
     """A log split for comparing models: the lessons of its first part, and the steps of the rest.
 
     `observed` is the profile of the held-out cases, rare routes and all, and `all_but_one` is that without each of
     their blocks. Only distances from them are reported.
     """
 
-    lessons: Lessons
+    data: TrainingData
     held_out: Steps | None
     observed: Profile
     all_but_one: tuple[Profile, ...]
@@ -79,13 +79,13 @@ class Trial:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, log: EventLog, roster: Roster | None, holdout: float, runs: int, seed: int) -> "Trial":
+    def of(cls, log: EventLog, roster: Roster | None, holdout: float, runs: int, seed: int) -> "HoldoutTest":
         within("--holdout", holdout, 0.01, 0.5)
         within("--runs", runs, 1, 10_000)
         check_seed(seed)
         cut, part = split(log, holdout)
-        lessons = prepare(log, part, staffed_so_far(roster, log, part))
-        log = lessons.log
+        data = prepare(log, part, staffed_so_far(roster, log, part))
+        log = data.log
         if (log.whole & ~part).sum() < BLOCKS:
             raise InputError(
                 f"{log.source}: fewer than {BLOCKS} whole cases are held out. Give a larger --holdout, or a longer log."
@@ -94,38 +94,38 @@ class Trial:
         block = (np.cumsum(scored) - 1) * BLOCKS // scored.sum()
         parts = (scored, *(scored & (block != number) for number in range(BLOCKS)))
         observed, *all_but_one = (profile(log, own, span, (), TARGET_STAY_MINUTES, real_arrivals=True) for own in parts)
-        held_out, notes = _held_out_steps(lessons, roster, scored)
-        return cls(lessons, held_out, observed, tuple(all_but_one), cut, runs, seed, notes)
+        held_out, notes = _held_out_steps(data, roster, scored)
+        return cls(data, held_out, observed, tuple(all_but_one), cut, runs, seed, notes)
 
     def entry(
         self, name: str, trained: Policy, model: Model, fit_seconds: float, progress: Progress = silent
-    ) -> Contender:
+    ) -> PolicyScores:
         """Losses are of the policy as `trained` on these lessons. That of a settled model may have had others since."""
-        log, measures = self.lessons.log, _losses(trained, self.held_out, self.seed) if self.held_out else {}
-        repeated, began = kpis(log.select(self.lessons.part)), time.process_time()
+        log, measures = self.data.log, _losses(trained, self.held_out, self.seed) if self.held_out else {}
+        repeated, began = kpis(log.select(self.data.part)), time.process_time()
         validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
         seconds = (time.process_time() - began) / self.runs
         by_run = [self.distances_by_block(self.observed, run) for run in validation.profiles]
         measures |= {measure: np.array([[run[measure] for run in by_run]]) for measure in by_run[0]}
-        return Contender(name, validation, measures, fit_seconds, seconds)
+        return PolicyScores(name, validation, measures, fit_seconds, seconds)
 
     def distances_by_block(self, observed: Profile, run: Profile) -> dict[str, Floats]:
         """The observed period is one draw too. Runs alone would favour the policy that happens to share its luck."""
         return _by_block(_distances(observed, run), [_distances(rest, run) for rest in self.all_but_one])
 
 
-def _held_out_steps(lessons: Lessons, roster: Roster | None, whole: Flags) -> tuple[Steps | None, tuple[str, ...]]:
+def _held_out_steps(data: TrainingData, roster: Roster | None, whole: Flags) -> tuple[Steps | None, tuple[str, ...]]:
     """The steps that losses are taken on, if there are enough, and a note on what is left out."""
-    log = lessons.log
+    log = data.log
     # Scoring just the quick ones among the late arrivals would reward a policy for being too short.
-    late = whole & (log.arrival > ripe_until(log, lessons.part))
+    late = whole & (log.arrival > uncensored_until(log, data.part))
     late &= late.sum() > MATERIAL_SHARE * whole.sum()
     if (whole & ~late).sum() < BLOCKS:
         return None, (NO_LOSSES,)
     everyone, evenly = np.ones(len(whole), dtype=bool), Recency(0.0, None)
     roster = staffed_so_far(roster, log, everyone)
-    study = study_staffing(log, roster, lessons.encoder.attributes) if roster else None
-    steps = replace(lessons, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps
+    study = study_staffing(log, roster, data.encoder.attributes) if roster else None
+    steps = replace(data, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps
     # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
     steps = steps.select(~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy())
     if len(np.unique(steps.case[steps.following != UNKNOWN])) < BLOCKS:

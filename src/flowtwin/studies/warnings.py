@@ -24,8 +24,8 @@ def overload(summaries: Sequence[Summary]) -> dict[str, str]:
         stopped = f"{exploded} of {len(summaries)} replications were stopped"
         return {EVERYWHERE: f"Overloaded: thousands were present at once, so {stopped}, and no figures are given."}
     found = {}
-    for pool in summaries[0].strain:
-        load, early, late = np.array([astuple(summary.strain[pool]) for summary in summaries]).T
+    for pool in summaries[0].loads:
+        load, early, late = np.array([astuple(summary.loads[pool]) for summary in summaries]).T
         growing = interval(late - GROWTH * early).low > 0 and (late - early).mean() > LEAST_GROWTH
         if load.mean() >= FULL_LOAD or growing:
             found[pool] = (

@@ -12,12 +12,12 @@ from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.progress import Progress, silent
 from flowtwin.scenarios import BASELINE, Scenario, check_names, read_scenarios
 from flowtwin.simulation.execution import Workers
-from flowtwin.simulation.model import Workings
+from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import average
 from flowtwin.simulation.summary import Summary
 from flowtwin.studies.checkpoint import Checkpoint
-from flowtwin.studies.plan import plan
-from flowtwin.studies.replicating import Keeper, Scorer, simulate_all
+from flowtwin.studies.design import plan
+from flowtwin.studies.replicating import Outputs, Scorer, simulate_all
 from flowtwin.studies.study import ScenarioResult, Study
 from flowtwin.studies.targets import checked_stays
 from flowtwin.studies.warnings import BLIND_TO_ARRIVALS, crowding, overload
@@ -58,16 +58,16 @@ def run(
     questions = (BASELINE, *as_scenarios(scenarios))
     conditions = [twin.conditions(scenario) for scenario in questions]
     model, peak = twin.current, max(c.peak_arrival_factor for c in conditions)
-    chosen = plan(model.workings, days, warm_up_days, replications, seed, peak)
+    chosen = plan(model, days, warm_up_days, replications, seed, peak)
     target_stay_minutes = checked_stays(target_stay_minutes)
     if log_format not in LOG_FORMATS:
         raise InputError(f'--log-format is "{log_format}". Choose from {listing(LOG_FORMATS)}.')
-    shares = _shares(outcomes, model.workings) if outcomes else None
+    shares = _shares(outcomes, model) if outcomes else None
     scorers: tuple[Scorer, ...] = tuple(each for each in (shares, scorer) if each)
-    keeper = Keeper(target_stay_minutes, scorers, Path(save_logs) if save_logs else None, log_format)
+    outputs = Outputs(target_stay_minutes, scorers, Path(save_logs) if save_logs else None, log_format)
     saved = Checkpoint.open(Path(checkpoint), model, (target_stay_minutes, repr(scorers))) if checkpoint else None
-    summaries = simulate_all(model, conditions, chosen, keeper, workers, progress, saved)
-    results = (_result(scenario, own, model.workings) for scenario, own in zip(questions, summaries, strict=True))
+    summaries = simulate_all(model, conditions, chosen, outputs, workers, progress, saved)
+    results = (_result(scenario, own, model) for scenario, own in zip(questions, summaries, strict=True))
     events = sum(summary.events for own in summaries for summary in own)
     return Study(twin, chosen, target_stay_minutes, tuple(results), events, shares.notes if shares else ())
 
@@ -81,22 +81,20 @@ def as_scenarios(sources: Iterable[ScenarioSource]) -> list[Scenario]:
     return scenarios
 
 
-def _shares(outcomes: "OutcomeModel | str | Path", workings: Workings) -> "OutcomeShares":
+def _shares(outcomes: "OutcomeModel | str | Path", model: Model) -> "OutcomeShares":
     """Imported here, because torch is slow to load and nothing else in a study needs it."""
     from flowtwin.outcomes import OutcomeModel
     from flowtwin.outcomes.shares import OutcomeShares
 
-    return OutcomeShares.checked(
-        outcomes if isinstance(outcomes, OutcomeModel) else OutcomeModel.load(outcomes), workings
-    )
+    return OutcomeShares.checked(outcomes if isinstance(outcomes, OutcomeModel) else OutcomeModel.load(outcomes), model)
 
 
-def _result(scenario: Scenario, summaries: list[Summary], workings: Workings) -> ScenarioResult:
+def _result(scenario: Scenario, summaries: list[Summary], model: Model) -> ScenarioResult:
     overloads = overload(summaries)
     kpis, profile = pd.DataFrame([s.profile.kpis for s in summaries]), average([s.profile for s in summaries])
     if any(summary.exploded for summary in summaries):
         kpis, profile = kpis * np.nan, profile.blank()
-    crowded = crowding(summaries, workings.experience.census_high, workings.staffing is not None)
-    blind = scenario.arrivals and not (workings.staffing or workings.encoder.sees_crowd)
+    crowded = crowding(summaries, model.observed.census_high, model.staffing is not None)
+    blind = scenario.arrivals and not (model.staffing or model.encoder.sees_crowd)
     warnings = (*overloads.values(), *([BLIND_TO_ARRIVALS] if blind else crowded))
     return ScenarioResult(scenario, kpis, profile, tuple(overloads), warnings)

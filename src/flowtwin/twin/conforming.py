@@ -31,8 +31,8 @@ def conform(log: EventLog, twin: Twin) -> tuple[EventLog, list[str]]:
     spelling, notes = {folded(name): name for name in twin.current.activities}, _clock_notes(log, twin)
     activity = log.events["activity"].cat.rename_categories(lambda name: spelling.get(folded(name), name))
     columns, attributes = {folded(name): name for name in log.attributes}, {}
-    typical = twin.current.workings.arrivals.typical_classes()
-    for attribute, usual in zip(twin.current.workings.encoder.attributes, typical.T, strict=True):
+    typical = twin.current.arrivals.typical_classes()
+    for attribute, usual in zip(twin.current.encoder.attributes, typical.T, strict=True):
         if folded(attribute.name) not in columns:
             raise InputError(f'{log.source} was read without the attribute "{attribute.name}". Use `twin.options`.')
         given = log.attributes[columns[folded(attribute.name)]]
@@ -80,10 +80,10 @@ def _as_kind_of(attribute: Attribute, column: pd.Series) -> pd.Series:
 def measured_alike(model: Model, log: EventLog) -> tuple[Model, EventLog, list[str]]:
     """TPIA ends at a start only if both this log and the twin's own record one."""
     in_log = Recording.learn(log, np.empty((len(log.cases), 0))).start_share
-    in_twin = model.workings.recording.start_share
+    in_twin = model.recording.start_share
     if bool(in_log) == bool(in_twin):
         return model, log, []
-    model = replace(model, workings=replace(model.workings, recording=Recording()))
+    model = replace(model, recording=Recording())
     log = replace(log, cases=log.cases.assign(shows_start=False))
     lacking = "This log does not record" if in_twin else "The twin has not learned"
     return model, log, [f"{lacking} when being seen starts, so here both times to be seen end at its completion."]
@@ -106,13 +106,13 @@ def _clock_notes(log: EventLog, twin: Twin) -> list[str]:
 
 def restaffed(model: Model, roster: Roster | None) -> Model:
     """The model with another roster for some or all of its pools."""
-    staffing = model.workings.staffing
+    staffing = model.staffing
     if roster is None:
         return model
     if staffing is None:
         raise InputError(f"{roster.source} cannot be used, as this twin was fitted without a roster. Leave it out.")
     given, queues = {folded(pool.name): pool for pool in roster.pools}, []
-    known = [queue.roster.name for queue in staffing.queues]
+    known = [queue.name for queue in staffing.queues]
     complete = given.keys() >= set(map(folded, known))
     if not complete and (
         strange := [pool.name for pool in roster.pools if folded(pool.name) not in map(folded, known)]
@@ -121,10 +121,10 @@ def restaffed(model: Model, roster: Roster | None) -> Model:
             f"{roster.source} has {listing(strange)}, but the twin's pools are {listing(known)}. Use those."
         )
     for queue in staffing.queues:
-        own, pool = queue.roster, given.get(folded(queue.roster.name), queue.roster)
+        own, pool = queue.roster, given.get(folded(queue.name), queue.roster)
         if not set(own.activities) <= set(pool.activities):
             raise InputError(
                 f'{roster.source}: the pool "{own.name}" must serve {listing(own.activities)}, as in the twin.'
             )
         queues.append(replace(queue, roster=replace(pool, name=own.name, activities=own.activities)))
-    return replace(model, workings=replace(model.workings, staffing=replace(staffing, queues=tuple(queues))))
+    return replace(model, staffing=replace(staffing, queues=tuple(queues)))

@@ -20,15 +20,15 @@ from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
-from flowtwin.staffing.learning import PoolFindings
+from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
 from flowtwin.twin.learning import learn
-from flowtwin.twin.lessons import Lessons, prepare
 from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.pooling_notes import pooling_notes
-from flowtwin.twin.twin import Record, Twin
+from flowtwin.twin.training_data import TrainingData, prepare
+from flowtwin.twin.twin import FitRecord, Twin
 from flowtwin.twin.validation import Validation, replay_log
 
 RosterSource: TypeAlias = Roster | str | Path | pd.DataFrame
@@ -57,24 +57,24 @@ def fit(
     roster, notes, everyone = as_roster(roster, log), [], np.ones(len(log.cases), dtype=bool)
     cut, part = split(log, holdout)
     progress("Studying the log", 0, 1)
-    lessons = prepare(log, part, staffed_so_far(roster, log, part))
+    data = prepare(log, part, staffed_so_far(roster, log, part))
     progress("Studying the log", 1, 1)
     policy_so_far = None
     if tune_minutes:
-        learner, policy_so_far, tried = tune(learner, *lessons.split(), tune_minutes, seed, progress)
+        learner, policy_so_far, tried = tune(learner, *data.split(), tune_minutes, seed, progress)
         notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
     first_pass = progress if part.all() else labelled(progress, "pass 1 of 2")
-    model, stay_ratio = learn(lessons, learner, seed, workers, first_pass, fitted=policy_so_far)
+    model, stay_ratio = learn(data, learner, seed, workers, first_pass, fitted=policy_so_far)
     earlier, validation, first_kpis = None, None, kpis(log.select(part))
     if not part.all():
-        earlier, start = model, lessons.encoder
+        earlier, start = model, data.encoder
         if (log.whole & ~part).sum() >= LEAST_GROUP:
-            replayed = replay_log(earlier, lessons.log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
+            replayed = replay_log(earlier, data.log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
             validation = replayed.brief()
-        lessons = prepare(log, everyone, roster, start).hurried_as(earlier.workings.staffing)
-        further = earlier.policy if lessons.encoder is start else None
-        model, stay_ratio = learn(lessons, learner, seed, workers, labelled(progress, "pass 2 of 2"), start=further)
-    record = Record(
+        data = prepare(log, everyone, roster, start).hurried_as(earlier.staffing)
+        further = earlier.policy if data.encoder is start else None
+        model, stay_ratio = learn(data, learner, seed, workers, labelled(progress, "pass 2 of 2"), start=further)
+    record = FitRecord(
         version=version("flowtwin"),
         source=PurePath(log.source).name,
         cases=int(log.whole.sum()),
@@ -84,9 +84,9 @@ def fit(
         learned_until=float((log.arrival[-1] // DAY + 1) * DAY),
         first_part_kpis=first_kpis,
         whole_log_kpis=kpis(log),
-        pools=_findings(lessons, model),
+        pools=_findings(data, model),
         stay_ratio=stay_ratio,
-        notes=(*fit_notes(lessons, stay_ratio), *pooling_notes(lessons, roster), *notes),
+        notes=(*fit_notes(data, stay_ratio), *pooling_notes(data, roster), *notes),
         utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
     return Twin(learner, model, earlier, record, validation)
@@ -133,13 +133,13 @@ def staffed_so_far(roster: Roster | None, log: EventLog, part: Flags) -> Roster 
     return replace(roster, pools=pools) if roster and pools else roster
 
 
-def _findings(lessons: Lessons, model: Model) -> dict[str, PoolFindings]:
+def _findings(data: TrainingData, model: Model) -> dict[str, PoolFindings]:
     """What the log showed of each pool, with the habits that the model settled on."""
-    if not (lessons.study and model.workings.staffing):
+    if not (data.study and model.staffing):
         return {}
     return {
         name: replace(pool, turnaround=queue.turnaround.minutes, hurry=queue.hurry.most)
-        for (name, pool), queue in zip(lessons.study.pools.items(), model.workings.staffing.queues, strict=True)
+        for (name, pool), queue in zip(data.study.pools.items(), model.staffing.queues, strict=True)
     }
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from flowtwin.arrays import Floats, Ints
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.scenarios import Conditions
-from flowtwin.simulation.demand import Replayed, Replication
+from flowtwin.simulation.demand import Replayed
 from flowtwin.simulation.execution import Workers, execute
-from flowtwin.simulation.model import Model, Workings
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.steps import activity_numbers
-from flowtwin.twin.lessons import Lessons
+from flowtwin.twin.training_data import TrainingData
 
 EVENTS = 500_000
 MOST_RUNS = 8
@@ -77,21 +78,21 @@ def _shares(sums: Floats, measure: int) -> Floats:
     return sums[measure] / sums[measure].sum() - sums[STEPS] / sums[STEPS].sum()
 
 
-def run_free(model: Model, lessons: Lessons, seed: int, workers: Workers) -> FreeRun:
-    log, staffing = lessons.log, model.workings.staffing
-    cases = np.flatnonzero(lessons.part)[-MOST_CASES:]
+def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> FreeRun:
+    log, staffing = data.log, model.staffing
+    cases = np.flatnonzero(data.part)[-MOST_CASES:]
     wall = np.maximum.accumulate(log.clock.wall(log.arrival[cases]))
     demand = Replayed(wall, log.attributes.iloc[cases].reset_index(drop=True), wall[0], wall[-1] + 1)
-    weight = lessons.recency(wall) * lessons.learned[cases]
+    weight = data.recency(wall) * data.learned[cases]
     # A department that starts empty is not compared until it has filled.
-    weight[: min(np.searchsorted(wall, wall[0] + model.workings.experience.long_stay_minutes), len(wall) // 5)] = 0
+    weight[: min(np.searchsorted(wall, wall[0] + model.observed.long_stay_minutes), len(wall) // 5)] = 0
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
-    start = lessons.study.start[-len(own.done) :] if lessons.study else np.full(len(own.done), np.nan)
-    observed, moves = _sums(own, start, weight, model.workings)
+    start = data.study.start[-len(own.done) :] if data.study else np.full(len(own.done), np.nan)
+    observed, moves = _sums(own, start, weight, model)
     conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
     runs = int(np.clip(round(EVENTS / len(own.done)), 1, MOST_RUNS))
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
-    simulated = dict(execute(model, replications, partial(_simulated_sums, weight, model.workings), workers))
+    simulated = dict(execute(model, replications, partial(_simulated_sums, weight, model), workers))
     finished = [each for _, each in sorted(simulated.items()) if each is not None]
     if len(finished) < runs:
         return FreeRun(observed, observed[None], moves, moves, exploded=True)
@@ -99,22 +100,17 @@ def run_free(model: Model, lessons: Lessons, seed: int, workers: Workers) -> Fre
     return FreeRun(observed, sums, moves, simulated_moves.mean(axis=0))
 
 
-def _simulated_sums(weight: Floats, workings: Workings, result: Simulated) -> tuple[Floats, Floats] | None:
+def _simulated_sums(weight: Floats, model: Model, result: Simulated) -> tuple[Floats, Floats] | None:
     log = result.everyone
-    pooled = (
-        tuple(name for queue in workings.staffing.queues for name in queue.roster.activities)
-        if workings.staffing
-        else ()
-    )
-    start = np.where(log.is_any(pooled), log.events["start"], np.nan)
-    return None if result.exploded else _sums(log, start, weight, workings)
+    start = np.where(log.is_any(model.pooled_activities), log.events["start"], np.nan)
+    return None if result.exploded else _sums(log, start, weight, model)
 
 
-def _sums(log: EventLog, start: Floats, weight: Floats, workings: Workings) -> tuple[Floats, Floats]:
-    size = len(workings.encoder.activities) + 1
-    activity = activity_numbers(log, workings.encoder.activities) % size
+def _sums(log: EventLog, start: Floats, weight: Floats, model: Model) -> tuple[Floats, Floats]:
+    size = len(model.encoder.activities) + 1
+    activity = activity_numbers(log, model.encoder.activities) % size
     block = np.minimum(np.cumsum(weight) / weight.sum() * BLOCKS, BLOCKS - 1).astype(int)
-    minutes = np.where(np.isnan(start), workings.timetable.sojourns(log), log.done - log.ready)
+    minutes = np.where(np.isnan(start), model.timetable.sojourns(log), log.done - log.ready)
     sums = [
         np.bincount(block[log.case] * size + activity, values * weight[log.case], BLOCKS * size)
         for values in (minutes, 1.0, np.nan_to_num(log.done - start))

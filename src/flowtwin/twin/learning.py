@@ -9,27 +9,27 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.policies.protocol import Learner, Policy
 from flowtwin.policies.replay import check_prediction, level_of, replay
 from flowtwin.progress import Progress, labelled
-from flowtwin.simulation.calibration import Calibration
+from flowtwin.simulation.corrections import Corrections
 from flowtwin.simulation.execution import Workers
-from flowtwin.simulation.model import Experience, Model, Workings
+from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.recording import Recording
 from flowtwin.staffing.queues import Staffing
 from flowtwin.state.attributes import attribute_features
 from flowtwin.state.occupancy import present_at
-from flowtwin.twin.lessons import Lessons
-from flowtwin.twin.settling import settle
+from flowtwin.twin.calibration import calibrate
+from flowtwin.twin.training_data import TrainingData
 
 RECENT = 0.25
 
 
-def train(lessons: Lessons, learner: Learner, seed: int, progress: Progress, start: Policy | None = None) -> Policy:
+def train(data: TrainingData, learner: Learner, seed: int, progress: Progress, start: Policy | None = None) -> Policy:
     with threadpool_limits(1):
-        return learner.fit(*lessons.split(), seed, progress, start)
+        return learner.fit(*data.split(), seed, progress, start)
 
 
 def learn(
-    lessons: Lessons,
+    data: TrainingData,
     learner: Learner,
     seed: int,
     workers: Workers,
@@ -39,67 +39,67 @@ def learn(
 ) -> tuple[Model, float]:
     """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
     with threadpool_limits(1):
-        policy = fitted or train(lessons, learner, seed, progress, start)
-        model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, workers, progress)
-        if (unhurried := lessons.hurried_as(model.workings.staffing)) is not lessons:
+        policy = fitted or train(data, learner, seed, progress, start)
+        model, stay_ratio = calibrate(assemble(data, policy, seed), data, seed, workers, progress)
+        if (unhurried := data.hurried_as(model.staffing)) is not data:
             # The policy has taken hurried steps for quick hours and quick classes, and must unlearn that.
-            lessons, again = unhurried, labelled(progress, "without hurry")
-            policy = train(lessons, learner, seed, again, policy)
-            model, stay_ratio = settle(assemble(lessons, policy, seed), lessons, seed, workers, again)
+            data, again = unhurried, labelled(progress, "without hurry")
+            policy = train(data, learner, seed, again, policy)
+            model, stay_ratio = calibrate(assemble(data, policy, seed), data, seed, workers, again)
     if stay_ratio == np.inf:
         raise SimulationError(
-            f"The twin of {lessons.log.source} is not stable: on the log's own arrivals, its queues explode. "
+            f"The twin of {data.log.source} is not stable: on the log's own arrivals, its queues explode. "
             "If it has a roster, that has too few staff for the work in the log: check it with `flowtwin inspect`."
         )
     return model, stay_ratio
 
 
-def assemble(lessons: Lessons, policy: Policy, seed: int) -> Model:
+def assemble(data: TrainingData, policy: Policy, seed: int) -> Model:
     """Put a fitted policy to work in the department that the lessons describe."""
-    steps, activities = lessons.steps, lessons.encoder.activities
-    staffing = lessons.study.staffing.limited_to(activities) if lessons.study else None
-    barred = np.isin(activities, lessons.study.abandoning if lessons.study else ())
+    steps, activities = data.steps, data.encoder.activities
+    staffing = data.study.staffing.limited_to(activities) if data.study else None
+    barred = np.isin(activities, data.study.abandoning if data.study else ())
     prediction = replay(policy, steps, seed)
     check_prediction(prediction)
-    calibration = Calibration.learn(steps, prediction, policy.levels, barred)
-    routes, quantiles = calibration.applied(steps.activity, prediction)
+    corrections = Corrections.learn(steps, prediction, policy.levels, barred)
+    routes, quantiles = corrections.applied(steps.activity, prediction)
     timed = ~np.isnan(steps.minutes)
     known, chance = steps.select(timed), np.random.default_rng(seed).random(timed.sum())
     level = level_of(policy.levels, quantiles[timed], known.minutes, chance)
-    calibration = calibration.linked(known, routes[timed], level)
+    corrections = corrections.linked(known, routes[timed], level)
     # Weeks that no longer count would read as one long slow or fast shift.
     recent = known.weight >= RECENT * known.weight.max()
     pace = Pace.learn(_pace_groups(activities, staffing), known.activity[recent], known.wall[recent], level[recent])
-    log = lessons.log
-    whole = log.select(lessons.part & log.whole)
-    experience = _experience(whole)
-    recording = Recording.learn(whole, attribute_features(lessons.encoder.attributes, whole.attributes))
-    workings = Workings(
+    log = data.log
+    whole = log.select(data.part & log.whole)
+    observed = _observed_range(whole)
+    recording = Recording.learn(whole, attribute_features(data.encoder.attributes, whole.attributes))
+    return Model(
         log.options,
-        lessons.encoder,
-        lessons.arrivals,
-        calibration,
+        data.encoder,
+        data.arrivals,
+        corrections,
         pace,
-        lessons.timetable,
+        data.timetable,
         staffing,
-        experience,
+        observed,
         recording,
+        policy,
     )
-    return Model(workings, policy)
 
 
 def _pace_groups(activities: tuple[str, ...], staffing: Staffing | None) -> Ints:
     """The activities of one pool share its pace. Each other one has its own."""
     group = np.arange(len(activities) + 1)
     for queue in staffing.queues if staffing else ():
-        members = [activities.index(name) for name in queue.roster.activities]
+        members = [activities.index(name) for name in queue.activities]
         group[members] = min(members, default=0)
     return np.unique(group, return_inverse=True)[1]
 
 
-def _experience(log: EventLog) -> Experience:
+def _observed_range(log: EventLog) -> ObservedRange:
     census = present_at(np.linspace(log.arrival[0], log.arrival[-1], 20_001), log.arrival, log.departure)
-    return Experience(
+    return ObservedRange(
         longest_trace=int(np.diff(log.bounds).max()),
         long_stay_minutes=float(np.quantile(log.departure - log.arrival, 0.99)),
         census_mean=float(census.mean()),

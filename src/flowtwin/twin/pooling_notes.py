@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from flowtwin.errors import listing
 from flowtwin.privacy import LEAST_GROUP, OTHER
 from flowtwin.staffing.roster import Roster
-from flowtwin.twin.lessons import Lessons
+from flowtwin.twin.training_data import TrainingData
 
 FEW = f"fewer than {LEAST_GROUP} cases"
 
 
-def pooling_notes(lessons: Lessons, roster: Roster | None) -> Iterator[str]:
-    for attribute in lessons.encoder.attributes:
-        given = lessons.log.attributes[attribute.name][lessons.learned].dropna()
+def pooling_notes(data: TrainingData, roster: Roster | None) -> Iterator[str]:
+    for attribute in data.encoder.attributes:
+        given = data.log.attributes[attribute.name][data.learned].dropna()
         if attribute.values is not None and not given.isin(attribute.values).all():
             fate = f'as "{OTHER}"' if OTHER in attribute.values else "with those that are missing"
             yield f'Values of "{attribute.name}" that {FEW} have are pooled {fate}, so that no patient stands out.'
-    if lessons.rare_activities:
+    if data.rare_activities:
         yield (
             f'Activities that {FEW} have are pooled as "{OTHER}", or with one that shares their --seen, --left or '
             "staff. Where that still gives too few, their cases are not learned from."
         )
-    studied = lessons.study.pools if lessons.study else {}
+    studied = data.study.pools if data.study else {}
     if idle := [pool.name for pool in (roster.pools if roster else ()) if pool.name not in studied]:
         yield f"Pools of the roster that serve {FEW} are left out: {listing(idle)}."

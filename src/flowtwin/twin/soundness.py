@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from flowtwin.busyness import Swing
 from flowtwin.clock import DAY
 from flowtwin.errors import MOST_SEED
 from flowtwin.policies import LSTM
-from flowtwin.simulation.model import Model, Workings
+from flowtwin.rate_variation import RateFactor
+from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import Profile
 from flowtwin.staffing.queues import Staffing
 from flowtwin.state.attributes import QUANTITY_BINS, Attribute
@@ -31,11 +31,11 @@ SURELY_LEARNED = 20  # cases: with fewer, all of them can lie in the end of the 
 
 def check_twin(twin: "Twin") -> None:
     for model in filter(None, (twin.current, twin.earlier)):
-        _check_workings(model.workings)
+        _check_workings(model)
         if isinstance(twin.learner, LSTM):
             _check_network(model)
     if twin.earlier:
-        _check_earlier(twin.earlier.workings, twin.current.workings)
+        _check_earlier(twin.earlier, twin.current)
     if twin.validation:
         _require(twin.earlier is not None, "it has a validation, but not the model that was validated")
         _check_validation(twin.validation)
@@ -58,30 +58,30 @@ def _within_or_unknown(name: str, value: float, high: float) -> None:
         _within(name, value, 0, high)
 
 
-def _check_workings(workings: Workings) -> None:
-    encoder = workings.encoder
+def _check_workings(model: Model) -> None:
+    encoder = model.encoder
     activities = encoder.activities
     _require(len(set(activities)) == len(activities), '"activities" repeats a name')
-    _require(len(activities) + 1 == len(workings.calibration.minutes_factor), '"activities" does not fit its arrays')
-    _require(set(workings.timetable.rounds) <= set(activities), '"rounds" names an unknown activity')
+    _require(len(activities) + 1 == len(model.corrections.minutes_factor), '"activities" does not fit its arrays')
+    _require(set(model.timetable.rounds) <= set(activities), '"rounds" names an unknown activity')
     for attribute in encoder.attributes:
         _check_attribute(attribute)
-    _require(encoder.attributes == workings.arrivals.attributes, 'its two lists of "attributes" differ')
+    _require(encoder.attributes == model.arrivals.attributes, 'its two lists of "attributes" differ')
     classes = [attribute.classes for attribute in encoder.attributes]
-    profiles = workings.arrivals.profiles
+    profiles = model.arrivals.profiles
     _require(profiles.shape[1] == len(classes) and (profiles < classes).all(), '"attributes" does not fit its arrays')
     if encoder.workload:
         _within("longest_gap", encoder.workload.longest_gap, 0, MOST_MINUTES)
-    _check_swing(workings.arrivals.daily)
-    _check_swing(workings.arrivals.hourly)
-    if workings.staffing:
-        _check_staffing(workings.staffing, workings)
-    experience = workings.experience
-    _within("longest_trace", experience.longest_trace, 1, MOST_COUNT)
-    _within("long_stay_minutes", experience.long_stay_minutes, 0, MOST_MINUTES)
-    _within("census_peak", experience.census_peak, 0, MOST_COUNT)
-    _within("census_mean", experience.census_mean, 0, experience.census_peak)
-    _within("census_high", experience.census_high, 0, experience.census_peak)
+    _check_swing(model.arrivals.daily)
+    _check_swing(model.arrivals.hourly)
+    if model.staffing:
+        _check_staffing(model.staffing, model)
+    observed = model.observed
+    _within("longest_trace", observed.longest_trace, 1, MOST_COUNT)
+    _within("long_stay_minutes", observed.long_stay_minutes, 0, MOST_MINUTES)
+    _within("census_peak", observed.census_peak, 0, MOST_COUNT)
+    _within("census_mean", observed.census_mean, 0, observed.census_peak)
+    _within("census_high", observed.census_high, 0, observed.census_peak)
 
 
 def _check_attribute(attribute: Attribute) -> None:
@@ -94,19 +94,19 @@ def _check_attribute(attribute: Attribute) -> None:
         _require(in_order, f'the "values" of "{attribute.name}" are repeated or out of order')
 
 
-def _check_swing(swing: Swing) -> None:
+def _check_swing(swing: RateFactor) -> None:
     _within("sigma", swing.sigma, 0, MOST_SIGMA)
     _within("carryover", swing.carryover, 0, 0.99)
 
 
-def _check_staffing(staffing: Staffing, workings: Workings) -> None:
+def _check_staffing(staffing: Staffing, model: Model) -> None:
     names = [pool.name for pool in staffing.roster.pools]
     served = [activity for pool in staffing.roster.pools for activity in pool.activities]
     _require(len(set(names)) == len(names), "two pools have one name")
     _require(len(set(served)) == len(served), "an activity is in two pools")
-    _require(set(served) <= set(workings.encoder.activities), "a pool serves an unknown activity")
+    _require(set(served) <= set(model.encoder.activities), "a pool serves an unknown activity")
     for queue in staffing.queues:
-        _require(len(queue.roster.activities) == len(queue.credit), "a pool's activities do not fit its arrays")
+        _require(len(queue.activities) == len(queue.credit), "a pool's activities do not fit its arrays")
         _require(queue.roster.dated_until >= -MOST_INSTANT, '"dated_until" is not a time')
         _require(not np.isnan(queue.tiers).any() and sorted(queue.tiers) == list(queue.tiers), '"tiers" do not rise')
         _within("turnaround", queue.roster.turnaround or 0, 0, DAY)
@@ -116,8 +116,8 @@ def _check_staffing(staffing: Staffing, workings: Workings) -> None:
         _within("full_at", queue.hurry.full_at, 0.01, 100)
     for patience in staffing.patience:
         _require(patience.activity in served, '"patience" waits for an activity of no pool')
-        _require(patience.left in workings.options.left, '"patience" ends in an activity that is not "left"')
-        _require(patience.attribute in (None, *workings.encoder.attributes), '"patience" has an unknown attribute')
+        _require(patience.left in model.options.left, '"patience" ends in an activity that is not "left"')
+        _require(patience.attribute in (None, *model.encoder.attributes), '"patience" has an unknown attribute')
         classes = patience.attribute.classes if patience.attribute else 0
         _require(len(patience.hazard) == classes + 1, '"patience" does not fit its arrays')
 
@@ -125,10 +125,10 @@ def _check_staffing(staffing: Staffing, workings: Workings) -> None:
 def _check_network(model: Model) -> None:
     """The compiled step checks no bounds, so features of another width would be read as if they fitted."""
     width = len(model.policy.arrays()["network.embedding.features"])
-    _require(width == len(model.workings.encoder.names), '"encoder" does not fit the network')
+    _require(width == len(model.encoder.names), '"encoder" does not fit the network')
 
 
-def _check_earlier(earlier: Workings, current: Workings) -> None:
+def _check_earlier(earlier: Model, current: Model) -> None:
     _require(earlier.options == current.options, 'its two models differ in their "options"')
     as_current = [name for name in current.encoder.activities if name in earlier.encoder.activities]
     as_earlier = [name for name in earlier.encoder.activities if name in current.encoder.activities]
@@ -183,8 +183,8 @@ def _check_marked_activities(twin: "Twin") -> None:
 
 
 def _check_pools(twin: "Twin") -> None:
-    staffing = twin.current.workings.staffing
-    queues = {queue.roster.name: queue for queue in staffing.queues} if staffing else {}
+    staffing = twin.current.staffing
+    queues = {queue.name: queue for queue in staffing.queues} if staffing else {}
     _require(set(twin.record.pools) == set(queues), '"pools" does not fit the roster')
     for name, pool in twin.record.pools.items():
         habits = (queues[name].turnaround.minutes, queues[name].hurry.most)

@@ -15,8 +15,8 @@ from flowtwin.logs.options import LogOptions
 from flowtwin.output import output_folder
 from flowtwin.policies import LEARNERS, Learner
 from flowtwin.scenarios import Conditions, Scenario, resolve
-from flowtwin.simulation.model import Model, Workings
-from flowtwin.staffing.learning import PoolFindings
+from flowtwin.simulation.model import Model
+from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.twin.soundness import check_twin
 from flowtwin.twin.validation import Validation
@@ -28,7 +28,7 @@ _REMEDY = "`flowtwin fit` writes one."
 
 
 @dataclass(frozen=True)
-class Record:
+class FitRecord:
     """How a twin was fitted. The two instants lie between arrivals: after those of the first part, and after all."""
 
     version: str
@@ -56,27 +56,27 @@ class Twin:
     learner: Learner
     current: Model
     earlier: Model | None
-    record: Record
+    record: FitRecord
     validation: Validation | None
 
     @property
     def options(self) -> LogOptions:
         """How its log was read."""
-        return self.current.workings.options
+        return self.current.options
 
     @property
     def roster(self) -> Roster | None:
-        staffing = self.current.workings.staffing
+        staffing = self.current.staffing
         return staffing.roster if staffing else None
 
     def conditions(self, scenario: Scenario) -> Conditions:
         """Check a scenario against this twin."""
-        attributes = {attribute.name: attribute.values for attribute in self.current.workings.encoder.attributes}
+        attributes = {attribute.name: attribute.values for attribute in self.current.encoder.attributes}
         conditions = resolve(scenario, self.current.activities, attributes, self.roster)
         for rule in conditions.arrival_rules:
             if not all(each.matches(self._examples(each.attribute)).any() for each in rule.where):
                 raise InputError(f"{scenario.place}: no case of this twin meets the `where` of [[arrivals]]. Widen it.")
-        staffing, factors = self.current.workings.staffing, conditions.duration_factors
+        staffing, factors = self.current.staffing, conditions.duration_factors
         for patience in staffing.patience if staffing else ():
             if factors is not None and (factors[self.current.activities.index(patience.left)] != 1).any():
                 raise InputError(
@@ -87,7 +87,7 @@ class Twin:
 
     def _examples(self, name: str) -> pd.Series:
         """Every class of an attribute, with a quantity at both ends of each bin."""
-        attribute = next(each for each in self.current.workings.encoder.attributes if each.name == name)
+        attribute = next(each for each in self.current.encoder.attributes if each.name == name)
         return attribute.column(np.tile(np.arange(attribute.classes), 2), np.repeat([0.0, 1.0], attribute.classes))
 
     def save(self, folder: str | Path) -> None:
@@ -97,7 +97,7 @@ class Twin:
         saved = _Saved(
             self.learner.name,
             asdict(self.learner) if built_in else None,  # type: ignore[call-overload]
-            tuple(_SavedModel(model.workings, dict(model.policy.arrays())) for model in models),
+            tuple(_SavedModel(model, dict(model.policy.arrays())) for model in models),
             self.record,
             self.validation,
         )
@@ -118,7 +118,7 @@ class Twin:
             if saved.settings is not None:
                 learner = LEARNERS[saved.policy](**saved.settings)
             assert learner is not None
-            current, *earlier = (Model(model.workings, learner.restore(model.arrays)) for model in saved.models)
+            current, *earlier = (Model(model, learner.restore(model.arrays)) for model in saved.models)
             twin = cls(learner, current, earlier[0] if earlier else None, saved.record, saved.validation)
             if not stored.vouched_for:
                 check_twin(twin)
@@ -135,7 +135,7 @@ class Twin:
 
 @dataclass(frozen=True)
 class _SavedModel:
-    workings: Workings
+    model: Model
     arrays: dict[str, Array]
 
 
@@ -144,5 +144,5 @@ class _Saved:
     policy: str
     settings: dict[str, Any] | None
     models: tuple[_SavedModel, ...]
-    record: Record
+    record: FitRecord
     validation: Validation | None

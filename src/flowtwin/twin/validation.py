@@ -15,10 +15,11 @@ from flowtwin.logs.kpis import TARGET_STAY_MINUTES, visits
 from flowtwin.privacy import LEAST_GROUP, OTHER, common_values, is_small, neighbour_pools
 from flowtwin.progress import Progress
 from flowtwin.scenarios import Conditions
-from flowtwin.simulation.demand import Demand, Replayed, Replication
+from flowtwin.simulation.demand import Demand, Replayed
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import Profile, average, mean_by, profile, route_cases
+from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.small_groups import with_pooled_classes, without_rare_routes
 from flowtwin.state.attributes import Attribute
@@ -81,7 +82,7 @@ def percent_error(value: pd.Series, observed: pd.Series) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _ScoredRun:
     """One run scored in three ways, since only all runs together show how the extract's end has treated the log."""
 
     running_at_end: int
@@ -101,12 +102,12 @@ def replay_log(
 ) -> Validation:
     """Score the cases that arrive after the instant `after`. Earlier arrivals fill the department first."""
     demand, scored, notes = held_out_demand(model, log, after)
-    staffing, attributes = model.workings.staffing, model.workings.encoder.attributes
+    staffing, attributes = model.staffing, model.encoder.attributes
     conditions = Conditions("the held-out arrivals", staffing.roster if staffing else None)
     end = float(log.clock.wall(log.done.max(keepdims=True))[0])
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
     weeks = _pooled_weeks(log, scored, demand)
-    finished: dict[int, _Run] = {}
+    finished: dict[int, _ScoredRun] = {}
     progress("Replaying the held-out arrivals", 0, runs)
     for number, run in execute(model, replications, partial(_score, attributes, end, weeks), workers):
         finished[number] = run
@@ -157,7 +158,7 @@ def _mondays(demand: Replayed) -> tuple[str, ...]:
 
 def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed, Flags, list[str]]:
     """The arrivals to replay, which of the log's cases are scored, and what the analyst should know about them."""
-    fill, notes = model.workings.experience.long_stay_minutes, []
+    fill, notes = model.observed.long_stay_minutes, []
     if log.arrival[0] > after:
         after = min(log.arrival[0] + fill, float(np.quantile(log.arrival, 0.2)))
         notes.append(f"The first {(log.arrival <= after).sum():,} cases only fill the department, and are not scored.")
@@ -176,14 +177,14 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
     return Replayed(wall[replayed], attributes, float(wall[scored][0]), float(wall[-1]) + 1e-3), scored, notes
 
 
-def _score(attributes: tuple[Attribute, ...], end: float, weeks: Ints, result: Simulated) -> _Run:
+def _score(attributes: tuple[Attribute, ...], end: float, weeks: Ints, result: Simulated) -> _ScoredRun:
     if result.exploded:
         raise SimulationError("On these arrivals the twin's queues explode. Check its roster, or fit it to this log.")
     demand, whole, cut = result.replication.demand, result.everyone, result.everyone.until(end)
     span = (demand.period.scored_from, demand.period.last_arrival)
     logs = (whole, cut, replace(cut, cases=cut.cases.assign(finished=True)))
     scored = [log.arrival >= span[0] for log in logs]
-    return _Run(
+    return _ScoredRun(
         int((whole.departure[result.scored] > end).sum()),
         tuple(
             profile(log, own, span, attributes, TARGET_STAY_MINUTES, real_arrivals=True)

@@ -31,7 +31,7 @@ class LSTM:
     device: str = "cpu"
 
     def fit(self, training: Steps, validation: Steps, seed: int, progress: Progress, start: Policy | None) -> Policy:
-        from flowtwin.policies.neural.fitting import fit_arrays
+        from flowtwin.policies.neural.weights import fit_arrays
 
         return self.restore(fit_arrays(self, training, validation, seed, progress, start.arrays() if start else None))
 

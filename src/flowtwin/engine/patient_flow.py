@@ -1,0 +1,172 @@
+"""The visit, written once: a patient's way through their plan.
+
+A patient takes a turn in SimPy's schedule only where others matter: to ask for a server, to give back a bed, or to
+ask the policy. What lies between is a sum of minutes, so a patient's own time may run ahead of the clock.
+"""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import simpy
+from simpy.events import ProcessGenerator
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.clock import DAY
+from flowtwin.engine.deadlock import check_for_deadlock
+from flowtwin.engine.queue_rule import NOBODY
+from flowtwin.engine.resource import Resource
+from flowtwin.engine.tasks import UNDECIDED, Branch, Plan, Task
+from flowtwin.engine.visit import Visit
+
+# From the moment at which a task is ready and its planned minutes, to the minutes that it takes then.
+DurationRule = Callable[[float, float], float]
+# From a case to an event whose value is its next task. None if the case has no more.
+Ask = Callable[[int], simpy.Event | None]
+
+
+class Completions(NamedTuple):
+    """A row for each task that was completed, by case and then by time. One with no needs has no `start`."""
+
+    case: Ints
+    activity: Ints
+    start: Floats
+    done: Floats
+
+
+@dataclass
+class PatientFlow:
+    """`duration_rules` has an entry for each activity: None where planned minutes hold as they are.
+
+    `visits` are those whose end is not yet known. `departures` has the others, by case.
+    """
+
+    env: simpy.Environment
+    resources: Sequence[Resource]
+    duration_rules: Sequence[DurationRule | None]
+    ask: Ask | None = None
+    visits: dict[int, Visit] = field(default_factory=dict)
+    departures: dict[int, float] = field(default_factory=dict)
+    _completed: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.env.process(self._watch())
+
+    def admit(self, case: int, arrival: float, plan: Plan) -> None:
+        """Begin a visit, now or later."""
+        visit = self.visits[case] = Visit(case, plan.releasing, len(plan.first), arrival)
+        for branch in plan.first:
+            simpy.Process(self.env, self._follow(visit, branch, arrival))
+
+    def _follow(self, visit: Visit, branch: Branch, ready: float) -> ProcessGenerator:
+        """The patient's day, or one of the parts of it that run side by side."""
+        env = self.env
+        for task in branch.tasks:
+            if task is UNDECIDED or task.needs:
+                if ready > env.now:
+                    yield simpy.Timeout(env, ready - env.now)
+                if visit.gave_up:
+                    return
+            if task is UNDECIDED:
+                if not (self.ask and (decision := self.ask(visit.case))):
+                    break
+                task = yield decision
+            rule = self.duration_rules[task.activity]
+            minutes = rule(ready, task.minutes) if rule else task.minutes
+            if task.needs:
+                start, done = yield from self._be_served(visit, task, minutes)
+                if visit.gave_up:
+                    return
+            else:
+                start = math.nan
+                done = ready + minutes
+            self._completed += (visit.case, task.activity, start, done)
+            if task.activity in visit.releasing:
+                yield self._until(done)
+                self._give_back(visit, task.activity)
+            ready = done
+        for follower, joined in visit.finish(branch, ready):
+            simpy.Process(env, self._follow(visit, follower, joined))
+        if not (visit.branches or visit.gave_up):
+            if visit.requests:
+                yield self._until(visit.latest)
+                self._give_back(visit)
+            self._depart(visit, visit.latest)
+
+    def _be_served(self, visit: Visit, task: Task, minutes: float) -> Generator[simpy.Event, Any, tuple[float, float]]:
+        """Wait for each need in turn, keeping those already met. Returns when the task starts and when it is done."""
+        ready = start = self.env.now
+        for_this_task = []
+        for need in task.needs:
+            if visit.requests and visit.keeps(need.resource):
+                continue
+            request = self.resources[need.resource].request(visit.case, need, ready, ready + task.patience)
+            visit.requests.append(request)
+            if request.wait:
+                yield request.wait
+                start = self.env.now
+                if request.group == NOBODY and not visit.gave_up:
+                    self._give_up(visit, task)
+                if visit.gave_up:
+                    return math.nan, start
+                minutes *= request.speed
+            if need.until is None:
+                for_this_task.append(request)
+        done = start + minutes
+        for request in for_this_task:
+            visit.requests.remove(request)
+            self.resources[request.need.resource].release(request, done + request.need.turnaround)
+        return start, done
+
+    def _give_back(self, visit: Visit, activity: int | None = None) -> None:
+        """Release the servers that are kept until this activity, or all of them."""
+        for request in [request for request in visit.requests if request.group != NOBODY]:
+            need = request.need
+            if activity is None or (need.until and activity in need.until):
+                # Staff who were only waiting for a colleague have nothing to clear up.
+                turnaround = 0.0 if need.until is None else need.turnaround
+                visit.requests.remove(request)
+                self.resources[need.resource].release(request, self.env.now + turnaround)
+
+    def _give_up(self, visit: Visit, task: Task) -> None:
+        """The whole visit ends. Staff who have begun another of its tasks stay busy with it."""
+        visit.gave_up = True
+        for request in visit.requests:
+            self.resources[request.need.resource].withdraw(request)
+        self._give_back(visit)
+        self._completed += (visit.case, task.leaving, math.nan, self.env.now)
+        self._depart(visit, self.env.now)
+
+    def _depart(self, visit: Visit, time: float) -> None:
+        del self.visits[visit.case]
+        self.departures[visit.case] = time
+
+    def _until(self, time: float) -> simpy.Timeout:
+        return simpy.Timeout(self.env, max(time - self.env.now, 0.0))
+
+    def _watch(self) -> ProcessGenerator:
+        while True:
+            yield self.env.timeout(DAY)
+            self.check()
+
+    def check(self) -> None:
+        """Raise a `SimulationError` if some patients can never be served."""
+        check_for_deadlock(self.resources, self.visits)
+
+    def completions(self) -> Completions:
+        """So far. Tasks that were under way when their patient gave up are not among them."""
+        rows = np.array(self._completed).reshape(-1, len(Completions._fields))
+        case, activity, start, done = rows[np.argsort(rows[:, 0], kind="stable")].T
+        case = case.astype(int)
+        kept = np.flatnonzero(done <= self.departure_times(case.max(initial=0) + 1)[case])
+        if ((np.diff(done) < 0) & (np.diff(case) == 0)).any():
+            kept = kept[np.lexsort((done[kept], case[kept]))]
+        return Completions(case[kept], activity[kept].astype(int), start[kept], done[kept])
+
+    def departure_times(self, cases: int) -> Floats:
+        """Of the cases that are numbered below `cases`. Infinity where it is not known."""
+        times = np.full(max(cases, max(self.departures, default=0) + 1), np.inf)
+        times[list(self.departures)] = list(self.departures.values())
+        return times[:cases]

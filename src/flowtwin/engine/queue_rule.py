@@ -1,0 +1,64 @@
+"""Who is served next, and by whom. The simulation runs these functions as Python, and `queue_replay` compiles them.
+
+A resource has groups of servers, such as a fast track and the rest. Patients who may use the same groups wait in one
+line. Nobody is interrupted, staff who go off shift finish their task, and nobody starts in a group while as many are
+busy as are on duty.
+
+    lines      for each line, a heap of entries that begin with the patient's rank; the lowest is served first
+    groups_of  for each line, the groups that may serve it, the preferred one first
+    free_at    for each group, a heap of the times at which its busy servers come free
+    servers    for each group, those on duty, less any that are held for a time that is not yet known
+"""
+
+import math
+from collections.abc import Sequence
+from heapq import heappop
+from typing import Any
+
+from numba.extending import register_jitable
+
+NOBODY = -1
+
+
+@register_jitable
+def free_group(groups: Sequence[int], free_at: list[list[float]], servers: list[int], now: float) -> int:
+    """The first of these groups that has a server free, or `NOBODY`."""
+    for group in groups:
+        busy = free_at[group]
+        while len(busy) and busy[0] <= now:
+            heappop(busy)
+        if len(busy) < servers[group]:
+            return group
+    return NOBODY
+
+
+@register_jitable
+def next_served(
+    lines: list[list[Any]],
+    groups_of: Sequence[Sequence[int]],
+    free_at: list[list[float]],
+    servers: list[int],
+    now: float,
+) -> tuple[int, int]:
+    """The line of the best-ranked patient for whom a server is free, and that server's group. Or `NOBODY` twice."""
+    best = NOBODY
+    its_group = NOBODY
+    for line in range(len(lines)):
+        if len(lines[line]) and (best == NOBODY or lines[line][0] < lines[best][0]):
+            group = free_group(groups_of[line], free_at, servers, now)
+            if group != NOBODY:
+                best = line
+                its_group = group
+    return best, its_group
+
+
+@register_jitable
+def next_free(free_at: list[list[float]], now: float) -> float:
+    """When the next server that is still busy comes free."""
+    soonest = math.inf
+    for busy in free_at:
+        while len(busy) and busy[0] <= now:
+            heappop(busy)
+        if len(busy) and busy[0] < soonest:
+            soonest = busy[0]
+    return soonest

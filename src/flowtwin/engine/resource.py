@@ -1,0 +1,197 @@
+"""Staff, beds or machines: servers that follow their shifts, and the patients who wait for them.
+
+`simpy.Resource` has one fixed capacity for all comers, and takes a turn in the schedule for every request and release.
+This one takes a turn only while someone waits.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import simpy
+from simpy.events import ProcessGenerator
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import WEEK
+from flowtwin.engine.queue_rule import NOBODY, free_group, next_free, next_served
+from flowtwin.engine.shifts import Rota
+from flowtwin.engine.tasks import Need
+
+SHIFTS_AHEAD = 2 * WEEK
+
+
+@dataclass(frozen=True)
+class ServerGroup:
+    """Servers that take any case or, if they are reserved, only those that `takes` marks."""
+
+    rota: Rota
+    takes: Flags | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    """A case's claim on a server. `wait` fires when it has one of some `group`, or when it has given up.
+
+    `speed` is the factor on the task's minutes that the queue called for at that moment.
+    """
+
+    case: int
+    need: Need
+    since: float
+    group: int = NOBODY
+    granted: float = math.nan
+    speed: float = 1.0
+    deadline: float = math.inf
+    wait: simpy.Event | None = None
+
+
+class Usage(NamedTuple):
+    """A row for each request that is over. One that gave up has no `granted`, and left the queue at `ended`.
+
+    For the others, `ended` is when the server came free again.
+    """
+
+    case: Ints
+    group: Ints
+    requested: Floats
+    granted: Floats
+    ended: Floats
+
+
+class Resource:
+    """`hurry` gives the factor on a task's minutes from the number left waiting for each server."""
+
+    def __init__(
+        self,
+        env: simpy.Environment,
+        name: str,
+        groups: Sequence[ServerGroup],
+        hurry: Callable[[float], float] | None = None,
+    ) -> None:
+        self.env = env
+        self.name = name
+        self.groups = groups
+        self.hurry = hurry
+        self.waiting = 0
+        self._line_of, self._groups_of = _lines(groups)
+        self._lines: list[list[tuple[float, int, Request]]] = [[] for _ in self._groups_of]
+        self._free_at: list[list[float]] = [[] for _ in groups]
+        self._on_duty = [0] * len(groups)
+        self._not_held = [0] * len(groups)
+        self._tickets = count()
+        self._alarm = math.inf
+        self._usage: list[float] = []
+        for group in range(len(groups)):
+            env.process(self._follow_shifts(group))
+
+    def request(self, case: int, need: Need, ready: float, deadline: float) -> Request:
+        """Take a server, or join the queue until `deadline`. The case ranks by the time since it was `ready`."""
+        now = self.env.now
+        request = Request(case, need, now)
+        line = self._line_of[case] if self._line_of else 0
+        groups = self._groups_of[line]
+        if need.under_way:
+            self._grant(request, groups[0], now)
+        elif not self.waiting and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY:
+            self._grant(request, group, now)
+        else:
+            self._queue(request, line, ready - need.credit, deadline)
+        return request
+
+    def release(self, request: Request, free_at: float) -> None:
+        """Give a server back. It is free from `free_at`, which may lie ahead."""
+        self._usage += (request.case, request.group, request.since, request.granted, free_at)
+        self._not_held[request.group] += 1
+        heappush(self._free_at[request.group], free_at)
+        if self.waiting:
+            self._wake_at(free_at)
+
+    def withdraw(self, request: Request) -> None:
+        """Leave the queue, if still in it."""
+        if request.wait is None or request.wait.triggered:
+            return
+        line = self._lines[self._line_of[request.case] if self._line_of else 0]
+        line[:] = [entry for entry in line if entry[-1] is not request]
+        heapify(line)
+        self.waiting -= 1
+        self._usage += (request.case, NOBODY, request.since, math.nan, self.env.now)
+        request.wait.succeed()
+
+    def occupy(self, minutes: float, group: int = 0) -> None:
+        """Keep a server busy with work that began before the clock started."""
+        heappush(self._free_at[group], self.env.now + minutes)
+
+    def queued(self) -> Iterator[tuple[Request, Sequence[int]]]:
+        """Each request that waits, and the groups that may serve it."""
+        for line, groups in zip(self._lines, self._groups_of, strict=True):
+            yield from ((entry[-1], groups) for entry in line)
+
+    def usage(self) -> Usage:
+        case, group, requested, granted, ended = np.array(self._usage).reshape(-1, len(Usage._fields)).T
+        return Usage(case.astype(int), group.astype(int), requested, granted, ended)
+
+    def _grant(self, request: Request, group: int, now: float) -> None:
+        self._not_held[group] -= 1
+        request.group = group
+        request.granted = now
+
+    def _queue(self, request: Request, line: int, rank: float, deadline: float) -> None:
+        request.wait = simpy.Event(self.env)
+        request.deadline = deadline
+        heappush(self._lines[line], (rank, next(self._tickets), request))
+        self.waiting += 1
+        self._serve_queue(request.since)
+        if deadline < math.inf and request.group == NOBODY:
+            patience = simpy.Timeout(self.env, max(deadline - request.since, 0.0))
+            patience.callbacks.append(lambda _: self.withdraw(request))
+
+    def _serve_queue(self, now: float) -> None:
+        while self.waiting:
+            line, group = next_served(self._lines, self._groups_of, self._free_at, self._not_held, now)
+            if line == NOBODY:
+                self._wake_at(next_free(self._free_at, now))
+                return
+            request = heappop(self._lines[line])[-1]
+            self.waiting -= 1
+            self._grant(request, group, now)
+            if self.hurry:
+                request.speed = self.hurry(self.waiting / sum(self._on_duty))
+            request.wait.succeed()  # type: ignore[union-attr]
+
+    def _wake_at(self, time: float) -> None:
+        if time < self._alarm:
+            self._alarm = time
+            simpy.Timeout(self.env, max(time - self.env.now, 0.0), time).callbacks.append(self._wake)
+
+    def _wake(self, alarm: simpy.Event) -> None:
+        if alarm.value == self._alarm:  # Otherwise an earlier alarm has taken its place.
+            self._alarm = math.inf
+            self._serve_queue(alarm.value)
+
+    def _follow_shifts(self, group: int) -> ProcessGenerator:
+        """Even the first shift waits for its turn, so that those who are present at the start queue in rank order."""
+        env = self.env
+        while True:
+            until = math.floor(env.now) + SHIFTS_AHEAD
+            shifts = self.groups[group].rota.shifts(env.now, until)
+            for start, servers in zip(shifts.starts.tolist(), shifts.servers.tolist(), strict=True):
+                yield env.timeout(max(start - env.now, 0.0))
+                self._not_held[group] += servers - self._on_duty[group]
+                self._on_duty[group] = servers
+                self._serve_queue(env.now)
+            yield env.timeout(until - env.now)
+
+
+def _lines(groups: Sequence[ServerGroup]) -> tuple[list[int], list[list[int]]]:
+    """The line of each case (none if all share one), and the groups of each line. Reserved servers are tried first."""
+    reserved = {number: group.takes for number, group in enumerate(groups) if group.takes is not None}
+    general = [number for number in range(len(groups)) if number not in reserved]
+    if not reserved:
+        return [], [general]
+    kinds, line_of = np.unique(np.column_stack(list(reserved.values())), axis=0, return_inverse=True)
+    numbers = np.array(list(reserved))
+    return line_of.ravel().tolist(), [numbers[kind].tolist() + general for kind in kinds]

@@ -1,0 +1,29 @@
+"""How many servers are on duty when."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from flowtwin.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """`servers[i]` are on duty from `starts[i]` until the next start. A roster's are on the wall clock."""
+
+    starts: Floats
+    servers: Ints
+
+    def at(self, times: Floats) -> Ints:
+        return self.servers[np.maximum(np.searchsorted(self.starts, times, side="right") - 1, 0)]
+
+
+class Rota(Protocol):
+    """The shifts of one group of servers, for as long as they are asked for."""
+
+    def shifts(self, start: float, end: float) -> Shifts:
+        """Those that cover the time between these two minutes."""
+
+    def most_servers(self, since: float) -> int:
+        """The most that are ever on duty from this minute on."""

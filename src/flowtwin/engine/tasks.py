@@ -1,0 +1,86 @@
+"""What a patient will do: tasks, what each needs, and the order among them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+NO_ACTIVITY = -1
+END_OF_VISIT: frozenset[int] = frozenset()
+
+
+@dataclass(slots=True)
+class Need:
+    """A server of one `resource`, which is busy for `turnaround` minutes more once it is given back.
+
+    That is after its own task or, with `until`, after the next task of one of those activities or the end of the visit.
+    A bed is a need that outlives its task. In the queue, `credit` counts as so many minutes already waited. A need
+    that is `under_way` had its server before the clock started.
+    """
+
+    resource: int
+    turnaround: float = 0.0
+    credit: float = 0.0
+    until: frozenset[int] | None = None
+    under_way: bool = False
+
+
+@dataclass(slots=True)
+class Task:
+    """One piece of a visit: `minutes` of work, which begins once it has all its `needs`. They are taken in order.
+
+    A patient who has waited `patience` minutes for them leaves, which the log records as the activity `leaving`.
+    `after` are the positions in the plan of the tasks that it waits for: by default, the one before it.
+    """
+
+    activity: int
+    minutes: float
+    needs: tuple[Need, ...] = ()
+    patience: float = math.inf
+    leaving: int = NO_ACTIVITY
+    after: tuple[int, ...] | None = None
+
+
+# In a plan, this stands for the task that the policy decides when the patient comes to it.
+UNDECIDED = Task(NO_ACTIVITY, math.nan)
+
+
+@dataclass(slots=True, eq=False)
+class Branch:
+    """Tasks that follow one another. It begins when `joins` other branches are done, and leads to its `followers`."""
+
+    tasks: Iterable[Task]
+    joins: int = 0
+    followers: tuple["Branch", ...] = ()
+
+
+@dataclass(slots=True)
+class Plan:
+    """A patient's tasks, as the branches that begin on arrival. `releasing` are the activities that end a hold."""
+
+    first: tuple[Branch, ...]
+    releasing: frozenset[int] = END_OF_VISIT
+
+    @classmethod
+    def of(cls, tasks: Sequence[Task]) -> "Plan":
+        held_until = [need.until for task in tasks for need in task.needs if need.until]
+        releasing = END_OF_VISIT.union(*held_until)
+        if all(task.after is None for task in tasks):
+            return cls((Branch(tasks),), releasing)
+        return cls(_branches(tasks), releasing)
+
+
+def _branches(tasks: Sequence[Task]) -> tuple[Branch, ...]:
+    """A branch for each task, linked as the tasks are. Returns those that wait for none."""
+    branches: list[Branch] = []
+    for position, task in enumerate(tasks):
+        previous = (position - 1,) if position else ()
+        after = set(previous if task.after is None else task.after)
+        if not after <= set(range(position)):
+            raise ValueError(
+                f"Task {position} of a plan waits for {sorted(after)}, but may wait only for earlier ones."
+            )
+        branch = Branch((task,), joins=len(after))
+        for earlier in after:
+            branches[earlier].followers += (branch,)
+        branches.append(branch)
+    return tuple(branch for branch in branches if not branch.joins)

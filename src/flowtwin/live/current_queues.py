@@ -1,0 +1,75 @@
+"""What a log shows of the queues at its last moment: who must have been started, and when servers last came free."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.simulation.model import Model
+from flowtwin.staffing.patience import PATIENT
+from flowtwin.staffing.pool_steps import PoolSteps
+from flowtwin.staffing.queues import Queue
+from flowtwin.state.attributes import attribute_features
+
+
+@dataclass(frozen=True)
+class LivePool:
+    """`activities` are the twin's numbers, and `credit` is (those activities, cases). The rest is of served steps."""
+
+    queue: Queue
+    activities: Ints
+    credit: Floats
+    rank: Floats
+    start: Floats
+    done: Floats
+    servers: int
+
+    @property
+    def name(self) -> str:
+        return self.queue.name
+
+    @cached_property
+    def freed(self) -> Floats:
+        """When each server on duty was last free to begin a step, latest first. Some may lie ahead."""
+        latest = np.sort(self.done)[::-1][: self.servers] + self.queue.turnaround.minutes
+        return np.append(latest, np.full(self.servers - len(latest), -np.inf))
+
+
+@dataclass(frozen=True)
+class LiveQueues:
+    """`start` (NaN outside the pools) and `gave_up` have an entry for each event."""
+
+    now: float
+    activities: int
+    pools: tuple[LivePool, ...]
+    start: Floats
+    gave_up: Flags
+
+    @classmethod
+    def of(cls, model: Model, log: EventLog, now: float) -> "LiveQueues":
+        start, pools, staffing = np.full(len(log.done), np.nan), [], model.staffing
+        features, names = attribute_features(model.encoder.attributes, log.attributes), model.encoder.activities
+        for queue in (queue for queue in staffing.queues if queue.activities) if staffing else ():
+            work = PoolSteps.of(log, queue.roster, features, np.full(len(log.done), PATIENT))
+            start[work.rows] = work.swept(queue.turnaround.minutes)
+            credit, wall = queue.credit_minutes(features), log.clock.wall(np.array([now]))
+            rank = work.ready - credit[work.activity, log.case[work.rows]]
+            servers = int(queue.roster.shifts(wall[0], wall[0]).at(wall)[0])
+            numbers = np.array([names.index(name) for name in queue.activities])
+            pools.append(LivePool(queue, numbers, credit, rank, start[work.rows], work.done, servers))
+        left = tuple(patience.left for patience in staffing.patience) if staffing else ()
+        return cls(now, len(names), tuple(pools), start, log.is_any(left))
+
+    def latest_starts(self, log: EventLog, cases: Ints) -> Floats:
+        """(cases, activities): by when a case that wanted a pooled activity would have been started; NaN if unpooled.
+
+        It is when a step that stood behind it was started, or now if none was.
+        """
+        latest, ready = np.full((len(cases), self.activities), np.nan), log.departure[cases, None]
+        for pool in self.pools:
+            for activity, credit in zip(pool.activities, pool.credit[:, cases, None], strict=True):
+                behind = (pool.start >= ready) & (pool.rank > ready - credit)
+                latest[:, activity] = np.where(behind, pool.start, self.now).min(axis=1, initial=self.now)
+        return latest

@@ -1,0 +1,115 @@
+"""One draw of the department as it is now: each case's task, its place in the queue, and the time it has left."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.queue_replay import serve
+from flowtwin.engine.shifts import Shifts
+from flowtwin.live.current_pace import LivePace
+from flowtwin.live.current_queues import LivePool
+from flowtwin.live.nowcast import Nowcast
+from flowtwin.logs.times import ROUNDING_MINUTES
+from flowtwin.policies.replay import level_of
+from flowtwin.simulation.chance import interpolate
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.snapshot import Snapshot
+from flowtwin.state import features as column
+from flowtwin.state.features import Entry
+
+
+class _Progress(NamedTuple):
+    """The minutes of work that each case's task has had, and which cases still wait for a server."""
+
+    spent: Floats
+    queueing: Flags
+
+
+def draw_snapshot(model: Model, seen: Nowcast, pace: LivePace, rng: np.random.Generator) -> Snapshot:
+    chosen = _choose(seen.chances, rng)
+    rows = np.flatnonzero(chosen < len(model.activities))
+    cases = seen.cases[rows]
+    activity = chosen[rows]
+    spent, queueing = _progress(seen, cases, activity, seen.options.spent[rows, activity])
+    paces, hazards = pace.draw(rng)
+    hazard = hazards[model.pace.group[activity]]
+    minutes, level = _durations(model, seen.options.quantiles[rows, activity], spent, hazard, rng)
+    following = _choose(model.corrections.given(activity, seen.options.routes[rows, activity], level), rng)
+    log = seen.log
+    now = seen.queues.now
+    to_wall = seen.wall - now
+    return Snapshot(
+        now=seen.wall,
+        # Just before now, so that a case which arrived in this very minute is not scored as one that is to come.
+        arrival=log.arrival[cases] + to_wall - ROUNDING_MINUTES,
+        attributes=log.attributes.iloc[cases].reset_index(drop=True),
+        activity=activity,
+        minutes_left=minutes - spent,
+        in_service=~queueing,
+        waited=np.where(queueing, now - log.departure[cases], 0.0),
+        entries=_next_entries(seen, cases, activity, minutes, following),
+        memory=seen.options.memory[rows, activity],
+        turnarounds={pool.name: tuple((pool.freed[pool.freed > now] - now).tolist()) for pool in seen.queues.pools},
+        recent_arrivals=log.arrival + to_wall,
+        pace=paces,
+    )
+
+
+def _choose(chances: Floats, rng: np.random.Generator) -> Ints:
+    return (chances.cumsum(axis=1)[:, :-1] < rng.random((len(chances), 1))).sum(axis=1)
+
+
+def _progress(seen: Nowcast, cases: Ints, activity: Ints, least_spent: Floats) -> _Progress:
+    spent = least_spent.copy()
+    queueing = np.zeros(len(cases), dtype=bool)
+    for pool in seen.queues.pools:
+        member = activity[:, None] == pool.activities
+        own = np.flatnonzero(member.any(axis=1))
+        ready = seen.log.departure[cases[own]]
+        rank = ready - pool.credit[member[own].argmax(axis=1), cases[own]]
+        start = _starts(pool, ready, rank, spent[own] > 0, seen.queues.now)
+        queueing[own] = np.isinf(start)
+        spent[own] = np.where(queueing[own], 0.0, np.maximum(spent[own], seen.queues.now - start))
+    return _Progress(spent, queueing)
+
+
+def _starts(pool: LivePool, ready: Floats, rank: Floats, overtaken: Flags, now: float) -> Floats:
+    """Each server has had one case since it was last free. A case that was `overtaken` must have been first."""
+    first_of_all = ready.min(initial=now) - 1
+    freed = np.maximum(np.sort(pool.freed[pool.freed <= now]), first_of_all)
+    joined = np.where(overtaken, first_of_all, ready)
+    ahead = rank - overtaken * (np.ptp(rank) + 1 if len(rank) else 0)
+    order = np.argsort(joined, kind="stable")
+    servers = Shifts(freed, np.arange(1, len(freed) + 1))
+    start = np.empty(len(ready))
+    start[order] = serve(joined[order], ahead[order], np.full(len(ready), np.inf), servers)
+    return np.maximum(start, ready)
+
+
+def _durations(
+    model: Model, quantiles: Floats, spent: Floats, hazard: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The whole minutes of tasks that have lasted `spent` so far, and their levels."""
+    levels = np.asarray(model.policy.levels, dtype=float)
+    reached = level_of(levels, quantiles, spent, np.ones(len(spent))) * (spent > 0)
+    level = 1 - (1 - reached) * rng.random(len(spent)) ** (1 / hazard)
+    drawn = [interpolate(own, levels, row) for own, row in zip(level, quantiles, strict=True)]
+    return np.maximum(drawn, spent), level
+
+
+def _next_entries(seen: Nowcast, cases: Ints, activity: Ints, minutes: Floats, following: Ints) -> Floats:
+    """How each case will enter the task after the one that is under way."""
+    steps = seen.histories.steps
+    first = steps.bounds[cases]
+    under_way = seen.histories.under_way[cases]
+    minutes_so_far = np.append(0.0, np.cumsum(steps.minutes))
+    entries = np.zeros((len(cases), len(Entry._fields)))
+    entries[:, column.STEP] = under_way - first + 1
+    entries[:, column.ACTIVITY] = following
+    entries[:, column.PREVIOUS] = minutes
+    entries[:, column.ELAPSED] = minutes_so_far[under_way] - minutes_so_far[first] + minutes
+    entries[:, column.SOURCE] = steps.activity[under_way - 1]
+    entries[:, column.SINCE] = seen.log.departure[cases] + seen.wall - seen.queues.now
+    entries[:, column.TARGET] = activity
+    return entries

@@ -1,0 +1,206 @@
+"""From a labelled log to a model, with its figures beside those of the baselines."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from flowtwin.arrays import Floats, Ints
+from flowtwin.errors import InputError, check_seed, within
+from flowtwin.logs import EventLog, LogOptions
+from flowtwin.outcomes import remarks
+from flowtwin.outcomes.classifier_trainer import Trained, TrainingTask, train
+from flowtwin.outcomes.committee import committee_size, further_members
+from flowtwin.outcomes.encoding import TraceEncoder
+from flowtwin.outcomes.hyperparameters import Settings, Variant, variant_named
+from flowtwin.outcomes.labels import Label, Split, is_balanced
+from flowtwin.outcomes.leaks import Leak, find_leaks
+from flowtwin.outcomes.metrics import measure
+from flowtwin.outcomes.outcome_model import Classifier, Evaluation, Member, OutcomeModel, OutcomeRecord
+from flowtwin.outcomes.small_counts import nameable
+from flowtwin.outcomes.traces import Traces, View
+from flowtwin.outcomes.words import check_words
+from flowtwin.privacy import LEAST_GROUP
+from flowtwin.progress import Progress, silent
+
+MOST_MINUTES = 10_080
+SEARCH_SHARE = 0.7  # of the minutes, where more networks are to follow
+MOST_NUMBERS = 10**9  # in the encoded training events
+
+
+def fit_outcomes(
+    log: EventLog,
+    label: str,
+    model: str = "b",
+    *,
+    minutes: float = 0,
+    keep_leaks: bool = False,
+    holdout: float = 0.2,
+    seed: int = 0,
+    words: Mapping[str, Sequence[str]] | None = None,
+    settings: Settings | None = None,
+    split: Split | None = None,
+    checkpoint: Path | None = None,
+    progress: Progress = silent,
+) -> OutcomeModel:
+    """Learn `label` from the whole cases of a log that `read_labelled` has read.
+
+    `minutes` bounds the search, which starts from `settings` and resumes from the folder `checkpoint`. `holdout` is
+    the share of cases kept for the test, unless a `split` is given. `words` maps activities to a verb and descriptors.
+    """
+    variant = variant_named(model)
+    within("--minutes", minutes, 0, MOST_MINUTES)
+    within("--holdout", holdout, 0, 0.5)
+    check_seed(seed)
+    check_words(words or {}, log.activities, log.source)
+    outcome = Label.learn(log, label)
+    codes = np.where(log.whole, outcome.codes(log), -1)
+    split = split.among(codes, len(outcome.classes)) if split else Split.stratified(codes, holdout, seed)
+    split = split.with_enough_cases(log.source)
+    view, leaks = _view(log, outcome, codes, split, keep_leaks)
+    view, traces = view.knowing_ends(log.select(split.training)), view.traces(log)
+    task = _task(traces, variant, words or {}, codes, split, log.source)
+    began, settings = time.monotonic(), (settings or Settings()).completed(variant)
+    searching = minutes * (SEARCH_SHARE if committee_size(settings, task) > 1 else 1)
+    best, trials, searched_seconds = _best(task, settings, searching, seed, checkpoint, progress)
+    began = min(began, time.monotonic() - searched_seconds)  # A resumed search has used some of the minutes already.
+    deadline = began + 60 * minutes if minutes else math.inf
+    networks = (best, *further_members(task, traces, codes, split, best.settings, seed, deadline, progress))
+    seconds = time.monotonic() - began
+    classifier = Classifier(
+        model, task.encoder, best.settings, tuple(Member(n.weights, n.calibration) for n in networks)
+    )
+    own = _unflattered(classifier, traces, split)
+    baselines = _baselines(traces, task.encoder, codes, split, seed, progress)
+
+    told = tuple(remarks.leak_notes(leaks, keep_leaks))
+    judged = split.test if split.test.any() else split.validation
+    doubts = remarks.doubts(own, baselines, codes, judged, keep_leaks and bool(leaks))
+    unseen = remarks.unseen_notes(task.encoder.unseen(traces.select(split.validation | split.test)))
+    record = OutcomeRecord(
+        version=version("flowtwin"),
+        source=Path(log.source).name,
+        seed=seed,
+        training_cases=int(split.training.sum()),
+        activity_shares=_activity_shares(traces.select(split.training)),
+        objective=task.objective,
+        trials=trials,
+        seconds=seconds,
+        leaks=leaks,
+        leaks_kept=keep_leaks,
+        evaluation=_evaluation(own, codes, split, outcome),
+        baselines={name: _evaluation(each, codes, split, outcome) for name, each in baselines.items()},
+        warnings=(*(told if keep_leaks else ()), *doubts, *_shortcomings(trials, split)),
+        notes=(
+            *(() if keep_leaks else told),
+            *remarks.reading_notes(log),
+            *remarks.left_out_notes(log, codes),
+            *remarks.rare_notes(task.encoder.unseen(traces.select(split.training))),
+            *unseen,
+        ),
+    )
+    return OutcomeModel(outcome, _remembered(log.options, view), view, classifier, record)
+
+
+def _view(log: EventLog, label: Label, codes: Ints, split: Split, keep_leaks: bool) -> tuple[View, tuple[Leak, ...]]:
+    """The activity that defines a label is cut in any case. Leaks are sought in the training cases only."""
+    view = View.of(log).without([label.name] if label.is_activity else [], [])
+    leaks = find_leaks(view.traces(log).select(split.training), codes[split.training], label)
+    if keep_leaks:
+        return view, leaks
+    activities, attributes = ([leak.name for leak in leaks if leak.kind == kind] for kind in ("activity", "attribute"))
+    return view.without(activities, attributes), leaks
+
+
+def _task(
+    traces: Traces, variant: Variant, words: Mapping[str, Sequence[str]], codes: Ints, split: Split, source: str
+) -> TrainingTask:
+    training, known = traces.select(split.training), codes[split.training]
+    if training.steps.empty and training.case_attributes.columns.empty:
+        raise InputError(
+            f"{source}: nothing is left to learn from, once all that states the label is left out. Name some "
+            "--attributes, or see what states it with --keep-leaks."
+        )
+    encoder = TraceEncoder.learn(nameable(training), variant, words, LEAST_GROUP).stepped(training, known)
+    if len(training.steps) * sum(encoder.widths.values()) > MOST_NUMBERS:
+        raise InputError(
+            f"{source} is too large to train on in memory. Use a shorter log, or fewer --event-attributes."
+        )
+    validation = encoder.encode(traces.select(split.validation)), codes[split.validation]
+    classes, balanced = int(known.max()) + 1, is_balanced(known)
+    return TrainingTask(
+        variant,
+        encoder,
+        classes,
+        "accuracy" if balanced else "weighted_f1",
+        encoder.encode(training),
+        known,
+        *validation,
+    )
+
+
+def _best(
+    task: TrainingTask, settings: Settings, minutes: float, seed: int, checkpoint: Path | None, progress: Progress
+) -> tuple[Trained, int, float]:
+    """The best network, how many trials were finished, and the seconds of search, before any interruption too."""
+    if minutes:
+        from flowtwin.outcomes.hyperband import search  # optuna is slow to import, and scoring never needs it.
+
+        found = search(task, settings, minutes, seed, Path(checkpoint) if checkpoint else None, progress)
+        return found.choice.best, len(found.curves), found.seconds
+
+    def goes_on(epoch: int, value: float) -> bool:
+        progress("Learning outcomes", 0, 1, f"epoch {epoch}")
+        return True
+
+    progress("Learning outcomes", 0, 1)
+    trained = train(task, settings, seed, goes_on)
+    progress("Learning outcomes", 1, 1)
+    return trained, 1, 0.0
+
+
+def _unflattered(classifier: Classifier, traces: Traces, split: Split) -> Floats:
+    """The probabilities of the validation and test cases, each by the members that did not learn from it."""
+    probabilities = np.full((len(traces), len(classifier.members[0].calibration.offsets)), np.nan)
+    first = replace(classifier, members=classifier.members[:1])
+    for cases, judge in ((split.validation, first), (split.test, classifier)):
+        probabilities[cases] = judge.probabilities(traces.select(cases))
+    return probabilities
+
+
+def _baselines(
+    traces: Traces, encoder: TraceEncoder, codes: Ints, split: Split, seed: int, progress: Progress
+) -> dict[str, Floats]:
+    from flowtwin.outcomes.baselines import gradient_boosting, majority
+
+    progress("Fitting the baselines", 0, 1)
+    boosted = gradient_boosting(traces, encoder, codes, split, seed)
+    progress("Fitting the baselines", 1, 1)
+    return {"majority": majority(codes, split), "gradient_boosting": boosted}
+
+
+def _evaluation(probabilities: Floats, codes: Ints, split: Split, label: Label) -> Evaluation:
+    test = measure(probabilities[split.test], codes[split.test], label.classes) if split.test.any() else None
+    return Evaluation(measure(probabilities[split.validation], codes[split.validation], label.classes), test)
+
+
+def _activity_shares(traces: Traces) -> dict[str, float]:
+    cases = traces.steps.groupby("activity", observed=True)["case"].nunique()
+    return {str(name): float(count / len(traces)) for name, count in cases.items() if count >= LEAST_GROUP}
+
+
+def _shortcomings(trials: int, split: Split) -> Iterator[str]:
+    if not trials:
+        yield "Time ran out before the outcome model had finished training. Give more --minutes, or none."
+    if not split.test.any():
+        yield "The outcome model has no test cases, and its validation figures flatter it, as it was tuned on them."
+
+
+def _remembered(options: LogOptions, view: View) -> LogOptions:
+    """A log to score need not have the columns and activities that the model does not use."""
+    seen = options.seen if options.steps else ()  # In a row per visit, it decides which times are steps.
+    return replace(options, attributes=view.attributes, seen=seen)

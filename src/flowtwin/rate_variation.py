@@ -1,0 +1,95 @@
+"""How the rate of arrivals swings about its weekly pattern, from day to day and within a day."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+
+from flowtwin.arrays import Floats
+from flowtwin.clock import DAY, HOUR
+
+LEAST_DAYS = 14
+LAGS = np.arange(13)
+HOUR_CARRYOVERS = (0.3, 0.5, 0.7, 0.8)
+LEAST_EVIDENCE = 3.0  # standard errors
+
+
+@dataclass(frozen=True)
+class RateFactor:
+    """A lognormal factor with a mean of one. Its log has a spread of `sigma`, and follows an AR(1) process."""
+
+    sigma: float = 0.0
+    carryover: float = 0.0
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        shocks = rng.standard_normal(count)
+        shocks[1:] *= np.sqrt(1 - self.carryover**2)
+        return np.exp(self.sigma * lfilter([1.0], [1.0, -self.carryover], shocks) - self.sigma**2 / 2)
+
+    def covariance(self, periods: Floats) -> Floats:
+        """Of the logs of the factors of these periods."""
+        return self.sigma**2 * self.carryover ** np.abs(np.subtract.outer(periods, periods))
+
+
+def learn_rate_factors(counts: Floats, expected: Floats) -> tuple[RateFactor, RateFactor]:
+    """The daily and the hourly swing, from the arrivals of each day and hour: (days, 24)."""
+    if np.count_nonzero(expected.sum(axis=1)) < LEAST_DAYS:
+        return RateFactor(), RateFactor()
+    hourly = _hourly(counts - expected, expected)
+    explained = np.einsum("di,ij,dj->", expected, np.expm1(hourly.covariance(np.arange(24))), expected)
+    return _daily(counts.sum(axis=1), expected.sum(axis=1), explained), hourly
+
+
+def _hourly(residual: Floats, expected: Floats) -> RateFactor:
+    """Within a day, near hours go together more than far ones. The daily swing is the same at every lag."""
+    products, pairs = (
+        np.array([(values[:, lag:] * values[:, : 24 - lag]).sum() for lag in LAGS]) for values in (residual, expected)
+    )
+    products[0] -= expected.sum()  # Poisson's own share
+    noise = np.sqrt(np.where(LAGS, pairs, 2 * pairs + expected.sum()).clip(1e-9))
+    best, most = RateFactor(), LEAST_EVIDENCE
+    for carryover in HOUR_CARRYOVERS:
+        design = np.column_stack([pairs, pairs * carryover**LAGS]) / noise[:, None]
+        inverse = np.linalg.pinv(design.T @ design)
+        variance = (inverse @ design.T @ (products / noise))[1]
+        if (evidence := variance / np.sqrt(inverse[1, 1])) > most:
+            best, most = RateFactor(float(np.sqrt(np.log1p(variance))), carryover), evidence
+    return best
+
+
+def _daily(counts: Floats, expected: Floats, explained: float) -> RateFactor:
+    days, residual = np.count_nonzero(expected), counts - expected
+    variance = ((residual**2).sum() * days / (days - 7) - expected.sum() - explained) / (expected**2).sum()
+    if variance <= 0:
+        return RateFactor()
+    covariance = (residual[1:] @ residual[:-1]) / max(float(expected[1:] @ expected[:-1]), 1e-9)
+    noise = (variance + expected.sum() / (expected**2).sum()) / np.sqrt(days)
+    carryover = min(covariance / variance, 0.9) if covariance > 2 * noise else 0.0
+    return RateFactor(float(np.sqrt(np.log1p(variance))), float(carryover))
+
+
+@dataclass(frozen=True)
+class RateForecast:
+    """What is known of the factor on the rate in each coming hour: its log is `mean + root @ standard normals`."""
+
+    mean: Floats
+    root: Floats
+
+    @classmethod
+    def given(
+        cls, daily: RateFactor, hourly: RateFactor, hours: Floats, counts: Floats, expected: Floats
+    ) -> "RateForecast":
+        """Of the `hours` from the last one that has `counts`, which may be under way, and on (a Laplace estimate)."""
+        prior = daily.covariance(hours // DAY) + hourly.covariance(hours // HOUR)
+        known, centre = len(counts), -np.diag(prior) / 2
+        logs, gain = centre, np.zeros((len(hours), known))
+        for _ in range(5):
+            rate = expected * np.exp(logs[:known])
+            gain = prior[:, :known] @ np.linalg.inv(rate[:, None] * prior[:known, :known] + np.eye(known))
+            logs = centre + gain @ (counts - rate + rate * (logs - centre)[:known])
+        ahead = slice(known - 1, None)
+        values, vectors = np.linalg.eigh((prior - (gain * rate) @ prior[:known])[ahead, ahead])
+        return cls(logs[ahead], vectors * np.sqrt(values.clip(0)))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return np.exp(self.mean + self.root @ rng.standard_normal(len(self.mean)))

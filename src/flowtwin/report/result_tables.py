@@ -1,0 +1,105 @@
+"""Tables of text, which a page and the terminal both show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from flowtwin.privacy import LEAST_GROUP
+from flowtwin.report.measures import Measure, Measures, percent, time_unit
+from flowtwin.simulation.profile import BY_CLASS, Profile
+
+if TYPE_CHECKING:
+    from flowtwin.staffing.recovery import PoolFindings
+    from flowtwin.staffing.roster import Roster
+    from flowtwin.twin.validation import Validation
+
+POOLED_CLASSES = f"Values that fewer than {LEAST_GROUP} real cases have are pooled or left out."
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `text_columns` hold text, and the others figures."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    text_columns: int = 1
+    title: str = ""
+
+
+def error_table(validation: "Validation") -> Table:
+    """The twin's error on each KPI, beside that of repeating the training period."""
+    measures, rows = Measures(validation.observed.kpis), []
+    for row in validation.detailed_table.itertuples():
+        if row.kpi == "left_share" and row.observed == row.simulated == 0:
+            continue  # The log does not record it, so no error is no merit.
+        shown = measures[row.kpi]
+        twin, repeated = (
+            (shown.value(row.simulated), percent(row.ape)),
+            (shown.value(row.repeated), percent(row.repeated_ape)),
+        )
+        rows.append((shown.title, shown.value(row.observed), *twin, *repeated))
+    header = ("Measure", "Observed", "Twin", "Error", "Training period", "Its error")
+    if not validation.repeated:
+        return Table(header[:4], [row[:4] for row in rows])
+    return Table(
+        header,
+        rows,
+        "The last two columns show how far off one would be by assuming that the training period simply repeats.",
+    )
+
+
+def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
+    """How each pool's roster was read, and what was learned of it from the log."""
+    hours = {pool.name: pool.hours_a_week for pool in roster.pools}
+    rows = [
+        (
+            name,
+            f"{hours[name]:,.1f}".removesuffix(".0"),
+            f"{pool.steps:,}",
+            *(
+                Measure("", time_unit(time)).value(time)
+                for time in (pool.wait_mean, pool.service_mean, pool.turnaround)
+            ),
+            f"{pool.hurry:.0%}",
+            pool.starts,
+        )
+        for name, pool in pools.items()
+    ]
+    return Table(
+        ("Pool", "Hours a week", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "Starts"),
+        rows,
+        "Turnaround is the time that staff stay busy after a step, with notes, breaks and handovers. Hurry is the most "
+        "service time that they save when many wait. Recovered starts are estimated from completions and the roster.",
+    )
+
+
+def class_table(profiles: Mapping[str, Profile], attribute: str, measures: Measures) -> Table:
+    """The KPIs of each value of an attribute, with a row for each profile."""
+    first = next(iter(profiles.values()))
+    kpis = [kpi for kpi in BY_CLASS[1:] if any(profile.kpis.get(kpi, 0) > 0 for profile in profiles.values())]
+    rows = []
+    for position, value in enumerate(first.classes[attribute]):
+        for name, profile in profiles.items():
+            figures = dict(zip(BY_CLASS, profile.by_class[attribute][position, : len(BY_CLASS)], strict=True))
+            cells = (measures[kpi].value(figures[kpi]) for kpi in kpis)
+            rows.append((value if profile is first else "", name, percent(100 * figures["share"]), *cells))
+    return Table(
+        (attribute, "", "Share of cases", *(measures[kpi].title for kpi in kpis)), rows, POOLED_CLASSES, text_columns=2
+    )
+
+
+def drift_table(weekly: pd.DataFrame, measures: Measures) -> Table:
+    """`Drift.table`, in words."""
+    rows = []
+    for row in weekly.itertuples():
+        shown = measures[row.kpi]
+        twin = shown.estimate(row.simulated, row.simulated_low, row.simulated_high)
+        error = percent(row.error_percent, "+")
+        rows.append((shown.title, row.week, f"{row.cases:,}", shown.value(row.observed), twin, error))
+    caption = f"A week with fewer than {LEAST_GROUP} cases is pooled with its neighbour."
+    return Table(
+        ("Measure", "Week of", "Cases", "Observed", "Twin (range of runs)", "Error"), rows, caption, text_columns=2
+    )

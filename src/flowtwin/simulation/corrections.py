@@ -1,0 +1,109 @@
+"""Small corrections that make a policy's draws add up to the log. Near saturation, 2% more work is 20% more effect."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import xlogy
+from scipy.stats import chi2
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.policies.protocol import Prediction
+from flowtwin.policies.replay import mean_minutes
+from flowtwin.state.steps import UNKNOWN, Steps
+
+FACTOR_LIMITS = (0.8, 1.25)
+PRIOR_COUNT = 1.0
+BAND_EDGES = np.array([0.2, 0.4, 0.6, 0.8, 0.93])  # levels of a step's predicted distribution
+BANDS = len(BAND_EDGES) + 1
+BAND_PRIOR_COUNT = 2.0
+BAND_CHANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """By activity: a weight on the chance of each next activity, and a factor on the minutes.
+
+    A policy predicts a step's length and what follows it apart, but a call that is over at once is the one that is
+    made again. So `band_weights` (activities, bands, next activities) tilts the routes by how long the step has turned
+    out, for its kind of case. It is None where the log shows no such link.
+    """
+
+    route_weights: Floats
+    minutes_factor: Floats
+    band_weights: Floats | None = None
+
+    @classmethod
+    def learn(cls, steps: Steps, prediction: Prediction, levels: Floats, barred: Flags) -> "Corrections":
+        """Match the count of each route and the mean minutes of each activity. No route leads to a `barred` one."""
+        return cls(_route_weights(steps, prediction.routes, barred), _minutes_factor(steps, prediction, levels))
+
+    def linked(self, steps: Steps, routes: Floats, level: Floats) -> "Corrections":
+        """With band weights, from the calibrated `routes` of these steps and the `level` of their minutes."""
+        size = len(self.route_weights)
+        tilts = np.ones((size, BANDS, size))
+        for activity in range(size):
+            rows = (steps.activity == activity) & (steps.following != UNKNOWN)
+            tilts[activity] = _tilt(band_of(level[rows]), steps.following[rows], routes[rows], steps.weight[rows])
+        return replace(self, band_weights=tilts if (tilts != 1).any() else None)
+
+    @property
+    def weights_by_band(self) -> Floats:
+        """The whole weight on each route: (activities, bands, next activities)."""
+        tilts = np.ones((1, BANDS, 1)) if self.band_weights is None else self.band_weights
+        return self.route_weights[:, None] * tilts
+
+    def applied(self, activity: Ints, prediction: Prediction) -> Prediction:
+        """The distributions that the simulation draws from, before the step's length is known."""
+        quantiles = prediction.quantiles * self.minutes_factor[activity, None].astype(np.float32)
+        return Prediction(_normalised(prediction.routes * self.route_weights[activity]), quantiles)
+
+    def given(self, activity: Ints, routes: Floats, level: Floats) -> Floats:
+        """Calibrated routes, once the level of each step's minutes is known."""
+        return (
+            routes if self.band_weights is None else _normalised(routes * self.band_weights[activity, band_of(level)])
+        )
+
+
+def band_of(level: Floats) -> Ints:
+    return np.searchsorted(BAND_EDGES, level)
+
+
+def _tilt(band: Ints, following: Ints, routes: Floats, weight: Floats) -> Floats:
+    """Weights that match each band's count of each route, or ones if the counts are as chance would have them."""
+    member, tilt = (band == np.arange(BANDS)[:, None]) * weight, np.ones((BANDS, routes.shape[1]))
+    observed = member @ (following[:, None] == np.arange(routes.shape[1]))
+    expected = member @ routes
+    common = expected.sum(axis=0) >= BANDS
+    deviance = 2 * (xlogy(observed, observed / expected.clip(1e-9)) - observed + expected)[:, common].sum()
+    if common.sum() < 2 or chi2.sf(deviance, (BANDS - 1) * (common.sum() - 1)) > BAND_CHANCE:
+        return tilt
+    for _ in range(8):
+        tilt *= (observed + BAND_PRIOR_COUNT) / (member @ _normalised(routes * tilt[band]) + BAND_PRIOR_COUNT * tilt)
+    return tilt
+
+
+def _route_weights(steps: Steps, routes: Floats, barred: Flags) -> Floats:
+    size = routes.shape[1]
+    weights = np.tile(np.append(~barred, True).astype(float), (size, 1))
+    weights[-1, -1] = 0.0  # A case has at least one event.
+    for activity in range(size):
+        rows = (steps.activity == activity) & (steps.following != UNKNOWN)
+        observed, chances = np.bincount(steps.following[rows], steps.weight[rows], size), routes[rows]
+        for _ in range(8):
+            expected = steps.weight[rows] @ _normalised(chances * weights[activity])
+            # The prior keeps a route that was merely never seen from being ruled out.
+            weights[activity] *= (observed + PRIOR_COUNT) / (expected + PRIOR_COUNT * weights[activity].clip(1e-9))
+    return weights
+
+
+def _minutes_factor(steps: Steps, prediction: Prediction, levels: Floats) -> Floats:
+    known, size = ~np.isnan(steps.minutes), prediction.routes.shape[1]
+    observed, predicted = (
+        np.bincount(steps.activity[known], (steps.weight * minutes)[known], size)
+        for minutes in (steps.minutes, mean_minutes(levels, prediction.quantiles))
+    )
+    return np.clip(np.divide(observed, predicted, out=np.ones(size), where=predicted > 0), *FACTOR_LIMITS)
+
+
+def _normalised(chances: Floats) -> Floats:
+    return chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)

@@ -1,0 +1,47 @@
+"""Runs replications in this process: on plans that are drawn in bulk with a roster, and live without one."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby
+
+from flowtwin.simulation.department_run import DepartmentRun, UnderWay
+from flowtwin.simulation.lockstep import run_together
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.planning import Planner
+from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.simulated import Simulated, collect
+
+TURNS_BETWEEN_REPORTS = 4096
+
+
+def simulate(
+    model: Model, replications: Sequence[Replication], under_way: UnderWay | None = None
+) -> Iterator[Simulated]:
+    """The result of each replication, which is the same whatever the others are. They share one period.
+
+    Neighbours that share their chance share their plans.
+    """
+    if model.staffing:
+        return _in_turn(model, replications, under_way)
+    return map(collect, run_together(model, replications, under_way))
+
+
+def _in_turn(model: Model, replications: Sequence[Replication], under_way: UnderWay | None) -> Iterator[Simulated]:
+    finished = count()
+    for _, group in groupby(replications, key=lambda replication: replication.chance):
+        scenarios = list(group)
+        planner = Planner(model, scenarios[0], shared=len(scenarios) > 1)
+        for replication in scenarios:
+            yield collect(_run(planner, replication, next(finished), under_way))
+
+
+def _run(planner: Planner, replication: Replication, finished: int, under_way: UnderWay | None) -> DepartmentRun:
+    patients = replication.patients(planner.model.arrivals)
+    run = DepartmentRun(planner.model, replication, patients, planner.plans(patients))
+    step = run.env.step
+    for turn in count(1):
+        if run.over:
+            break
+        step()
+        if not turn % TURNS_BETWEEN_REPORTS and under_way:
+            under_way(finished + run.progress)
+    return run

@@ -1,0 +1,110 @@
+"""The steps that one pool served, as arrays in order of when they became ready."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.queue_replay import recover_starts
+from flowtwin.engine.shifts import Shifts
+from flowtwin.logs.eventlog import EventLog
+from flowtwin.staffing.roster import PoolRoster
+from flowtwin.state.occupancy import present_at
+
+JUST_BEFORE = 1e-6
+QUIET = 0.45  # a crowd, for each server, in which hardly anybody has to wait
+LEAST_CLASS_MEAN = 0.2  # of the pool's mean service time, since a linear fit can fall below zero
+
+
+@dataclass(frozen=True)
+class PoolSteps:
+    """Times are instants. `activity` counts within the pool; `features` is a 1 and then the attribute features."""
+
+    rows: Ints
+    ready: Floats
+    done: Floats
+    recorded_start: Floats
+    activity: Ints
+    features: Floats
+    shifts: Shifts
+    activity_count: int
+    abandoned: Floats  # (2, waits): when those who gave up joined the queue, and when they left it
+    trusted: Flags  # False at the times when the log contradicts the roster
+    arrivals: Floats  # of all cases at the department, in order
+
+    @classmethod
+    def of(cls, log: EventLog, pool: PoolRoster, attribute_features: Floats, wanted: Ints) -> "PoolSteps":
+        rows = np.flatnonzero(log.is_any(pool.activities))
+        rows = rows[np.argsort(log.ready[rows], kind="stable")]
+        within = np.array([pool.activities.index(a) if a in pool.activities else -1 for a in log.activities])
+        gave_up = np.append(within, -1)[wanted] >= 0
+        shifts = pool.shifts(*log.clock.wall(np.array([log.arrival[0], log.done.max()])))
+        return cls(
+            rows=rows,
+            ready=log.ready[rows],
+            done=log.done[rows],
+            recorded_start=log.events["start"].to_numpy(float)[rows],
+            activity=within[log.activity[rows]],
+            features=np.column_stack([np.ones(len(rows)), attribute_features[log.case[rows]]]),
+            shifts=Shifts(log.clock.instant(shifts.starts), shifts.servers.astype(np.int64)),
+            activity_count=len(pool.activities),
+            abandoned=np.array([log.ready[gave_up], log.done[gave_up]]),
+            trusted=np.ones(len(rows), dtype=bool),
+            arrivals=log.arrival,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def swept(self, turnaround: float) -> Floats:
+        """The starts that the completions imply, whether or not any are recorded."""
+        return recover_starts(self.ready, self.done, turnaround, self.shifts).start
+
+    def overlap(self, turnaround: float) -> Floats:
+        """The minutes that the sweep counts twice, where a step had to start during a turnaround."""
+        return recover_starts(self.ready, self.done, turnaround, self.shifts).early
+
+    @property
+    def has_starts(self) -> bool:
+        """Whether the log records most starts. A start column that merely repeats the completion records none."""
+        return bool((self.recorded_start < self.done).mean() > 0.5)
+
+    def starts(self, turnaround: float) -> Floats:
+        """The recorded starts if most steps have one, and else the swept ones. No step starts before it is ready."""
+        swept = self.swept(turnaround)
+        if not self.has_starts:
+            return swept
+        return np.where(np.isnan(self.recorded_start), swept, np.maximum(self.recorded_start, self.ready))
+
+    @cached_property
+    def crowd(self) -> Floats:
+        """How many each step found waiting or being served, for each server on duty.
+
+        Those who later give up must count, or the crowd would tell how fast the queue was about to move.
+        """
+        return self._per_server(self.ready - JUST_BEFORE, self.ready, self.done)
+
+    @property
+    def ties(self) -> Flags:
+        """Which steps were completed at the same recorded time as another."""
+        _, group, counts = np.unique(self.done, return_inverse=True, return_counts=True)
+        return counts[group] > 1
+
+    def queue_at(self, start: Floats) -> Floats:
+        """How many others were left waiting as each step began, for each server on duty."""
+        return self._per_server(start, np.minimum(self.ready, start), start)
+
+    def _per_server(self, times: Floats, entered: Floats, left: Floats) -> Floats:
+        present = present_at(times, entered, left) + present_at(times, *self.abandoned)
+        return present / np.maximum(self.shifts.at(times), 1)
+
+    def class_means(self, values: Floats, weight: Floats | Flags | None = None) -> Floats:
+        """What each step's activity and attributes predict of `values`, by a linear fit for each activity."""
+        fitted, ridge = np.zeros(values.shape), np.diag([1e-6, *np.ones(self.features.shape[1] - 1)])
+        for activity in np.unique(self.activity):
+            rows = self.activity == activity
+            features = self.features[rows]
+            weighted = features.T if weight is None else features.T * weight[rows]
+            fitted[rows] = features @ np.linalg.solve(weighted @ features + ridge, weighted @ values[rows])
+        return fitted

@@ -1,0 +1,49 @@
+"""How long and how often to simulate: the defaults that a twin's own scale suggests, and the limits."""
+
+import math
+from dataclasses import dataclass
+
+from flowtwin.clock import DAY
+from flowtwin.errors import InputError, check_seed, within
+from flowtwin.simulation.demand import Generated
+from flowtwin.simulation.model import Model
+
+LEAST_DAYS, USUAL_CASES = 28, 2000
+MOST_DAYS = 3660
+MOST_REPLICATIONS = 10_000
+MOST_CASES = 3_000_000  # in one replication
+
+
+@dataclass(frozen=True)
+class StudyDesign:
+    days: int
+    warm_up_days: int
+    run_off_days: int
+    replications: int
+    seed: int
+
+    @property
+    def demand(self) -> Generated:
+        return Generated(self.days, self.warm_up_days, self.run_off_days)
+
+
+def plan(
+    model: Model, days: int | None, warm_up_days: int | None, replications: int, seed: int, peak_factor: float = 1
+) -> StudyDesign:
+    """Unless they are given: whole weeks that hold enough cases, after a warm-up that outlasts 99% of stays."""
+    per_day, long_stay = model.arrivals.per_day, math.ceil(model.observed.long_stay_minutes / DAY)
+    if days is None:
+        days = max(LEAST_DAYS, 7 * min(math.ceil(USUAL_CASES / per_day / 7), 52))
+    if warm_up_days is None:
+        warm_up_days = min(max(7, long_stay), MOST_DAYS)
+    within("--days", days, 1, MOST_DAYS)
+    within("--warm-up", warm_up_days, 0, MOST_DAYS)
+    within("--replications", replications, 1, MOST_REPLICATIONS)
+    check_seed(seed)
+    run_off = min(max(14, 2 * long_stay), MOST_DAYS)
+    if (cases := per_day * max(peak_factor, 1) * (days + warm_up_days + run_off)) > MOST_CASES:
+        raise InputError(
+            f"One replication would hold about {cases:,.0f} cases, and the limit is {MOST_CASES:,}. "
+            "Lower --days, and raise --replications instead."
+        )
+    return StudyDesign(days, warm_up_days, run_off, replications, seed)

@@ -1,0 +1,179 @@
+"""The coming hours, from the department as it is now."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import timedelta, timezone
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Floats
+from flowtwin.clock import DAY, HOUR, WEEK, as_times, minute_of_week
+from flowtwin.display import shown
+from flowtwin.errors import SimulationError, check_seed, within
+from flowtwin.live.checks import check_begun, export_notes
+from flowtwin.live.current_pace import LivePace
+from flowtwin.live.nowcast import Nowcast, nowcast
+from flowtwin.live.sampling import draw_snapshot
+from flowtwin.logs import EventLog, read_log
+from flowtwin.logs.kpis import times_to_be_seen
+from flowtwin.logs.times import parse_instant
+from flowtwin.progress import Progress, silent
+from flowtwin.scenarios import BASELINE, Scenario
+from flowtwin.simulation.demand import RUN_OFF, Upcoming
+from flowtwin.simulation.execution import Workers, execute
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.profile import mean_by
+from flowtwin.simulation.replication import SNAPSHOT_STREAM, Replication
+from flowtwin.simulation.simulated import Simulated
+from flowtwin.state.occupancy import present_at
+from flowtwin.studies.intervals import interval
+from flowtwin.studies.whatif import ScenarioSource, as_scenarios
+from flowtwin.twin.conforming import conform, restaffed
+from flowtwin.twin.fitting import LogSource, RosterSource, as_roster
+from flowtwin.twin.twin import Twin
+
+MOST_HOURS, MOST_REPLICATIONS = 168, 5000
+BAND = (0.1, 0.9)
+LEARNED = "The twin learned from this moment, so the forecast may be better than a real one would be."
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`census` and `tpia` are (scenarios, replications, hours): present at each hour from `at`, and the mean TPIA of
+    those who arrive in the hour that begins then. `past` is the census over the hours before, as the log shows it."""
+
+    twin: Twin
+    seed: int
+    at: pd.Timestamp
+    scenarios: tuple[Scenario, ...]
+    times: pd.Index
+    census: Floats
+    tpia: Floats
+    past: pd.Series
+    notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`scenario`, `time`, and the mean `census` with its 80% band."""
+        return self._fan("census", self.census)
+
+    @property
+    def waits(self) -> pd.DataFrame:
+        """The same for `tpia_mean`."""
+        return self._fan("tpia_mean", self.tpia)
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """`scenario`, `time`, and the paired `change` in the census from the baseline's, with its 95% interval."""
+        rows = [
+            (scenario.name, time, *interval(paired))
+            for scenario, census in zip(self.scenarios[1:], self.census[1:], strict=True)
+            for time, paired in zip(self.times, (census - self.census[0]).T, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["scenario", "time", "change", "change_low", "change_high"])
+
+    def _fan(self, name: str, values: Floats) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an hour in which nobody came
+            # Weibull's positions hold a further draw as often as they claim to, however few the replications.
+            mean, (low, high) = np.nanmean(values, axis=1), np.nanquantile(values, BAND, axis=1, method="weibull")
+        index = pd.MultiIndex.from_product(
+            [[s.name for s in self.scenarios], self.times[: mean.shape[1]]], names=["scenario", "time"]
+        )
+        return pd.DataFrame(
+            {name: mean.ravel(), f"{name}_low": low.ravel(), f"{name}_high": high.ravel()}, index
+        ).reset_index()
+
+    def _repr_html_(self) -> str:
+        return shown(self.table, title="The number present, with its 80% band", notes=self.notes)
+
+
+def forecast(
+    twin: Twin,
+    log: LogSource,
+    scenarios: Iterable[ScenarioSource] = (),
+    *,
+    at: str | pd.Timestamp,
+    roster: RosterSource | None = None,
+    hours: int = 8,
+    replications: int = 200,
+    seed: int = 0,
+    workers: Workers = Workers(),
+    progress: Progress = silent,
+) -> Forecast:
+    """Read the log up to `at`, put the cases then present into the twin, and simulate on.
+
+    `roster` replaces the twin's own, to say who is really on duty.
+    """
+    within("--hours", hours, 1, MOST_HOURS)
+    within("--replications", replications, 1, MOST_REPLICATIONS)
+    check_seed(seed)
+    questions = (BASELINE, *as_scenarios(scenarios))
+    log = log if isinstance(log, EventLog) else read_log(log, twin.options, known_at=str(at))
+    now = parse_instant(str(at), "--at", log.clock, twin.options.date_order)
+    check_begun(log, now)
+    log, unmatched = conform(log.until(now), twin)
+    model = restaffed(_model_for(twin, now), as_roster(roster, log))
+    notes = (*export_notes(model, log, now), *unmatched, *([LEARNED] if now <= twin.record.held_out_after else []))
+    seen = nowcast(model, log, now)
+    staffed = replace(twin, current=_as_worked(model, seen.wall, hours))
+    conditions = [staffed.conditions(scenario) for scenario in questions]
+    demand, pace = _coming(model, seen, hours), LivePace.of(model, seen)
+    present = [
+        draw_snapshot(model, seen, pace, np.random.default_rng([seed, n, SNAPSHOT_STREAM])) for n in range(replications)
+    ]
+    every = [Replication(each, demand, seed, n, present[n]) for each in conditions for n in range(replications)]
+    paths = np.empty((len(every), 2, hours + 1))
+    for done, (position, path) in enumerate(execute(model, every, partial(_paths, hours), workers), start=1):
+        paths[position] = path
+        progress("Simulating", done, len(every))
+    census, tpia = paths.reshape(len(questions), replications, 2, -1).transpose(2, 0, 1, 3)
+    times = _times(seen, hours)
+    return Forecast(twin, seed, times[0], questions, times, census, tpia[..., :hours], _past(seen, hours), notes)
+
+
+def _coming(model: Model, seen: Nowcast, hours: int) -> Upcoming:
+    arrived, minutes = seen.log.clock.wall(seen.log.arrival), hours * HOUR
+    rate_forecast = model.arrivals.rate_forecast(arrived, seen.complete_since, seen.wall, minutes + RUN_OFF)
+    return Upcoming(seen.wall, minutes, rate_forecast)
+
+
+def _times(seen: Nowcast, hours: int) -> pd.DatetimeIndex:
+    """The present offset holds throughout, since a log that ends now cannot tell of a later change of the clocks."""
+    times, offset = as_times(seen.wall + HOUR * np.arange(hours + 1)), round(seen.wall - seen.queues.now)
+    return times.tz_localize(timezone(timedelta(minutes=offset))) if seen.log.clock.aware else times
+
+
+def _past(seen: Nowcast, hours: int) -> pd.Series:
+    log, before = seen.log, seen.queues.now + HOUR * np.arange(-hours, 1)
+    census = present_at(before, log.arrival, np.where(seen.staying, np.inf, log.departure))
+    return pd.Series(census, as_times(log.clock.wall(before)))
+
+
+def _model_for(twin: Twin, now: float) -> Model:
+    """A moment inside the twin's own log is forecast by the model that has not seen its held-out part."""
+    return twin.earlier if twin.earlier and now < twin.record.learned_until - DAY else twin.current
+
+
+def _as_worked(model: Model, wall: float, hours: int) -> Model:
+    """With the coming hours of a dated roster written into its typical week, which is what scenarios change."""
+    if model.staffing is None:
+        return model
+    roster, minutes = model.staffing.roster, np.floor(wall) + np.arange(min(hours * HOUR + RUN_OFF, WEEK))
+    pools = [replace(pool, week=pool.week.copy()) for pool in roster.pools]
+    for pool in pools:
+        pool.week[minute_of_week(minutes)] = pool.shifts(minutes[0], minutes[-1]).at(minutes)
+    return restaffed(model, replace(roster, pools=tuple(pools)))
+
+
+def _paths(hours: int, result: Simulated) -> Floats:
+    if result.exploded:
+        raise SimulationError(
+            f'In "{result.replication.conditions.name}", thousands were present at once. Shorten --hours.'
+        )
+    now, log = result.replication.demand.period.start, result.everyone
+    hour = np.where(result.scored, (log.arrival - now) // HOUR, -1).astype(int)
+    tpia = mean_by(hour, times_to_be_seen(log), hours + 1)
+    return np.array([present_at(now + HOUR * np.arange(hours + 1), result.arrival, result.departure), tpia])
