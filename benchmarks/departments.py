@@ -74,7 +74,8 @@ def effects(simulated, truth):
 
 
 def score_department(folder, args):
-    out, workers = args.out / f"{folder.name}-{args.policy}{'-no-roster' * args.no_roster}", flowtwin.Workers(args.jobs)
+    out = args.out / f"{folder.name}-{args.policy}{'-no-roster' * args.no_roster}"
+    workers = flowtwin.Workers(args.jobs)
     twin, figures = fitted_twin(folder, out, args, workers)
     paths = sorted({path for pattern in args.scenarios for path in folder.glob(f"scenarios/{pattern}.toml")})
     scenarios = [s for s in map(flowtwin.read_scenario, paths) if not (args.no_roster and s.capacity)]

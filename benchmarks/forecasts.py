@@ -44,10 +44,12 @@ def main():
     parser.add_argument("--replications", type=int, default=200)
     args = parser.parse_args()
     twin = flowtwin.Twin.load(args.twin)
-    log, cut = flowtwin.read_log(args.log, twin.options), twin.record.held_out_after
+    log = flowtwin.read_log(args.log, twin.options)
+    cut = twin.record.held_out_after
     moments = np.linspace(cut + HOUR, log.arrival[-1] - DAY, args.moments).round()
     options = {"hours": max(AHEAD), "replications": args.replications, "workers": flowtwin.Workers(1)}
-    began, times = time.process_time(), as_times(log.clock.wall(moments))
+    began = time.process_time()
+    times = as_times(log.clock.wall(moments))
     # Each has its own seed, or the luck of one set of draws would be a bias in all.
     tables = [flowtwin.forecast(twin, log, at=at, seed=seed, **options).table for seed, at in enumerate(times)]
     print(f"{(time.process_time() - began) / len(moments):.1f} processor seconds a forecast")

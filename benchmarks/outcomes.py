@@ -90,7 +90,9 @@ def ceiling(folder, models, minutes):
     A kind is a route, with its verdict and stop code, and whether its credit score is above 300.
     """
     log, _, labels = patients(folder)
-    truth, split, events = log.cases["label"].astype(str), paper_split(log, labels), log.events
+    truth = log.cases["label"].astype(str)
+    split = paper_split(log, labels)
+    events = log.events
     text = events.sort_values(["case", "start"])[["case", "activity", "outcome", "stopcode"]].astype(object).fillna("")
     kind = [text.groupby("case")[name].agg("|".join) for name in ("activity", "outcome", "stopcode")]
     kind.append(events.groupby("case")["creditscore"].max() > 300)

@@ -84,17 +84,17 @@ def tables(rows):
         name: {key: np.array([each[key] for each in trainings]) for key in trainings[0] if key != "observed"}
         for name, trainings in rows.items()
     }
-    first, errors, measures = next(iter(rows.values())), {}, {}
+    first = next(iter(rows.values()))
+    errors = {}
+    measures = {}
     for name, found in rows.items():
         percent = {kpi: 100 * (found[kpi] / observed[kpi] - 1) for kpi in KPIS}
         errors[name] = {kpi: f"{runs.mean():+.1f} ({runs.std(ddof=1):.1f})" for kpi, runs in percent.items()}
         errors[name] |= {"fit_s": round(found["fit_s"].mean()), "run_s": round(found["run_s"].mean(), 1)}
         measures[name] = {}
         for measure in [key for key in found if key not in (*KPIS, "fit_s", "run_s")]:
-            paired, by_training = (
-                crossed_interval(found[measure] - first[measure]),
-                pd.Series(means_along(found[measure], 0)),
-            )
+            paired = crossed_interval(found[measure] - first[measure])
+            by_training = pd.Series(means_along(found[measure], 0))
             clear = "*" if paired.low > 0 or paired.high < 0 else ""
             measures[name][measure] = f"{by_training.mean():.4g}{clear} ({by_training.std():.1g})"
     return "\n".join(pd.DataFrame(table).T.to_string() for table in (errors, measures))
@@ -108,7 +108,8 @@ def main():
         if not args.only or folder.name in args.only:
             log = read_department(folder, args.attributes, args.seen, args.left)
             log = log.select(np.arange(len(log.cases)) < (args.cases or np.inf))
-            out, trial = args.out / f"{args.job}-{folder.name}-{len(log.cases)}", HoldoutTest.of(log, None, 0.2, 10, 0)
+            out = args.out / f"{args.job}-{folder.name}-{len(log.cases)}"
+            trial = HoldoutTest.of(log, None, 0.2, 10, 0)
             out.mkdir(parents=True, exist_ok=True)
             seeds = range(args.trainings)
             rows = {name: [training(trial, name, own, seed, out) for seed in seeds] for name, own in learners.items()}

@@ -35,7 +35,8 @@ def split(path, columns, out):
         **{name: pd.to_datetime(rows[name], format="mixed", utc=True).dt.tz_localize(None) for name in NAMES[3:]}
     )
     rows = rows.fillna({"resource": "unknown"}).sort_values("end", kind="stable")
-    train, test = rows[: round(0.8 * len(rows))], rows[round(0.8 * len(rows)) :]
+    train = rows[: round(0.8 * len(rows))]
+    test = rows[round(0.8 * len(rows)) :]
     train[~train["case"].isin(test["case"])].to_csv(out / "train.csv", index=False)
     test[~test["case"].isin(train["case"])].to_csv(out / "test.csv", index=False)
 

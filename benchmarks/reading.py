@@ -55,7 +55,8 @@ def main() -> None:
             pool.apply(write_export, (path, arguments.events, arguments.day_first))
         began = time.perf_counter()
         report = inspect_log(read_log(path, LogOptions(attributes=("acuity", "age", "arrival_mode"))))
-        seconds, megabytes = time.perf_counter() - began, path.stat().st_size / 1e6
+        seconds = time.perf_counter() - began
+        megabytes = path.stat().st_size / 1e6
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(
         f"{report.events:,} events, {report.cases:,} cases, {megabytes:,.0f} MB: {seconds:.0f} s, {peak / 1e9:.1f} GB"

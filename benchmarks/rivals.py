@@ -48,7 +48,8 @@ def discover(frame):
 
 
 def prosit(folder, runs):
-    test, train = read(folder / "test.csv"), read(folder / "train.csv")
+    test = read(folder / "test.csv")
+    train = read(folder / "train.csv")
     latest = train.groupby("case")["start"].min().nlargest(MOST_CASES).index
     engine = discover(train[train["case"].isin(latest)])
     for run in range(runs):
@@ -62,7 +63,8 @@ def score(folder):
     from log_distance_measures.cycle_time_distribution import cycle_time_distribution_distance
     from log_distance_measures.n_gram_distribution import n_gram_distribution_distance
 
-    ids, test = EventLogIDs("case", "activity", "start", "end", "resource"), read(folder / "test.csv")
+    ids = EventLogIDs("case", "activity", "start", "end", "resource")
+    test = read(folder / "test.csv")
     window = test["end"].max() - test["start"].min()
     for path in folder.glob("*-*.csv"):
         if not path.with_suffix(".json").exists():

@@ -48,8 +48,11 @@ def eager_step(settings, twin, weights=None, steps=2000):
     network = build_network(settings, len(encoder.activities), len(encoder.names))
     if weights:
         load(network, weights)
-    core, activity, features = network.core, torch.zeros(1, dtype=torch.long), torch.zeros(1, len(encoder.names))
-    belief, began = core.prior(1), time.process_time()
+    core = network.core
+    activity = torch.zeros(1, dtype=torch.long)
+    features = torch.zeros(1, len(encoder.names))
+    belief = core.prior(1)
+    began = time.process_time()
     for _ in range(steps):
         noise = Noise(torch.randn(1, core.particles, core.hidden), torch.rand(1, 1))
         belief = core.step(belief, network.embedding(activity, features), noise)
@@ -60,7 +63,9 @@ def eager_step(settings, twin, weights=None, steps=2000):
 def bare_simpy(twin):
     """The twin's own simulated steps, replayed through plain SimPy resources with no policy, features or KPIs."""
     (result,) = simulate(twin.current, [Replication(twin.conditions(BASELINE), Generated(60, 0, 0), 0, 0)])
-    log, env, pools = result.log, simpy.Environment(result.log.arrival[0]), {}
+    log = result.log
+    env = simpy.Environment(result.log.arrival[0])
+    pools = {}
     for pool in twin.roster.pools:
         pools |= dict.fromkeys(pool.activities, simpy.Resource(env, int(pool.week.max())))
     start = log.events["start"].to_numpy()
@@ -119,7 +124,8 @@ def two_workers(twin):
 
 
 def ten_times_the_visits(twin, path):
-    log, seconds = flowtwin.read_log(path, twin.options), []
+    log = flowtwin.read_log(path, twin.options)
+    seconds = []
     for cases in (len(log.cases) // 10, len(log.cases)):
         began = time.process_time()
         flowtwin.fit(log.select(log.cases.index < cases), twin.roster, twin.learner, holdout=0, workers=ALONE)
@@ -136,7 +142,8 @@ def main():
     parser.add_argument("--rivals", help="the Python that has rivals-requirements.txt, to time ProSiT on that log")
     args = parser.parse_args()
     torch.set_num_threads(1)
-    twin, others = flowtwin.Twin.load(args.twin), [flowtwin.Twin.load(folder) for folder in args.others]
+    twin = flowtwin.Twin.load(args.twin)
+    others = [flowtwin.Twin.load(folder) for folder in args.others]
     for each in (twin, *others):
         run_seconds(each, days=1, replications=1)  # The compiled code loads.
     costs = {f"a whole run, {each.learner.name}": per_event(each) for each in (twin, *others)}

@@ -61,7 +61,8 @@ class ArrivalProcess:
         first = max(since, now - LOOK_BACK)
         hours = np.arange(first // HOUR * HOUR, now + minutes + HOUR, HOUR)
         edges = np.clip(hours[: np.searchsorted(hours, now, side="right") + 1], first, now)
-        counts, expected = np.histogram(wall, edges)[0], self.expected(edges[:-1]) * np.diff(edges) / HOUR
+        counts = np.histogram(wall, edges)[0]
+        expected = self.expected(edges[:-1]) * np.diff(edges) / HOUR
         return RateForecast.given(self.daily, self.hourly, hours, counts * (expected > 0), expected)
 
     def draw(self, start: float, days: int, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:

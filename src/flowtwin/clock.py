@@ -48,6 +48,7 @@ class Clock:
 
     def instant(self, wall: Floats) -> Floats:
         """The first instant at which the local clock had reached each reading."""
-        offsets, changes = np.asarray(self.offsets), np.asarray(self.changes, dtype=float)
+        offsets = np.asarray(self.offsets)
+        changes = np.asarray(self.changes, dtype=float)
         period = np.searchsorted(changes + offsets[:-1], wall, side="right")
         return np.maximum(wall - offsets[period], np.concatenate([[-np.inf], changes])[period])

@@ -47,18 +47,21 @@ def _hourly(residual: Floats, expected: Floats) -> RateFactor:
     )
     products[0] -= expected.sum()  # Poisson's own share
     noise = np.sqrt(np.where(LAGS, pairs, 2 * pairs + expected.sum()).clip(1e-9))
-    best, most = RateFactor(), LEAST_EVIDENCE
+    best = RateFactor()
+    most = LEAST_EVIDENCE
     for carryover in HOUR_CARRYOVERS:
         design = np.column_stack([pairs, pairs * carryover**LAGS]) / noise[:, None]
         inverse = np.linalg.pinv(design.T @ design)
         variance = (inverse @ design.T @ (products / noise))[1]
         if (evidence := variance / np.sqrt(inverse[1, 1])) > most:
-            best, most = RateFactor(float(np.sqrt(np.log1p(variance))), carryover), evidence
+            best = RateFactor(float(np.sqrt(np.log1p(variance))), carryover)
+            most = evidence
     return best
 
 
 def _daily(counts: Floats, expected: Floats, explained: float) -> RateFactor:
-    days, residual = np.count_nonzero(expected), counts - expected
+    days = np.count_nonzero(expected)
+    residual = counts - expected
     variance = ((residual**2).sum() * days / (days - 7) - expected.sum() - explained) / (expected**2).sum()
     if variance <= 0:
         return RateFactor()
@@ -81,8 +84,10 @@ class RateForecast:
     ) -> "RateForecast":
         """Of the `hours` from the last one that has `counts`, which may be under way, and on (a Laplace estimate)."""
         prior = daily.covariance(hours // DAY) + hourly.covariance(hours // HOUR)
-        known, centre = len(counts), -np.diag(prior) / 2
-        logs, gain = centre, np.zeros((len(hours), known))
+        known = len(counts)
+        centre = -np.diag(prior) / 2
+        logs = centre
+        gain = np.zeros((len(hours), known))
         for _ in range(5):
             rate = expected * np.exp(logs[:known])
             gain = prior[:, :known] @ np.linalg.inv(rate[:, None] * prior[:known, :known] + np.eye(known))

@@ -38,7 +38,9 @@ def parse_time(text: str) -> int:
     if typed in _TIME_WORDS:
         return _TIME_WORDS[typed]
     if match := _TIME.fullmatch(typed):
-        hour, minute, half = int(match["hour"]), int(match["minute"] or 0), match["half"]
+        hour = int(match["hour"])
+        minute = int(match["minute"] or 0)
+        half = match["half"]
         if half and 1 <= hour <= 12 and minute < HOUR:
             return (hour % 12 + 12 * (half == "p")) * HOUR + minute
         if not half and minute < HOUR and hour * HOUR + minute <= DAY:

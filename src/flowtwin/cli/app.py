@@ -17,7 +17,9 @@ from flowtwin.cli.repeated_flags import refuse_repeats
 from flowtwin.cli.terminal import say, tell, tolerate_any_text
 from flowtwin.errors import InputError, SimulationError
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
 SIGNALLED = 128  # plus the signal's number, as shells report it
 EXAMPLES = examples(
     "flowtwin demo",

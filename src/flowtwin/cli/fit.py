@@ -60,7 +60,8 @@ def fit(
     from flowtwin.twin.twin import FILES
 
     check_output(out, FILES, "twin")
-    learner, workers = chosen_learner(policy, device), Workers(jobs)
+    learner = chosen_learner(policy, device)
+    workers = Workers(jobs)
     with room_reserved(out), shown_progress() as progress:
         events = flags.read(log, progress)
         staff = with_turnarounds(fitting.as_roster(roster, events), turnaround or ())

@@ -49,7 +49,9 @@ def forecast(
     from flowtwin.twin.twin import Twin
 
     check_output(out, pages.FORECAST_FILES, "forecast")
-    fitted, questions, workers = Twin.load(twin), as_scenarios(scenarios or ()), Workers(jobs)
+    fitted = Twin.load(twin)
+    questions = as_scenarios(scenarios or ())
+    workers = Workers(jobs)
     with shown_progress() as progress:
         events = read_shown(log, fitted.options, cases, progress, known_at=at)
         result = live.forecast(

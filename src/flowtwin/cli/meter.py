@@ -20,13 +20,17 @@ class Meter:
         bar: Callable[[str, float, str], None] | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.line, self.bar, self.clock = line, bar, clock
-        self.task, self.finished = "", False
+        self.line = line
+        self.bar = bar
+        self.clock = clock
+        self.task = ""
+        self.finished = False
         self.began = self.last_line = clock()
         self.done_at_first = 0.0
 
     def __call__(self, task: str, done: float, total: float, note: str = "", /) -> None:
-        now, share = self.clock(), min(done / total, 1.0) if total else 1.0
+        now = self.clock()
+        share = min(done / total, 1.0) if total else 1.0
         if task != self.task or (self.finished and share < 1):
             self._begin(task, done, note, now)
         if share >= 1 and not self.finished:
@@ -40,7 +44,9 @@ class Meter:
             self.line(_joined(f"{task}: {share:.0%}", status))
 
     def _begin(self, task: str, done: float, note: str, now: float) -> None:
-        self.task, self.finished, self.done_at_first = task, False, done
+        self.task = task
+        self.finished = False
+        self.done_at_first = done
         self.began = self.last_line = now
         if not self.bar:
             self.line(_joined(task, note) + "...")

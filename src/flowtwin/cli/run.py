@@ -58,7 +58,9 @@ def run(
     from flowtwin.twin.twin import Twin
 
     check_output(out, (*STUDY_FILES, *(_logs_in_the_way(out, log_format) if save_logs else ())), "run")
-    fitted, questions, workers = Twin.load(twin), whatif.as_scenarios(scenarios or ()), Workers(jobs, scheduler)
+    fitted = Twin.load(twin)
+    questions = whatif.as_scenarios(scenarios or ())
+    workers = Workers(jobs, scheduler)
     with resumable(out / CHECKPOINT) as checkpoint, output_folder(out, "run") as folder, shown_progress() as progress:
         study = whatif.run(
             fitted,

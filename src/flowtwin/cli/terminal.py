@@ -51,7 +51,8 @@ def bullets(title: str, lines: Iterable[str]) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     """Print a table whose first `text_columns` hold text, and the others figures. No cell is ever cut short."""
-    screen, cells = console(), list(rows)
+    screen = console()
+    cells = list(rows)
     grid = _grid(header, cells, text_columns)
     if screen.measure(grid, options=screen.options.update_width(PIPED_WIDTH)).maximum > screen.width:
         # An interval goes whole under its figure, where wrapping would break it in the middle.

@@ -37,7 +37,8 @@ def validate(
     from flowtwin.twin.twin import Twin
 
     check_output(out, VALIDATION_FILES, "validation")
-    fitted, workers = Twin.load(twin), Workers(jobs)
+    fitted = Twin.load(twin)
+    workers = Workers(jobs)
     with shown_progress() as progress:
         events = read_shown(log, fitted.options, cases, progress, later_export=True)
         validation = fitting.validate(fitted, events, roster, runs=runs, seed=seed, workers=workers, progress=progress)

@@ -110,7 +110,8 @@ class _Run:
 
     def __init__(self, department: Department, conditions: Conditions, days: int, chance: np.random.Generator) -> None:
         assert conditions.roster is not None
-        self.department, self.factors = department, conditions.duration_factors
+        self.department = department
+        self.factors = conditions.duration_factors
         self.env = simpy.Environment()
         self.events: list[_Event] = []
         self.teams: dict[str, Team] = {}
@@ -147,7 +148,8 @@ class _Run:
 
     def served(self, case: int, patient: Patient, activity: str, patience: float = np.inf) -> ProcessGenerator:
         """Wait for someone and be served. Returns False if patience runs out first."""
-        team, minutes = self.teams[activity], self._minutes(patient, activity)
+        team = self.teams[activity]
+        minutes = self._minutes(patient, activity)
         request = team.request(self._rank(patient, activity))
         yield request if request.triggered or patience == np.inf else request | self.env.timeout(patience)
         if not request.triggered:
@@ -171,7 +173,8 @@ class _Run:
         return self.env.now + (activity != "Triage") * patient.acuity * per_level[self.department.discipline]
 
     def _turnaround(self, patient: Patient, activity: str) -> float:
-        habits, by_physician = self.department, self.teams[activity] is self.teams[SEEN]
+        habits = self.department
+        by_physician = self.teams[activity] is self.teams[SEEN]
         mean = habits.turnaround_minutes if by_physician else habits.other_turnaround_minutes
         return mean * patient.turnaround[activity] if habits.random_turnaround else mean
 
@@ -179,7 +182,8 @@ class _Run:
         self.events.append(_Event(case, activity, start, self.env.now, resource))
 
     def _team(self, pool: PoolRoster, weeks: int, chance: np.random.Generator) -> Team:
-        habits, shifts = self.department, weeks * WEEK // SHIFT
+        habits = self.department
+        shifts = weeks * WEEK // SHIFT
         planned = np.tile(pool.week, weeks)
         on_duty = planned - (np.repeat(chance.random(shifts) < habits.illness_chance, SHIFT) & (planned > 1))
         team = Team(self.env, pool.name, on_duty, lognormal(chance, habits.pace_spread, shifts), habits.overtime)

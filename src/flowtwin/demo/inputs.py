@@ -10,7 +10,8 @@ from flowtwin.output import output_folder
 DEPARTMENT = Department(turnaround_minutes=2.0, other_turnaround_minutes=1.0)
 OPTIONS = LogOptions(attributes=tuple(ATTRIBUTES), seen=(SEEN,), left=(LEFT,))
 LABEL = "returned_72h"
-SEED, DAYS = 1, 56
+SEED = 1
+DAYS = 56
 
 
 def write_inputs(folder: str | Path, days: int = DAYS) -> Path:

@@ -93,7 +93,8 @@ def _people(chance: np.random.Generator, hourly: Floats) -> pd.DataFrame:
 
 
 def _with_needs(chance: np.random.Generator, people: pd.DataFrame) -> Iterator[Patient]:
-    count, level = len(people), people["acuity"].to_numpy() - 1
+    count = len(people)
+    level = people["acuity"].to_numpy() - 1
     frailty = np.where(people["age"] >= 70, 1.2, 0.95)
     # The order of these draws fixes the patients of a seed.
     drawn = people.assign(

@@ -21,7 +21,9 @@ class Team:
     """
 
     def __init__(self, env: simpy.Environment, name: str, on_duty: Ints, pace: Floats, overtime: bool) -> None:
-        self.env, self.name, self.overtime = env, name, overtime
+        self.env = env
+        self.name = name
+        self.overtime = overtime
         self.paces = pace.tolist()
         self.staff = 0
         self.busy: set[int | None] = set()

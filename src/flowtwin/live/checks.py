@@ -12,7 +12,8 @@ from flowtwin.simulation.model import Model
 from flowtwin.state.steps import UNKNOWN, activity_numbers
 
 ODD_SILENCE, STALE_SILENCE = 3, 8  # the arrivals that were due since the last event
-MOST_UNKNOWN_ENDS, FEW_CASES = 0.005, 5
+MOST_UNKNOWN_ENDS = 0.005
+FEW_CASES = 5
 
 
 def check_begun(log: EventLog, now: float) -> None:
@@ -33,7 +34,8 @@ def export_notes(model: Model, log: EventLog, now: float) -> Iterator[str]:
 
 def _silence(model: Model, log: EventLog, now: float) -> Iterator[str]:
     """An export that stops before now would read as a department to which nobody has come, and where nothing ends."""
-    arrivals, times = model.arrivals, np.unique(log.done)
+    arrivals = model.arrivals
+    times = np.unique(log.done)
     silence = now - times[-1]
     minutes = log.clock.wall(times[-1:]) + np.arange(min(silence, WEEK))
     due = arrivals.expected(minutes).sum() / HOUR * max(silence / WEEK, 1)

@@ -33,7 +33,8 @@ class LivePace:
     @classmethod
     def of(cls, model: Model, seen: Nowcast) -> "LivePace":
         """Pooled steps are left out, since the log does not show when their service began."""
-        pace, exposure = model.pace, _Exposure.of(seen)
+        pace = model.pace
+        exposure = _Exposure.of(seen)
         pooled = [activity for pool in seen.queues.pools for activity in pool.activities]
         ended, due = np.zeros((2, len(pace.share)))
         for activity in np.setdiff1d(np.flatnonzero(pace.share[pace.group[:-1]]), pooled):
@@ -45,7 +46,8 @@ class LivePace:
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Each group's pace in the coming hour, and its factor on the hazard of steps under way."""
         spread = np.maximum(GUMBEL_SPREAD * np.sqrt(self.pace.share / (1 - self.pace.share)), 1e-3)
-        prior, carry = 1 / spread**2 + 0.5, np.exp(-1 / self.pace.hours)
+        prior = 1 / spread**2 + 0.5
+        carry = np.exp(-1 / self.pace.hours)
         so_far = -(np.log(rng.gamma(prior + self.ended, 1 / (prior + self.due))) + spread**2 / 2) / spread
         coming = carry * so_far.clip(-3, 3) + np.sqrt(1 - carry**2) * rng.standard_normal(len(carry))
         return coming, np.exp(-spread * coming - spread**2 / 2)
@@ -64,7 +66,9 @@ class _Exposure:
 
     @classmethod
     def of(cls, seen: Nowcast) -> "_Exposure":
-        steps, options, under_way = seen.histories.steps, seen.options, seen.histories.under_way
+        steps = seen.histories.steps
+        options = seen.options
+        under_way = seen.histories.under_way
         done = np.setdiff1d(np.flatnonzero(steps.minutes > 0), under_way)
         case, activity = np.nonzero(seen.chances[:, :-1] > NEGLIGIBLE)
         return cls(
@@ -78,8 +82,11 @@ class _Exposure:
 
     def counts(self, model: Model, activity: int, edges: Floats) -> tuple[float, float]:
         """How many steps of an activity ended between the `edges`, and how many were due to, by the `WEIGHTS`."""
-        rows, name = np.flatnonzero(self.activity == activity), model.activities[activity]
-        entered, minutes, quantiles = self.entered[rows], self.minutes[rows], self.quantiles[rows]
+        rows = np.flatnonzero(self.activity == activity)
+        name = model.activities[activity]
+        entered = self.entered[rows]
+        minutes = self.minutes[rows]
+        quantiles = self.quantiles[rows]
         passed = [model.timetable.between(name, entered, np.maximum(edge, entered)) for edge in edges]
         levels = [level_of(model.policy.levels, quantiles, np.minimum(p, minutes), np.ones(len(rows))) for p in passed]
         hazard = -np.log1p(-np.minimum(levels, MOST_LEVEL)) @ self.chance[rows]

@@ -49,12 +49,16 @@ class LiveQueues:
 
     @classmethod
     def of(cls, model: Model, log: EventLog, now: float) -> "LiveQueues":
-        start, pools, staffing = np.full(len(log.done), np.nan), [], model.staffing
-        features, names = attribute_features(model.encoder.attributes, log.attributes), model.encoder.activities
+        start = np.full(len(log.done), np.nan)
+        pools = []
+        staffing = model.staffing
+        features = attribute_features(model.encoder.attributes, log.attributes)
+        names = model.encoder.activities
         for queue in (queue for queue in staffing.queues if queue.activities) if staffing else ():
             work = PoolSteps.of(log, queue.roster, features, np.full(len(log.done), PATIENT))
             start[work.rows] = work.swept(queue.turnaround.minutes)
-            credit, wall = queue.credit_minutes(features), log.clock.wall(np.array([now]))
+            credit = queue.credit_minutes(features)
+            wall = log.clock.wall(np.array([now]))
             rank = work.ready - credit[work.activity, log.case[work.rows]]
             servers = int(queue.roster.shifts(wall[0], wall[0]).at(wall)[0])
             numbers = np.array([names.index(name) for name in queue.activities])
@@ -67,7 +71,8 @@ class LiveQueues:
 
         It is when a step that stood behind it was started, or now if none was.
         """
-        latest, ready = np.full((len(cases), self.activities), np.nan), log.departure[cases, None]
+        latest = np.full((len(cases), self.activities), np.nan)
+        ready = log.departure[cases, None]
         for pool in self.pools:
             for activity, credit in zip(pool.activities, pool.credit[:, cases, None], strict=True):
                 behind = (pool.start >= ready) & (pool.rank > ready - credit)

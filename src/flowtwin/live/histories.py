@@ -50,9 +50,12 @@ def predict(model: Model, activity: Ints, features: Floats, slot: Ints, memory: 
 
 
 def _replayed(model: Model, log: EventLog, minutes: Floats, gave_up: Flags, ended: Flags) -> Histories:
-    steps, cases, levels = _steps(model, log, minutes, ended), len(log.cases), model.policy.levels
+    steps = _steps(model, log, minutes, ended)
+    cases = len(log.cases)
+    levels = model.policy.levels
     memory = np.zeros((cases, model.policy.memory_size), dtype=np.float32)
-    routes, quantiles = np.empty((cases, len(model.activities) + 1)), np.zeros((len(steps), len(levels)))
+    routes = np.empty((cases, len(model.activities) + 1))
+    quantiles = np.zeros((len(steps), len(levels)))
     last = steps.bounds[1:] - 2
     for rows in steps.by_position(np.arange(cases)):
         rows = rows[rows <= last[steps.case[rows]]]

@@ -69,7 +69,8 @@ class Nowcast:
 
 def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     """`log` ends at the instant `now`. Its marks of which cases are finished are not read."""
-    log, timetable = _recent(model, log), model.timetable
+    log = _recent(model, log)
+    timetable = model.timetable
     queues = LiveQueues.of(model, log, now)
     minutes = np.where(np.isnan(queues.start), timetable.sojourns(log), log.done - queues.start)
     histories = replay_histories(model, log, minutes, np.bincount(log.case, queues.gave_up) > 0)
@@ -100,7 +101,8 @@ def _recent(model: Model, log: EventLog) -> EventLog:
 def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> PossibleSteps:
     """Every case tries every activity, each with its own copy of the case's memory."""
     size = len(model.activities)
-    features, memory = histories.steps.features[histories.under_way[cases]], histories.memory[cases]
+    features = histories.steps.features[histories.under_way[cases]]
+    memory = histories.memory[cases]
     features, memory = (np.repeat(each, size, axis=0) for each in (features, memory))
     routes, quantiles = predict(model, np.tile(np.arange(size), len(cases)), features, np.arange(spent.size), memory)
     return PossibleSteps(spent, *(each.reshape(*spent.shape, each.shape[1]) for each in (quantiles, routes, memory)))
@@ -108,6 +110,7 @@ def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> 
 
 def _lasting(model: Model, options: PossibleSteps, lately: Flags) -> Floats:
     """The chance that each step would not be over yet."""
-    quantiles, spent = options.quantiles.reshape(-1, len(model.policy.levels)), options.spent
+    quantiles = options.quantiles.reshape(-1, len(model.policy.levels))
+    spent = options.spent
     reached = level_of(model.policy.levels, quantiles, spent.ravel(), np.ones(spent.size)).reshape(spent.shape)
     return np.maximum(1 - reached, LEAST_SURVIVAL * lately[:, None] * (options.quantiles[..., -1] > 0))

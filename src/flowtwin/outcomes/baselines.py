@@ -14,7 +14,8 @@ from flowtwin.outcomes.metrics import FLOOR, losses
 from flowtwin.outcomes.temperature import TemperatureScaling
 from flowtwin.outcomes.traces import Traces
 
-ROUNDS, DEPTH = 80, 3
+ROUNDS = 80
+DEPTH = 3
 
 
 def majority(codes: Ints, split: Split) -> Floats:
@@ -24,7 +25,8 @@ def majority(codes: Ints, split: Split) -> Floats:
 
 def gradient_boosting(traces: Traces, encoder: TraceEncoder, codes: Ints, split: Split, seed: int) -> Floats:
     """Like the networks, it is stopped and calibrated on the validation cases, and learns from them for the test."""
-    table, truth = _summary(traces, encoder), codes[split.validation]
+    table = _summary(traces, encoder)
+    truth = codes[split.validation]
     trees = HistGradientBoostingClassifier(
         max_iter=ROUNDS, max_depth=DEPTH, l2_regularization=1.0, early_stopping=False, random_state=seed
     )
@@ -42,7 +44,8 @@ def gradient_boosting(traces: Traces, encoder: TraceEncoder, codes: Ints, split:
 
 def _summary(traces: Traces, encoder: TraceEncoder) -> Floats:
     """A row per case: its attributes, each activity's count, duration and time, and its events' attributes."""
-    steps, cases = traces.steps[traces.steps["activity"].isin(list(encoder.words.parts))], pd.RangeIndex(len(traces))
+    steps = traces.steps[traces.steps["activity"].isin(list(encoder.words.parts))]
+    cases = pd.RangeIndex(len(traces))
     by_activity = steps.groupby(["case", "activity"], observed=True).agg(
         count=("case", "size"), duration=("duration", "sum"), elapsed=("elapsed", "max")
     )

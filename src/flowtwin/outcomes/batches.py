@@ -27,12 +27,14 @@ class CaseBatch:
 
 
 def gather(encoded: Encoded, cases: Ints) -> CaseBatch:
-    first, stop = encoded.bounds[cases], encoded.bounds[cases + 1]
+    first = encoded.bounds[cases]
+    stop = encoded.bounds[cases + 1]
     steps = first[:, None] + np.arange(max((stop - first).max(), 1))
     real = steps < stop[:, None]
     events = np.full((*steps.shape, encoded.slots.shape[1]), -1)
     events[real] = encoded.slots[steps[real]]
-    present, streams = events >= 0, {}
+    present = events >= 0
+    streams = {}
     for name, rows in encoded.streams.items():
         padded = np.zeros((*events.shape, rows.shape[1]), dtype=rows.dtype)
         padded[present] = rows[events[present]]

@@ -64,7 +64,8 @@ def fit_outcomes(
     view, leaks = _view(log, outcome, codes, split, keep_leaks)
     view, traces = view.knowing_ends(log.select(split.training)), view.traces(log)
     task = _task(traces, variant, words or {}, codes, split, log.source)
-    began, settings = time.monotonic(), (settings or Settings()).completed(variant)
+    began = time.monotonic()
+    settings = (settings or Settings()).completed(variant)
     searching = minutes * (SEARCH_SHARE if committee_size(settings, task) > 1 else 1)
     best, trials, searched_seconds = _best(task, settings, searching, seed, checkpoint, progress)
     began = min(began, time.monotonic() - searched_seconds)  # A resumed search has used some of the minutes already.
@@ -119,7 +120,8 @@ def _view(log: EventLog, label: Label, codes: Ints, split: Split, keep_leaks: bo
 def _task(
     traces: Traces, variant: Variant, words: Mapping[str, Sequence[str]], codes: Ints, split: Split, source: str
 ) -> TrainingTask:
-    training, known = traces.select(split.training), codes[split.training]
+    training = traces.select(split.training)
+    known = codes[split.training]
     if training.steps.empty and training.case_attributes.columns.empty:
         raise InputError(
             f"{source}: nothing is left to learn from, once all that states the label is left out. Name some "
@@ -131,7 +133,8 @@ def _task(
             f"{source} is too large to train on in memory. Use a shorter log, or fewer --event-attributes."
         )
     validation = encoder.encode(traces.select(split.validation)), codes[split.validation]
-    classes, balanced = int(known.max()) + 1, is_balanced(known)
+    classes = int(known.max()) + 1
+    balanced = is_balanced(known)
     return TrainingTask(
         variant,
         encoder,

@@ -21,7 +21,8 @@ from flowtwin.outcomes.temperature import TemperatureScaling
 
 LEAST_GAIN = 5e-4  # in log loss, to count as progress
 SLACK = 0.02  # of the gain in log loss over giving every case the same probabilities
-STEPS, MOST_STRETCH = 60, 3
+STEPS = 60
+MOST_STRETCH = 3
 GRADIENT_NORM = 1.0
 DECAY: dict[Schedule, Callable[[int], float]] = {
     "exponential": lambda epoch: 0.975**epoch,
@@ -80,13 +81,17 @@ def train(
     with isolated(seed):
         network = HyperModel(task.variant, task.encoder, settings, task.classes)
         _start_at_the_shares(network, task.training_codes)
-        optimiser, chance = _optimiser(network, settings.optimiser), np.random.default_rng(seed)
+        optimiser = _optimiser(network, settings.optimiser)
+        chance = np.random.default_rng(seed)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, DECAY[settings.optimiser.schedule])
         # An epoch of a small log is too few steps to tell a plateau from the end.
         patience = settings.patience * np.clip(STEPS * settings.batch_size / len(task.training_codes), 1, MOST_STRETCH)
         untrained = _validated(network, task, settings)
         assert untrained
-        choice, progressed, epoch, in_time = Choice(untrained, untrained.loss), 0, 0, True
+        choice = Choice(untrained, untrained.loss)
+        progressed = 0
+        epoch = 0
+        in_time = True
         while in_time and epoch < min(settings.epochs, progressed + patience):
             in_time = _epoch(network, optimiser, task, shuffled(task.training, settings.batch_size, chance), deadline)
             schedule.step()
@@ -102,7 +107,8 @@ def train(
 
 def _validated(network: HyperModel, task: TrainingTask, settings: Settings) -> Trained | None:
     """The network as it stands, unless it has diverged."""
-    logits, codes = network.logits(task.validation), task.validation_codes
+    logits = network.logits(task.validation)
+    codes = task.validation_codes
     if not np.isfinite(logits).all():
         return None
     calibration = TemperatureScaling.learn(logits, codes)
@@ -135,7 +141,8 @@ def _epoch(
 
 
 def _optimiser(network: HyperModel, chosen: Optimiser) -> torch.optim.Optimizer:
-    factors, by_factor = {id(weight): l2 for weight, l2 in network.penalised()}, dict[float, list[Any]]()
+    factors = {id(weight): l2 for weight, l2 in network.penalised()}
+    by_factor = dict[float, list[Any]]()
     for parameter in network.parameters():
         by_factor.setdefault(factors.get(id(parameter), 0.0), []).append(parameter)
     # The gradient of l2 * w**2 is 2 * l2 * w.

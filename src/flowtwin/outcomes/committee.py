@@ -36,7 +36,8 @@ def further_members(
     progress: Progress,
 ) -> Iterator[Trained]:
     """One that the monotonic `deadline` cuts short is dropped."""
-    count, usable = committee_size(settings, task), split.training | split.validation
+    count = committee_size(settings, task)
+    usable = split.training | split.validation
     for number, stopping in zip(range(1, count), _folds(codes, usable, seed), strict=False):
         progress("Training more networks", number - 1, count - 1)
         learning = usable & ~stopping

@@ -22,7 +22,8 @@ from flowtwin.outcomes.hyperparameters import Settings
 from flowtwin.outcomes.space import suggest, suggest_near
 from flowtwin.progress import Progress, silent
 
-FACTOR, LEAST_EPOCHS = 3, 3
+FACTOR = 3
+LEAST_EPOCHS = 3
 WHOLLY_RANDOM = 3  # One trial in this many is drawn whole.
 TRIAL_SHARE = 0.2  # of the time, at most, so that one slow network cannot use it all
 FORMAT = 1
@@ -47,7 +48,8 @@ def search(
 ) -> Tuning:
     """Go on from what `checkpoint` holds of the same search, whose time counts towards the `minutes`."""
     key = storage.digest(_Identity(task, settings, seed, version("flowtwin")))[:32]
-    state, budget = _restored(checkpoint, key), 60 * minutes
+    state = _restored(checkpoint, key)
+    budget = 60 * minutes
     began = time.monotonic() - (state.seconds if state else 0)
     with _quiet():
         study = _replayed(state.curves if state else (), settings.epochs)
@@ -56,7 +58,8 @@ def search(
             own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0]) if number else seed
             study.sampler = optuna.samplers.RandomSampler(own_seed)
             trial = _Trial(study.ask(), began, budget, progress)
-            chosen, deadline = settings, began + budget
+            chosen = settings
+            deadline = began + budget
             if state:
                 chosen = (suggest if number % WHOLLY_RANDOM == 0 else suggest_near)(
                     trial.trial, task.variant, state.choice.best.settings
@@ -85,7 +88,10 @@ class _Trial:
     """Tells the pruner and the user how a trial goes."""
 
     def __init__(self, trial: SearchTrial, began: float = 0, budget: float = 0, progress: Progress = silent) -> None:
-        self.trial, self.began, self.budget, self.progress = trial, began, budget, progress
+        self.trial = trial
+        self.began = began
+        self.budget = budget
+        self.progress = progress
         self.curve: list[float] = []
         self.pruned = False
 

@@ -89,7 +89,8 @@ class SimultaneousEvents(nn.Module):
 
     def __init__(self, width: int, slots: int) -> None:
         super().__init__()
-        self.embed, self.width = nn.Linear(width, EVENT_EMBEDDING), slots * EVENT_EMBEDDING
+        self.embed = nn.Linear(width, EVENT_EMBEDDING)
+        self.width = slots * EVENT_EMBEDDING
 
     def forward(self, events: Tensor, present: Tensor) -> Tensor:
         return (self.embed(events) * present[..., None]).flatten(2)
@@ -102,7 +103,8 @@ class Text(nn.Module):
         super().__init__()
         sizes = [settings.verb_size, *[settings.descriptor_size] * (len(vocabularies) - 1)]
         tables = (nn.Embedding(words + 1, size, padding_idx=0) for words, size in zip(vocabularies, sizes, strict=True))
-        self.tables, self.width = nn.ModuleList(tables), sum(sizes)
+        self.tables = nn.ModuleList(tables)
+        self.width = sum(sizes)
 
     def forward(self, words: Tensor, present: Tensor) -> Tensor:
         return torch.cat([embed(words[:, :, 0, place]) for place, embed in enumerate(self.tables)], dim=-1)
@@ -112,7 +114,8 @@ class Stack(nn.Module):
     def __init__(self, width: int, layers: Sequence[Recurrent]) -> None:
         super().__init__()
         sizes = [width, *(layer.units for layer in layers)]
-        self.layers, self.width = nn.ModuleList(map(RecurrentLayer, sizes, layers)), sizes[-1]
+        self.layers = nn.ModuleList(map(RecurrentLayer, sizes, layers))
+        self.width = sizes[-1]
 
     def forward(self, states: Tensor, real: Tensor) -> Tensor:
         for layer in self.layers:
@@ -123,8 +126,10 @@ class Stack(nn.Module):
 class RecurrentLayer(nn.Module):
     def __init__(self, width: int, layer: Recurrent) -> None:
         super().__init__()
-        self.lstm, self.dropout = nn.LSTM(width, layer.units, batch_first=True), nn.Dropout(layer.dropout)
-        wanted, self.l2 = layer.normalisation, layer.l2
+        self.lstm = nn.LSTM(width, layer.units, batch_first=True)
+        self.dropout = nn.Dropout(layer.dropout)
+        wanted = layer.normalisation
+        self.l2 = layer.l2
         self.norm = nn.BatchNorm1d(layer.units, wanted.epsilon, 1 - wanted.momentum) if wanted else None
 
     def forward(self, inputs: Tensor, real: Tensor) -> Tensor:
@@ -144,8 +149,10 @@ class DenseLayer(nn.Module):
             "softmax": nn.Softmax(-1),
             "leaky_relu": nn.LeakyReLU(layer.slope),
         }
-        self.linear, self.activation = nn.Linear(width, layer.units), choices[layer.activation]
-        self.dropout, self.l2 = nn.Dropout(layer.dropout), layer.l2
+        self.linear = nn.Linear(width, layer.units)
+        self.activation = choices[layer.activation]
+        self.dropout = nn.Dropout(layer.dropout)
+        self.l2 = layer.l2
 
     def forward(self, z: Tensor) -> Tensor:
         return self.dropout(self.activation(self.linear(z)))

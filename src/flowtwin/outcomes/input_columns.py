@@ -11,7 +11,9 @@ from flowtwin.logs.names import folded
 
 MASKED = -1
 PIECES = 8
-MOST_STEPS, LEAST_BESIDE_A_STEP, LEAST_BITS = 3, 10, 25
+MOST_STEPS = 3
+LEAST_BESIDE_A_STEP = 10
+LEAST_BITS = 25
 TAIL = 0.002  # The outer knots stop short of the extremes, which are single patients or codes such as 999.
 
 
@@ -30,7 +32,8 @@ class Column:
 
     @classmethod
     def learn(cls, column: pd.Series, pieces: int = PIECES) -> "Column":
-        name, known = str(column.name), column.dropna()
+        name = str(column.name)
+        known = column.dropna()
         if not pd.api.types.is_numeric_dtype(column):
             return cls(name, tuple(sorted(known.unique())))
         if known.empty:
@@ -66,7 +69,8 @@ class Column:
     def encode(self, column: pd.Series) -> Floats:
         if self.values is not None:
             return one_hot(self.codes(column), self.width)
-        numbers, knots = _numbers(column), np.array(self.knots)
+        numbers = _numbers(column)
+        knots = np.array(self.knots)
         missing = np.isnan(numbers)
         along = (np.where(missing, self.median, numbers)[:, None] - knots[:-1]) / np.diff(knots)
         return np.column_stack([2 * along.clip(0, 1) - 1, missing]).astype(np.float32)

@@ -17,9 +17,11 @@ from flowtwin.logs.options import LogOptions
 from flowtwin.logs.reader import FileOrFrame, MissingColumn
 from flowtwin.privacy import LEAST_GROUP
 
-NO, YES = "no", "yes"
+NO = "no"
+YES = "yes"
 VALIDATION_SHARE = 0.2
-LEAST_CASES, MOST_CLASSES = 10, 30
+LEAST_CASES = 10
+MOST_CLASSES = 30
 BALANCED_RATIO = 1.5
 
 
@@ -109,7 +111,8 @@ class Split:
         rest, validation = train_test_split(
             usable, test_size=VALIDATION_SHARE, stratify=codes[usable], random_state=seed
         )
-        chance, test = np.random.default_rng(seed), []
+        chance = np.random.default_rng(seed)
+        test = []
         for code, count in enumerate(np.bincount(codes[usable]) if holdout else ()):
             test += chance.permutation(rest[codes[rest] == code])[: max(1, round(holdout * count))].tolist()
         cases = np.arange(len(codes))

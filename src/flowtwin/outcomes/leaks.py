@@ -18,7 +18,10 @@ from flowtwin.outcomes.labels import Label
 from flowtwin.outcomes.traces import Traces
 from flowtwin.privacy import common_values
 
-PURITY, COVERAGE, LIKELIHOOD_RATIO, CHANCE = 0.95, 0.95, 50, 0.01
+PURITY = 0.95
+COVERAGE = 0.95
+LIKELIHOOD_RATIO = 50
+CHANCE = 0.01
 LEAST_IN_RANGE = 5
 
 
@@ -46,7 +49,8 @@ def find_leaks(traces: Traces, codes: Ints, label: Label) -> tuple[Leak, ...]:
 def _activity_leaks(traces: Traces, codes: Ints, label: Label) -> list[Leak]:
     """Having an activity comes before ending on one: whatever precedes a leak is last in all the other cases."""
     column = traces.steps["activity"].cat
-    activity, last = column.codes.to_numpy(), np.diff(traces.case, append=-1) != 0
+    activity = column.codes.to_numpy()
+    last = np.diff(traces.case, append=-1) != 0
     # A model cannot read an activity that only a few cases have, and must not name it.
     common = common_values(traces.steps["activity"], traces.case)
     for events in (np.ones_like(last), last):
@@ -72,7 +76,8 @@ def _attribute_marks(traces: Traces, codes: Ints) -> Iterator[tuple[str, Flags]]
 
 def _ranges(numbers: pd.Series, codes: Ints) -> Ints:
     """The few ranges of a number that best tell the classes apart, and one for where it is missing."""
-    known, ranges = numbers.notna().to_numpy(), np.zeros(len(numbers), dtype=np.int64)
+    known = numbers.notna().to_numpy()
+    ranges = np.zeros(len(numbers), dtype=np.int64)
     if known.any():
         tree = DecisionTreeClassifier(max_leaf_nodes=codes.max() + 2, min_samples_leaf=LEAST_IN_RANGE, random_state=0)
         ranks = numbers[known].rank().to_numpy()[:, None]

@@ -50,11 +50,13 @@ class Metrics:
 
 
 def measure(probabilities: Floats, codes: Ints, classes: tuple[str, ...]) -> Metrics:
-    predicted, every = probabilities.argmax(axis=1), np.arange(len(classes))
+    predicted = probabilities.argmax(axis=1)
+    every = np.arange(len(classes))
     *scores, support = precision_recall_fscore_support(codes, predicted, labels=every, zero_division=0)
     of_classes = {}
     for code, name in enumerate(classes):
-        chance, had = probabilities[:, code], codes == code
+        chance = probabilities[:, code]
+        had = codes == code
         auc = float(roc_auc_score(had, chance)) if min(had.sum(), (~had).sum()) >= LEAST_GROUP else None
         precision, recall, f1 = (None if 0 < had.sum() < LEAST_GROUP else float(each[code]) for each in scores)
         if 0 < (predicted == code).sum() < LEAST_GROUP:

@@ -7,7 +7,8 @@ import numpy as np
 from flowtwin.arrays import Floats, Ints
 from flowtwin.outcomes.input_columns import MASKED
 
-CUT_MINUTES, BINS = 5, 24
+CUT_MINUTES = 5
+BINS = 24
 BALANCE = 2.0  # The fullest quantile bin holds at most this many times the events of the emptiest.
 MOST_COMBINATIONS = 64
 
@@ -55,7 +56,8 @@ def balanced_edges(minutes: Floats, cut: float = CUT_MINUTES, bins: int = BINS) 
     """
     whole = np.ceil(minutes)
     while True:
-        short, long = np.unique(whole[whole < cut]), np.sort(whole[whole >= cut])
+        short = np.unique(whole[whole < cut])
+        long = np.sort(whole[whole >= cut])
         if not len(long):
             return tuple(short.tolist()) or (0.0,)
         quantiles = max(bins - len(short), 1)

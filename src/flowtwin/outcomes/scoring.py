@@ -44,14 +44,17 @@ def score_outcomes(model: OutcomeModel, log: EventLog) -> Scores:
         raise InputError(
             f"{log.source} holds no case from arrival to end, so none can be scored. Use a longer extract."
         )
-    traces, classes = model.view.traces(log).select(log.whole), model.label.classes
+    traces = model.view.traces(log).select(log.whole)
+    classes = model.label.classes
     unseen = model.classifier.encoder.unseen(traces)
     _refuse_another_process(unseen.get("activity", {}), traces, log.source)
     probabilities = model.classifier.probabilities(traces)
-    observed, codes = model.label.values(log), model.label.codes(log)[log.whole]
+    observed = model.label.values(log)
+    codes = model.label.codes(log)[log.whole]
     # A log with no trace of the defining activity is more likely too young to show it than free of it.
     if model.label.is_activity and not codes.any():
-        observed, codes = pd.Series(None, observed.index, dtype=object), codes - 1
+        observed = pd.Series(None, observed.index, dtype=object)
+        codes = codes - 1
     notes = [*remarks.reading_notes(log), *remarks.unseen_notes(unseen)]
     if len(new := observed[log.whole][codes < 0].dropna()):
         lacking = listing(common_values(new) or [OTHER])

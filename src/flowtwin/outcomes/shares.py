@@ -40,7 +40,8 @@ class OutcomeShares:
 
     def __call__(self, log: EventLog) -> dict[str, float]:
         """The mean probability of each class over the finished cases."""
-        label, shares = self.model.label, np.full(len(self.model.label.classes), np.nan)
+        label = self.model.label
+        shares = np.full(len(self.model.label.classes), np.nan)
         if log.whole.any():
             shares = self.model.classifier.probabilities(self.model.view.traces(log).select(log.whole)).mean(axis=0)
         names = (f"outcome_share[{label.name} = {name}]" for name in label.classes)
@@ -51,7 +52,8 @@ class OutcomeShares:
 
 
 def _origin(model: OutcomeModel) -> str:
-    (metrics, cases), (majority, _) = model.record.evaluation.quoted, model.record.baselines["majority"].quoted
+    (metrics, cases) = model.record.evaluation.quoted
+    (majority, _) = model.record.baselines["majority"].quoted
     return (
         f'The shares of "{model.label.name}" come from a {model.name} fitted to {model.record.source}. Its log loss '
         f"on {metrics.cases:,} {cases} is {metrics.log_loss:.3f}, against {majority.log_loss:.3f} for giving every "
@@ -80,7 +82,8 @@ def _unsimulated(model: OutcomeModel, department: Model) -> Iterator[str]:
 
 def _unfamiliar(model: OutcomeModel, department: Model) -> Iterator[str]:
     """What the twin simulates and the model never saw."""
-    encoder, cut = model.classifier.encoder, set(map(folded, model.view.cut_before))
+    encoder = model.classifier.encoder
+    cut = set(map(folded, model.view.cut_before))
     new = [name for name in encoder.words.unseen(department.encoder.activities) if folded(name) not in cut]
     if simulated_cuts := [name for name in department.encoder.activities if folded(name) in cut]:
         yield (

@@ -67,7 +67,8 @@ def _dense(trial: BaseTrial, at: str) -> Dense:
 
 
 def _optimiser(trial: BaseTrial) -> Optimiser:
-    method, schedule = _choice(trial, "method", get_args(Method)), _choice(trial, "schedule", get_args(Schedule))
+    method = _choice(trial, "method", get_args(Method))
+    schedule = _choice(trial, "schedule", get_args(Schedule))
     chosen = Optimiser(method, trial.suggest_float("learning_rate", 1e-4, 1e-2, log=True), schedule)
     if method == "adam":
         return replace(

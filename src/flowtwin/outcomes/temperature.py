@@ -9,7 +9,8 @@ from scipy.special import log_softmax, softmax
 from flowtwin.arrays import Floats, Ints
 
 # How far the log of the scale, and each offset, are expected to lie from zero. Few cases then change little.
-SCALE_SPREAD, OFFSET_SPREAD = 0.25, 1.0
+SCALE_SPREAD = 0.25
+OFFSET_SPREAD = 1.0
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class TemperatureScaling:
     @classmethod
     def learn(cls, logits: Floats, codes: Ints) -> "TemperatureScaling":
         classes = logits.shape[1]
-        truth, spread = np.eye(classes)[codes], np.array([SCALE_SPREAD, *[OFFSET_SPREAD] * classes])
+        truth = np.eye(classes)[codes]
+        spread = np.array([SCALE_SPREAD, *[OFFSET_SPREAD] * classes])
 
         def cost(point: Floats) -> tuple[float, Floats]:
             scaled = np.exp(point[0]) * logits

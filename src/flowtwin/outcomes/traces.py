@@ -49,7 +49,8 @@ class Traces:
 
     def before(self, activities: Sequence[str]) -> "Traces":
         """Each case up to the first of these activities, without it and without the events of the same moment."""
-        names, elapsed = {folded(name) for name in activities}, self.steps["elapsed"].to_numpy()
+        names = {folded(name) for name in activities}
+        elapsed = self.steps["elapsed"].to_numpy()
         column = self.steps["activity"].cat
         hit = np.array([folded(name) in names for name in column.categories], dtype=bool)[column.codes]
         first = np.full(len(self), np.inf)
@@ -99,7 +100,8 @@ class View:
 
         Activities that only a few of these cases have are not named.
         """
-        steps, lasts = log.events[["case", "activity"]], []
+        steps = log.events[["case", "activity"]]
+        lasts = []
         for each in (steps, self.traces(log).steps):
             lasts.append(each.drop_duplicates("case", keep="last")["activity"].value_counts())
         ending = pd.concat(lasts, axis=1).max(axis=1) / steps["activity"].value_counts()

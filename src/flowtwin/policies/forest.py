@@ -47,11 +47,9 @@ def learn_forests(
     seed: int,
     progress: Progress,
 ) -> Forests:
-    roots, overall, table = (
-        np.zeros((size, trees), dtype=np.int64),
-        np.ones((size, BINS)),
-        np.zeros((size, len(SHARES))),
-    )
+    roots = np.zeros((size, trees), dtype=np.int64)
+    overall = np.ones((size, BINS))
+    table = np.zeros((size, len(SHARES)))
     grown: list[tuple[Ints, Floats, Floats]] = []
     nodes = leaves = 0
     for number in range(size):
@@ -67,7 +65,9 @@ def learn_forests(
         for tree, (links, thresholds, reached) in enumerate(forest):
             shift = np.where(links[:, 1:2] == LEAF, [0, 0, leaves], [0, nodes, nodes])
             grown.append((links + shift, thresholds, reached))
-            roots[number, tree], nodes, leaves = nodes, nodes + len(links), leaves + len(reached)
+            roots[number, tree] = nodes
+            nodes = nodes + len(links)
+            leaves = leaves + len(reached)
         progress("Growing the forests", number + 1, size)
     links, thresholds, reached = (np.concatenate(parts) for parts in zip(*grown, strict=True))
     return Forests(roots, links.astype(np.int32), thresholds, reached.astype(np.float32), overall, table)
@@ -122,7 +122,9 @@ def _quantiles(
 ) -> Floats:
     out = np.empty((len(activity), len(levels)), np.float32)
     for row, a in enumerate(activity):
-        own, b, at = reached_by_bin(features[row], roots[a], nodes, thresholds, reached), 0, 1
+        own = reached_by_bin(features[row], roots[a], nodes, thresholds, reached)
+        b = 0
+        at = 1
         for j, level in enumerate(levels):
             while b < BINS - 1 and (own[b] < level or own[b] == 0):
                 b += 1

@@ -25,7 +25,8 @@ class Chain:
     def learn(cls, training: Steps, validation: Steps, order: int) -> "Chain":
         """Choose the weight of backing off by the log loss on validation."""
         known = validation.following != UNKNOWN
-        past, following = histories(validation, order)[known], validation.following[known]
+        past = histories(validation, order)[known]
+        following = validation.following[known]
         chains = [_count(training, order, weight) for weight in BACK_OFF_WEIGHTS]
         return max(chains, key=lambda chain: np.log(chain.routes(past)[np.arange(len(past)), following]).sum())
 
@@ -40,10 +41,14 @@ def histories(steps: Steps, order: int) -> Ints:
 
 
 def _count(steps: Steps, order: int, back_off: float) -> Chain:
-    size, known = len(steps.activities) + 1, steps.following != UNKNOWN
-    history, following, weight = histories(steps, order)[known], steps.following[known], steps.weight[known]
+    size = len(steps.activities) + 1
+    known = steps.following != UNKNOWN
+    history = histories(steps, order)[known]
+    following = steps.following[known]
+    weight = steps.weight[known]
     overall = np.bincount(following, weight, size) + 0.5
-    chances, children = (overall / overall.sum())[None], np.full((1, size), NONE, dtype=np.int32)
+    chances = (overall / overall.sum())[None]
+    children = np.full((1, size), NONE, dtype=np.int32)
     node = np.zeros(len(history), dtype=int)
     case = steps.case[known]
     for back in range(order):

@@ -22,7 +22,10 @@ class MarkovForestPolicy:
     levels = all_levels(40)
 
     def __init__(self, chain: Chain, forests: Forests, order: int) -> None:
-        self.chain, self.forests, self.order, self.memory_size = chain, forests, order, max(order, 2)
+        self.chain = chain
+        self.forests = forests
+        self.order = order
+        self.memory_size = max(order, 2)
 
     def predict(self, observation: Observation, memory: Floats) -> Prediction:
         history = np.column_stack([observation.activity, memory[observation.slot, :-1].astype(np.int64) - 1])

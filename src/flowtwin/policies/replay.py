@@ -52,11 +52,15 @@ def mean_minutes(levels: Floats, quantiles: Floats) -> Floats:
 
 def level_of(levels: Floats, quantiles: Floats, minutes: Floats, uniform: Floats) -> Floats:
     """Where each duration lies in its predicted distribution, from 0 to 1. `uniform` spreads those on a flat part."""
-    rows, minutes = np.arange(len(minutes)), minutes.astype(quantiles.dtype)
-    below, through = (quantiles < minutes[:, None]).sum(axis=1), (quantiles <= minutes[:, None]).sum(axis=1)
+    rows = np.arange(len(minutes))
+    minutes = minutes.astype(quantiles.dtype)
+    below = (quantiles < minutes[:, None]).sum(axis=1)
+    through = (quantiles <= minutes[:, None]).sum(axis=1)
     upper = np.clip(below, 1, len(levels) - 1)
-    low, high = quantiles[rows, upper - 1], quantiles[rows, upper]
+    low = quantiles[rows, upper - 1]
+    high = quantiles[rows, upper]
     share = np.clip((minutes - low) / np.maximum(high - low, 1e-9), 0, 1)
     between = levels[upper - 1] + share * (levels[upper] - levels[upper - 1])
-    first, last = levels[np.minimum(below, len(levels) - 1)], levels[np.maximum(through - 1, 0)]
+    first = levels[np.minimum(below, len(levels) - 1)]
+    last = levels[np.maximum(through - 1, 0)]
     return np.where(through > below, first + uniform * (last - first), between)

@@ -25,7 +25,8 @@ def score(steps: Steps, prediction: Prediction, levels: Floats) -> dict[str, flo
         steps.activity
     ]
     timed &= usual > 0
-    minutes, quantiles = steps.minutes[timed], prediction.quantiles[timed]
+    minutes = steps.minutes[timed]
+    quantiles = prediction.quantiles[timed]
     errors = minutes[:, None] - quantiles @ make_interp_spline(levels, np.eye(len(levels)), k=1)(SCORED_LEVELS).T
     pinball = np.maximum(SCORED_LEVELS * errors, (SCORED_LEVELS - 1) * errors).mean(axis=1)
     level = level_of(levels, quantiles, minutes, np.random.default_rng(0).random(len(minutes)))

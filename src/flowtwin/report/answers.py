@@ -57,7 +57,9 @@ class Figures:
 def answers(study: Study) -> list[Answer]:
     """The baseline's figures, and then each scenario's changes from them."""
     figures = Figures(study)
-    baseline, kpis, measures = figures.baseline, figures.main_kpis, figures.measures
+    baseline = figures.baseline
+    kpis = figures.main_kpis
+    measures = figures.measures
     levels = tuple(level_sentence(measures[kpi], figures.value(baseline, kpi)) for kpi in kpis)
     found = [Answer(baseline.scenario.name, "If nothing changes", levels, baseline.warnings)]
     for result in study.scenarios[1:]:
@@ -69,7 +71,8 @@ def answers(study: Study) -> list[Answer]:
 
 def lead(study: Study) -> str:
     """What to take to a meeting: the only scenario, or else the one that helps most and the one that harms most."""
-    figures, (baseline, *others) = Figures(study), study.scenarios
+    figures = Figures(study)
+    (baseline, *others) = study.scenarios
     kpi = figures.main_kpis[0]
     if not others:
         warned = " See its warning." if baseline.warnings else ""
@@ -84,7 +87,8 @@ def lead(study: Study) -> str:
     def harm(result: ScenarioResult) -> float:
         return math.inf if result.overloaded and not baseline.overloaded else figures.change(result, kpi).mean
 
-    best, worst = min(notable, key=harm), max(notable, key=harm)
+    best = min(notable, key=harm)
+    worst = max(notable, key=harm)
     extremes = [("best", best)] * (harm(best) < 0) + [("worst", worst)] * (not harm(worst) < 0)
     return "\n".join(f"The {word} of the {len(others)} scenarios. {_led_by(r, figures, kpi)}" for word, r in extremes)
 
@@ -164,7 +168,8 @@ def stays_table(study: Study) -> Table | None:
 def figures_table(study: Study, kpis: Sequence[str], caption: str, title: str = "") -> Table:
     """The baseline's values of these KPIs, and each scenario's changes."""
     figures = Figures(study)
-    measures, baseline = figures.measures, figures.baseline
+    measures = figures.measures
+    baseline = figures.baseline
     rows = [(flagged(baseline), *(measures[kpi].estimate(*figures.value(baseline, kpi)) for kpi in kpis))]
     rows += [
         (flagged(result), *(measures[kpi].change(*figures.change(result, kpi)) for kpi in kpis))
@@ -178,7 +183,8 @@ def scenario_table(figures: Figures, result: ScenarioResult) -> Table:
     rows = []
     for kpi in figures.kpis:
         shown = figures.measures[kpi]
-        value, change = shown.estimate(*figures.value(result, kpi)), shown.change(*figures.change(result, kpi))
+        value = shown.estimate(*figures.value(result, kpi))
+        change = shown.change(*figures.change(result, kpi))
         rows.append((shown.title, value) if result is figures.baseline else (shown.title, value, change))
     header = ("Measure", "Value (95% interval)", "Change (95% interval)")
     return Table(header[: len(rows[0])], rows, title=flagged(result))

@@ -51,7 +51,8 @@ def comparison_page(comparison: Comparison) -> Page:
 
 def errors_table(comparison: Comparison) -> Table:
     observed = comparison.entries[0].validation.observed.kpis
-    kpis, measures = [kpi for kpi in JUDGED_KPIS if kpi in observed], Measures(observed)
+    kpis = [kpi for kpi in JUDGED_KPIS if kpi in observed]
+    measures = Measures(observed)
     rows = [("Observed", *(measures[kpi].value(observed[kpi]) for kpi in kpis), "", "")]
     for entry in comparison.entries:
         table = entry.validation.detailed_table.set_index("kpi")

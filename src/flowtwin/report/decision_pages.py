@@ -34,7 +34,8 @@ def write_proposal(proposal: Proposal, folder: Path) -> None:
 
 
 def proposal_headline(proposal: Proposal) -> str:
-    targets, pool = " and ".join(_spoken(each, proposal.study) for each in proposal.targets), f'"{proposal.pool}"'
+    targets = " and ".join(_spoken(each, proposal.study) for each in proposal.targets)
+    pool = f'"{proposal.pool}"'
     if not proposal.starts:
         return f"No roster for {pool} keeps {targets}: even unlimited staff fall short, so the delay lies elsewhere."
     hours = f"{proposal.hours} staff hours a day against {proposal.today_hours:.4g} today"
@@ -52,7 +53,9 @@ def _spoken(target: Target, study: Study) -> str:
 
 
 def targets_table(proposal: Proposal) -> Table:
-    study, rows, figures = proposal.study, [], Figures(proposal.study)
+    study = proposal.study
+    rows = []
+    figures = Figures(proposal.study)
     for target in proposal.targets:
         shown = figures.measures[target.kpi]
         values = (shown.estimate(*figures.value(result, target.kpi)) for result in study.scenarios)
@@ -69,7 +72,8 @@ def shifts_table(proposal: Proposal) -> Table:
 
 
 def proposal_page(proposal: Proposal) -> Page:
-    study, twin = proposal.study, proposal.study.twin
+    study = proposal.study
+    twin = proposal.study.twin
     answer: list[Block] = [
         Banner(proposal_headline(proposal), not proposal.met, leading=True),
         targets_table(proposal),
@@ -106,7 +110,8 @@ def write_forecast(forecast: Forecast, folder: Path, inputs: Mapping[str, str]) 
 
 
 def forecast_page(forecast: Forecast, inputs: Mapping[str, str]) -> Page:
-    twin, simulated = forecast.twin, f"{forecast.census.shape[1]:,} replications, seed {forecast.seed}"
+    twin = forecast.twin
+    simulated = f"{forecast.census.shape[1]:,} replications, seed {forecast.seed}"
     measures = ("census", "tpia_mean") if twin.options.seen else ("census",)
     bands = (
         "Four in five outcomes fall in a band if the twin is right, and fewer where days differ in ways that it has "
@@ -144,7 +149,8 @@ def forecast_headline(forecast: Forecast) -> str:
 
 def forecast_changes(forecast: Forecast) -> Iterator[str]:
     """What each scenario does over the hours of the forecast as a whole."""
-    census, tpia = Measures({})["census"], Measures({})["tpia_mean"]
+    census = Measures({})["census"]
+    tpia = Measures({})["tpia_mean"]
     for at, scenario in enumerate(forecast.scenarios[1:], start=1):
         sentences = []
         for measure, values in ((census, forecast.census[..., 1:]), (tpia, forecast.tpia)):

@@ -52,7 +52,8 @@ def plot_sweep(study: Study, name: str, kpi: str = "los_mean", ax: Axes | None =
 
 
 def _curve(ax: Axes, table: pd.DataFrame, measure: Measure) -> Axes:
-    steady, tipped = table.mask(table["overloaded"]).assign(x=table["x"]), table[table["overloaded"]]
+    steady = table.mask(table["overloaded"]).assign(x=table["x"])
+    tipped = table[table["overloaded"]]
     ax.fill_between(steady["x"], steady["low"], steady["high"], color=BLUE, alpha=0.2, linewidth=0)
     ax.plot(steady["x"], steady["mean"], "o-", color=BLUE, markersize=4)
     for x in tipped["x"]:  # These have no steady value, and theirs would flatten the curve.
@@ -94,9 +95,12 @@ def _heat_map(ax: Axes, table: pd.DataFrame, measure: Measure) -> Axes:
 
 def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None = None) -> Axes:
     """A KPI against staff hours for the best placings that were tried, beside today's roster and the target."""
-    kpi, table, ax = kpi or proposal.targets[0].kpi, proposal.trade_off, canvas.axes(ax)
+    kpi = kpi or proposal.targets[0].kpi
+    table = proposal.trade_off
+    ax = canvas.axes(ax)
     measure = Figures(proposal.study).measures[kpi]
-    today, tried = table[table["roster"] == "today"], table[(table["roster"] != "today") & ~table["overloaded"]]
+    today = table[table["roster"] == "today"]
+    tried = table[(table["roster"] != "today") & ~table["overloaded"]]
     marks = ax.plot(tried["hours"], tried[kpi] / measure.unit.size, "o-", color=BLUE, markersize=4)
     marks += ax.plot(today["hours"], today[kpi] / measure.unit.size, "s", color=INK)
     limits = [
@@ -113,9 +117,12 @@ def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None =
 
 def plot_cover(proposal: Proposal, ax: Axes | None = None) -> Axes:
     """The staff on duty around the clock, today (on an average day) and as proposed."""
-    twin, ax, marks = proposal.study.twin, canvas.axes(ax), []
+    twin = proposal.study.twin
+    ax = canvas.axes(ax)
+    marks = []
     for position, result in enumerate(proposal.study.scenarios):
-        roster, style = twin.conditions(result.scenario).roster, look(position)
+        roster = twin.conditions(result.scenario).roster
+        style = look(position)
         assert roster
         day = next(pool.week for pool in roster.pools if pool.name == proposal.pool).reshape(7, DAY).mean(axis=0)
         marks += ax.plot(np.arange(DAY) / HOUR, day, color=style.colour, linestyle=style.dashes)
@@ -131,10 +138,13 @@ def plot_forecast(forecast: Forecast, measure: str = "census", ax: Axes | None =
     """A fan chart of the `census` or of `tpia_mean`, with the 80% band of each of the first few scenarios."""
     if measure not in ("census", "tpia_mean"):
         raise InputError(f'A forecast has "census" and "tpia_mean" to plot, and no "{measure}".')
-    table, ax, marks = forecast.table if measure == "census" else forecast.waits, canvas.axes(ax), []
+    table = forecast.table if measure == "census" else forecast.waits
+    ax = canvas.axes(ax)
+    marks = []
     names: Sequence[str] = [scenario.name for scenario in forecast.scenarios[: len(LOOKS) - 1]]
     for position, name in enumerate(names, start=1):
-        own, style = table[table["scenario"] == name], look(position)
+        own = table[table["scenario"] == name]
+        style = look(position)
         times = own["time"].dt.tz_localize(None)
         ax.fill_between(
             times, own[f"{measure}_low"], own[f"{measure}_high"], color=style.colour, alpha=0.16, linewidth=0
@@ -143,7 +153,8 @@ def plot_forecast(forecast: Forecast, measure: str = "census", ax: Axes | None =
             times, own[measure], color=style.colour, linestyle=style.dashes, marker=style.marker, markersize=2.5
         )
     if measure == "census":
-        marks, names = [*ax.plot(forecast.past, color=INK), *marks], ["So far", *names]
+        marks = [*ax.plot(forecast.past, color=INK), *marks]
+        names = ["So far", *names]
         ax.axvline(forecast.at.tz_localize(None), color=GREY, linewidth=1)
     ax.xaxis.set_major_formatter(DateFormatter("%a\n%H:%M"))
     ax.set_ylim(bottom=0)

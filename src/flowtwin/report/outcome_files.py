@@ -79,7 +79,9 @@ def _details(metrics: Metrics, cases: str) -> tuple[Section, ...]:
 
 
 def _inputs(model: OutcomeModel) -> Section:
-    view, record, networks = model.view, model.record, len(model.classifier.members)
+    view = model.view
+    record = model.record
+    networks = len(model.classifier.members)
     lists = {
         "Attributes": view.attributes,
         "Event attributes": view.event_attributes,

@@ -44,13 +44,15 @@ def shown_profile(study: Study, result: ScenarioResult) -> Profile:
 
 def plot_effects(study: Study, kpi: str = "los_mean", ax: Axes | None = None) -> Axes:
     """Each scenario's change in a KPI, with its 95% interval. A hollow mark is no clear change."""
-    figures, results = Figures(study), study.scenarios[1:]
+    figures = Figures(study)
+    results = study.scenarios[1:]
     _check(kpi, list(figures.baseline.kpis), "KPI")
     measure = figures.measures[kpi]
     ax = canvas.axes(ax, (SIZE_INCHES[0], 1.1 + 0.16 * sum(max(_name(r).count("\n") + 1.4, 2) for r in results)))
     ax.axvline(0, color=GREY, linewidth=1)
     for row, result in enumerate(results):
-        change, colour = figures.change(result, kpi), VERMILION if result.warnings else BLUE
+        change = figures.change(result, kpi)
+        colour = VERMILION if result.warnings else BLUE
         mean, low, high = np.array(change) / measure.unit.size
         ax.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
         ax.plot(mean, row, "o", color=colour, markerfacecolor=colour if is_clear(change) else "white", markersize=5.5)
@@ -76,7 +78,9 @@ def plot_distribution(compared: Compared, duration: str = "los", ax: Axes | None
     """The share of cases whose `tpia` or `los` is within each time."""
     profiles, first, measures = _opened(compared)
     _check(duration, list(first.quantiles), "duration")
-    measure, ax, lines = measures[duration], _axes(ax, profiles), []
+    measure = measures[duration]
+    ax = _axes(ax, profiles)
+    lines = []
     for position, profile in enumerate(profiles.values()):
         style = look(position)
         times = profile.quantiles[duration] / measure.unit.size
@@ -101,9 +105,12 @@ def plot_by_hour(compared: Compared, measure: str = "census", ax: Axes | None = 
     """A measure of `Study.by_hour` around the clock: `census`, `los_mean`, `wait_mean[POOL]` and so on."""
     profiles, first, measures = _opened(compared)
     _check(measure, list(first.by_hour), "hourly measure")
-    shown, ax, lines = measures[measure], _axes(ax, profiles), []
+    shown = measures[measure]
+    ax = _axes(ax, profiles)
+    lines = []
     for position, profile in enumerate(profiles.values()):
-        style, values = look(position), profile.by_hour[measure] / shown.unit.size
+        style = look(position)
+        values = profile.by_hour[measure] / shown.unit.size
         # The marks keep an hour visible when its neighbours have no value.
         lines += ax.plot(
             HOUR_MIDDLES, values, color=style.colour, linestyle=style.dashes, marker=style.marker, markersize=2.2
@@ -118,9 +125,12 @@ def plot_by_class(compared: Compared, attribute: str, kpi: str = "los_mean", ax:
     profiles, first, measures = _opened(compared)
     _check(attribute, list(first.classes), "attribute")
     _check(kpi, BY_CLASS[1:], "KPI by attribute")
-    values, ax, marks = first.classes[attribute], _axes(ax, profiles), []
+    values = first.classes[attribute]
+    ax = _axes(ax, profiles)
+    marks = []
     for position, profile in enumerate(profiles.values()):
-        style, aside = look(position), (position - (len(profiles) - 1) / 2) * 0.6 / max(len(profiles), 3)
+        style = look(position)
+        aside = (position - (len(profiles) - 1) / 2) * 0.6 / max(len(profiles), 3)
         heights = profile.by_class[attribute][: len(values), BY_CLASS.index(kpi)] / measures[kpi].unit.size
         places = np.arange(len(values)) + aside
         ax.vlines(places, 0, heights, color=style.colour, linewidth=1)
@@ -134,9 +144,11 @@ def plot_drift(validation: Validation, kpi: str = "los_mean", ax: Axes | None = 
     """`tpia_mean` or `los_mean` week by week: observed, and the twin's mean with the range of its runs."""
     if validation.drift is None:
         raise InputError("A twin does not keep its validation week by week. Call `flowtwin.validate` for that.")
-    table, measure = validation.drift.table, Measures(validation.observed.kpis)[kpi]
+    table = validation.drift.table
+    measure = Measures(validation.observed.kpis)[kpi]
     _check(kpi, list(table["kpi"].unique()), "weekly KPI")
-    weeks, ax = table[table["kpi"] == kpi], canvas.axes(ax)
+    weeks = table[table["kpi"] == kpi]
+    ax = canvas.axes(ax)
     days = (pd.to_datetime(weeks["week"]) - pd.Timestamp(weeks["week"].iloc[0])).dt.days.to_numpy()
     scaled = weeks[["observed", "simulated", "simulated_low", "simulated_high"]] / measure.unit.size
     ax.vlines(days, scaled["simulated_low"], scaled["simulated_high"], color=BLUE, alpha=0.25, linewidth=6)

@@ -13,7 +13,8 @@ from flowtwin.report.canvas import BLUE, GREY, INK, PALE
 from flowtwin.report.routes import END, POINTS_PER_INCH, RARE, START, Arrow, Node, lay_out, main_routes, route_counts
 from flowtwin.simulation.profile import Profile
 
-FONT_POINTS, MARGIN_POINTS = 9, 6
+FONT_POINTS = 9
+MARGIN_POINTS = 6
 TERMINALS: dict[Node, str] = {START: "start", END: "end"}
 
 
@@ -29,7 +30,8 @@ def plot_process_map(profile: Profile, beside: Profile | None = None, ax: Axes |
         ax.text(0.5, 0.5, "No finished case", ha="center", color=GREY)
         ax.set_axis_off()
         return ax
-    layout, counts = lay_out(routes, {node: _box(name) for node, name in names.items()}), route_counts(profile)
+    layout = lay_out(routes, {node: _box(name) for node, name in names.items()})
+    counts = route_counts(profile)
     ax, scale = _fitted(ax, layout.size)
     for route, arrow in layout.arrows.items():
         _draw_route(ax, arrow, counts.get(route, 0), scale)

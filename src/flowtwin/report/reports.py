@@ -44,7 +44,9 @@ def write_report(
 
 
 def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
-    twin, validation, plan = study.twin, study.twin.validation, study.plan
+    twin = study.twin
+    validation = study.twin.validation
+    plan = study.plan
     asked = study.scenarios[1:]
     simulated = f"{_counted(plan.replications, 'replication')} of {_counted(plan.days, 'day')}"
     own = {

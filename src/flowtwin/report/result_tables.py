@@ -31,15 +31,14 @@ class Table:
 
 def error_table(validation: "Validation") -> Table:
     """The twin's error on each KPI, beside that of repeating the training period."""
-    measures, rows = Measures(validation.observed.kpis), []
+    measures = Measures(validation.observed.kpis)
+    rows = []
     for row in validation.detailed_table.itertuples():
         if row.kpi == "left_share" and row.observed == row.simulated == 0:
             continue  # The log does not record it, so no error is no merit.
         shown = measures[row.kpi]
-        twin, repeated = (
-            (shown.value(row.simulated), percent(row.ape)),
-            (shown.value(row.repeated), percent(row.repeated_ape)),
-        )
+        twin = (shown.value(row.simulated), percent(row.ape))
+        repeated = (shown.value(row.repeated), percent(row.repeated_ape))
         rows.append((shown.title, shown.value(row.observed), *twin, *repeated))
     header = ("Measure", "Observed", "Twin", "Error", "Training period", "Its error")
     if not validation.repeated:

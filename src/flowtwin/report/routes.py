@@ -10,7 +10,8 @@ from flowtwin.arrays import Floats
 from flowtwin.simulation.profile import Profile
 
 START, END = 0, 1  # No activity is named by a number, so neither can be taken for one.
-MOST_ACTIVITIES, MOST_ROUTES = 14, 22
+MOST_ACTIVITIES = 14
+MOST_ROUTES = 22
 RARE = 0.005  # of cases: a route that would be labelled 0 in 100
 POINTS_PER_INCH = 72
 ROOM_FOR_A_LABEL = '<<table border="0" cellspacing="0"><tr><td width="24" height="12"></td></tr></table>>'
@@ -21,7 +22,8 @@ Route = tuple[Node, Node]
 
 def route_counts(profile: Profile) -> dict[Route, float]:
     """How often a case takes each route that any takes."""
-    sources, targets = (*profile.activities, START), (*profile.activities, END)
+    sources = (*profile.activities, START)
+    targets = (*profile.activities, END)
     return {(sources[a], targets[b]): float(profile.routes[a, b]) for a, b in np.argwhere(profile.routes > 0)}
 
 

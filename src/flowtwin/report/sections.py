@@ -69,7 +69,8 @@ def drift_section(validation: Validation) -> Section:
 def classes_section(validation: Validation | None) -> Section:
     blocks: list[Block] = []
     if validation:
-        measures, profiles = Measures(validation.observed.kpis), profiles_of(validation)
+        measures = Measures(validation.observed.kpis)
+        profiles = profiles_of(validation)
         for attribute in profiles["Observed"].classes:
             kpis = [f"{duration}_mean" for duration in validation.observed.quantiles]
             blocks.append(Grid([drawn(plot_by_class, validation, attribute, kpi) for kpi in kpis]))
@@ -80,7 +81,8 @@ def classes_section(validation: Validation | None) -> Section:
 def maps_section(profiles: Mapping[str, Profile]) -> Section:
     """The process map of one profile, or those of two side by side."""
     every = list(profiles.values())
-    routes, maps = main_routes(every), []
+    routes = main_routes(every)
+    maps = []
     for (name, profile), beside in zip(profiles.items(), reversed(every), strict=True):
         plot = drawn(plot_process_map, profile, beside)
         maps.append(
@@ -93,7 +95,8 @@ def pools_section(twin: Twin | None) -> Section:
     title = "What was learned of the staff"
     if twin is None or twin.roster is None:
         return Section(title, ())
-    pools, week = twin.record.pools, roster_frame(twin.roster)
+    pools = twin.record.pools
+    week = roster_frame(twin.roster)
     blocks: list[Block] = [pools_table(pools, twin.roster)]
     for pool in pools.values():
         blocks += [
@@ -123,7 +126,9 @@ def inputs_section(twin: Twin | None, more: Mapping[str, str]) -> Section:
 
 
 def _twin_facts(twin: Twin) -> dict[str, str]:
-    record, options, last = twin.record, twin.options, as_times(np.array([twin.record.learned_until - DAY]))[0]
+    record = twin.record
+    options = twin.options
+    last = as_times(np.array([twin.record.learned_until - DAY]))[0]
     facts = {
         "Log": f"{record.source}: {record.cases:,} whole cases, the last of which came in {last:%B %Y}",
         "Read with": shlex.join(option_arguments(options)) or "the usual column names",

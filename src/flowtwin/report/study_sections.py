@@ -89,7 +89,8 @@ def hours_section(study: Study) -> Section:
 
 
 def scenario_classes_section(study: Study) -> Section:
-    (profiles, selection), figures = _featured(study), Figures(study)
+    (profiles, selection) = _featured(study)
+    figures = Figures(study)
     blocks: list[Block] = []
     for attribute in shown_profile(study, figures.baseline).classes:
         kpis = [kpi for kpi in figures.main_kpis if kpi != "left_share"]
@@ -121,7 +122,8 @@ def _by_class(study: Study, figures: Figures, attribute: str, kpi: str) -> Table
 
 def _featured(study: Study) -> tuple[dict[str, Profile], str]:
     """As many scenarios as one plot can tell apart, and a sentence that says so if some are left out."""
-    figures, (baseline, *others) = Figures(study), study.scenarios
+    figures = Figures(study)
+    (baseline, *others) = study.scenarios
     kpi = figures.main_kpis[0]
     # An overloaded scenario comes last, since its scale would flatten all the others.
     ranked = sorted(others, key=lambda each: (each.overloaded, -abs(np.nan_to_num(figures.change(each, kpi).mean))))

@@ -9,7 +9,8 @@ from flowtwin.report.measures import Measures
 from flowtwin.twin.validation import Validation
 from flowtwin.twin.verdict import CLOSE_PERCENT, ROUGH_PERCENT, beyond_chance, judged
 
-TIE_POINTS, CLEAR_LEAD_POINTS = 2, 5
+TIE_POINTS = 2
+CLEAR_LEAD_POINTS = 5
 LEAST_SHARE = 0.01
 FEW_CASES = 500
 
@@ -59,7 +60,8 @@ def _medians(validation: Validation) -> Iterator[str]:
 
 def _leaving(validation: Validation) -> Iterator[str]:
     """A small share is easily far off in percent, so it is judged apart from the times."""
-    observed, simulated = validation.observed.kpis["left_share"], validation.simulated.kpis["left_share"]
+    observed = validation.observed.kpis["left_share"]
+    simulated = validation.simulated.kpis["left_share"]
     if abs(simulated - observed) > max(ROUGH_PERCENT / 100 * observed, LEAST_SHARE):
         yield f"It is well off on the share who leave unseen: {simulated:.1%} against an observed {observed:.1%}."
 
@@ -68,7 +70,8 @@ def _against_repeating(validation: Validation, table: pd.DataFrame) -> Iterator[
     both = table.dropna(subset=["ape", "repeated_ape"])
     if both.empty:
         return
-    twin, repeated = round(both["ape"].mean(), 1), round(both["repeated_ape"].mean(), 1)
+    twin = round(both["ape"].mean(), 1)
+    repeated = round(both["repeated_ape"].mean(), 1)
     tied = abs(repeated - twin) < TIE_POINTS
     outcome = "does about as well as" if tied else "does better than" if repeated < twin else "does worse than"
     sentence = (

@@ -130,7 +130,8 @@ def _staffed(scenario: Scenario, roster: Roster | None) -> Roster | None:
     weeks = {pool.name: pool.week.astype(np.int64) for pool in roster.pools}
     changed = {}
     for place, table in _placed(scenario, "capacity", scenario.capacity):
-        name, inside = find_name(table.pool, list(weeks), "pool", place), table.window()
+        name = find_name(table.pool, list(weeks), "pool", place)
+        inside = table.window()
         if table.change is not None:
             weeks[name][inside] += table.change
         if table.servers is not None:

@@ -34,7 +34,8 @@ def sweep(name: str, **fields: Any) -> list[Scenario]:
         raise InputError(
             f"{place}: its lists make {count:,} combinations, and the limit is {MOST_COMBINATIONS}. Shorten them."
         )
-    names, scenarios = _axis_names(tables, axes), []
+    names = _axis_names(tables, axes)
+    scenarios = []
     for values in itertools.product(*(axis.values for axis in axes)):
         chosen = {kind: list(given) if isinstance(given, list | tuple) else given for kind, given in tables.items()}
         for axis, value in zip(axes, values, strict=True):

@@ -70,7 +70,8 @@ def band_of(level: Floats) -> Ints:
 
 def _tilt(band: Ints, following: Ints, routes: Floats, weight: Floats) -> Floats:
     """Weights that match each band's count of each route, or ones if the counts are as chance would have them."""
-    member, tilt = (band == np.arange(BANDS)[:, None]) * weight, np.ones((BANDS, routes.shape[1]))
+    member = (band == np.arange(BANDS)[:, None]) * weight
+    tilt = np.ones((BANDS, routes.shape[1]))
     observed = member @ (following[:, None] == np.arange(routes.shape[1]))
     expected = member @ routes
     common = expected.sum(axis=0) >= BANDS
@@ -88,7 +89,8 @@ def _route_weights(steps: Steps, routes: Floats, barred: Flags) -> Floats:
     weights[-1, -1] = 0.0  # A case has at least one event.
     for activity in range(size):
         rows = (steps.activity == activity) & (steps.following != UNKNOWN)
-        observed, chances = np.bincount(steps.following[rows], steps.weight[rows], size), routes[rows]
+        observed = np.bincount(steps.following[rows], steps.weight[rows], size)
+        chances = routes[rows]
         for _ in range(8):
             expected = steps.weight[rows] @ _normalised(chances * weights[activity])
             # The prior keeps a route that was merely never seen from being ruled out.
@@ -97,7 +99,8 @@ def _route_weights(steps: Steps, routes: Floats, barred: Flags) -> Floats:
 
 
 def _minutes_factor(steps: Steps, prediction: Prediction, levels: Floats) -> Floats:
-    known, size = ~np.isnan(steps.minutes), prediction.routes.shape[1]
+    known = ~np.isnan(steps.minutes)
+    size = prediction.routes.shape[1]
     observed, predicted = (
         np.bincount(steps.activity[known], (steps.weight * minutes)[known], size)
         for minutes in (steps.minutes, mean_minutes(levels, prediction.quantiles))

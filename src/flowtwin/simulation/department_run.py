@@ -49,7 +49,8 @@ class DepartmentRun:
         return min((self.env.now - self.period.start) / (self.period.scored_until - self.period.start), 0.99)
 
     def _resources(self) -> list[Resource]:
-        roster, snapshot = self.replication.conditions.roster, self.replication.snapshot
+        roster = self.replication.conditions.roster
+        snapshot = self.replication.snapshot
         resources = []
         for queue, pool in zip(self.model.queues, roster.pools if roster else (), strict=True):
             resource = Resource(
@@ -62,7 +63,8 @@ class DepartmentRun:
 
     def _admit(self, plans: Iterable[Plan]) -> ProcessGenerator:
         """An hour's patients at a time, which spares each a turn in the schedule."""
-        env, flow = self.env, self.flow
+        env = self.env
+        flow = self.flow
         most_present = max(EXPLODED_CENSUS, EXPLODED_FACTOR * self.model.observed.census_peak)
         arrivals = np.maximum(self.patients.wall, env.now).tolist()
         for case, (arrival, plan) in enumerate(zip(arrivals, plans, strict=False)):

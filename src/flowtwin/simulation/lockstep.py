@@ -77,7 +77,8 @@ class Lane:
 
     def _resume(self, lane: int, replication: Replication, patients: Patients) -> list[Plan]:
         """The plans of those who are present at the start: the task under way, and then whatever is decided."""
-        snapshot, decider = replication.snapshot, self.decider
+        snapshot = replication.snapshot
+        decider = self.decider
         if snapshot is None:
             return []
         entries = snapshot.entries

@@ -45,7 +45,8 @@ def _fit(wall: Floats, score: Floats) -> tuple[float, float]:
     if len(score) < 200 or score.std() == 0:
         return 0.0, 1.0
     hour = ((wall - wall.min()) // HOUR).astype(int)
-    sums, counts = np.bincount(hour, (score - score.mean()) / score.std()), np.bincount(hour).astype(float)
+    sums = np.bincount(hour, (score - score.mean()) / score.std())
+    counts = np.bincount(hour).astype(float)
     products, pairs, noise = (np.array([v[lag:] @ v[:-lag] for lag in LAGS]) for v in (sums, counts, sums**2))
     shapes = np.exp(-LAGS / SPANS_HOURS[:, None])
     evidence = shapes @ products / np.sqrt(np.maximum(shapes**2 @ noise, 1e-9))

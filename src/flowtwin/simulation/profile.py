@@ -120,7 +120,8 @@ def hour_of_day(wall: Floats) -> Ints:
 def mean_by(group: Ints, values: Floats, groups: int) -> Floats:
     """The mean of the known values in each group, or NaN."""
     known = ~np.isnan(values) & (group >= 0)
-    counts, sums = np.bincount(group[known], minlength=groups), np.bincount(group[known], values[known], groups)
+    counts = np.bincount(group[known], minlength=groups)
+    sums = np.bincount(group[known], values[known], groups)
     return np.divide(sums, counts, out=np.full(groups, np.nan), where=counts > 0)
 
 

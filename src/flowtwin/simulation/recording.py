@@ -8,7 +8,8 @@ from flowtwin.arrays import Floats
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.privacy import LEAST_GROUP
 
-SOJOURN_BANDS, LEVELS = 12, 10
+SOJOURN_BANDS = 12
+LEVELS = 10
 RIDGE = 10.0  # steps: a class's own mean counts only once it has about so many
 LEAST_USUAL_SHARE = 0.2  # of the mean, since a linear fit can fall below zero
 

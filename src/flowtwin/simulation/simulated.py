@@ -38,7 +38,8 @@ class Simulated:
 
 
 def collect(run: DepartmentRun) -> Simulated:
-    model, patients = run.model, run.patients
+    model = run.model
+    patients = run.patients
     completed = run.flow.completions()
     departure = run.flow.departure_times(len(patients))
     first = np.diff(completed.case, prepend=-1) != 0
@@ -69,7 +70,8 @@ def collect(run: DepartmentRun) -> Simulated:
 
 
 def _as_recorded(log: EventLog, model: Model, keys: Ints) -> EventLog:
-    recording, events = model.recording, log.events
+    recording = model.recording
+    events = log.events
     if recording.work and len(keys):
         features = attribute_features(model.encoder.attributes, log.attributes)
         events = events.assign(start=recording.starts(log, features, chance.uniforms(keys, chance.WORK_SHARE)))

@@ -17,7 +17,8 @@ STANDARD_ERRORS = 4  # Every hour and weekday of every pool is tested, and times
 IMPOSSIBLE_SHARE = 0.03
 TOO_FAST, TOO_SLOW = 0.72, 1.18  # the time that steps kept a server, over that of like steps in a quiet pool
 THROUGHOUT = 0.7  # the share of steps at contradicted times from which a roster is refused
-TOO_FEW, TOO_MANY = "more was done than the rostered staff can have done", "cases waited while rostered staff were free"
+TOO_FEW = "more was done than the rostered staff can have done"
+TOO_MANY = "cases waited while rostered staff were free"
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def check_pool(
     service = work.done - (work.swept(turnaround) if work.has_starts else start)
     reference = work.done - start if work.has_starts else service
     usual = work.class_means(reference, None if work.has_starts else np.where(_quiet(work), 1.0, 1e-3))
-    busy, usual = service + turnaround, np.maximum(usual, 0) + turnaround
+    busy = service + turnaround
+    usual = np.maximum(usual, 0) + turnaround
     unserved = _impossible(work, turnaround)
 
     def judge(rows: Flags) -> str | None:
@@ -82,7 +84,8 @@ def _quiet(work: PoolSteps) -> Flags:
 
 def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats) -> str | None:
     """What is wrong with the roster at the times of these steps, if anything."""
-    count, excess = int(rows.sum()), busy - usual
+    count = int(rows.sum())
+    excess = busy - usual
     if unserved[rows].sum() >= max(LEAST_EVIDENCE, IMPOSSIBLE_SHARE * count):
         return TOO_FEW
     noise = STANDARD_ERRORS * np.sqrt(count) * excess.std()
@@ -96,7 +99,8 @@ def _contradictions(
     pool: str, period: Ints, judge: Callable[[Flags], str | None], spell: Callable[[int, int], str]
 ) -> tuple[list[Contradiction], Flags]:
     """One for each run of periods (hours or weekdays) with the same problem, and the steps that fall in any."""
-    found, doubted = [], np.zeros(len(period), dtype=bool)
+    found = []
+    doubted = np.zeros(len(period), dtype=bool)
     for problem, run in groupby(range(period.max() + 1), key=lambda each: judge(period == each)):
         if problem:
             periods = list(run)

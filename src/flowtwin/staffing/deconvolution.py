@@ -23,7 +23,8 @@ REPLAYED_STEPS = 200_000
 
 def deconvolve(work: PoolSteps, service: Floats, queue: Queue, rng: np.random.Generator) -> tuple[Floats, Queue]:
     """Service times with the classes and shape of the quiet steps, and a turnaround that varies as the log shows."""
-    quiet, minutes = (work.crowd < QUIET) & work.trusted, queue.turnaround.minutes
+    quiet = (work.crowd < QUIET) & work.trusted
+    minutes = queue.turnaround.minutes
     if minutes <= MATERIAL_TURNAROUND * service.mean() or quiet.sum() < LEAST_QUIET_STEPS:
         return service, queue
     means = np.maximum(work.class_means(service, np.where(quiet, 1.0, 0.01)), LEAST_CLASS_MEAN * service.mean())
@@ -40,7 +41,8 @@ def _shaped_as_quiet(work: PoolSteps, service: Floats, means: Floats, quiet: Fla
     ratio = service / np.maximum(work.class_means(service, work.trusted & ~quiet), LEAST_CLASS_MEAN * service.mean())
     shaped = service.copy()
     for rows in (work.activity == activity for activity in range(work.activity_count)):
-        sure, blurred = rows & quiet, rows & ~quiet
+        sure = rows & quiet
+        blurred = rows & ~quiet
         if sure.sum() >= LEAST_QUIET_STEPS / 4:
             rank = (rankdata(ratio[blurred] + 1e-9 * rng.random(blurred.sum())) - 0.5) / max(blurred.sum(), 1)
             shaped[blurred] = means[blurred] * np.quantile((service / means)[sure], rank)
@@ -54,13 +56,15 @@ def _replay(
 
     The more turnarounds vary, the more steps must have begun during a mean one. Replays with known times show how many.
     """
-    minutes, repeats = queue.turnaround.minutes, int(np.clip(REPLAYED_STEPS // len(work), 2, 20))
+    minutes = queue.turnaround.minutes
+    repeats = int(np.clip(REPLAYED_STEPS // len(work), 2, 20))
     rank = work.ready - queue.credit_minutes(work.features[:, 1:])[work.activity, np.arange(len(work))]
     # After the last shift, one server at least stays on, so that every step is served.
     shifts = Shifts(work.shifts.starts, np.append(work.shifts.servers[:-1], max(work.shifts.servers[-1], 1)))
     overlap, excess = np.zeros((2, len(VARIATIONS)))
     for _ in range(repeats):
-        drawn, uniform = means * rng.permutation(service / means), rng.random(len(work))
+        drawn = means * rng.permutation(service / means)
+        uniform = rng.random(len(work))
         for at, variation in enumerate(VARIATIONS):
             pauses = Turnaround(minutes, variation).draw(uniform)
             pauses *= minutes / pauses.mean()
@@ -68,5 +72,6 @@ def _replay(
             replayed = replace(work, done=start + drawn)
             overlap[at] += replayed.overlap(minutes).mean() / repeats
             excess[at] += (replayed.done - replayed.swept(minutes) - drawn).mean() / repeats
-    observed, overlap = work.overlap(minutes)[work.trusted].mean(), np.maximum.accumulate(overlap)
+    observed = work.overlap(minutes)[work.trusted].mean()
+    overlap = np.maximum.accumulate(overlap)
     return float(np.interp(observed, overlap, VARIATIONS)), float(np.interp(observed, overlap, excess))

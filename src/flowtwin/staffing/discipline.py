@@ -50,7 +50,8 @@ def learn_discipline(work: PoolSteps, start: Floats, earlier: Discipline, rng: n
     if len(taken) < LEAST_PAIRS:
         return Discipline.first_come_first_served(work)
     chosen = rng.permutation(len(taken))[:MOST_PAIRS]
-    taken, passed = taken[chosen], passed[chosen]
+    taken = taken[chosen]
+    passed = passed[chosen]
     lead = work.ready[passed] - work.ready[taken]
     unit = max(float(np.abs(lead).mean()), 1e-9)
     design = np.column_stack([lead / unit, _classes(work, taken) - _classes(work, passed)])
@@ -68,12 +69,15 @@ def strict_tiers(work: PoolSteps, start: Floats, discipline: Discipline, rng: np
     into priority that grows with waiting in just those scenarios whose waits are longer.
     """
     taken, passed = _choices(work, start, rng)
-    credit, odds, tiers = discipline.credits(work), discipline.log_odds(work), []
+    credit = discipline.credits(work)
+    odds = discipline.log_odds(work)
+    tiers = []
     levels = np.unique(credit)
     for gap in np.flatnonzero(discipline.sharpness * np.diff(levels) > CLEAR_LOG_ODDS):
         between = float(levels[gap : gap + 2].mean())
         upward = (credit[taken] > between).astype(int) - (credit[passed] > between)
-        as_fitted, strict = (odds[taken] - odds[passed])[upward != 0], STRICT_LOG_ODDS * upward[upward != 0]
+        as_fitted = (odds[taken] - odds[passed])[upward != 0]
+        strict = STRICT_LOG_ODDS * upward[upward != 0]
         gain = np.log(_chance(as_fitted)).sum() - np.log(_chance(strict)).sum()
         if len(strict) >= LEAST_PAIRS and gain < LEAST_AGEING_GAIN * len(strict):
             tiers.append(between)
@@ -105,13 +109,19 @@ def _loss(weights: Floats, design: Floats) -> tuple[float, Floats]:
 @compiled
 def _pairs(ready: Floats, start: Floats, order: Ints, uniform: Floats) -> tuple[Ints, Ints]:
     """For each start, a few of the steps that were waiting then."""
-    taken, passed = np.empty(uniform.size, np.int64), np.empty(uniform.size, np.int64)
-    waiting, place = np.empty(len(ready), np.int64), np.full(len(ready), -1)
-    count, size, entered = 0, 0, 0
+    taken = np.empty(uniform.size, np.int64)
+    passed = np.empty(uniform.size, np.int64)
+    waiting = np.empty(len(ready), np.int64)
+    place = np.full(len(ready), -1)
+    count = 0
+    size = 0
+    entered = 0
     for step in order:
         while entered < len(ready) and ready[entered] < start[step]:
             if start[entered] > ready[entered]:
-                waiting[size], place[entered], size = entered, size, size + 1
+                waiting[size] = entered
+                place[entered] = size
+                size = size + 1
             entered += 1
         if place[step] < 0:
             continue
@@ -120,5 +130,7 @@ def _pairs(ready: Floats, start: Floats, order: Ints, uniform: Floats) -> tuple[
         for draw in uniform[step, :size]:
             other = waiting[int(draw * size)]
             if start[other] > start[step]:
-                taken[count], passed[count], count = step, other, count + 1
+                taken[count] = step
+                passed[count] = other
+                count = count + 1
     return taken[:count], passed[:count]

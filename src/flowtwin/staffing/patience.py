@@ -10,7 +10,8 @@ from flowtwin.staffing.queues import Patience
 from flowtwin.state.attributes import Attribute
 
 PATIENT = -1
-MOST_PIECES, LEAST_PER_PIECE = 12, 15
+MOST_PIECES = 12
+LEAST_PER_PIECE = 15
 PRIOR_DEPARTURES = 8.0
 
 
@@ -20,7 +21,8 @@ def abandoned_waits(log: EventLog, pooled: tuple[str, ...]) -> Ints:
     It is the one that most often follows the same previous activity, and a `seen` one if any does. Leaving that
     mostly happens where no pooled activity could follow is an ordinary activity, which the policy routes to.
     """
-    size, previous = len(log.activities), log.previous_activity
+    size = len(log.activities)
+    previous = log.previous_activity
     follows = np.zeros((size + 1, size))
     np.add.at(follows, (previous, log.activity), log.is_any(pooled))
     likely_seen = np.isin(log.activities, log.options.seen) & (follows > 0.2 * follows.sum(axis=1, keepdims=True))
@@ -43,15 +45,18 @@ def learn_patience(
     exposure = np.clip(waited[:, None] - minutes, 0, np.diff(minutes, append=np.inf))
     departures = gave_up[:, None] * (np.searchsorted(minutes, waited).clip(1)[:, None] - 1 == np.arange(len(minutes)))
     common = departures.sum(axis=0) / np.maximum(exposure.sum(axis=0), 1e-9)
-    best, best_gain = Patience(activity, left, None, minutes, common[None]), 0.0
+    best = Patience(activity, left, None, minutes, common[None])
+    best_gain = 0.0
     for attribute in attributes:
         member = attribute.codes(table[attribute.name])[:, None] == np.arange(attribute.classes)
-        seen, expected = member.T @ departures.astype(float), member.T @ exposure * common
+        seen = member.T @ departures.astype(float)
+        expected = member.T @ exposure * common
         ratio = (seen.sum(axis=1) + 0.1) / (expected.sum(axis=1) + 0.1)
         gain = 2 * xlogy(seen.sum(axis=1), ratio).sum() - (attribute.classes - 1) * np.log(gave_up.sum() + 1)
         if gain > best_gain:
             # Each class has the common curve at its own level, and its own shape as far as its departures show one.
             shape = (seen + PRIOR_DEPARTURES) / (expected * ratio[:, None] + PRIOR_DEPARTURES)
             hazard = np.vstack([common * ratio[:, None] * shape, common])
-            best, best_gain = Patience(activity, left, attribute, minutes, hazard), gain
+            best = Patience(activity, left, attribute, minutes, hazard)
+            best_gain = gain
     return best

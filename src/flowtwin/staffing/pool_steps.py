@@ -101,7 +101,8 @@ class PoolSteps:
 
     def class_means(self, values: Floats, weight: Floats | Flags | None = None) -> Floats:
         """What each step's activity and attributes predict of `values`, by a linear fit for each activity."""
-        fitted, ridge = np.zeros(values.shape), np.diag([1e-6, *np.ones(self.features.shape[1] - 1)])
+        fitted = np.zeros(values.shape)
+        ridge = np.diag([1e-6, *np.ones(self.features.shape[1] - 1)])
         for activity in np.unique(self.activity):
             rows = self.activity == activity
             features = self.features[rows]

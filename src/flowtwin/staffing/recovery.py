@@ -61,7 +61,9 @@ class StaffingStudy:
 
     def with_hurry(self, log: EventLog, hurries: Sequence[Hurry]) -> "StaffingStudy":
         """The same service times, explained with another hurry for each pool."""
-        service, queues, pools = self.service.copy(), [], dict(self.pools)
+        service = self.service.copy()
+        queues = []
+        pools = dict(self.pools)
         for queue, hurry in zip(self.staffing.queues, hurries, strict=True):
             rows = log.is_any(queue.activities)
             service[rows] *= queue.hurry.factors(self.queue[rows]) / hurry.factors(self.queue[rows])
@@ -74,7 +76,8 @@ class StaffingStudy:
         wanted = np.full(len(steps), PATIENT)
         numbers = np.append(pd.Index(steps.activities).get_indexer(self.activities), PATIENT)
         wanted[np.delete(np.arange(len(steps)), steps.bounds[:-1])] = numbers[self.wanted]
-        gave_up, following = wanted != PATIENT, steps.following.copy()
+        gave_up = wanted != PATIENT
+        following = steps.following.copy()
         following[np.flatnonzero(gave_up) - 1] = wanted[gave_up]
         return replace(steps, following=following).select(~pd.Series(gave_up).groupby(steps.case).cummax().to_numpy())
 
@@ -103,7 +106,8 @@ def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, .
     features = attribute_features(attributes, log.attributes)
     wanted = abandoned_waits(log, tuple(name for pool in roster.pools for name in pool.activities))
     start, service, waiting = np.full((3, len(log.done)), np.nan)
-    queues, findings = [], {}
+    queues = []
+    findings = {}
     for pool in roster.pools:
         work = PoolSteps.of(log, pool, features, wanted)
         studied = _study_pool(log, pool, work, roster.source)

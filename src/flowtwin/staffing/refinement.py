@@ -15,7 +15,8 @@ from flowtwin.staffing.discipline import LAPSE, Discipline, learn_discipline
 from flowtwin.staffing.pool_steps import LEAST_CLASS_MEAN, PoolSteps
 
 BINS, WIDEST = 60, 3.0  # of the square root of a service time over the mean of its class
-ROUNDS, PASSES = 10, 12
+ROUNDS = 10
+PASSES = 12
 # Service times are learned from steps that found a server free, whose start is sure, or the trades would drift.
 DOUBTFUL_WEIGHT = 0.03
 REACH = 12  # how many starts apart two steps that trade may be
@@ -24,7 +25,8 @@ REACH = 12  # how many starts apart two steps that trade may be
 def refine(work: PoolSteps, swept: Floats, rng: np.random.Generator) -> tuple[Floats, Discipline]:
     """The same start times, shared out anew, and the discipline that they then show."""
     holder = np.argsort(swept, kind="stable")
-    slots, start = swept[holder], swept.copy()
+    slots = swept[holder]
+    start = swept.copy()
     discipline = Discipline.first_come_first_served(work)
     reach = min(2 * int(work.shifts.servers.max()) + 1, REACH)
     weight = np.where((swept > work.ready) | ~work.trusted, DOUBTFUL_WEIGHT, 1.0)
@@ -84,8 +86,10 @@ def _trade(
         late = early + distance[early]
         if late >= len(slots):
             continue
-        one, other = holder[early], holder[late]
-        sooner, later = slots[early], slots[late]
+        one = holder[early]
+        other = holder[late]
+        sooner = slots[early]
+        later = slots[late]
         if ready[other] > sooner or done[one] < later:
             continue
         gain = _log_first(odds[other] - odds[one]) - _log_first(odds[one] - odds[other])
@@ -97,4 +101,5 @@ def _trade(
             if ready[between] <= sooner:
                 gain += _log_first(odds[other] - odds[between]) - _log_first(odds[one] - odds[between])
         if math.log(uniform[early] + 1e-300) < gain:
-            holder[early], holder[late] = other, one
+            holder[early] = other
+            holder[late] = one

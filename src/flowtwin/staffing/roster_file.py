@@ -63,7 +63,8 @@ def roster_frame(roster: Roster) -> pd.DataFrame:
 
 def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
     """`days` are those that a dated roster lists."""
-    name, activities = rows[0].pool, _activities(rows, table)
+    name = rows[0].pool
+    activities = _activities(rows, table)
     this_pool = f'{table.place(rows[0].number)}: the pool "{name}"'
     if not any(row.servers for row in rows):
         raise InputError(f"{this_pool} is never staffed, so its queue would never move. Give it staff, or remove it.")

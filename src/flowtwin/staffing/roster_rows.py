@@ -78,7 +78,8 @@ def _activities(text: str, known: Mapping[str, str]) -> tuple[str, ...]:
     while pieces:
         # The longest run that names an activity is taken, since a name may itself hold the separator.
         size = next((size for size in range(len(pieces), 1, -1) if folded("|".join(pieces[:size])) in known), 1)
-        name, pieces = tidy("|".join(pieces[:size])), pieces[size:]
+        name = tidy("|".join(pieces[:size]))
+        pieces = pieces[size:]
         if folded(name) in known:
             found.append(known[folded(name)])
         elif name:

@@ -25,7 +25,8 @@ PACE_SPANS = (2, 8, 32)  # in mean service times
 QUEUEING = 1.3  # a crowd, for each server, in which a step has to wait
 ARRIVAL_WINDOWS = (10, 60, 120, 240, 480, 960)  # minutes before a start
 LEAST_DAYS = 20
-LEAST_HURRY, MOST_HURRY = 0.05, 0.3
+LEAST_HURRY = 0.05
+MOST_HURRY = 0.3
 CLEAR_T_VALUE = 3
 
 
@@ -70,7 +71,8 @@ def _from_starts(work: PoolSteps) -> float:
 
 def _root(work: PoolSteps, excess: Callable[[float], float]) -> float:
     """The first turnaround at which `excess` falls to zero, or infinity if none that can be believed does."""
-    low, busy = 0.0, float((work.done - work.swept(0.0)).mean())
+    low = 0.0
+    busy = float((work.done - work.swept(0.0)).mean())
     if busy <= 0 or excess(0.0) <= 0:
         return 0.0
     for high in busy * np.geomspace(0.1, 4, 12):
@@ -102,13 +104,16 @@ def _hurry_on_busy_days(work: PoolSteps, start: Floats) -> Hurry:
     Arrivals do not depend on the staff's pace, so the part of the queue that comes from more arrivals than are usual
     at that hour shows the hurry alone. That is less precise, but has no bias.
     """
-    service, kept = work.done - start, work.trusted
+    service = work.done - start
+    kept = work.trusted
     queue = _pressure(work.queue_at(start)) * service.mean()
     came = -np.diff([np.searchsorted(work.arrivals, start - back) for back in ARRIVAL_WINDOWS], axis=0).T
     columns = np.column_stack([service, queue, came])
     table = pd.DataFrame((columns - work.class_means(columns, kept))[kept])
     unusual = (table - table.groupby(start[kept] % DAY // HOUR).transform("mean")).to_numpy()
-    residual, queue, came = unusual[:, 0], unusual[:, 1], unusual[:, 2:]
+    residual = unusual[:, 0]
+    queue = unusual[:, 1]
+    came = unusual[:, 2:]
     caused = came @ np.linalg.lstsq(came, queue)[0]
     days = np.unique(start[kept] // DAY, return_inverse=True)[1]
     if days.max() < LEAST_DAYS or caused @ queue <= 0:
@@ -141,10 +146,12 @@ def _growth(work: PoolSteps, start: Floats, hurrying: bool, rows: Flags | bool =
     queues = [_pressure(waiting) * service.mean() * hurrying for waiting in (work.queue_at(start), work.crowd - 1)]
     columns = np.column_stack([company, *queues, *_recent_pace(work, (service - means) * work.trusted, means)])
     rows = rows & work.trusted
-    columns, residual = (columns - work.class_means(columns, work.trusted))[rows], (service - means)[rows]
+    columns = (columns - work.class_means(columns, work.trusted))[rows]
+    residual = (service - means)[rows]
     columns -= columns.mean(axis=0)
     # Column 1 is the queue at the start, and column 2 its instrument.
-    causes, instruments = np.delete(columns, 2, axis=1), np.delete(columns, 1, axis=1)
+    causes = np.delete(columns, 2, axis=1)
+    instruments = np.delete(columns, 1, axis=1)
     solver = np.linalg.pinv(instruments.T @ causes) @ instruments.T
     effects = solver @ residual
     standard_error = np.linalg.norm(solver[1]) * residual.std() + 1e-12

@@ -14,7 +14,8 @@ HOURS_TOLERANCE = 0.01
 
 def dated_pool(name: str, activities: tuple[str, ...], dated: Shifts) -> PoolRoster:
     """A pool with its typical week, from the totals that were on duty."""
-    first, last = dated.starts[0], dated.starts[-1]
+    first = dated.starts[0]
+    last = dated.starts[-1]
     if not lists_shifts(dated.starts):
         # Rows that are weeks apart are standing changes, and the last one stays in force.
         minutes = np.arange(np.floor(last), np.floor(last) + WEEK)
@@ -63,7 +64,8 @@ def usual_staff(staff: Floats | Ints, start: float) -> Floats:
     known = ~np.isnan(days)
     # NaN sorts last. Of two middle values the higher is taken, since holidays close more often than they open.
     median = np.take_along_axis(np.sort(days, axis=0), known.sum(axis=0, keepdims=True) // 2, axis=0)
-    worked, expected = np.nansum(days, axis=2), np.where(known, median, 0).sum(axis=2)
+    worked = np.nansum(days, axis=2)
+    expected = np.where(known, median, 0).sum(axis=2)
     ordinary = (worked <= UNUSUAL_RATIO * expected) & (expected <= UNUSUAL_RATIO * worked)
     usual = _mean_or(np.where(ordinary[:, :, None], days, np.nan), median[0])
     return np.where(np.isnan(usual), _mean_or(usual, np.nanmean(usual)), usual).reshape(WEEK)

@@ -29,7 +29,8 @@ class Attribute:
 
     @classmethod
     def learn(cls, column: pd.Series) -> "Attribute":
-        name, known = str(column.name), column.dropna()
+        name = str(column.name)
+        known = column.dropna()
         if not pd.api.types.is_numeric_dtype(column):
             words = known.astype(str)
             common = [word for word in common_values(words) if word != OTHER]

@@ -18,7 +18,8 @@ from flowtwin.compiled import compiled
 TERMS = 6  # The first does not decay, and so is the count.
 NOWHERE = -1
 TOTALS = 3  # the readings that are of the whole department
-VISIBLE, PENDING = 0, 1
+VISIBLE = 0
+PENDING = 1
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def read(sums: Floats, weights: Floats, out: Floats) -> None:
     out[1] = sums[VISIBLE, -1, TERMS - 2]
     out[2] = sums[VISIBLE, -1, TERMS - 1]
     for group in range(groups):
-        count, workload = sums[VISIBLE, group, 0], 0.0
+        count = sums[VISIBLE, group, 0]
+        workload = 0.0
         for term in range(TERMS):
             workload += weights[group, term] * sums[VISIBLE, group, term]
         out[0] += count

@@ -149,8 +149,10 @@ def _observe(
     features = np.zeros((len(entries), first_static + static.shape[1]), dtype=np.float32)
     measures = np.empty(count)
     for row in range(len(entries)):
-        entry, out = entries[row], features[row]
-        measures[0], measures[1] = entry[PREVIOUS], entry[STEP]
+        entry = entries[row]
+        out = features[row]
+        measures[0] = entry[PREVIOUS]
+        measures[1] = entry[STEP]
         if len(rates):
             lane = int(entry[LANE])
             _move(sums, times, rates, lane, entry[NOW], int(entry[SOURCE]), entry[SINCE], int(entry[TARGET]))
@@ -169,5 +171,6 @@ def _clock(wall: float, out: Floats) -> None:
     days = (wall - FIRST_MONDAY) / DAY
     angle = 2 * np.pi * (days - np.floor(days))
     for k in range(HARMONICS):
-        out[2 * k], out[2 * k + 1] = np.sin((k + 1) * angle), np.cos((k + 1) * angle)
+        out[2 * k] = np.sin((k + 1) * angle)
+        out[2 * k + 1] = np.cos((k + 1) * angle)
     out[2 * HARMONICS + int(np.floor(days)) % 7] = 1.0

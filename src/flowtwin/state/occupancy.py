@@ -17,6 +17,7 @@ def mean_present(edges: Floats, entered: Floats, left: Floats) -> Floats:
 
 def _time_since(edges: Floats, moments: Floats) -> Floats:
     """At each edge, the sum over earlier moments of the time since them, counted from the first edge at most."""
-    moments, times = np.sort(np.clip(moments, edges[0], edges[-1])) - edges[0], edges - edges[0]
+    moments = np.sort(np.clip(moments, edges[0], edges[-1])) - edges[0]
+    times = edges - edges[0]
     count = np.searchsorted(moments, times)
     return count * times - np.concatenate([[0.0], np.cumsum(moments)])[count]

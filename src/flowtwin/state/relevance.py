@@ -27,7 +27,8 @@ def with_useful_crowd(encoder: Encoder, steps: Steps) -> Encoder:
     That is, within one standard error of the best of the three.
     """
     choices = (encoder.crowd, encoder.crowd[TOTALS:], range(0))
-    period, errors = steps.case * PERIODS // (steps.case.max() + 1), np.zeros((len(choices), PERIODS))
+    period = steps.case * PERIODS // (steps.case.max() + 1)
+    errors = np.zeros((len(choices), PERIODS))
     for activity in range(len(steps.activities)):
         rows = np.flatnonzero((steps.activity == activity) & ~np.isnan(steps.minutes))
         rows = rows[:: len(rows) // MOST_STEPS + 1]

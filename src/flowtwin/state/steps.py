@@ -55,7 +55,8 @@ class Steps:
     def by_position(self, cases: Ints) -> list[Ints]:
         """The rows of the first steps of these cases, longest case first, then of their second steps, and so on."""
         cases = cases[np.argsort(-self.lengths[cases], kind="stable")]
-        first, lengths = self.bounds[cases], self.lengths[cases]
+        first = self.bounds[cases]
+        lengths = self.lengths[cases]
         alive = np.searchsorted(-lengths, -np.arange(lengths[0]), side="left")
         return [first[:count] + position for position, count in enumerate(alive)]
 
@@ -79,7 +80,8 @@ def learn_encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -
 
 def encode(log: EventLog, encoder: Encoder, minutes: Floats) -> Steps:
     """The steps of every case, given the minutes of each event as the policy is to know them."""
-    start, first = len(encoder.activities), log.bounds[:-1]
+    start = len(encoder.activities)
+    first = log.bounds[:-1]
     case = np.insert(log.case, first, np.arange(len(first)))
     activity = np.insert(activity_numbers(log, encoder.activities), first, start)
     minutes = np.insert(minutes, first, 0.0)
@@ -92,7 +94,8 @@ def encode(log: EventLog, encoder: Encoder, minutes: Floats) -> Steps:
     features = Observer(encoder, static).observe(table[order])[np.argsort(order)[: len(entries)]]
     following = np.roll(activity, -1)
     following[last] = np.where(log.cases["finished"], start, UNKNOWN)
-    wall, weight = entries[:, column.WALL].copy(), np.ones(len(case))
+    wall = entries[:, column.WALL].copy()
+    weight = np.ones(len(case))
     return Steps(
         encoder.activities, encoder.names, static.shape[1], case, activity, features, minutes, following, wall, weight
     )
@@ -107,7 +110,8 @@ def _entries(log: EventLog, case: Ints, activity: Ints, minutes: Floats, start: 
     target = np.where(step > 0, np.roll(activity, 1), start)
     source = np.where(step > 0, np.roll(target, 1), NOWHERE)
     since = np.where(step > 0, np.roll(now, 1), now)
-    zero, wall = np.zeros(len(case)), log.clock.wall(now)
+    zero = np.zeros(len(case))
+    wall = log.clock.wall(now)
     return np.column_stack([zero, case, zero, step, activity, now, wall, previous, elapsed, source, since, target])
 
 
@@ -117,7 +121,8 @@ def _exits(log: EventLog, last_entries: Floats, workload: Workload | None) -> Fl
         return np.empty((0, len(Entry._fields)))
     stays = ~log.cases["finished"].to_numpy(bool) & (log.done.max() - log.departure <= workload.longest_gap)
     exits = last_entries.copy()
-    exits[:, column.SOURCE], exits[:, column.SINCE] = last_entries[:, column.TARGET], last_entries[:, column.NOW]
+    exits[:, column.SOURCE] = last_entries[:, column.TARGET]
+    exits[:, column.SINCE] = last_entries[:, column.NOW]
     exits[:, column.NOW] = log.departure
     exits[:, column.TARGET] = np.where(stays, last_entries[:, column.ACTIVITY], NOWHERE)
     return exits

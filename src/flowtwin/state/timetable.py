@@ -48,7 +48,9 @@ class WorkClock:
         """How far the wall clock advances until so many working minutes have passed."""
         if minutes == 0:
             return 0.0
-        table, start, width = self._worked, (start_wall - FIRST_MONDAY) % WEEK, WEEK / len(self.speed)
+        table = self._worked
+        start = (start_wall - FIRST_MONDAY) % WEEK
+        width = WEEK / len(self.speed)
         part = int(start // width)
         weeks, rest = divmod(
             table[part] + (table[part + 1] - table[part]) * (start / width - part) + minutes, table[-1]
@@ -67,7 +69,8 @@ class Timetable:
     @classmethod
     def learn(cls, log: EventLog, unpooled: Flags) -> "Timetable":
         """`unpooled` marks the events that no roster times."""
-        ready, done = log.clock.wall(log.ready), log.clock.wall(log.done)
+        ready = log.clock.wall(log.ready)
+        done = log.clock.wall(log.done)
         if np.ptp(done) < 2 * WEEK:
             return cls()
         if opening := opening_hours(done):
@@ -105,7 +108,8 @@ def _rounds(ready: Floats, done: Floats) -> WorkClock | None:
     """The clock on which steps would end when they do if their lengths were shuffled, where their ends pile up."""
     if len(done) < 5 * SLOTS or np.mean(done - ready < SLOT) > MOST_BRIEF_SHARE:
         return None  # A brief step would pass in no time during a round, and take hours outside one.
-    observed, speed = np.bincount(minute_of_week(done) % DAY // SLOT, minlength=SLOTS), np.ones(SLOTS)
+    observed = np.bincount(minute_of_week(done) % DAY // SLOT, minlength=SLOTS)
+    speed = np.ones(SLOTS)
     # A median follows the rise and fall of the day, and a change of shift, but not a pile.
     usual = median_filter(observed, 7, mode="wrap")
     piled = np.where(observed - usual > ROUND_EVIDENCE * np.sqrt(usual + 1), observed - usual, 0)

@@ -62,7 +62,8 @@ class Comparison:
         `spread` is the standard deviation between runs, and `training_spread` that between trainings. The interval
         covers both, and the choice of held-out cases. One that includes zero is no ranking.
         """
-        rows, tables = [], {entry.name: entry.measures for entry in self.entries}
+        rows = []
+        tables = {entry.name: entry.measures for entry in self.entries}
         for name, means in values(self.entries).items():
             best = tables[means.fillna(np.inf).idxmin()][name]
             for policy, mean in means.items():
@@ -120,7 +121,9 @@ def compare(
     roster = as_roster(roster, log)
     trial = HoldoutTest.of(log, roster, holdout, runs, seed)
     progress("Studying the log", 1, 1)
-    scored, entries, failed = _train_all(trial, learners, trainings, jobs, progress), [], {}
+    scored = _train_all(trial, learners, trainings, jobs, progress)
+    entries = []
+    failed = {}
     for number, name in enumerate(learners):
         own = scored[number * trainings : (number + 1) * trainings]
         if errors := [each for each in own if isinstance(each, SimulationError)]:
@@ -170,7 +173,8 @@ def _train_all(
             _train(trial, name, own, n, labelled(progress, f"{name}, {n + 1} of {trainings}")) for name, own, n in tasks
         ]
     pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator", batch_size=1, max_nbytes=None)
-    task, scored = f"Training and scoring {len(tasks)} models", []
+    task = f"Training and scoring {len(tasks)} models"
+    scored = []
     progress(task, 0, len(tasks))
     for result in pool(joblib.delayed(_train)(trial, *each, silent) for each in tasks):
         scored.append(result)
@@ -181,7 +185,8 @@ def _train_all(
 def _train(
     trial: HoldoutTest, name: str, learner: Learner, number: int, progress: Progress
 ) -> PolicyScores | SimulationError:
-    began, seed = time.process_time(), (trial.seed + number) % (MOST_SEED + 1)
+    began = time.process_time()
+    seed = (trial.seed + number) % (MOST_SEED + 1)
     try:
         trained = train(trial.data, learner, seed, progress)
         model, _ = learn(trial.data, learner, seed, Workers(1), progress, fitted=trained)

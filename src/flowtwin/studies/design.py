@@ -8,7 +8,8 @@ from flowtwin.errors import InputError, check_seed, within
 from flowtwin.simulation.demand import Generated
 from flowtwin.simulation.model import Model
 
-LEAST_DAYS, USUAL_CASES = 28, 2000
+LEAST_DAYS = 28
+USUAL_CASES = 2000
 MOST_DAYS = 3660
 MOST_REPLICATIONS = 10_000
 MOST_CASES = 3_000_000  # in one replication
@@ -31,7 +32,8 @@ def plan(
     model: Model, days: int | None, warm_up_days: int | None, replications: int, seed: int, peak_factor: float = 1
 ) -> StudyDesign:
     """Unless they are given: whole weeks that hold enough cases, after a warm-up that outlasts 99% of stays."""
-    per_day, long_stay = model.arrivals.per_day, math.ceil(model.observed.long_stay_minutes / DAY)
+    per_day = model.arrivals.per_day
+    long_stay = math.ceil(model.observed.long_stay_minutes / DAY)
     if days is None:
         days = max(LEAST_DAYS, 7 * min(math.ceil(USUAL_CASES / per_day / 7), 52))
     if warm_up_days is None:

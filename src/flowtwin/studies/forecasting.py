@@ -35,7 +35,8 @@ from flowtwin.twin.conforming import conform, restaffed
 from flowtwin.twin.fitting import LogSource, RosterSource, as_roster
 from flowtwin.twin.twin import Twin
 
-MOST_HOURS, MOST_REPLICATIONS = 168, 5000
+MOST_HOURS = 168
+MOST_REPLICATIONS = 5000
 BAND = (0.1, 0.9)
 LEARNED = "The twin learned from this moment, so the forecast may be better than a real one would be."
 
@@ -78,7 +79,8 @@ class Forecast:
     def _fan(self, name: str, values: Floats) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an hour in which nobody came
             # Weibull's positions hold a further draw as often as they claim to, however few the replications.
-            mean, (low, high) = np.nanmean(values, axis=1), np.nanquantile(values, BAND, axis=1, method="weibull")
+            mean = np.nanmean(values, axis=1)
+            (low, high) = np.nanquantile(values, BAND, axis=1, method="weibull")
         index = pd.MultiIndex.from_product(
             [[s.name for s in self.scenarios], self.times[: mean.shape[1]]], names=["scenario", "time"]
         )
@@ -120,7 +122,8 @@ def forecast(
     seen = nowcast(model, log, now)
     staffed = replace(twin, current=_as_worked(model, seen.wall, hours))
     conditions = [staffed.conditions(scenario) for scenario in questions]
-    demand, pace = _coming(model, seen, hours), LivePace.of(model, seen)
+    demand = _coming(model, seen, hours)
+    pace = LivePace.of(model, seen)
     present = [
         draw_snapshot(model, seen, pace, np.random.default_rng([seed, n, SNAPSHOT_STREAM])) for n in range(replications)
     ]
@@ -135,19 +138,22 @@ def forecast(
 
 
 def _coming(model: Model, seen: Nowcast, hours: int) -> Upcoming:
-    arrived, minutes = seen.log.clock.wall(seen.log.arrival), hours * HOUR
+    arrived = seen.log.clock.wall(seen.log.arrival)
+    minutes = hours * HOUR
     rate_forecast = model.arrivals.rate_forecast(arrived, seen.complete_since, seen.wall, minutes + RUN_OFF)
     return Upcoming(seen.wall, minutes, rate_forecast)
 
 
 def _times(seen: Nowcast, hours: int) -> pd.DatetimeIndex:
     """The present offset holds throughout, since a log that ends now cannot tell of a later change of the clocks."""
-    times, offset = as_times(seen.wall + HOUR * np.arange(hours + 1)), round(seen.wall - seen.queues.now)
+    times = as_times(seen.wall + HOUR * np.arange(hours + 1))
+    offset = round(seen.wall - seen.queues.now)
     return times.tz_localize(timezone(timedelta(minutes=offset))) if seen.log.clock.aware else times
 
 
 def _past(seen: Nowcast, hours: int) -> pd.Series:
-    log, before = seen.log, seen.queues.now + HOUR * np.arange(-hours, 1)
+    log = seen.log
+    before = seen.queues.now + HOUR * np.arange(-hours, 1)
     census = present_at(before, log.arrival, np.where(seen.staying, np.inf, log.departure))
     return pd.Series(census, as_times(log.clock.wall(before)))
 
@@ -161,7 +167,8 @@ def _as_worked(model: Model, wall: float, hours: int) -> Model:
     """With the coming hours of a dated roster written into its typical week, which is what scenarios change."""
     if model.staffing is None:
         return model
-    roster, minutes = model.staffing.roster, np.floor(wall) + np.arange(min(hours * HOUR + RUN_OFF, WEEK))
+    roster = model.staffing.roster
+    minutes = np.floor(wall) + np.arange(min(hours * HOUR + RUN_OFF, WEEK))
     pools = [replace(pool, week=pool.week.copy()) for pool in roster.pools]
     for pool in pools:
         pool.week[minute_of_week(minutes)] = pool.shifts(minutes[0], minutes[-1]).at(minutes)
@@ -173,7 +180,8 @@ def _paths(hours: int, result: Simulated) -> Floats:
         raise SimulationError(
             f'In "{result.replication.conditions.name}", thousands were present at once. Shorten --hours.'
         )
-    now, log = result.replication.demand.period.start, result.everyone
+    now = result.replication.demand.period.start
+    log = result.everyone
     hour = np.where(result.scored, (log.arrival - now) // HOUR, -1).astype(int)
     tpia = mean_by(hour, times_to_be_seen(log), hours + 1)
     return np.array([present_at(now + HOUR * np.arange(hours + 1), result.arrival, result.departure), tpia])

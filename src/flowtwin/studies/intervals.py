@@ -19,7 +19,8 @@ def interval(values: Floats) -> Interval:
     known = values[~np.isnan(values)]
     if len(known) < 2:
         return Interval(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
-    mean, half = known.mean(), student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
+    mean = known.mean()
+    half = student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
     return Interval(float(mean), float(mean - half), float(mean + half))
 
 
@@ -29,7 +30,8 @@ def crossed_interval(values: Floats) -> Interval:
     The half-width is the root of the summed squares of those of the axes, which errs on the wide side. An axis of
     length one is taken as fixed.
     """
-    mean, halves = interval(values.ravel()).mean, []
+    mean = interval(values.ravel()).mean
+    halves = []
     for axis in np.flatnonzero(np.array(values.shape) > 1).tolist():
         own = interval(means_along(values, axis))
         halves.append(own.high - own.mean)
@@ -45,5 +47,6 @@ def means_along(values: Floats, axis: int) -> Floats:
 def value_interval(kpi: str, values: Floats) -> Interval:
     """The same, but never below zero for values that are not, or above one for a share."""
     mean, low, high = interval(values)
-    least, most = -np.inf if (values < 0).any() else 0.0, 1.0 if "_share" in kpi else np.inf
+    least = -np.inf if (values < 0).any() else 0.0
+    most = 1.0 if "_share" in kpi else np.inf
     return Interval(mean, *np.clip([low, high], least, max(most, mean)).tolist())

@@ -88,7 +88,8 @@ def simulate_all(
 
     keep = partial(outputs.keep, model)
     for at, (summary, log) in execute(model, [every[at] for at in due], keep, workers, report):
-        replication, done[due[at]] = every[due[at]], summary
+        replication = every[due[at]]
+        done[due[at]] = summary
         path = log_paths[due[at]] if log else None
         if log and path:
             path.parent.mkdir(parents=True, exist_ok=True)

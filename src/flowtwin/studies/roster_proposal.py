@@ -77,7 +77,8 @@ class Proposal:
         return roster_frame(roster) if self.starts and roster else None
 
     def _repr_html_(self) -> str:
-        results, targets = self.study.results, " and ".join(map(str, self.targets))
+        results = self.study.results
+        targets = " and ".join(map(str, self.targets))
         verdict = f"{self.hours} hours a day, against {self.today_hours:.4g} today, {'' if self.met else 'do not '}meet"
         title = f"{self.pool}: {verdict if self.starts else 'no roster meets'} {targets}"
         judged = results[results["kpi"].isin([target.kpi for target in self.targets])]
@@ -111,7 +112,8 @@ def staff(
     within("--max-left", max_left_share or 0, 0, 1)
     least_hours = max(math.ceil(24 * min_cover / shift_hours), 1) * shift_hours
     within("--hours", least_hours if hours is None else hours, least_hours, MOST_SHIFTS * shift_hours)
-    fresh, outputs = plan(twin.current, days, None, replications, seed), Outputs(target_stay_minutes)
+    fresh = plan(twin.current, days, None, replications, seed)
+    outputs = Outputs(target_stay_minutes)
     # No --seed reaches the search's streams, so the confirmation is always on new ones.
     trial = replace(fresh, replications=SEARCH_REPLICATIONS, seed=seed + 2**32)
     today = twin.conditions(BASELINE)
@@ -129,7 +131,9 @@ def staff(
         count = search.fewest(math.ceil(sum(ample) / shift_hours))
     starts: tuple[int, ...]
     if count is None:
-        starts, study, met = (), _confirm(twin, search, "unlimited staff", ample, fresh, progress), False
+        starts = ()
+        study = _confirm(twin, search, "unlimited staff", ample, fresh, progress)
+        met = False
     else:
         starts, study, met = _confirmed(twin, search, count, fresh, 1 if hours else MOST_CONFIRMATIONS, progress)
     assert today.roster
@@ -161,7 +165,8 @@ def _checked(twin: Twin, pool: str, targets: Sequence[str], stays: TargetStays) 
 
 def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, min_cover: int) -> ShiftPatterns:
     load = np.mean([summary.profile.by_hour[pool_kpi("offered_load", pool)] for summary in usual], axis=0)
-    found, staffing = twin.record.pools[pool], twin.current.staffing
+    found = twin.record.pools[pool]
+    staffing = twin.current.staffing
     assert staffing
     served = next(queue.activities for queue in staffing.queues if queue.name == pool)
     leaving = max((float(np.median(p.hazard[-1])) for p in staffing.patience if p.activity in served), default=0.0)
@@ -211,7 +216,8 @@ def _confirm(twin: Twin, search: Search, name: str, cover: Cover, fresh: StudyDe
 
 def _meets(study: Study, search: Search, confidence: float = 0.95) -> bool:
     """With one-sided confidence."""
-    result, targets = study.scenarios[1], (*search.targets, search.cap)
+    result = study.scenarios[1]
+    targets = (*search.targets, search.cap)
     misses = pd.DataFrame({at: target.miss(result.kpis[target.kpi].to_numpy()) for at, target in enumerate(targets)})
     margin = student.ppf(confidence, len(misses) - 1) * misses.sem() if len(misses) > 1 else 0.0
     return search.pool not in result.overloaded_pools and bool((misses.mean() + margin <= 0).all())

@@ -92,11 +92,13 @@ class Search:
     def fewest(self, most: int) -> int | None:
         """The fewest shifts that meet the targets, going up or down from what the offered load suggests."""
         low, high = self.shifts.fewest - 1, most + 1  # `low` is too few, and `high` is enough
-        count, stride = int(np.clip(round(self.shifts.load.sum() / 0.8 / self.shifts.length), low + 1, most)), 1
+        count = int(np.clip(round(self.shifts.load.sum() / 0.8 / self.shifts.length), low + 1, most))
+        stride = 1
         while high - low > 1:
             low, high = (low, count) if self.best(count).miss <= 0 else (count, high)
             step = stride if high > most else -stride if low < self.shifts.fewest else (high + low) // 2 - count
-            count, stride = int(np.clip(count + step, low + 1, high - 1)), 2 * stride
+            count = int(np.clip(count + step, low + 1, high - 1))
+            stride = 2 * stride
         while self.shifts.fewest < high <= most and self.polished(high - 1).miss <= 0:
             high -= 1
         return high if high <= most else None

@@ -53,7 +53,8 @@ class ShiftPatterns:
                 if cover not in found:
                     found[cover] = self.mean_queue(cover), moved
                 if found[cover][0] <= current * np.exp(heat * rng.exponential()):
-                    starts, current = moved, found[cover][0]
+                    starts = moved
+                    current = found[cover][0]
         return {cover: found[cover][1] for cover in sorted(found, key=lambda cover: found[cover][0])}
 
     def neighbours(self, starts: Ints) -> dict[Cover, Ints]:
@@ -68,11 +69,13 @@ class ShiftPatterns:
 
     def _moved(self, starts: Ints, rng: np.random.Generator) -> Ints:
         """Move one shift, or a run of shifts that relieve each other, which keeps the cover between them."""
-        moved, shift = starts.copy(), rng.integers(len(starts))
+        moved = starts.copy()
+        shift = rng.integers(len(starts))
         by = rng.choice([-2, -1, 1, 2]) if rng.random() < 0.7 else rng.integers(24)
         free = np.ones(len(starts), dtype=bool)
         for _ in range(rng.integers(1, 24 // self.length + 2)):
-            moved[shift], free[shift] = (starts[shift] + by) % 24, False
+            moved[shift] = (starts[shift] + by) % 24
+            free[shift] = False
             relief = np.flatnonzero(free & (starts == (starts[shift] + self.length) % 24))
             if not len(relief):
                 break
@@ -84,16 +87,21 @@ class ShiftPatterns:
 def _mean_queue(cover: Ints, arriving: Floats, serving: float, leaving: float) -> float:
     """Of the birth-and-death queue on its third day, by implicit steps, which are stable at any rate."""
     size = 4 * cover.max() + 80
-    chance, upper, total = np.zeros(size), np.empty(size), 0.0
-    chance[0], present = 1.0, np.arange(size + 1)
+    chance = np.zeros(size)
+    upper = np.empty(size)
+    total = 0.0
+    chance[0] = 1.0
+    present = np.arange(size + 1)
     for hour in range(3 * 24):
-        servers, up = cover[hour % 24], arriving[hour % 24] * STEP_MINUTES
+        servers = cover[hour % 24]
+        up = arriving[hour % 24] * STEP_MINUTES
         queue = np.maximum(present - servers, 0)
         down = ((present - queue) * serving + queue * leaving) * STEP_MINUTES
         for _ in range(HOUR // STEP_MINUTES):
             for n in range(size):
                 pivot = 1 + down[n] + up * (n < size - 1) - (up * upper[n - 1] if n else 0.0)
-                upper[n], chance[n] = down[n + 1] / pivot, (chance[n] + (up * chance[n - 1] if n else 0.0)) / pivot
+                upper[n] = down[n + 1] / pivot
+                chance[n] = (chance[n] + (up * chance[n - 1] if n else 0.0)) / pivot
             for n in range(size - 2, -1, -1):
                 chance[n] += upper[n] * chance[n + 1]
             total += (chance * queue[:size]).sum() * (hour >= 48)

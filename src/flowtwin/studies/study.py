@@ -46,12 +46,15 @@ class Study:
     @property
     def results(self) -> pd.DataFrame:
         """Each KPI of each scenario, and its paired change from the baseline, with 95% intervals."""
-        baseline, rows = self.scenarios[0], []
+        baseline = self.scenarios[0]
+        rows = []
         for result in self.scenarios:
-            name, changes = result.scenario.name, result.kpis - baseline.kpis
+            name = result.scenario.name
+            changes = result.kpis - baseline.kpis
             for kpi, values in result.kpis.items():
                 rows.append((name, kpi, *value_interval(kpi, values.to_numpy()), *interval(changes[kpi].to_numpy())))
-            flag, rise = float(result.overloaded), float(result.overloaded - baseline.overloaded)
+            flag = float(result.overloaded)
+            rise = float(result.overloaded - baseline.overloaded)
             rows.append((name, "overloaded", flag, flag, flag, rise, rise, rise))
         return pd.DataFrame(rows, columns=RESULT_COLUMNS)
 
@@ -86,7 +89,8 @@ class Study:
         return (*notes, *self.outcome_notes, *self.twin.record.notes)
 
     def _repr_html_(self) -> str:
-        results, kpis = self.results, (*MAIN_KPIS, "outcome_share[")
+        results = self.results
+        kpis = (*MAIN_KPIS, "outcome_share[")
         warnings = (f"{result.scenario.name}: {warning}" for result in self.scenarios for warning in result.warnings)
         title = "The main KPIs and their changes, with 95% intervals (`results` has them all)"
         return shown(

@@ -33,7 +33,8 @@ class Target:
     def parse(cls, text: str, kpis: Sequence[str]) -> "Target":
         if not (match := FORM.fullmatch(text)):
             raise InputError(f"--target is \"{text}\". Write a KPI and its limit, in quotes, like 'tpia_p90<=60'.")
-        kpi, limit = find_name(match[1], kpis, "KPI", "--target"), float(match[3]) / (100 if match[4] else 1)
+        kpi = find_name(match[1], kpis, "KPI", "--target")
+        limit = float(match[3]) / (100 if match[4] else 1)
         if kpi.partition("[")[0].endswith("_share") and limit > 1:
             raise InputError(f'--target is "{text}", but a share lies between 0 and 1. Write it as {limit:g}%.')
         if (at_most := match[2] in "<\u2264") == kpi.startswith(WITHIN_TARGET):

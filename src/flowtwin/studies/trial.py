@@ -90,7 +90,8 @@ class HoldoutTest:
             raise InputError(
                 f"{log.source}: fewer than {BLOCKS} whole cases are held out. Give a larger --holdout, or a longer log."
             )
-        scored, span = log.whole & ~part, (cut, float(log.arrival[-1]))
+        scored = log.whole & ~part
+        span = (cut, float(log.arrival[-1]))
         block = (np.cumsum(scored) - 1) * BLOCKS // scored.sum()
         parts = (scored, *(scored & (block != number) for number in range(BLOCKS)))
         observed, *all_but_one = (profile(log, own, span, (), TARGET_STAY_MINUTES, real_arrivals=True) for own in parts)
@@ -101,8 +102,10 @@ class HoldoutTest:
         self, name: str, trained: Policy, model: Model, fit_seconds: float, progress: Progress = silent
     ) -> PolicyScores:
         """Losses are of the policy as `trained` on these lessons. That of a settled model may have had others since."""
-        log, measures = self.data.log, _losses(trained, self.held_out, self.seed) if self.held_out else {}
-        repeated, began = kpis(log.select(self.data.part)), time.process_time()
+        log = self.data.log
+        measures = _losses(trained, self.held_out, self.seed) if self.held_out else {}
+        repeated = kpis(log.select(self.data.part))
+        began = time.process_time()
         validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
         seconds = (time.process_time() - began) / self.runs
         by_run = [self.distances_by_block(self.observed, run) for run in validation.profiles]
@@ -122,7 +125,8 @@ def _held_out_steps(data: TrainingData, roster: Roster | None, whole: Flags) -> 
     late &= late.sum() > MATERIAL_SHARE * whole.sum()
     if (whole & ~late).sum() < BLOCKS:
         return None, (NO_LOSSES,)
-    everyone, evenly = np.ones(len(whole), dtype=bool), Recency(0.0, None)
+    everyone = np.ones(len(whole), dtype=bool)
+    evenly = Recency(0.0, None)
     roster = staffed_so_far(roster, log, everyone)
     study = study_staffing(log, roster, data.encoder.attributes) if roster else None
     steps = replace(data, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps

@@ -10,7 +10,8 @@ from flowtwin.studies.intervals import interval
 
 EVERYWHERE = ""
 FULL_LOAD = 0.97  # Above this, a queue takes longer to settle than a study runs.
-GROWTH, LEAST_GROWTH = 1.5, 3.0
+GROWTH = 1.5
+LEAST_GROWTH = 3.0
 FAR_OUTSIDE = 0.15  # the share of hours above the log's 99th percentile of the census
 BLIND_TO_ARRIVALS = (
     "This twin cannot tell what the number of arrivals does to waits: its log does not show crowds slowing cases down, "

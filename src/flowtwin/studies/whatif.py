@@ -57,7 +57,8 @@ def run(
     """
     questions = (BASELINE, *as_scenarios(scenarios))
     conditions = [twin.conditions(scenario) for scenario in questions]
-    model, peak = twin.current, max(c.peak_arrival_factor for c in conditions)
+    model = twin.current
+    peak = max(c.peak_arrival_factor for c in conditions)
     chosen = plan(model, days, warm_up_days, replications, seed, peak)
     target_stay_minutes = checked_stays(target_stay_minutes)
     if log_format not in LOG_FORMATS:
@@ -91,9 +92,11 @@ def _shares(outcomes: "OutcomeModel | str | Path", model: Model) -> "OutcomeShar
 
 def _result(scenario: Scenario, summaries: list[Summary], model: Model) -> ScenarioResult:
     overloads = overload(summaries)
-    kpis, profile = pd.DataFrame([s.profile.kpis for s in summaries]), average([s.profile for s in summaries])
+    kpis = pd.DataFrame([s.profile.kpis for s in summaries])
+    profile = average([s.profile for s in summaries])
     if any(summary.exploded for summary in summaries):
-        kpis, profile = kpis * np.nan, profile.blank()
+        kpis = kpis * np.nan
+        profile = profile.blank()
     crowded = crowding(summaries, model.observed.census_high, model.staffing is not None)
     blind = scenario.arrivals and not (model.staffing or model.encoder.sees_crowd)
     warnings = (*overloads.values(), *([BLIND_TO_ARRIVALS] if blind else crowded))

@@ -32,7 +32,9 @@ DAMPING = 0.6  # The loop amplifies every correction.
 MOST_CORRECTION = 0.3
 LEAST_DRIFT = 0.01
 MOST_ROUTE_GAP = 0.03
-USUAL_FAULT, USUAL_TURN, LARGE_TURN = 0.04, 0.04, 0.15
+USUAL_FAULT = 0.04
+USUAL_TURN = 0.04
+LARGE_TURN = 0.15
 CLEAR = 2.5  # standard errors
 LEAST_LEVERAGE = 0.1
 TRIAL_STEP = 0.08
@@ -62,7 +64,8 @@ def _calibrate_loop(
             model = replace(model, encoder=encoder)
             run = free(model)
     size = len(model.activities) + 1
-    stretch, drifting = np.zeros(size), np.zeros(size, dtype=bool)
+    stretch = np.zeros(size)
+    drifting = np.zeros(size, dtype=bool)
     for done in range(2, CORRECTIONS + 2):
         drift, noise = np.array([run.drift([activity]) for activity in range(size)]).T
         drifting |= np.abs(drift) > CLEAR * noise
@@ -70,7 +73,8 @@ def _calibrate_loop(
         if not (astray or (drifting & (np.abs(drift) > np.maximum(noise / 2, LEAST_DRIFT))).any()):
             break
         more = np.clip(stretch - DAMPING * drift * drifting, -MOST_CORRECTION, MOST_CORRECTION) - stretch
-        model, stretch = _corrected(model, np.exp(more), _rerouting(run) if astray else 1.0), stretch + more
+        model = _corrected(model, np.exp(more), _rerouting(run) if astray else 1.0)
+        stretch = stretch + more
         run = free(model)
         progress(TASK, done, CORRECTIONS + 2)
     return model, run.stay_ratio
@@ -78,7 +82,8 @@ def _calibrate_loop(
 
 def _rerouting(run: FreeRun) -> Floats:
     """Factors on the routes that give each activity's ways out their observed shares."""
-    observed, simulated = run.observed_moves, run.simulated_moves
+    observed = run.observed_moves
+    simulated = run.simulated_moves
     alike = simulated * observed.sum(axis=1, keepdims=True) / simulated.sum(axis=1, keepdims=True).clip(1e-9)
     return (observed + PRIOR_COUNT) / (alike + PRIOR_COUNT)
 
@@ -119,7 +124,8 @@ def turn_for(drift: Floats, noise: Floats, leverage: Floats) -> Floats:
     has the leverage to be a likelier cause than the model's other faults. In a pool that seldom has a queue, any hurry
     fits the log about as well, yet it would decide what more arrivals do.
     """
-    size, chance = np.abs(drift), CLEAR * noise
+    size = np.abs(drift)
+    chance = CLEAR * noise
     usual = np.minimum(USUAL_FAULT, USUAL_TURN * leverage)
     large = np.minimum(np.sqrt(np.maximum(size**2 - chance**2, 0)), LARGE_TURN * leverage)
     removed = np.maximum(
@@ -131,12 +137,16 @@ def turn_for(drift: Floats, noise: Floats, leverage: Floats) -> Floats:
 
 def _dialled(model: Model, data: TrainingData, dials: Floats) -> Model:
     """The model with these dials, and with the same mean service times in the log's own queues."""
-    model, study = model, data.study
+    model = model
+    study = data.study
     assert study
     assert model.staffing
     hurries = [Hurry(max(float(dial), 0.0)) for dial in dials]
-    log, factor, queues = data.log.select(data.part), np.ones(len(model.activities) + 1), []
-    before, after = study.service, study.with_hurry(log, hurries).service
+    log = data.log.select(data.part)
+    factor = np.ones(len(model.activities) + 1)
+    queues = []
+    before = study.service
+    after = study.with_hurry(log, hurries).service
     for queue, hurry, dial in zip(model.staffing.queues, hurries, dials, strict=True):
         for name in queue.activities:
             rows = log.is_any((name,))

@@ -28,9 +28,11 @@ RARE_SHARE = 0.01  # of cases. An activity that was too rare to name can have mo
 
 def conform(log: EventLog, twin: Twin) -> tuple[EventLog, list[str]]:
     """The log with the twin's spellings and kinds of attribute, and notes on what could not be matched."""
-    spelling, notes = {folded(name): name for name in twin.current.activities}, _clock_notes(log, twin)
+    spelling = {folded(name): name for name in twin.current.activities}
+    notes = _clock_notes(log, twin)
     activity = log.events["activity"].cat.rename_categories(lambda name: spelling.get(folded(name), name))
-    columns, attributes = {folded(name): name for name in log.attributes}, {}
+    columns = {folded(name): name for name in log.attributes}
+    attributes = {}
     typical = twin.current.arrivals.typical_classes()
     for attribute, usual in zip(twin.current.encoder.attributes, typical.T, strict=True):
         if folded(attribute.name) not in columns:
@@ -91,7 +93,8 @@ def measured_alike(model: Model, log: EventLog) -> tuple[Model, EventLog, list[s
 
 def _clock_notes(log: EventLog, twin: Twin) -> list[str]:
     """Shifts and arrival rates follow the local clock, so an export in another one would move them."""
-    known, offsets = twin.record.utc_offsets, log.clock.offsets
+    known = twin.record.utc_offsets
+    offsets = log.clock.offsets
     if not log.clock.aware or twin.options.timezone:
         return []
     if not known:
@@ -111,7 +114,8 @@ def restaffed(model: Model, roster: Roster | None) -> Model:
         return model
     if staffing is None:
         raise InputError(f"{roster.source} cannot be used, as this twin was fitted without a roster. Leave it out.")
-    given, queues = {folded(pool.name): pool for pool in roster.pools}, []
+    given = {folded(pool.name): pool for pool in roster.pools}
+    queues = []
     known = [queue.name for queue in staffing.queues]
     complete = given.keys() >= set(map(folded, known))
     if not complete and (
@@ -121,7 +125,8 @@ def restaffed(model: Model, roster: Roster | None) -> Model:
             f"{roster.source} has {listing(strange)}, but the twin's pools are {listing(known)}. Use those."
         )
     for queue in staffing.queues:
-        own, pool = queue.roster, given.get(folded(queue.name), queue.roster)
+        own = queue.roster
+        pool = given.get(folded(queue.name), queue.roster)
         if not set(own.activities) <= set(pool.activities):
             raise InputError(
                 f'{roster.source}: the pool "{own.name}" must serve {listing(own.activities)}, as in the twin.'

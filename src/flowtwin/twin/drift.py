@@ -60,7 +60,8 @@ class Drift:
     @property
     def misses(self) -> list[Miss]:
         """Of each KPI over each of the latest spans. A change in the last week would vanish in a mean over four."""
-        found, runs = [], len(self.simulated)
+        found = []
+        runs = len(self.simulated)
         for row, kpi in enumerate(KPIS if runs >= LEAST_RUNS else (), start=1):
             known = np.flatnonzero(~np.isnan(self.observed[row] + self.simulated[:, row].sum(axis=0)))
             for weeks in (known[-span:] for span in RECENT_WEEKS):

@@ -54,7 +54,9 @@ def fit(
     within("--holdout", holdout, 0, 0.5)
     check_seed(seed)
     within("--tune", tune_minutes, 0, 10_000)
-    roster, notes, everyone = as_roster(roster, log), [], np.ones(len(log.cases), dtype=bool)
+    roster = as_roster(roster, log)
+    notes = []
+    everyone = np.ones(len(log.cases), dtype=bool)
     cut, part = split(log, holdout)
     progress("Studying the log", 0, 1)
     data = prepare(log, part, staffed_so_far(roster, log, part))
@@ -65,9 +67,12 @@ def fit(
         notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
     first_pass = progress if part.all() else labelled(progress, "pass 1 of 2")
     model, stay_ratio = learn(data, learner, seed, workers, first_pass, fitted=policy_so_far)
-    earlier, validation, first_kpis = None, None, kpis(log.select(part))
+    earlier = None
+    validation = None
+    first_kpis = kpis(log.select(part))
     if not part.all():
-        earlier, start = model, data.encoder
+        earlier = model
+        start = data.encoder
         if (log.whole & ~part).sum() >= LEAST_GROUP:
             replayed = replay_log(earlier, data.log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
             validation = replayed.brief()
@@ -110,7 +115,8 @@ def validate(
     """
     within("--runs", runs, 1, 10_000)
     check_seed(seed)
-    (log, notes), record = conform(as_log(log, twin), twin), twin.record
+    (log, notes) = conform(as_log(log, twin), twin)
+    record = twin.record
     newer = log.arrival[-1] > record.learned_until + 7 * DAY or log.arrival[0] > record.learned_until
     model, after, repeated = (
         (twin.current, record.learned_until, record.whole_log_kpis)

@@ -52,7 +52,8 @@ class FreeRun:
 
     def drift(self, activities: Ints | list[int]) -> tuple[float, float]:
         """The log of the simulated over the observed mean sojourn in these activities, and its standard error."""
-        observed, runs = self.observed[..., activities].sum(axis=-1), self.simulated[..., activities].sum(axis=-1)
+        observed = self.observed[..., activities].sum(axis=-1)
+        runs = self.simulated[..., activities].sum(axis=-1)
         simulated = runs.mean(axis=0)
         if (
             self.exploded
@@ -79,7 +80,8 @@ def _shares(sums: Floats, measure: int) -> Floats:
 
 
 def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> FreeRun:
-    log, staffing = data.log, model.staffing
+    log = data.log
+    staffing = model.staffing
     cases = np.flatnonzero(data.part)[-MOST_CASES:]
     wall = np.maximum.accumulate(log.clock.wall(log.arrival[cases]))
     demand = Replayed(wall, log.attributes.iloc[cases].reset_index(drop=True), wall[0], wall[-1] + 1)
@@ -115,6 +117,7 @@ def _sums(log: EventLog, start: Floats, weight: Floats, model: Model) -> tuple[F
         np.bincount(block[log.case] * size + activity, values * weight[log.case], BLOCKS * size)
         for values in (minutes, 1.0, np.nan_to_num(log.done - start))
     ]
-    source, target = np.insert(activity, log.bounds[:-1], size - 1), np.insert(activity, log.bounds[1:], size - 1)
+    source = np.insert(activity, log.bounds[:-1], size - 1)
+    target = np.insert(activity, log.bounds[1:], size - 1)
     moves = np.bincount(source * size + target, np.repeat(weight, np.diff(log.bounds) + 1), size**2)
     return np.reshape(sums, (-1, BLOCKS, size)), moves.reshape(size, size)

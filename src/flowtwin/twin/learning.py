@@ -43,7 +43,8 @@ def learn(
         model, stay_ratio = calibrate(assemble(data, policy, seed), data, seed, workers, progress)
         if (unhurried := data.hurried_as(model.staffing)) is not data:
             # The policy has taken hurried steps for quick hours and quick classes, and must unlearn that.
-            data, again = unhurried, labelled(progress, "without hurry")
+            data = unhurried
+            again = labelled(progress, "without hurry")
             policy = train(data, learner, seed, again, policy)
             model, stay_ratio = calibrate(assemble(data, policy, seed), data, seed, workers, again)
     if stay_ratio == np.inf:
@@ -56,7 +57,8 @@ def learn(
 
 def assemble(data: TrainingData, policy: Policy, seed: int) -> Model:
     """Put a fitted policy to work in the department that the lessons describe."""
-    steps, activities = data.steps, data.encoder.activities
+    steps = data.steps
+    activities = data.encoder.activities
     staffing = data.study.staffing.limited_to(activities) if data.study else None
     barred = np.isin(activities, data.study.abandoning if data.study else ())
     prediction = replay(policy, steps, seed)
@@ -64,7 +66,8 @@ def assemble(data: TrainingData, policy: Policy, seed: int) -> Model:
     corrections = Corrections.learn(steps, prediction, policy.levels, barred)
     routes, quantiles = corrections.applied(steps.activity, prediction)
     timed = ~np.isnan(steps.minutes)
-    known, chance = steps.select(timed), np.random.default_rng(seed).random(timed.sum())
+    known = steps.select(timed)
+    chance = np.random.default_rng(seed).random(timed.sum())
     level = level_of(policy.levels, quantiles[timed], known.minutes, chance)
     corrections = corrections.linked(known, routes[timed], level)
     # Weeks that no longer count would read as one long slow or fast shift.

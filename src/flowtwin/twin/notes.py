@@ -17,7 +17,8 @@ UNNAMED = (
 
 
 def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
-    log, learned = data.log, int(data.learned.sum())
+    log = data.log
+    learned = int(data.learned.sum())
     if set_aside := len(log.set_aside):
         yield f"Rows of the log that were set aside: {spelled_count(set_aside)}. The inspect command lists them."
     offered = int(data.part.sum())

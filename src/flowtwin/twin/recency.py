@@ -45,9 +45,13 @@ class Recency:
 
 
 def _forecast_error(total: Floats, amount: Floats, half_life: float) -> float:
-    kept, past_total, past_amount, error = 0.5 ** (1 / half_life), 0.0, 0.0, 0.0
+    kept = 0.5 ** (1 / half_life)
+    past_total = 0.0
+    past_amount = 0.0
+    error = 0.0
     for week in range(len(total)):
         if week >= 2 and amount[week] and past_amount:
             error += amount[week] * ((total[week] / amount[week] - past_total / past_amount) ** 2).sum()
-        past_total, past_amount = kept * past_total + total[week], kept * past_amount + amount[week]
+        past_total = kept * past_total + total[week]
+        past_amount = kept * past_amount + amount[week]
     return error

@@ -91,7 +91,8 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
             f"{LEAST_CASES}. Export a longer period."
         )
     roster = busy_pools(roster, log, part)
-    own, pooled = log.select(part), tuple(name for pool in roster.pools for name in pool.activities) if roster else ()
+    own = log.select(part)
+    pooled = tuple(name for pool in roster.pools for name in pool.activities) if roster else ()
     timetable = Timetable.learn(own, ~own.is_any(pooled))
     attributes = learn_attributes(log.attributes[learned])
     if encoder and not encoder.covers(log.select(learned).activities, attributes):
@@ -147,7 +148,8 @@ def _uncensored(log: EventLog, part: Flags) -> Flags:
 def _recency(log: EventLog, learned: Flags) -> Recency:
     """By whichever changes faster: the stays or the routes."""
     own = log.select(learned)
-    wall, stays = own.clock.wall(own.arrival), own.departure - own.arrival
+    wall = own.clock.wall(own.arrival)
+    stays = own.departure - own.arrival
     signs = (np.log1p(stays / max(np.median(stays), 1e-9)), _common_moves(own))
     found = (Recency.learn(wall, sign, np.ones(len(wall)), len(wall)) for sign in signs)
     return min(found, key=lambda each: each.half_life_weeks or np.inf)
@@ -161,7 +163,8 @@ def _common_moves(log: EventLog) -> Flags:
 
 
 def _arrivals(log: EventLog, encoder: Encoder) -> tuple[ArrivalProcess, Recency]:
-    began, stretches = log.cases["began"].to_numpy(bool), covered(log)
+    began = log.cases["began"].to_numpy(bool)
+    stretches = covered(log)
     if np.diff(stretches).sum() <= 0:
         raise InputError(f"{log.source}: all cases arrive at one moment, so there is no arrival rate to learn.")
     wall = log.clock.wall(log.arrival[began])

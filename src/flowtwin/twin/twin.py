@@ -76,7 +76,8 @@ class Twin:
         for rule in conditions.arrival_rules:
             if not all(each.matches(self._examples(each.attribute)).any() for each in rule.where):
                 raise InputError(f"{scenario.place}: no case of this twin meets the `where` of [[arrivals]]. Widen it.")
-        staffing, factors = self.current.staffing, conditions.duration_factors
+        staffing = self.current.staffing
+        factors = conditions.duration_factors
         for patience in staffing.patience if staffing else ():
             if factors is not None and (factors[self.current.activities.index(patience.left)] != 1).any():
                 raise InputError(

@@ -102,7 +102,8 @@ def replay_log(
 ) -> Validation:
     """Score the cases that arrive after the instant `after`. Earlier arrivals fill the department first."""
     demand, scored, notes = held_out_demand(model, log, after)
-    staffing, attributes = model.staffing, model.encoder.attributes
+    staffing = model.staffing
+    attributes = model.encoder.attributes
     conditions = Conditions("the held-out arrivals", staffing.roster if staffing else None)
     end = float(log.clock.wall(log.done.max(keepdims=True))[0])
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
@@ -158,7 +159,8 @@ def _mondays(demand: Replayed) -> tuple[str, ...]:
 
 def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed, Flags, list[str]]:
     """The arrivals to replay, which of the log's cases are scored, and what the analyst should know about them."""
-    fill, notes = model.observed.long_stay_minutes, []
+    fill = model.observed.long_stay_minutes
+    notes = []
     if log.arrival[0] > after:
         after = min(log.arrival[0] + fill, float(np.quantile(log.arrival, 0.2)))
         notes.append(f"The first {(log.arrival <= after).sum():,} cases only fill the department, and are not scored.")
@@ -180,7 +182,9 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
 def _score(attributes: tuple[Attribute, ...], end: float, weeks: Ints, result: Simulated) -> _ScoredRun:
     if result.exploded:
         raise SimulationError("On these arrivals the twin's queues explode. Check its roster, or fit it to this log.")
-    demand, whole, cut = result.replication.demand, result.everyone, result.everyone.until(end)
+    demand = result.replication.demand
+    whole = result.everyone
+    cut = result.everyone.until(end)
     span = (demand.period.scored_from, demand.period.last_arrival)
     logs = (whole, cut, replace(cut, cases=cut.cases.assign(finished=True)))
     scored = [log.arrival >= span[0] for log in logs]

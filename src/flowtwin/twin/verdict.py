@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from flowtwin.twin.validation import Validation
 
 JUDGED_KPIS = ("tpia_mean", "tpia_p90", "los_mean", "los_p90")
-CLOSE_PERCENT, ROUGH_PERCENT = 10, 25
+CLOSE_PERCENT = 10
+ROUGH_PERCENT = 25
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def beyond_chance(validation: "Validation") -> list[str] | None:
 
     Medians count too: they vary far less than means and tails, and so show errors that those would pass off as chance.
     """
-    table, runs = validation.detailed_table, len(validation.runs["los_mean"])
+    table = validation.detailed_table
+    runs = len(validation.runs["los_mean"])
     if runs < LEAST_RUNS:
         return None
     missed = table[table["kpi"].isin(judged(validation)["kpi"]) | table["kpi"].str.endswith("_median")]

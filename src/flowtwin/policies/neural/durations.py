@@ -58,7 +58,8 @@ def learn_tails(activity: Ints, quantiles: Floats, scaled: Floats, activities: i
     `exp(a * outer) * (gap + GAP_FLOOR) ** b`. A row holds `a`, `b`, and then the tail's table in that unit.
     """
     inward = gap_width(quantiles.shape[1])
-    low, high = quantiles[:, 0], quantiles[:, -1]
+    low = quantiles[:, 0]
+    high = quantiles[:, -1]
     lower = _tail(activity, low - scaled, low, quantiles[:, inward] - low, LOWER_TAIL[::-1], activities)
     return lower, _tail(activity, scaled - high, high, high - quantiles[:, -1 - inward], UPPER_TAIL, activities)
 
@@ -69,11 +70,9 @@ def gap_width(quantiles: int) -> int:
 
 def _tail(activity: Ints, excess: Floats, outer: Floats, gap: Floats, shares: Floats, activities: int) -> Floats:
     beyond = excess > 0
-    activity, excess, shape = (
-        activity[beyond],
-        excess[beyond],
-        np.column_stack([outer, np.log(gap + GAP_FLOOR)])[beyond],
-    )
+    activity = activity[beyond]
+    excess = excess[beyond]
+    shape = np.column_stack([outer, np.log(gap + GAP_FLOOR)])[beyond]
     table = np.tile(_tail_row(excess, shape, shares), (activities + 1, 1))
     for number in np.flatnonzero(np.bincount(activity) >= LEAST_IN_TAIL):
         table[number] = _tail_row(excess[activity == number], shape[activity == number], shares)

@@ -32,7 +32,8 @@ GAUSSIAN = np.random.default_rng(0).standard_normal(2 * WINDOWS, dtype=np.float3
 @fast_math
 def embed(activity: Ints, features: Floats, by_activity: Floats, by_feature: Floats) -> Floats:
     """From as many of the last features as `by_feature` has rows."""
-    count, inputs = len(by_feature), blocks(len(activity), len(by_feature))
+    count = len(by_feature)
+    inputs = blocks(len(activity), len(by_feature))
     for row in range(len(activity)):
         for j in range(count):
             inputs[row, j] = features[row, features.shape[1] - count + j]
@@ -46,16 +47,22 @@ def embed(activity: Ints, features: Floats, by_activity: Floats, by_feature: Flo
 @fast_math
 def lstm(observation: Floats, slot: Ints, memory: Floats, at: int, from_input: Floats, from_state: Floats) -> Floats:
     """The new hidden states. A case's hidden state and cell lie in its row of memory, from column `at`."""
-    size, hidden = len(from_state), blocks(len(slot), len(from_state))
+    size = len(from_state)
+    hidden = blocks(len(slot), len(from_state))
     for row in range(len(slot)):
         for j in range(size):
             hidden[row, j] = memory[slot[row], at + j]
-    gates, recurrent = linear(observation, from_input), product(hidden, from_state)
+    gates = linear(observation, from_input)
+    recurrent = product(hidden, from_state)
     for row in range(len(slot)):
-        own, state, cell = gates[row], memory[slot[row], at:], memory[slot[row], at + size :]
+        own = gates[row]
+        state = memory[slot[row], at:]
+        cell = memory[slot[row], at + size :]
         for j in range(4 * size):
             own[j] = sigmoid((own[j] + recurrent[row, j]) * np.float32(2 if 2 * size <= j < 3 * size else 1))
-        keep_old, candidate, show = own[size:], own[2 * size :], own[3 * size :]
+        keep_old = own[size:]
+        candidate = own[2 * size :]
+        show = own[3 * size :]
         for j in range(size):
             cell[j] = keep_old[j] * cell[j] + own[j] * (candidate[j] + candidate[j] - ONE)  # tanh x = 2 sigmoid 2x - 1
         for j in range(size):
@@ -80,14 +87,19 @@ def particle_filter(
 ) -> Floats:
     """Advance each case's belief by one event, and return its summary. `from_state` has a matrix for each gate."""
     size, moments = mgf.shape
-    width, summary = particles * size, blocks(len(slot), size + moments)
-    shared, query = linear(observation, from_input), linear(observation, query_layer)
-    gates, moved = np.empty((5, particles, size), np.float32), np.empty((2, particles, size), np.float32)
-    posterior, ancestor = np.empty((1, particles), np.float32), np.empty(particles, np.int64)
+    width = particles * size
+    summary = blocks(len(slot), size + moments)
+    shared = linear(observation, from_input)
+    query = linear(observation, query_layer)
+    gates = np.empty((5, particles, size), np.float32)
+    moved = np.empty((2, particles, size), np.float32)
+    posterior = np.empty((1, particles), np.float32)
+    ancestor = np.empty(particles, np.int64)
     exponents = np.empty((particles, moments), np.float32)
     for row in range(len(slot)):
         own = memory[slot[row], at:]
-        state, weight = own[: 2 * width].reshape(2, particles, size), own[2 * width :]
+        state = own[: 2 * width].reshape(2, particles, size)
+        weight = own[2 * width :]
         for gate in range(5):
             np.dot(state[0], from_state[gate], gates[gate])
             _add_to_each(gates[gate], shared[row, gate * size :])
@@ -118,8 +130,13 @@ def _add_to_each(gate: Floats, shared: Floats) -> None:
 
 @fast_math
 def _transition(gates: Floats, old_cell: Floats, gaussian: Floats, moved: Floats) -> None:
-    keep_new, keep_old, candidate, show, spread = gates[0], gates[1], gates[2], gates[3], gates[4]
-    hidden, cell = moved[0], moved[1]
+    keep_new = gates[0]
+    keep_old = gates[1]
+    candidate = gates[2]
+    show = gates[3]
+    spread = gates[4]
+    hidden = moved[0]
+    cell = moved[1]
     for j in range(len(cell)):
         cell[j] = tanh(candidate[j] + sigmoid(spread[j]) * gaussian[j])
     for j in range(len(cell)):
@@ -149,7 +166,9 @@ def _reweigh(weight: Floats, hidden: Floats, query: Floats, posterior: Floats) -
 def _resample(posterior: Floats, alpha: np.float32, uniform: np.float32, ancestor: Ints, weight: Floats) -> None:
     particles = len(posterior)
     floor = (ONE - alpha) / np.float32(particles)
-    source, reached, total = 0, alpha * posterior[0] + floor, ZERO
+    source = 0
+    reached = alpha * posterior[0] + floor
+    total = ZERO
     for p in range(particles):
         while source < particles - 1 and reached < (uniform + np.float32(p)) / np.float32(particles):
             source += 1
@@ -179,7 +198,8 @@ def validate(chances: Floats, hidden: Floats, routing: Floats, threshold: np.flo
     """Remove the routes that the validator finds implausible. Its own favourite always stays."""
     plausible = softmax(linear(hidden, routing), len(chances))
     for row in range(len(chances)):
-        top, total = ZERO, ZERO
+        top = ZERO
+        total = ZERO
         for j in range(chances.shape[1]):
             top = max(top, plausible[row, j])
         for j in range(chances.shape[1]):
@@ -201,22 +221,27 @@ def quantiles(
     scale: Floats,
 ) -> Floats:
     """Minutes at every level: the lower tail, the timing head's quantiles and the upper tail."""
-    below, count, above = lower.shape[1] - 2, second.shape[1], upper.shape[1] - 2
-    raw, minutes = (
-        linear(leaky_relu(linear(summary, first)), second),
-        np.zeros((len(activity), below + count + above), np.float32),
-    )
+    below = lower.shape[1] - 2
+    count = second.shape[1]
+    above = upper.shape[1] - 2
+    raw = linear(leaky_relu(linear(summary, first)), second)
+    minutes = np.zeros((len(activity), below + count + above), np.float32)
     for row, a in enumerate(activity):
-        unit, centre, spread, longest = scale[a, 0], scale[a, 1], scale[a, 2], scale[a, 3]
+        unit = scale[a, 0]
+        centre = scale[a, 1]
+        spread = scale[a, 2]
+        longest = scale[a, 3]
         if longest == 0:
             continue
-        out, head = minutes[row], minutes[row, below:]
+        out = minutes[row]
+        head = minutes[row, below:]
         for j in range(count):
             head[j] = softplus(raw[row, j])
         head[0] = raw[row, 0]
         for j in range(1, count):
             head[j] += head[j - 1]
-        low, high = head[0], head[count - 1]
+        low = head[0]
+        high = head[count - 1]
         length = exp(lower[a, 0] * low + lower[a, 1] * np.log(head[inward] - low + np.float32(GAP_FLOOR)))
         for j in range(below):
             out[j] = low - lower[a, 2 + j] * length

@@ -46,7 +46,10 @@ class ParticleFilter(nn.Module):
 
     def __init__(self, inputs: int, hidden: int, particles: int, mgf_features: int, alpha: float) -> None:
         super().__init__()
-        self.hidden, self.particles, self.alpha, self.outputs = hidden, particles, alpha, hidden + mgf_features
+        self.hidden = hidden
+        self.particles = particles
+        self.alpha = alpha
+        self.outputs = hidden + mgf_features
         # The five parts are the input gate, forget gate, candidate, output gate and the spread of the noise.
         self.from_input = nn.Linear(inputs, 5 * hidden)
         self.from_state = nn.Linear(hidden, 5 * hidden, bias=False)
@@ -91,7 +94,8 @@ class ParticleFilter(nn.Module):
         return torch.cat([(weight * belief.hidden).sum(1), (weight * moments).sum(1).log()], dim=1)
 
     def forward(self, observations: Tensor, sizes: list[int]) -> Tensor:
-        belief, summaries = self.prior(sizes[0]), []
+        belief = self.prior(sizes[0])
+        summaries = []
         # Overlapping windows of one draw are far cheaper than a draw for each step, and as good for the gradient.
         width = self.particles * self.hidden
         gaussian = torch.randn(width * (sizes[0] + len(sizes)), device=observations.device)
@@ -135,7 +139,8 @@ class Head(nn.Module):
 
     def __init__(self, inputs: int, width: int, outputs: int) -> None:
         super().__init__()
-        self.hidden, self.output = nn.Linear(inputs, width), nn.Linear(width, outputs)
+        self.hidden = nn.Linear(inputs, width)
+        self.output = nn.Linear(width, outputs)
 
     def forward(self, summary: Tensor) -> Tensor:
         return self.output(functional.leaky_relu(self.hidden(summary), LEAK))
@@ -146,7 +151,8 @@ class PolicyNetwork(nn.Module):
 
     def __init__(self, embedding: Embedding, core: ParticleFilter | PlainLSTM, head: int, quantiles: int) -> None:
         super().__init__()
-        self.embedding, self.core = embedding, core
+        self.embedding = embedding
+        self.core = core
         routes = embedding.activity.num_embeddings
         self.routing = Head(core.outputs, head, routes)
         self.timing = Head(core.outputs, head, quantiles)

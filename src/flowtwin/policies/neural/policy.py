@@ -18,10 +18,12 @@ class NeuralPolicy:
     """
 
     def __init__(self, arrays: Mapping[str, Array], particles: int, alpha: float, clamp_tails: bool) -> None:
-        self._arrays, self._particles = dict(arrays), particles
+        self._arrays = dict(arrays)
+        self._particles = particles
         quantiles = len(arrays["network.timing.output.bias"])
         self.levels = all_levels(quantiles)
-        self._embedding, self._validator_embedding = self._embedding_of("network"), self._embedding_of("validator")
+        self._embedding = self._embedding_of("network")
+        self._validator_embedding = self._embedding_of("validator")
         self._core: tuple[Any, ...] = (
             (*self._filter(), particles, np.float32(alpha)) if particles else self._lstm("network")
         )
@@ -29,7 +31,8 @@ class NeuralPolicy:
         scale = _floats(np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")]))
         self._timing: tuple[Any, ...] = (*self._head("timing"), *tails, gap_width(quantiles), scale)
         self._routing = self._head("routing")
-        self._validator_core, self._validator_head = self._lstm("validator"), self._layer("validator.routing")
+        self._validator_core = self._lstm("validator")
+        self._validator_head = self._layer("validator.routing")
         self._threshold = np.float32(arrays["validator_threshold"][0])
         self._core_at = 2 * len(self._validator_core[1])
         self.memory_size = self._core_at + max(particles, 1) * (2 * self._core[1].shape[-2] + 1)

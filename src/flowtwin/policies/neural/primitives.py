@@ -9,7 +9,9 @@ from flowtwin.compiled import compiled
 
 # Matrix products round differently at different sizes, so every product has this many rows, whatever the batch.
 BLOCK = 8
-ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
+ZERO = np.float32(0.0)
+HALF = np.float32(0.5)
+ONE = np.float32(1.0)
 # A rectifier's slope below zero. With none, the noise of the timing loss silences most units for good.
 LEAK = 0.1
 MGF_LIMIT = 8.0  # on the exponent, which keeps the features finite
@@ -70,7 +72,8 @@ def product(inputs: Floats, weights: Floats) -> Floats:
 @fast_math
 def linear(inputs: Floats, layer: Floats) -> Floats:
     """A layer is a matrix with a row for each input, and the bias as its last row."""
-    out, bias = product(inputs, layer[:-1]), layer[-1]
+    out = product(inputs, layer[:-1])
+    bias = layer[-1]
     for row in range(len(out)):
         for j in range(len(bias)):
             out[row, j] += bias[j]
@@ -89,7 +92,8 @@ def leaky_relu(values: Floats) -> Floats:
 def softmax(values: Floats, rows: int) -> Floats:
     """Of each of the first rows, in place."""
     for row in range(rows):
-        top, total = values[row, 0], ZERO
+        top = values[row, 0]
+        total = ZERO
         for j in range(values.shape[1]):
             top = max(top, values[row, j])
         for j in range(values.shape[1]):

@@ -106,8 +106,12 @@ def train(
     optimizer = torch.optim.AdamW(
         network.parameters(), schedule.learning_rate, (0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
     )
-    average, batches = copy.deepcopy(network), _endless(training, size)
-    best, best_loss, halvings, stalled = copy.deepcopy(network.state_dict()), np.inf, 0, 0
+    average = copy.deepcopy(network)
+    batches = _endless(training, size)
+    best = copy.deepcopy(network.state_dict())
+    best_loss = np.inf
+    halvings = 0
+    stalled = 0
     for done in range(1, schedule.rounds + 1):
         for _ in range(updates):
             _update(network, loss, next(batches), optimizer)
@@ -118,10 +122,12 @@ def train(
         # The last rounds slow down whatever they gain, so that training never ends at full speed.
         stalled = stalled + 1 if current > best_loss - LEAST_GAIN else 0
         if stalled >= PATIENCE or schedule.rounds - done <= HALVINGS - halvings:
-            halvings, stalled = halvings + 1, 0
+            halvings = halvings + 1
+            stalled = 0
             optimizer.param_groups[0]["lr"] /= 2
         if current < best_loss:
-            best, best_loss = copy.deepcopy(average.state_dict()), current
+            best = copy.deepcopy(average.state_dict())
+            best_loss = current
         if halvings > HALVINGS:
             break
         progress(schedule.task, done, schedule.rounds, f"validation loss {current:.4f}")

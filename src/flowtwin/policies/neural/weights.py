@@ -44,11 +44,13 @@ def fit_arrays(
     with _repeatable(seed, settings.device):
         network = build_network(settings, activities, training.features.shape[1]).to(settings.device)
         validator = Validator(activities, training.static, VALIDATOR_HIDDEN).to(settings.device)
-        rate, rounds = settings.learning_rate, settings.rounds
+        rate = settings.learning_rate
+        rounds = settings.rounds
         if start:
             load(network, part(start, "network"))
             load(validator, part(start, "validator"))
-            rate, rounds = rate / 2, min(rounds, FURTHER_ROUNDS)
+            rate = rate / 2
+            rounds = min(rounds, FURTHER_ROUNDS)
         schedule = Schedule(f"Training the {settings.name}", rate, settings.weight_decay, rounds)
         loss = train(network, policy_loss, learn, check, schedule, progress)
         schedule = Schedule("Learning the routes", 2 * rate, 0.0, min(rounds, VALIDATOR_ROUNDS))
