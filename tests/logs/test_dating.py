@@ -27,6 +27,8 @@ SPELLINGS = {
     "clock": lambda times: times.dt.strftime("%H:%M"),
     "am and pm": lambda times: times.dt.strftime("%I:%M %p"),
     "no colon": lambda times: times.dt.hour * 100 + times.dt.minute,
+    "as floats": lambda times: times.dt.hour * 100.0 + times.dt.minute,
+    "on the first day of 1970": lambda times: times.dt.strftime("1970-01-01 %H:%M:%S"),
     "padded": lambda times: times.dt.strftime("%H%M"),
     "with seconds": lambda times: times.dt.hour * 10000 + times.dt.minute * 100,
     "fraction of a day": lambda times: (times - times.dt.normalize()) / pd.Timedelta(days=1),
@@ -123,3 +125,65 @@ def test_a_visit_whose_arrival_or_departure_is_a_bare_date_has_no_known_stay(rea
 def test_an_arrival_at_midnight_is_real(read, arrival, stay):
     departure = pd.Timestamp("2025-03-14") + pd.Timedelta(minutes=stay)
     assert stays(read(f"a,In,{arrival}\na,Out,{departure}")) == [stay]
+
+
+def as_clock(full):
+    return full.apply(SPELLINGS["clock"]).assign(date=full["arrived"].dt.date)
+
+
+def test_steps_that_are_charted_late_add_no_day_where_no_stay_is_long(write):
+    full, options = visit_rows(mean_stay=60), LogOptions(steps=STEPS)
+    full.loc[::20, ["triaged", "seen"]] += pd.Timedelta(hours=8)
+    assert stays(read_log(write(as_clock(full).to_csv(index=False)), options)) == stays(read_log(full, options))
+
+
+def test_a_departure_just_before_the_arrival_is_a_slip_and_no_stay_of_a_day(write):
+    full = visit_rows(mean_stay=60)
+    full.loc[7] = full["arrived"][7] + pd.to_timedelta([0, 5, 30, -5], unit="min")
+    log = read_log(write(as_clock(full).to_csv(index=False)), LogOptions(steps=STEPS))
+    assert log.set_aside["row"].tolist() == [9]
+
+
+@pytest.mark.parametrize("other", [{"arrived_day": "Monday"}, {"dispense_date": "2025-06-01"}, {"disp_date": None}])
+def test_a_column_is_not_taken_for_a_steps_dates_by_its_name_alone(write, other):
+    full = visit_rows(mean_stay=100)
+    parts = as_clock(full).rename(columns={"departed": "disp_time"})
+    parts = parts.assign(**{name: value or parts["date"] for name, value in other.items()})
+    log = read_log(write(parts.to_csv(index=False)), LogOptions(steps=(*STEPS[:3], "disp_time")))
+    assert stays(log) == stays(read_log(full, LogOptions(steps=STEPS)))
+
+
+def test_times_with_no_am_or_pm_and_durations_like_clock_times_are_refused(write):
+    full, options = visit_rows(mean_stay=60), LogOptions(steps=STEPS)
+    twelve_hours = full.apply(lambda times: times.dt.strftime("%I:%M")).assign(date=full["arrived"].dt.date)
+    with pytest.raises(InputError, match="am and pm"):
+        read_log(write(twelve_hours.to_csv(index=False)), options)
+    with pytest.raises(InputError, match="--since-arrival"):
+        read_log(full.assign(triaged="0:10", seen="0:30", departed="2:00"), options)
+
+
+@pytest.mark.parametrize("layout", ["with the arrival", "dated by the start", "dated by the end"])
+def test_an_events_own_date_serves_for_the_other_times_of_its_row(department, layout):
+    full = department(days=2).rename(columns={"timestamp": "end"}).drop(columns="acuity")
+    if layout == "with the arrival":
+        full["arrival"] = full.groupby("case_id")["end"].transform("min")
+    else:
+        full["start"] = full["end"] - pd.Timedelta(minutes=20)
+    dates = full["start" if layout == "dated by the start" else "end"].dt.date
+    parts = full.assign(**{name: full[name].dt.time for name in full.columns[2:]}, date=dates)
+    assert stays(read_log(parts)) == stays(read_log(full))
+
+
+def test_ends_that_never_have_a_time_of_day_are_refused(department):
+    frame = department(days=1).astype(str)
+    ends = ~frame["case_id"].duplicated(keep="last")
+    frame.loc[ends, "timestamp"] = frame["timestamp"].str[:10]
+    with pytest.raises(InputError, match="dates with no time of day"):
+        read_log(frame)
+
+
+def test_a_midnight_long_before_any_other_arrivals_next_step_is_unknown():
+    full, options = visit_rows(mean_stay=60), LogOptions(steps=STEPS)
+    row = full.index[full["arrived"].dt.hour > 12][0]
+    full.loc[row, "arrived"] = full["arrived"][row].normalize()
+    assert stays(read_log(full, options)) == stays(read_log(full.drop(row), options))

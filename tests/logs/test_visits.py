@@ -201,3 +201,72 @@ def test_an_activity_that_never_has_an_end_is_an_instant(read):
 def test_a_step_that_is_under_way_leaves_its_visit_unfinished(read):
     rows = ["a,In,08:00,", "a,Seen,08:20,08:40", "b,In,08:30,", "b,Seen,08:45,"]
     assert read(on_one_day("case_id,activity,start,end", *rows)).whole.tolist() == [True, False]
+
+
+def events(read, *rows, columns="timestamp", **options):
+    return read(on_one_day(f"case_id,activity,{columns}", *rows), **options)
+
+
+def test_someone_who_left_and_came_back_has_two_visits(read):
+    rows = ["a,In,08:00", "a,Left,09:00", "a,In,15:00", "a,Out,17:00"]
+    assert stays(events(read, *rows, left=("Left",))) == [60, 120]
+
+
+def test_a_return_by_another_door_is_a_new_visit(read):
+    rows = ["a,In,08:00", "a,Seen,08:30", "a,Out,09:00", "a,Ambulance,15:00", "a,Seen,16:30", "a,Out,17:00"]
+    assert stays(events(read, *rows, end=("Out",))) == [60, 120]
+
+
+def test_an_arrival_days_after_a_visit_with_no_end_is_a_new_visit(read):
+    rows = "a,In,2025-03-14 08:00\na,In,2025-03-20 08:00\na,Out,2025-03-20 09:00"
+    assert stays(read(rows, end=("Out",))) == [60]
+
+
+def test_a_patients_status_is_no_lifecycle(read):
+    rows = ["a,In,Waiting,08:00", "a,Seen,In progress,08:30", "a,Out,Closed,10:00"]
+    assert len(events(read, *rows, columns="status,timestamp").events) == 3
+
+
+def test_an_arrival_that_is_only_ever_created_is_still_the_arrival(read):
+    rows = ["a,In,created,08:00", "a,Seen,start,08:30", "a,Seen,complete,09:00"]
+    assert stays(events(read, *rows, columns="status,timestamp")) == [60]
+
+
+def test_a_common_activity_is_not_lost_to_an_unknown_word(read):
+    rows = [row for case in "abcde" for row in (f"{case},In,complete,08:00", f"{case},Out,gone,09:00")]
+    with pytest.raises(InputError, match='"gone"'):
+        events(read, *rows, columns="lifecycle,timestamp")
+
+
+@pytest.mark.parametrize(
+    ("columns", "consultation"),
+    [
+        ("lifecycle,timestamp", ["started,08:10", "in progress,08:30", "complete,08:40"]),
+        ("lifecycle,timestamp", ["start,08:10"]),
+        ("start,end", ["08:10,"]),
+        ("start,end", ["08:10,11:00"]),
+    ],
+)
+def test_being_seen_counts_from_its_start_however_its_end_is_charted(read, columns, consultation):
+    other = ["b,Seen,08:10,08:30"] if columns == "start,end" else ["b,Seen,start,08:10", "b,Seen,complete,08:30"]
+    rows = ["a,In,,08:00", *(f"a,Seen,{cells}" for cells in consultation), "a,Out,,09:00", *other]
+    log = events(read, *rows, columns=columns, seen=("Seen",), end=("Out",))
+    assert visits(log)[["tpia", "los"]].to_numpy().tolist() == [[10, 60]]
+
+
+def test_any_row_of_a_joined_visit_may_give_its_ending(read):
+    text = on_one_day("csn,arrived,seen,departed,code", "1,08:00,08:50,09:00,", "1,08:00,08:50,09:00,7.0")
+    assert kpis(read(text, steps=STEPS, seen=("seen",), ending="code", left=("7",)))["left_share"] == 1
+
+
+def test_a_column_that_follows_the_departure_is_no_part_of_the_stay(read):
+    assert stays(
+        read(on_one_day("arrived,departed,coded", "08:00,09:00,21:00"), steps=("arrived", "departed", "coded"))
+    ) == [60]
+
+
+def test_a_last_column_that_many_visits_lack_is_asked_about(read):
+    text = on_one_day("in,xray,out", *(f"08:{minute:02},09:00,{'10:00' * (minute % 2)}" for minute in range(60)))
+    with pytest.raises(InputError, match="--end"):
+        read(text, steps=("in", "xray", "out"))
+    assert len(stays(read(text, steps=("in", "xray", "out"), end=("out",)))) == 30

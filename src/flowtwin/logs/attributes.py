@@ -13,7 +13,7 @@ from flowtwin.logs.header import UNNAMED
 from flowtwin.logs.ledger import Note
 from flowtwin.logs.names import EMPTY_TEXT, EMPTY_VALUE, folded
 from flowtwin.logs.tables import InputTable
-from flowtwin.logs.values import as_text, categories, numbers
+from flowtwin.logs.values import as_text, categories, numbers, whole_numbers_plain
 
 MAX_CATEGORIES = 200
 FEW_VALUES = 20
@@ -64,7 +64,7 @@ def read_label(records: Records, column: str) -> pd.Series:
 
 def read_endings(table: InputTable, column: str, steps: Collection[str]) -> pd.Categorical:
     """How the visit of each row ended. A value that is also the name of one of the `steps` is told apart from it."""
-    endings = categories(table.text(column), EMPTY_TEXT)[0]
+    endings = categories(whole_numbers_plain(table.text(column)), EMPTY_TEXT)[0]
     if objection := _objection(pd.Series(endings), ""):
         raise InputError(
             f'{table.source}: "{column}" looks like {objection}. Give --ending a column of a few outcomes.'

@@ -127,14 +127,15 @@ def _event_columns(table: InputTable, options: LogOptions) -> Columns:
                 f'{table.source}: "{found[role]}" cannot be both --case and --{role}. Name another column.'
             )
     columns = Columns(**found, steps=(), since_arrival=())
-    if columns.case and columns.lifecycle is None and options.lifecycle is None:
-        return replace(columns, lifecycle=find_lifecycle(table, columns.case, [*found.values(), *options.attributes]))
+    if columns.case and columns.activity and columns.lifecycle is None and options.lifecycle is None:
+        used = [*found.values(), *options.attributes]
+        return replace(columns, lifecycle=find_lifecycle(table, columns.case, columns.activity, used))
     return columns
 
 
 def _holds_times(table: InputTable, column: str, dated: bool) -> bool:
     """A column called `arrival` may as well hold `ambulance`."""
     first = replace(table, frame=table.frame[[column]].iloc[:_PROBED_ROWS])
-    first = with_clock_times(first, {column: 4 * (plain_digits(first, column) == 4 and dated)})
+    first = with_clock_times(first, {column: 4 * (plain_digits(first, column) == 4 and dated)}, dated)
     attempts = (parse_times(first, [column], order)[0][0] for order in ("dmy", "mdy"))
     return any((times.unreadable & ~(times.undated >= 0)).sum() <= (~times.blank).sum() / 2 for times in attempts)

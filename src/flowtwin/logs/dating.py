@@ -14,6 +14,7 @@ EARLY_MINUTES = HOUR  # So long before the arrival, a time is a step ahead of re
 LATE_MINUTES = 2 * HOUR  # So long after the departure, a time is no more than a step that was charted late.
 CLEAR_MINUTES = 8 * HOUR  # A visit that fits in so long would last twice that, read the other way round the clock.
 NEARLY_A_DAY = 18 * HOUR
+TELLING_VISITS = 50  # So many show how long the stays of a file can be.
 
 
 def next_at(time_of_day: Floats, earliest: Floats) -> Floats:
@@ -33,7 +34,7 @@ def date_visit_rows(wall: Floats, time_of_day: Floats, day: Floats) -> Floats:
     for step in range(wall.shape[1]):
         earliest = np.where(under_way, arrival, arrival - EARLY_MINUTES + 1)
         dated[:, step] = np.where(undated[:, step], next_at(time_of_day[:, step], earliest), wall[:, step])
-        under_way |= dated[:, step] > arrival
+        under_way |= dated[:, step] >= arrival + EARLY_MINUTES
     dated[:, -1] += DAY * (undated[:, -1] & _passes_a_day(dated, arrival))
     # A step outside its visit lies on the nearer side of it.
     after_departure = dated - dated[:, -1:]
@@ -44,31 +45,48 @@ def date_visit_rows(wall: Floats, time_of_day: Floats, day: Floats) -> Floats:
 def _passes_a_day(dated: Floats, arrival: Floats) -> Flags:
     """Which visits left a day later than they seem to, going by the steps that would follow their departure.
 
-    One such step may as well have been charted late. It counts only in a file that has as many stays of nearly a day.
+    Such steps may as well have been charted late. They count where the file has as many stays of nearly a day, or
+    else where there are two of them and the file does not speak against it.
     """
     beyond = dated[:, :-1] - dated[:, -1:]
     doubtful = (beyond > LATE_MINUTES).sum(axis=1) > 0
     long_stays = dated[:, -1] - arrival > NEARLY_A_DAY
     if long_stays.sum() >= doubtful.sum():
         return doubtful
-    return doubtful & ((beyond > 0).sum(axis=1) > 1)
+    two_steps = doubtful & ((beyond > 0).sum(axis=1) > 1)
+    return two_steps & (len(dated) < TELLING_VISITS or 2 * long_stays.sum() >= two_steps.sum())
 
 
-def date_event_rows(time_of_day: Floats, day: Floats, case: Ints, activity: Ints) -> Floats:
-    """The times of events that have a date beside them, which is either their own or their visit's."""
-    wall = day + time_of_day
-    rows = np.flatnonzero(~np.isnan(wall) & (activity >= 0))
-    if not len(rows):
-        return wall
-    events = pd.DataFrame({"case": case, "day": day, "time": time_of_day, "activity": activity}).iloc[rows]
+def date_event_rows(
+    case: Ints, activity: Ints, has_arrival: bool, wall: Floats, time_of_day: Floats, day: Floats
+) -> Floats:
+    """The same for (events, columns): the arrival if there is one, the start if there is one, and the completion."""
+    lead = int(has_arrival)
+    first_time = np.where(np.isnan(time_of_day[:, lead]), time_of_day[:, -1], time_of_day[:, lead])
+    rows = np.flatnonzero(~np.isnan(day + first_time) & (activity >= 0))
+    events = pd.DataFrame({"case": case, "day": day, "time": first_time, "activity": activity}).iloc[rows]
     events = _round_the_clock(events)
+    began = day + first_time
     if _has_own_dates(events):
-        return wall
-    arrival = events["day"] + _opening_times(events)
-    closing = _usual_share(events, "closes") > 0.5
-    earliest = arrival - np.where(closing, 0, EARLY_MINUTES - 1)
-    wall[events.index] = next_at(events["time"].to_numpy(), earliest.to_numpy())
-    return wall
+        began = _nearest_its_case(began, time_of_day[:, -1] < first_time, case)
+    elif has_arrival:
+        arrival = np.where(np.isnan(wall[:, 0]), day + time_of_day[:, 0], wall[:, 0])
+        began = next_at(first_time, arrival - EARLY_MINUTES + 1)
+    else:
+        early = np.where(_usual_share(events, "closes") > 0.5, 0, EARLY_MINUTES - 1)
+        earliest = events["day"] + _opening_times(events) - early
+        began[events.index] = next_at(events["time"].to_numpy(), earliest.to_numpy())
+    began = np.where(np.isnan(wall[:, lead]), began, wall[:, lead])
+    dated = next_at(time_of_day, began[:, None] - EARLY_MINUTES + 1)
+    if has_arrival:
+        dated[:, 0] = next_at(time_of_day[:, 0], began - DAY + EARLY_MINUTES)
+    return np.where(np.isnan(wall), dated, wall)
+
+
+def _nearest_its_case(began: Floats, passes_midnight: Flags, case: Ints) -> Floats:
+    """A step that passes midnight may have the date of its start or that of its end."""
+    middle = pd.Series(np.where(passes_midnight, np.nan, began)).groupby(case).transform("median").to_numpy()
+    return began - DAY * (passes_midnight & (began - middle > DAY / 2))
 
 
 def _round_the_clock(events: pd.DataFrame) -> pd.DataFrame:

@@ -19,11 +19,13 @@ class Draft:
 
     `cases` has `id`, `began`, `finished` and `intact`, as far as the table itself shows them. `columns` names the
     steps of a table with a row per visit, in their usual order, and is empty for one with a row per event.
+    `visit_of_row` tells which of its rows are of one visit.
     """
 
     steps: pd.DataFrame
     cases: pd.DataFrame
     columns: tuple[str, ...] = ()
+    visit_of_row: Ints | None = None
 
     @property
     def activities(self) -> list[str]:
@@ -70,7 +72,7 @@ class Draft:
 
     def in_rows(self, steps: Flags, ledger: Ledger) -> Flags:
         """Which rows of the table hold any of these steps."""
-        return np.bincount(self.position[steps], minlength=len(ledger.kept)) > 0
+        return ledger.rows_at(self.position[steps])
 
     def without(self, steps: Flags, ledger: Ledger, reason: str) -> "Draft":
         """Without these steps, each of which is accounted for. `reason` follows the words "a step that"."""

@@ -9,12 +9,12 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError
 from flowtwin.logs.columns import Columns
-from flowtwin.logs.dating import EARLY_MINUTES, date_event_rows, next_at
+from flowtwin.logs.dating import date_event_rows
 from flowtwin.logs.draft import Draft, new_cases
 from flowtwin.logs.ledger import Ledger, Note
-from flowtwin.logs.lifecycle import fold_lifecycle
+from flowtwin.logs.lifecycle import INSTANT_SHARE, fold_lifecycle
 from flowtwin.logs.limits import MAX_ACTIVITIES
-from flowtwin.logs.names import column_key
+from flowtwin.logs.names import column_key, folded
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.repeats import omit_repeated_events
 from flowtwin.logs.times import ROUNDING_MINUTES
@@ -22,7 +22,6 @@ from flowtwin.logs.timing import NEAR_MINUTES, Timing, read_timing
 from flowtwin.logs.values import categories
 
 NO_ACTIVITY = ("", "null", "\\n", "#n/a")
-INSTANT_SHARE = 0.1  # An activity is an instant if fewer of its rows than this end after they start.
 _PROBED_STEPS = 100_000
 _BACKWARD_RATIO = 100  # steps listed before an earlier one, for each that is not
 
@@ -36,23 +35,25 @@ def read_event_rows(ledger: Ledger, columns: Columns, options: LogOptions) -> tu
     if options.time is None and column_key(columns.time).startswith("start"):
         ledger.notes.append(Note(f'No column holds completions, so each step counts as done at its "{columns.time}"'))
     names = list(dict.fromkeys(name for name in (columns.arrival, columns.start, columns.time) if name))
-    dating = partial(_dated, case, activity.codes, bool(columns.arrival))
+    dating = partial(date_event_rows, case, activity.codes, bool(columns.arrival))
     timing = read_timing(ledger, names, columns.date, dating, options)
     steps = pd.DataFrame({"position": np.arange(len(case)), "case": case, "activity": activity}, copy=False)
     steps = _timed(steps, timing, columns, ledger)
     under_way = _omit_under_way(steps, ledger)
     if not columns.lifecycle:
-        ledger.reject(steps["done"].isna().to_numpy(), f'has no time in "{columns.time}"', "Fill in or remove it.")
+        untimed = steps["done"].isna() & steps["start"].isna()
+        ledger.reject(untimed.to_numpy(), f'has no time in "{columns.time}"', "Fill in or remove it.")
     omit_repeated_events(ledger, steps, columns.lifecycle)
     _reject_before_arrival(steps, ledger)
     steps = steps[ledger.kept]
     if columns.lifecycle:
-        steps, started = fold_lifecycle(steps, ledger, columns.lifecycle, columns.time)
+        seen = activity.isin([name for name in activity.categories if folded(name) in map(folded, options.seen)])
+        steps, started = fold_lifecycle(steps, ledger, columns.lifecycle, columns.time, seen)
         under_way = np.append(under_way, started)
     cases = new_cases(ids)
     cases.loc[under_way, "finished"] = False
     cases.loc[case[ledger.broken], "intact"] = False
-    return Draft(_in_order(steps), cases), timing
+    return Draft(_in_order(_with_usual_ends(steps, ledger)), cases), timing
 
 
 def _activities(ledger: Ledger, column: str) -> pd.Categorical:
@@ -69,18 +70,6 @@ def _activities(ledger: Ledger, column: str) -> pd.Categorical:
         spellings = ", ".join(f'"{old}" is read as "{new}"' for old, new in merged.items())
         ledger.notes.append(Note("Some activities are spelled in several ways", detail=spellings))
     return activity
-
-
-def _dated(case: Ints, activity: Ints, has_arrival: bool, wall: Floats, time_of_day: Floats, day: Floats) -> Floats:
-    """The columns are the arrival, if there is one, then the start, if there is one, and the completion."""
-    if has_arrival:
-        arrival = np.where(np.isnan(wall[:, 0]), day + time_of_day[:, 0], wall[:, 0])
-        dated = next_at(time_of_day, arrival[:, None] - EARLY_MINUTES + 1)
-    else:
-        first_time = np.where(np.isnan(time_of_day[:, 0]), time_of_day[:, -1], time_of_day[:, 0])
-        began = np.where(np.isnan(wall[:, 0]), date_event_rows(first_time, day, case, activity), wall[:, 0])
-        dated = next_at(time_of_day, began[:, None] - EARLY_MINUTES + 1)
-    return np.where(np.isnan(wall), dated, wall)
 
 
 def _timed(steps: pd.DataFrame, timing: Timing, columns: Columns, ledger: Ledger) -> pd.DataFrame:
@@ -117,6 +106,19 @@ def _omit_under_way(steps: pd.DataFrame, ledger: Ledger) -> Ints:
     under_way = unended & ~(latest > steps["start"]).to_numpy()
     ledger.omit(under_way, "starts a step that is never completed")
     return steps["case"].to_numpy()[under_way]
+
+
+def _with_usual_ends(steps: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """A step that was started and never closed lasts as its activity usually does, or until the next is done."""
+    unended = steps["done"].isna()
+    if not unended.any():
+        return steps
+    text = "Steps with a start and no end, taken to last as their activity usually does"
+    ledger.note(ledger.rows_at(steps["position"][unended].to_numpy()), text)
+    usual = (steps["done"] - steps["start"]).groupby(steps["activity"], observed=True).transform("mean").fillna(0)
+    in_time = steps.assign(time=steps["done"].fillna(steps["start"])).sort_values("time", kind="stable")
+    next_done = in_time.groupby("case")["done"].bfill()
+    return steps.assign(done=steps["done"].fillna(np.fmin(steps["start"] + usual, next_done.reindex(steps.index))))
 
 
 def _reject_before_arrival(steps: pd.DataFrame, ledger: Ledger) -> None:

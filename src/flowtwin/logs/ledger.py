@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags
+from flowtwin.arrays import Flags, Ints
 from flowtwin.errors import InputError
 from flowtwin.logs.columns import Columns
 from flowtwin.logs.tables import InputTable
@@ -65,6 +65,9 @@ class Ledger:
         self.broken = np.zeros(len(table.frame), dtype=bool)
         self.notes: list[Note] = []
         self._entries = [entries()]
+
+    def rows_at(self, positions: Ints) -> Flags:
+        return np.bincount(positions, minlength=len(self.kept)) > 0
 
     def omit(self, rows: Flags, reason: str) -> None:
         """Set aside rows that take nothing from their case, such as copies."""

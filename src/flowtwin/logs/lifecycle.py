@@ -6,49 +6,80 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.ledger import Ledger, Note
-from flowtwin.logs.transitions import BETWEEN, BLANK, CANCEL, COMPLETE, START, UNKNOWN, transitions
+from flowtwin.logs.transitions import BETWEEN, BLANK, CANCEL, COMPLETE, START, UNDER_WAY, UNKNOWN, transitions
 
 INSTANCE = ("concept:instance", "activity_instance", "activity_instance_id", "instance", "instance_id")
+INSTANT_SHARE = 0.1  # An activity is an instant if fewer of its rows than this have an end.
+LEAST_COMMON_ROWS = 5  # An activity with so many rows is not lost to a word that is not understood.
 
 
-def fold_lifecycle(steps: pd.DataFrame, ledger: Ledger, column: str, time_column: str) -> tuple[pd.DataFrame, Ints]:
-    """The completed steps with their starts, and the cases whose last act was to start a step."""
-    kind = transitions(ledger.table.text(column))[steps["position"]]
-    kind = _with_instants(np.where(kind == BLANK, COMPLETE, kind), steps["activity"])
+def fold_lifecycle(
+    steps: pd.DataFrame, ledger: Ledger, column: str, time_column: str, seen: Flags
+) -> tuple[pd.DataFrame, Ints]:
+    """The completed steps with their starts, and the cases whose last act was to start a step.
+
+    `seen` marks the rows of the table that are of being seen.
+    """
+    position = steps["position"].to_numpy()
+    kind = transitions(ledger.table.text(column))[position]
+    key = _step_keys(steps, ledger)
+    kind = _with_instants(_plain_kinds(kind, key, steps["done"].to_numpy()), steps)
     _check_words(kind, steps, ledger, column)
     untimed = steps["done"].isna().to_numpy()
-    lost = _in_rows(steps, untimed & (kind == COMPLETE), ledger)
+    lost = ledger.rows_at(position[untimed & (kind == COMPLETE)])
     ledger.reject(lost, f'has no time in "{time_column}"', "Fill in or remove it.")
     kind = np.where(untimed & (kind <= START), BETWEEN, kind)
 
     case, done = steps["case"].to_numpy(), steps["done"].to_numpy()
-    opener = _openers(_step_keys(steps, ledger), done, kind == START, np.isin(kind, (START, COMPLETE, CANCEL)))
+    opener = _openers(key, done, kind == START, np.isin(kind, (START, COMPLETE, CANCEL)))
     start = steps["start"].to_numpy()
     folded = steps.assign(start=np.where(np.isnan(start) & (opener >= 0), done[opener], start))
 
     unmatched = kind == START
     unmatched[opener[opener >= 0]] = False
     last = pd.Series(np.where(kind == COMPLETE, done, -np.inf)).groupby(case).transform("max").to_numpy()
+    # Someone who was seen stays so, although nobody charted the end of it.
+    completed = pd.Series(kind == COMPLETE).groupby(key).transform("any").to_numpy()
+    unended = (
+        unmatched
+        & seen[position]
+        & ~completed
+        & (done < last)
+        & ~pd.Series(key).where(unmatched).duplicated().to_numpy()
+    )
+    folded = folded.assign(start=folded["start"].mask(unended, done), done=folded["done"].mask(unended))
+    kind = np.where(unended, COMPLETE, kind)
+    unmatched &= ~unended
     for rows, reason in (
         (unmatched, "starts a step that is never completed"),
         (kind == CANCEL, "cancels a step"),
         (kind == UNKNOWN, f'has a word in "{column}" that is not understood'),
         ((kind == BETWEEN) & np.isinf(last), "belongs to a case that completes no step"),
     ):
-        ledger.omit(_in_rows(steps, rows, ledger), reason)
-    between = _in_rows(steps, kind == BETWEEN, ledger) & ledger.kept
+        ledger.omit(ledger.rows_at(position[rows]), reason)
+    between = ledger.rows_at(position[kind == BETWEEN]) & ledger.kept
     ledger.note(between, "Rows that only request, schedule, assign, suspend or resume a step, and add no step")
     return folded[kind == COMPLETE], case[unmatched & (done > last)]
 
 
-def _in_rows(steps: pd.DataFrame, marked: Flags, ledger: Ledger) -> Flags:
-    return np.bincount(steps["position"][marked], minlength=len(ledger.kept)) > 0
+def _plain_kinds(kind: Ints, key: Ints, time: Floats) -> Ints:
+    """A blank completes a step. "In progress" starts one, unless that has been started already."""
+    kind = np.where(kind == BLANK, COMPLETE, kind)
+    rows = np.lexsort((time, key))
+    rows = rows[np.isin(kind[rows], (START, UNDER_WAY, COMPLETE, CANCEL))]
+    after_a_start = np.isin(np.roll(kind[rows], 1), (START, UNDER_WAY)) & (np.diff(key[rows], prepend=-1) == 0)
+    kind[rows] = np.where((kind[rows] == UNDER_WAY) & after_a_start, BETWEEN, kind[rows])
+    return np.where(kind == UNDER_WAY, START, kind)
 
 
-def _with_instants(kind: Ints, activity: pd.Series) -> Ints:
-    """An activity that is started and never has an end takes no time."""
-    ends = pd.Series(np.isin(kind, (COMPLETE, CANCEL, UNKNOWN))).groupby(activity.cat.codes.to_numpy()).transform("any")
-    return np.where((kind == START) & ~ends, COMPLETE, kind)
+def _with_instants(kind: Ints, steps: pd.DataFrame) -> Ints:
+    """An activity that hardly ever has an end takes no time: one that is only started, or that opens the cases."""
+    rows = pd.DataFrame({"begun": np.isin(kind, (START, BETWEEN)), "ended": np.isin(kind, (COMPLETE, CANCEL, UNKNOWN))})
+    rows["first"] = (steps["done"] == steps["done"].groupby(steps["case"]).transform("min")).to_numpy()
+    usual = rows.groupby(steps["activity"].cat.codes.to_numpy()).transform("mean")
+    never_ends = (usual["ended"] < INSTANT_SHARE * usual["begun"]).to_numpy()
+    is_arrival = (kind == BETWEEN) & (usual["first"] > 0.5).to_numpy()
+    return np.where(never_ends & ((kind == START) | is_arrival), COMPLETE, kind)
 
 
 def _check_words(kind: Ints, steps: pd.DataFrame, ledger: Ledger, column: str) -> None:
@@ -56,7 +87,8 @@ def _check_words(kind: Ints, steps: pd.DataFrame, ledger: Ledger, column: str) -
     unknown = kind == UNKNOWN
     words = listing(ledger.table.text(column).iloc[steps["position"][unknown]].unique(), 5)
     activity = steps["activity"].cat.codes.to_numpy()
-    never_completed = np.setdiff1d(activity[kind == START], activity[kind == COMPLETE])
+    common = np.flatnonzero(np.bincount(activity[unknown]) >= LEAST_COMMON_ROWS)
+    never_completed = np.setdiff1d(np.append(activity[kind == START], common), activity[kind == COMPLETE])
     if np.isin(activity[unknown], never_completed).any() or unknown.sum() > (kind == COMPLETE).sum():
         raise InputError(
             f'{ledger.table.source}: "{column}" holds {words}, which may or may not complete a step. Write "start" and '

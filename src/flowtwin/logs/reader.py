@@ -25,9 +25,9 @@ from flowtwin.logs.names import EMPTY_TEXT, column_key, folded
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.tables import FileOrFrame, InputTable, frame_table, parse_table
 from flowtwin.logs.times import parse_instant
-from flowtwin.logs.values import categories
+from flowtwin.logs.values import categories, whole_numbers_plain
 from flowtwin.logs.visit_rows import read_visit_rows
-from flowtwin.logs.visits import as_visits
+from flowtwin.logs.visits import as_visits, check_departures
 from flowtwin.logs.xes import is_xes, read_xes, trace_table
 
 
@@ -71,8 +71,10 @@ def read_log(
         *([] if endings is None else endings.categories),
     ]
     options = _with_known_activities(options, names, table.source, later_export, live=bool(known_at))
-    draft = without_unknown_times(draft, timing.clock, options.seen, ledger)
+    draft = without_unknown_times(draft, timing.clock, options, ledger)
     assembly = assemble(as_visits(draft, endings, options, ledger, keep=outcome_activity), ledger)
+    if not (later_export or known_at):
+        check_departures(assembly.cases, options, table.source)
     del draft  # A long log needs the memory.
 
     now = parse_instant(known_at, "--at", timing.clock, options.date_order) if known_at else np.inf
@@ -122,7 +124,13 @@ def _known_steps(table: InputTable, assembly: Assembly, now: float) -> Records:
 
 
 def _endings(table: InputTable, columns: Columns, draft: Draft) -> pd.Categorical | None:
-    return read_endings(table, columns.ending, draft.columns[:-1]) if columns.ending else None
+    """Of each row. Where a join has repeated a visit, any of its rows may have it."""
+    if columns.ending is None:
+        return None
+    endings = read_endings(table, columns.ending, draft.columns[:-1])
+    if draft.visit_of_row is None:
+        return endings
+    return pd.Series(endings).groupby(draft.visit_of_row).transform("first").array
 
 
 def _with_known_activities(
@@ -141,6 +149,8 @@ def _with_known_activities(
         return found
 
     seen, left = spelled("--seen", options.seen), spelled("--left", options.left)
+    if options.steps and key(options.steps[0]) in map(key, options.left):
+        raise InputError(f'{source}: "{options.steps[0]}" is the arrival, so it cannot be --left. Name a later column.')
     if both := set(seen) & set(left):
         raise InputError(f"{source}: {listing(sorted(both))} cannot be both --seen and --left. Drop one of the two.")
     return replace(options, seen=seen, left=left, end=spelled("--end", options.end))
@@ -182,8 +192,7 @@ def _describe_events(
 ) -> None:
     table, events = ledger.table, assembly.events
     if columns.resource:
-        # An export that held the ids as floats writes 10861.0.
-        text = table.text(columns.resource).iloc[assembly.positions].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        text = whole_numbers_plain(table.text(columns.resource).iloc[assembly.positions])
         if columns.steps:
             text = text.where(events["activity"].isin(seen).to_numpy(), "")
         events["resource"] = categories(text, EMPTY_TEXT)[0]

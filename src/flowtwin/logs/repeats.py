@@ -54,20 +54,21 @@ def _copies(ledger: Ledger, suspects: Flags, keys: pd.Series) -> Flags:
     return copies
 
 
-def merge_repeated_visits(ledger: Ledger, done: Floats, columns: Columns, asked: bool) -> Floats:
+def merge_repeated_visits(ledger: Ledger, done: Floats, columns: Columns, asked: bool) -> tuple[Floats, Ints]:
     """Rows with one id and one arrival are one visit, whose first row takes the earliest time of each step.
 
-    `asked` says that the user has named the column of ids, or said that there is none.
+    Returns those times, and the number of each row's visit. `asked` says that the user has named the column of ids,
+    or said that there is none.
     """
     arrival = np.fmin.reduce(done[:, :-1], axis=1)
     arrival = np.where(np.isnan(done[:, 0]), arrival, done[:, 0])
     ids = ledger.ids if columns.case else None if asked else _unnamed_ids(ledger, done, columns)
     if ids is None:
-        return done
+        return done, np.arange(len(done))
     visit = _groups(pd.DataFrame({"id": ids.to_numpy(), "arrival": arrival}), ledger.kept & (ids != "").to_numpy(bool))
     again = pd.Series(visit).duplicated().to_numpy()
     if not again.any():
-        return done
+        return done, visit
     merged = pd.DataFrame(done).groupby(visit).transform("min").to_numpy()
     ledger.omit(_copies(ledger, np.isin(visit, visit[again]), pd.Series(visit)), COPY)
     departures = pd.Series(done[:, -1]).groupby(visit).transform("nunique").to_numpy()
@@ -77,7 +78,7 @@ def merge_repeated_visits(ledger: Ledger, done: Floats, columns: Columns, asked:
         "Keep one row per visit, or drop --steps.",
     )
     ledger.omit(again, JOINED)
-    return merged
+    return merged, visit
 
 
 def _groups(keys: pd.DataFrame, rows: Flags) -> Ints:

@@ -9,10 +9,12 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, HOUR, Clock
 from flowtwin.errors import InputError
+from flowtwin.logs.dating import CLEAR_MINUTES
 from flowtwin.logs.ledger import Ledger
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.parts import own_date_column, plain_digits, with_clock_times
 from flowtwin.logs.times import Times, parse_times
+from flowtwin.logs.values import whole_numbers_plain
 from flowtwin.logs.zones import YEAR, Instants, local_clock, to_instants
 
 _TIME_FIX = "Write times as 2025-03-14 08:00, or name another column."
@@ -39,20 +41,25 @@ class Timing:
 def read_timing(ledger: Ledger, names: Sequence[str], date: str | None, dating: Dating, options: LogOptions) -> Timing:
     """Read the time columns, given in their usual order within a row. `date` is the column of each row's date."""
     digits = {name: plain_digits(ledger.table, name) for name in names}
-    if not (date or own_date_column(ledger.table, names[0])):
+    dated = bool(date or own_date_column(ledger.table, names[0]))
+    if not dated:
         digits = {name: count for name, count in digits.items() if count < 6}  # Six digits alone are a date.
-    table = with_clock_times(ledger.table, dict.fromkeys(names, 0) | digits)
+    table = with_clock_times(ledger.table, dict.fromkeys(names, 0) | digits, dated)
     columns, date_order = parse_times(table, names, options.date_order)
     times = dict(zip(names, columns, strict=True))
     bare = {name: _bare_dates(ledger, name, times[name]) for name in names}
     dated_by: tuple[str, ...] = ()
     if undated := [name for name in names if _lacks_dates(times[name]) or digits.get(name)]:
+        if names[0] in undated:
+            date = date if options.date else own_date_column(ledger.table, names[0]) or date
         times, date_order, dated_by = _dated(ledger, times, undated, date, dating, date_order)
     for name in names:
         fix = f"{_TIME_FIX} Dates were read as --date-order {date_order}." if date_order else _TIME_FIX
         fix = _MINUTES_FIX if digits.get(name) else fix
         ledger.reject(times[name].unreadable, f'has a time in "{name}" that cannot be read', fix, name)
     _refuse_counts(ledger, times, [name for name in names if digits.get(name)])
+    _refuse_durations(ledger, times)
+    _refuse_twelve_hour_clock(ledger, times)
     if not any((ledger.kept & ~column.blank).any() for column in times.values()):
         raise InputError(f"{ledger.table.source} has no row with a usable time. Export it again.")
     _reject_strays(ledger, times)
@@ -81,8 +88,8 @@ def _dated(
 ) -> tuple[dict[str, Times], str | None, tuple[str, ...]]:
     """The times with their dates, the order of day and month, and the columns that gave the dates."""
     first, *later = times
-    own = {name: own_date_column(ledger.table, name) for name in undated}
-    date = (own.pop(first, None) or date) if first in undated else None
+    own = {name: own_date_column(ledger.table, name) for name in later if name in undated}
+    date = date if first in undated else None
     if first in undated and date is None:
         raise InputError(
             f'{ledger.table.source}: "{first}" holds times of day with no date. Name the column of dates with --date.'
@@ -92,7 +99,11 @@ def _dated(
     days = {column: dates.wall // DAY * DAY for column, dates in zip(sources, parsed, strict=True)}
     for column, dates in zip(sources, parsed, strict=True):
         ledger.reject(dates.unreadable, f'has no date in "{column}"', "Write dates as 2025-03-14.", column)
-    times = times | {name: _on_own_date(times[name], days[own_date]) for name, own_date in own.items() if own_date}
+    times = dict(times)
+    for name, own_date in own.items():
+        # A column that only ever repeats the visit's date is that date, whatever its name.
+        if own_date and not (date and np.array_equal(days[own_date], days[date], equal_nan=True)):
+            times[name] = _on_own_date(times[name], days[own_date])
     times |= {name: _without_markers(ledger, name, times[name], times[first]) for name in later}
     wall = np.column_stack([column.wall for column in times.values()])
     time_of_day = np.column_stack([column.undated for column in times.values()])
@@ -124,7 +135,7 @@ def _without_markers(ledger: Ledger, name: str, times: Times, first: Times) -> T
 def _refuse_counts(ledger: Ledger, times: dict[str, Times], plain: list[str]) -> None:
     """Plain numbers may as well count minutes or hours. As times of day, they must make sense of the visits."""
     first = next(iter(times.values()))
-    cells = [ledger.table.text(name) for name in plain]
+    cells = [whole_numbers_plain(ledger.table.text(name)) for name in plain]
     if plain and not any(text.str.fullmatch(r"\d{3,}").any() for text in cells):
         raise InputError(f'{ledger.table.source}: "{plain[-1]}" holds small numbers, and no times. {_MINUTES_FIX}')
     for name in plain:
@@ -136,6 +147,34 @@ def _refuse_counts(ledger: Ledger, times: dict[str, Times], plain: list[str]) ->
                 f'{ledger.table.source}: "{name}" holds plain numbers, which as times of day lie far from the '
                 f"arrival. {_MINUTES_FIX}"
             )
+
+
+def _refuse_durations(ledger: Ledger, times: dict[str, Times]) -> None:
+    """`0:30` may be half an hour. As times of day, such cells crowd into the small hours, far from their arrivals."""
+    first = next(iter(times.values()))
+    for name, column in times.items():
+        undated = ~np.isnan(column.undated + column.wall + first.wall)
+        if undated.sum() < SURE_CLOCK_READINGS:
+            continue
+        in_small_hours = np.quantile(column.undated[undated], 0.75) < DAY / 3
+        if in_small_hours and np.median((column.wall - first.wall)[undated]) > DAY / 3:
+            raise InputError(f'{ledger.table.source}: "{name}" seems to hold durations. {_MINUTES_FIX}')
+
+
+def _refuse_twelve_hour_clock(ledger: Ledger, times: dict[str, Times]) -> None:
+    """With no am or pm, 12:30 to 1:30 would last 13 hours."""
+    time_of_day = np.concatenate([column.undated for column in times.values()])
+    time_of_day = time_of_day[~np.isnan(time_of_day)]
+    if not len(time_of_day) or time_of_day.min() < HOUR or time_of_day.max() >= 13 * HOUR:
+        return
+    first, *later = times.values()
+    elapsed = np.concatenate([np.empty(0), *((each.wall - first.wall)[each.undated >= 0] for each in later)])
+    passes_noon = ((elapsed > DAY / 2) & (elapsed < DAY / 2 + CLEAR_MINUTES)).any()
+    if passes_noon or (len(time_of_day) >= SURE_CLOCK_READINGS and np.ptp(time_of_day) > 11 * HOUR):
+        raise InputError(
+            f"{ledger.table.source}: every time lies from 1:00 to 12:59, so morning and afternoon cannot be told "
+            "apart. Export them with am and pm, or on the 24-hour clock."
+        )
 
 
 def _reject_strays(ledger: Ledger, times: dict[str, Times]) -> None:

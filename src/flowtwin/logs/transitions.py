@@ -10,7 +10,7 @@ from flowtwin.arrays import Ints
 from flowtwin.logs.names import EMPTY_VALUE, column_key, folded
 from flowtwin.logs.tables import InputTable
 
-COMPLETE, START, BETWEEN, CANCEL, UNKNOWN, BLANK = range(6)
+COMPLETE, START, UNDER_WAY, BETWEEN, CANCEL, UNKNOWN, BLANK = range(7)
 _WORDS = {
     COMPLETE: (
         "complete completed completion comp end ended ending finish finished stop stopped done close closed final "
@@ -18,9 +18,10 @@ _WORDS = {
         "ende beendet abgeschlossen fin terminé finalizado completado einde voltooid"
     ),
     START: (
-        "start started starting begin begun began beginning commence commenced inprogress inprocess running open "
+        "start started starting begin begun began beginning commence commenced "
         "opened enter entry in beginn gestartet début démarré inicio iniciado gestart"
     ),
+    UNDER_WAY: "inprogress inprocess ongoing running open active",
     BETWEEN: (
         "schedule scheduled assign assigned reassign reassigned suspend suspended resume resumed pause paused hold "
         "onhold held request requested order ordered placed plan planned book booked create created new queued "
@@ -44,23 +45,28 @@ def transitions(text: pd.Series) -> Ints:
     return np.array(kinds, dtype=np.int8)[codes]
 
 
-def find_lifecycle(table: InputTable, case: str, used: Collection[str | None]) -> str | None:
+def find_lifecycle(table: InputTable, case: str, activity: str, used: Collection[str | None]) -> str | None:
     """The column, under any heading, that tells completions from other rows of the same case."""
-    probe = replace(table, frame=table.frame.iloc[:: max(len(table.frame) // _PROBED_ROWS, 1)])
+    every = max(len(table.frame) // _PROBED_ROWS, 1)
+    probe = replace(table, frame=table.frame.iloc[::every])
     for column in table.columns:
         if column in used or probe.text(column).nunique() > _MOST_WORDS:
             continue
         counts = np.bincount(transitions(probe.text(column)), minlength=BLANK + 1)
-        if counts[:UNKNOWN].sum() > counts[UNKNOWN] and _differs_within_cases(table, case, column):
+        if counts[:UNKNOWN].sum() > counts[UNKNOWN] and _tells_of_steps(table, case, activity, column):
             return column
     return None
 
 
-def _differs_within_cases(table: InputTable, case: str, column: str) -> bool:
-    """A status that a whole visit has, such as `Closed` or `Cancelled`, says nothing of its steps."""
-    kinds = pd.Series(transitions(table.text(column)))
-    if not kinds.isin([START, BETWEEN, CANCEL, UNKNOWN]).any() or not kinds.isin([COMPLETE, BLANK]).any():
+def _tells_of_steps(table: InputTable, case: str, activity: str, column: str) -> bool:
+    """Not the status of a whole visit, such as `Closed`, nor the patient's own, such as `Waiting` at every arrival."""
+    rows = pd.DataFrame({"kind": transitions(table.text(column))})
+    rows["case"] = pd.factorize(table.text(case))[0]
+    rows["activity"] = pd.factorize(table.text(activity))[0]
+    written = rows[rows["kind"] != BLANK]
+    if not (written.groupby("case")["kind"].nunique() > 1).any():
         return False
-    cases = pd.factorize(table.text(case))[0]
-    written = kinds[kinds != BLANK].groupby(cases[kinds != BLANK]).nunique()
-    return bool((written > 1).any())
+    completed = rows["kind"] == COMPLETE
+    other_words = written["activity"][written["kind"] != COMPLETE]
+    of_one_activity = other_words.isin(rows["activity"][completed]).any()
+    return bool(of_one_activity or (rows["kind"] == CANCEL).any() or completed.mean() > 0.5)

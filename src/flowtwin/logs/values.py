@@ -31,6 +31,11 @@ def as_text(values: pd.Series) -> pd.Series:
     return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(values) else text
 
 
+def whole_numbers_plain(text: pd.Series) -> pd.Series:
+    """An export that held codes as floats, as one blank cell makes it do, writes 10861.0."""
+    return text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+
+
 def case_ids(text: pd.Series) -> pd.Series:
     """Text as ids, empty where there is none. Taken for an id, `NULL` would join unrelated rows into one case."""
     missing = text.isin(EMPTY_ID)

@@ -28,7 +28,7 @@ def read_visit_rows(ledger: Ledger, columns: Columns, options: LogOptions) -> tu
     ledger.reject(
         np.isnan(np.fmin.reduce(done, axis=1)), f'has no time in "{columns.steps[0]}"', "Fill in or remove such rows."
     )
-    done = merge_repeated_visits(ledger, done, columns, asked=options.case is not None)
+    done, visit = merge_repeated_visits(ledger, done, columns, asked=options.case is not None)
     _note_unseen_days(ledger, columns, timing, done)
     position, step = np.nonzero(~np.isnan(done) & ledger.kept[:, None])
     no_cell = np.zeros(len(done), dtype=bool)
@@ -47,7 +47,7 @@ def read_visit_rows(ledger: Ledger, columns: Columns, options: LogOptions) -> tu
     )
     steps = steps.sort_values(["case", "done"], kind="stable", ignore_index=True)
     cases = new_cases(_distinct_ids(ledger, columns.case))
-    return Draft(steps, cases, tuple(names)), timing
+    return Draft(steps, cases, tuple(names), visit), timing
 
 
 def _instants(ledger: Ledger, columns: Columns, timing: Timing) -> Floats:
@@ -66,6 +66,8 @@ def _minutes_since_arrival(ledger: Ledger, column: str) -> Floats:
     fix = "Give --since-arrival only columns of minutes."
     ledger.reject(unreadable, f'has something other than minutes in "{column}"', fix, column)
     unknown = (minutes < 0) | np.isin(minutes, UNKNOWN_MINUTES)
+    if (minutes == 999).sum() > 1 and np.nanmax(minutes) == 999:
+        unknown |= minutes == 999
     ledger.note(unknown, f'Minutes in "{column}" that are below zero or all nines, and taken as blank')
     return np.where(unknown, np.nan, minutes)
 

@@ -4,6 +4,7 @@ Its end is its first `--end` or `--left` step or, in a row per visit, its depart
 known stay. An id that arrives again after its end is a new visit.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +12,18 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY
-from flowtwin.errors import listing
+from flowtwin.errors import InputError, listing
+from flowtwin.logs.dating import TELLING_VISITS
 from flowtwin.logs.draft import Draft
 from flowtwin.logs.ledger import Ledger, Note
 from flowtwin.logs.names import column_key
 from flowtwin.logs.options import LogOptions
-from flowtwin.logs.returns import split_returns
+from flowtwin.logs.returns import NEARLY_ALWAYS, split_returns
 
 WRONG_DAY_MINUTES = DAY / 2  # A step so long before the first column has the wrong date, and is no early triage.
+MOST_UNENDED_SHARE = 0.25
+_DEPARTURE = re.compile(r"(ed|time)?depart(ed|ure)?(date)?(time|at|dttm)?")
+_LEAVING = re.compile(r"depart|discharg|left|leav|exit|out|end")
 
 
 def as_visits(draft: Draft, endings: pd.Categorical | None, options: LogOptions, ledger: Ledger, keep: str) -> Draft:
@@ -28,7 +33,7 @@ def as_visits(draft: Draft, endings: pd.Categorical | None, options: LogOptions,
         draft = _checked_rows(draft, options, ledger)
         ends = _departures(draft, options, ledger)
     else:
-        draft = split_returns(draft, draft.is_any(named) if options.end else None, ledger)
+        draft = split_returns(draft, draft.is_any(named), bool(options.end), ledger)
         ends = draft.is_any(named)
     if draft.columns or options.end:
         draft = draft.withdraw("finished", ~draft.cases_with(ends))
@@ -74,15 +79,36 @@ def _departures(draft: Draft, options: LogOptions, ledger: Ledger) -> Flags:
 
 
 def _ways_out(draft: Draft, listed: Ints, options: LogOptions, ledger: Ledger) -> tuple[str, ...]:
-    """The last column, and any after being seen at which most of the visits that have it stop."""
-    last = [name for name in draft.columns if name not in options.left][-1]
-    stops = listed == pd.Series(listed).groupby(draft.case).transform("max").to_numpy()
+    """The departure, and any column after being seen whose visits nearly always stop there without one."""
+    departure = _departure_column(draft, options, ledger)
+    furthest = listed == pd.Series(listed).groupby(draft.case).transform("max").to_numpy()
+    stops = furthest & ~draft.cases_with(draft.is_any((departure,)))[draft.case]
     seen = max((at for at, name in enumerate(draft.columns) if name in options.seen), default=0)
-    final = (listed > seen) & (draft.usual_share(stops) > 0.5)
-    others = sorted(set(draft.steps["activity"][final].unique()) - {last, *options.left})
+    final = (listed > seen) & (draft.usual_share(stops) >= NEARLY_ALWAYS)
+    others = sorted(set(draft.steps["activity"][final].unique()) - set(options.left))
     if others:
-        ledger.notes.append(Note(f"Most visits with {listing(others)} have no later step, so they end there"))
-    return (last, *others)
+        ledger.notes.append(Note(f"Visits with {listing(others)} have no later step, so they end there"))
+    return (departure, *others)
+
+
+def _departure_column(draft: Draft, options: LogOptions, ledger: Ledger) -> str:
+    """The last one, unless only an earlier one is named as a departure is."""
+    candidates = [name for name in draft.columns[1:] if name not in options.left] or [draft.columns[-1]]
+    named = [name for name in candidates if _DEPARTURE.fullmatch(column_key(name))]
+    if not named or _LEAVING.search(column_key(candidates[-1])):
+        return candidates[-1]
+    ledger.notes.append(Note(f'Visits end at "{named[-1]}". If a later column is their end, name it with --end'))
+    return named[-1]
+
+
+def check_departures(cases: pd.DataFrame, options: LogOptions, source: str) -> None:
+    """Where many rows lack their last column, it is either badly kept or no departure at all."""
+    unended = 1 - cases["finished"].mean()
+    if options.steps and not options.end and len(cases) >= TELLING_VISITS and unended > MOST_UNENDED_SHARE:
+        raise InputError(
+            f"{source}: {unended:.0%} of visits have no departure. Name each column in which a visit may end with "
+            "--end. Visits that have none of those will have no stay."
+        )
 
 
 def _until_end(draft: Draft, ledger: Ledger, keep: str) -> Draft:
@@ -90,7 +116,14 @@ def _until_end(draft: Draft, ledger: Ledger, keep: str) -> Draft:
     if not (ends & ~draft.last).any():
         return draft
     kept = np.array([column_key(name) == column_key(keep) for name in draft.activities])[draft.activity]
-    draft = draft.without((draft.done > _time_of(draft, ends)) & ~kept, ledger, "is charted after the end of its visit")
+    end = _time_of(draft, ends)
+    late = (draft.done > end) & ~kept
+    begun = late & (draft.steps["start"].to_numpy() < end)
+    ledger.note(
+        draft.in_rows(begun, ledger), "Steps that are closed after the end of their visit, taken to end with it"
+    )
+    draft = replace(draft, steps=draft.steps.assign(done=np.where(begun, end, draft.done)))
+    draft = draft.without(late & ~begun, ledger, "is charted after the end of its visit")
     steps = draft.steps.sort_values(["case", "done", "ends"], kind="stable", ignore_index=True)
     return replace(draft, steps=steps)
 
@@ -103,7 +136,8 @@ def _with_endings(draft: Draft, endings: pd.Categorical, options: LogOptions) ->
     if not (draft.columns or options.end):
         is_end = is_end | (draft.usual_share(draft.last) > 0.5)
         draft = draft.withdraw("finished", draft.cases_with(draft.last & ~is_end & ending.notna().to_numpy()))
-    renamed = draft.last & is_end & ending.notna().to_numpy()
+    was_seen_last = draft.is_any(options.seen) & ~ending.isin(options.left).to_numpy()
+    renamed = draft.last & is_end & ending.notna().to_numpy() & ~was_seen_last
     names = sorted({*draft.activities, *endings.categories})
     activity = draft.steps["activity"].cat.set_categories(names).mask(renamed, ending.cat.set_categories(names))
     left = ending.isin(options.left).where(ending.notna()).astype(float).groupby(draft.case).first()

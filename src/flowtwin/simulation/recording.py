@@ -38,7 +38,8 @@ class WorkShare:
         for row, band in enumerate(bands):
             cells = np.array_split(band[np.argsort(work[band] / sojourn[band])], levels)
             shares[row] = [work[cell].sum() / sojourn[cell].sum() for cell in cells]
-        return cls(usual, np.array([ratio[band[0]] for band in bands[1:]]), shares)
+        edges = [ratio[band[:LEAST_GROUP]].mean() for band in bands[1:]]  # No edge is one patient's own sojourn.
+        return cls(usual, np.array(edges), shares)
 
     def draw(self, sojourn: Floats, features: Floats, uniform: Floats) -> Floats:
         band = np.searchsorted(self.edges, sojourn / _usual_work(self.usual, features))
