@@ -29,7 +29,8 @@ def assemble(draft: Draft, ledger: Ledger) -> Assembly:
     lengths = np.diff(firsts, append=len(draft.case))
     cases = draft.cases.iloc[draft.case[firsts]]
     _refuse_long_cases(lengths, cases["id"], ledger.table.source)
-    start, stated = draft.steps["start"].to_numpy(), draft.steps["arrival"].to_numpy()
+    start = draft.steps["start"].to_numpy()
+    stated = draft.steps["arrival"].to_numpy()
     given = np.fmin.reduceat(stated, firsts)
     later = stated > np.repeat(given, lengths)
     ledger.note(draft.in_rows(later, ledger), "Rows that give a later arrival than their case has")

@@ -104,7 +104,8 @@ def _typed(records: Records, column: str, notes: list[Note]) -> pd.Series:
     spellings = distinct.tolist()
     parsed, doubtful = numbers(spellings)
     words = np.isnan(parsed) & np.array([folded(cell) not in EMPTY_VALUE for cell in spellings], dtype=bool)
-    dirty, numeric = words[codes], np.isfinite(parsed)[codes]
+    dirty = words[codes]
+    numeric = np.isfinite(parsed)[codes]
     # A few codes such as 1 to 5 and U are categories. A word among many numbers is a slip of the hand.
     coded = len(spellings) <= FEW_VALUES and not np.nan_to_num(parsed % 1).any()
     if dirty.any() and (dirty.sum() >= numeric.sum() or coded):
@@ -149,7 +150,8 @@ def _refuse_identifier(values: pd.Series, column: str, source: str) -> None:
 
 
 def _objection(values: pd.Series, column: str) -> str | None:
-    known, distinct = int(values.notna().sum()), values.dropna().unique()
+    known = int(values.notna().sum())
+    distinct = values.dropna().unique()
     counted = f"({len(distinct):,} different values among {known:,})"
     mostly_distinct = known >= FEW_VALUES and len(distinct) > known / 2
     if _IDENTIFYING_NAME.search(column) and (len(distinct) > np.clip(known / 5, 5, 50) or len(distinct) == known > 1):

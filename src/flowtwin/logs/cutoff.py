@@ -58,7 +58,8 @@ def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
 
 def _across_holes(log: EventLog, silences: Floats, running: Flags, late: Flags) -> Flags:
     """While a service is closed its cases wait. Where a gap cuts off others, those that span it have lost steps."""
-    first, damaged = log.done[log.bounds[:-1]], np.zeros(len(running), dtype=bool)
+    first = log.done[log.bounds[:-1]]
+    damaged = np.zeros(len(running), dtype=bool)
     long_stay = np.quantile(log.departure - log.arrival, 0.9)
     for stop, resume in silences:
         across = (first <= stop) & (log.departure >= resume)
@@ -98,7 +99,8 @@ def _running(traces: _Sequences) -> Flags:
     long_stay = float(np.quantile(traces.time[last] - traces.time[traces.bounds[:-1]], 0.95))
     chance = np.zeros(len(last))
     for activity in np.unique(traces.activity[last]):
-        stopped, went_on = traces.activity[last] == activity, (traces.activity == activity) & continues
+        stopped = traces.activity[last] == activity
+        went_on = (traces.activity == activity) & continues
         if went_on.sum() >= MIN_CONTINUATIONS:
             silence = room[last[stopped]]
             likely = _chance_of_running(silence, np.sort(pause[went_on]), long_stay)
@@ -132,7 +134,8 @@ def _pile_up(silence: Floats, room: Floats, needed: float = PILE_UP_EVIDENCE) ->
     reach = np.sort(silence)
     near = np.searchsorted(reach, reach, side="right")
     near_events = near + np.searchsorted(np.sort(room), reach, side="right")
-    stops, events = len(reach), len(reach) + len(room)
+    stops = len(reach)
+    events = len(reach) + len(room)
     apart = _log_likelihood(near, near_events) + _log_likelihood(stops - near, events - near_events)
     evidence = apart - _log_likelihood(stops, events)
     elsewhere = (stops - near + 1) / np.maximum(events - near_events, 1)

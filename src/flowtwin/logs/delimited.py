@@ -32,7 +32,8 @@ def read_delimited(data: bytes, source: str, expected: Collection[str]) -> tuple
         samples = {separator: _sample(data, separator) for separator in SEPARATORS}
         headers = {separator: find_header(rows, expected) for separator, rows in samples.items()}
         separator = max(SEPARATORS, key=lambda separator: headers[separator].evidence)
-        rows, position = samples[separator], headers[separator].position
+        rows = samples[separator]
+        position = headers[separator].position
         if not any("".join(row).strip(PADDING) for row in rows):
             raise InputError(f"{source} is empty. Export it again.")
         header = [cell.strip(PADDING) for cell in rows[position]]

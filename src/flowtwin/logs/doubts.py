@@ -88,7 +88,8 @@ def _long_stays(log: EventLog) -> Iterator[Note]:
 
 def _unnamed_leaving(log: EventLog) -> Iterator[Note]:
     """The last activities that only cases who were never seen have, if `left` does not list them."""
-    table, size = visits(log), len(log.activities)
+    table = visits(log)
+    size = len(log.activities)
     last = log.activity[log.bounds[1:] - 1][table.index]
     unseen = np.bincount(last[table["tpia"].isna()], minlength=size)
     events = np.bincount(log.activity, minlength=size)

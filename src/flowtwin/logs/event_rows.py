@@ -75,11 +75,13 @@ def _activities(ledger: Ledger, column: str) -> pd.Categorical:
 def _timed(steps: pd.DataFrame, timing: Timing, columns: Columns, ledger: Ledger) -> pd.DataFrame:
     """With each row's instants, chosen so that in an hour that repeats they keep their order."""
     assert columns.time
-    ends, bare = timing.instants[columns.time], timing.bare[columns.time]
+    ends = timing.instants[columns.time]
+    bare = timing.bare[columns.time]
     done = ends.in_file_order(steps["case"].to_numpy())
     start = np.full(len(done), np.nan)
     if columns.start:
-        starts, bare_start = timing.instants[columns.start], timing.bare[columns.start]
+        starts = timing.instants[columns.start]
+        bare_start = timing.bare[columns.start]
         done = np.maximum(done, ends.not_before(starts.early))
         start = np.where(np.isnan(done), starts.early, starts.not_after(done))
         instant = np.isnan(done) & _never_lasts(steps["activity"], start, done)

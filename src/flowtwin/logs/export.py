@@ -38,7 +38,8 @@ def to_frame(log: EventLog) -> pd.DataFrame:
     Times are on the local clock, with no offset if the log had none. A log whose offset changes has Python
     datetimes, since a pandas column holds only one fixed offset.
     """
-    events, start = log.events, log.events["start"].to_numpy(float)
+    events = log.events
+    start = log.events["start"].to_numpy(float)
     columns = {
         "case_id": log.cases["id"].array.take(log.case),
         "activity": events["activity"].astype(str),

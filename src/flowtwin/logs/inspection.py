@@ -73,7 +73,8 @@ class Inspection:
 
 def inspect_log(log: EventLog) -> Inspection:
     """Describe a log, and how it was read."""
-    stretches, reading = covered(log), log.reading
+    stretches = covered(log)
+    reading = log.reading
     first, last = _spelled(log.clock.wall(np.array([log.arrival.min(), log.done.max()])))
     ends = log.events["activity"].iloc[log.bounds[1:] - 1][log.whole]
     aside = log.set_aside

@@ -79,7 +79,8 @@ class Ledger:
         if not rows.any():
             return
         self.broken |= rows
-        count, total = int(self.broken.sum()), len(rows)
+        count = int(self.broken.sum())
+        total = len(rows)
         too_many = count > max(BROKEN_SHARE * total, min(BROKEN_IN_SMALL_FILE, total // 5))
         shown = np.flatnonzero(rows)[: 1 if too_many else None]
         cells = self.table.frame[column].iloc[shown] if column else None

@@ -30,7 +30,8 @@ def fold_lifecycle(
     ledger.reject(lost, f'has no time in "{time_column}"', "Fill in or remove it.")
     kind = np.where(untimed & (kind <= START), BETWEEN, kind)
 
-    case, done = steps["case"].to_numpy(), steps["done"].to_numpy()
+    case = steps["case"].to_numpy()
+    done = steps["done"].to_numpy()
     opener = _openers(key, done, kind == START, np.isin(kind, (START, COMPLETE, CANCEL)))
     start = steps["start"].to_numpy()
     folded = steps.assign(start=np.where(np.isnan(start) & (opener >= 0), done[opener], start))
@@ -118,7 +119,8 @@ def _openers(key: Ints, time: Floats, starts: Flags, counted: Flags) -> Ints:
     waiting = np.lexsort((time, key))
     waiting = waiting[counted[waiting]]
     while True:
-        first, second = waiting[:-1], waiting[1:]
+        first = waiting[:-1]
+        second = waiting[1:]
         same = key[first] == key[second]
         pairs = np.flatnonzero(same & starts[first] & ~starts[second])
         if not len(pairs):

@@ -58,7 +58,8 @@ def _out_of_place(draft: Draft, midnight: Flags, opens: Flags) -> Flags:
     """A spreadsheet writes a bare date as 00:00, and a true midnight as a bare date, so both are judged by place."""
     timed = pd.DataFrame({"done": draft.done, "opens": opens.astype(float)}).where(pd.Series(~midnight), axis=0)
     by_case = timed.groupby(draft.case)
-    before, after = by_case.ffill(), by_case.bfill()
+    before = by_case.ffill()
+    after = by_case.bfill()
     since_last = draft.done - before["done"].to_numpy()
     until_next = after["done"].to_numpy() - draft.done
     far = ~(np.fmin(since_last, until_next) <= NEAR_MINUTES)

@@ -83,7 +83,8 @@ def read_log(
     if cases is not None:
         ids = ledger.ids.iloc[assembly.positions[~assembly.events["case"].duplicated()]]
         joined, key = join_cases(cases, columns.case, ids, [*options.attributes, label or ""], ledger.notes)
-        records, used = [joined, *records], [*used, key]
+        records = [joined, *records]
+        used = [*used, key]
     attributes = _case_attributes(records, options.attributes, columns, ledger, later_export)
     if label is not None:
         assembly.cases["label"] = read_label(*_locate(label, records, "--label"))
@@ -107,7 +108,8 @@ def _load(source: FileOrFrame | Any, options: LogOptions) -> tuple[InputTable, l
     if isinstance(source, pd.DataFrame):
         return frame_table(source, "the DataFrame"), []
     if isinstance(source, str | os.PathLike):
-        name, content = os.fspath(source), [read_bytes(Path(source))]
+        name = os.fspath(source)
+        content = [read_bytes(Path(source))]
         if is_xes(content[0]):
             return read_xes(content.pop(), name)
         # Handing over the only reference lets a long file's bytes be freed once they are decoded.
@@ -148,7 +150,8 @@ def _with_known_activities(
             raise InputError(f'{source} has no activity "{missing[0]}". Give {flag} one of {listing(activities, 40)}.')
         return found
 
-    seen, left = spelled("--seen", options.seen), spelled("--left", options.left)
+    seen = spelled("--seen", options.seen)
+    left = spelled("--left", options.left)
     if options.steps and key(options.steps[0]) in map(key, options.left):
         raise InputError(f'{source}: "{options.steps[0]}" is the arrival, so it cannot be --left. Name a later column.')
     if both := set(seen) & set(left):
@@ -190,7 +193,8 @@ def _case_attributes(
 def _describe_events(
     assembly: Assembly, columns: Columns, seen: tuple[str, ...], names: Sequence[str], ledger: Ledger
 ) -> None:
-    table, events = ledger.table, assembly.events
+    table = ledger.table
+    events = assembly.events
     if columns.resource:
         text = whole_numbers_plain(table.text(columns.resource).iloc[assembly.positions])
         if columns.steps:

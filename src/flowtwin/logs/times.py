@@ -101,7 +101,9 @@ def _time_of_day(text: str) -> float:
     match = _CLOCK.fullmatch(text.lower())
     if not match:
         return math.nan
-    hours, minutes, seconds = int(match["hours"]), int(match["minutes"]), int(match["seconds"] or 0)
+    hours = int(match["hours"])
+    minutes = int(match["minutes"])
+    seconds = int(match["seconds"] or 0)
     if match["half"] and hours <= 12:
         hours = hours % 12 + 12 * (match["half"] == "p")
     total = hours * HOUR + minutes + seconds / 60
@@ -166,7 +168,8 @@ def _split(text: pa.ChunkedArray, day_zero: datetime.date) -> _Cells:
     date, clock, fraction, half, zone = (pc.struct_field(parts, position) for position in range(5))
     minutes = _each_distinct(pc.binary_join_element_wise(clock, half, pa.scalar("", clock.type)), _time_of_day)
     minutes += _each_distinct(pc.utf8_slice_codeunits(fraction, 0, 6), lambda digits: float(f"0.{digits}") / 60)
-    timed, dates = pc.not_equal(clock, "").to_numpy(), pc.unique(date)
+    timed = pc.not_equal(clock, "").to_numpy()
+    dates = pc.unique(date)
     codes = pc.index_in(date, dates).to_numpy()
     return _Cells(dates.to_pylist(), codes, np.where(timed, minutes, 0.0), _each_distinct(zone, _offset), timed)
 

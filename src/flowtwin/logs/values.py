@@ -64,7 +64,8 @@ def numbers(texts: list[str]) -> tuple[Floats, str | None]:
     """
     bare = [re.sub(r"(?<=\d)[ '\u2019](?=\d{3}\b)", "", folded(text)).replace("\u2212", "-") for text in texts]
     point, comma = (np.array([_number(text, decimal) for text in bare], dtype=float) for decimal in ".,")
-    with_point, with_comma = np.isfinite(point).sum(), np.isfinite(comma).sum()
+    with_point = np.isfinite(point).sum()
+    with_comma = np.isfinite(comma).sum()
     if with_comma > with_point:
         return comma, None
     doubtful = (text for text, one, other in zip(texts, point, comma, strict=True) if "," in text and one > other)

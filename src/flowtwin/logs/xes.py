@@ -66,7 +66,8 @@ def _for_pm4py(data: bytes, source: str) -> bytes:
 def trace_table(traces: Any, source: str) -> tuple[InputTable, list[str]]:
     """A pm4py log as a row per event, and the names of the traces that have none. Every trace is its own case."""
     rows: list[dict[str, object]] = []
-    empty, names = [], set()
+    empty = []
+    names = set()
     for number, trace in enumerate(traces, 1):
         shared = {f"case:{key}": value for key, value in _plain(trace.attributes).items()}
         name = str(shared.get(CASE_KEY, "")).strip()

@@ -44,7 +44,8 @@ class Instants:
         plain = ~self.repeated & ~np.isnan(self.early)
         for group in (np.zeros_like(case), case):
             gaps = pd.Series(self.early[plain]).groupby(group[plain]).diff()
-            forward, backward = (gaps > 0).sum(), (gaps < 0).sum()
+            forward = (gaps > 0).sum()
+            backward = (gaps < 0).sum()
             if min(forward, backward) <= 0.001 * max(forward, backward) and (group is case or plain.sum() > 100):
                 rows = np.flatnonzero(self.repeated)[:: 1 if forward >= backward else -1]
                 latest = np.full(len(case), np.nan)
@@ -110,7 +111,8 @@ def _zone(name: str, source: str) -> ZoneInfo:
 
 def _traced_clock(instants: Floats, offsets: Floats, source: str) -> Clock:
     order = np.argsort(instants, kind="stable")
-    instants, offsets = instants[order], offsets[order]
+    instants = instants[order]
+    offsets = offsets[order]
     changed = np.flatnonzero(np.diff(offsets)) + 1
     # A clock changes on the hour. Rounding also keeps the time of a visit out of a twin.
     hour = instants[changed] // HOUR * HOUR
