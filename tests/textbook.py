@@ -14,6 +14,7 @@ from flowtwin.simulation.corrections import Corrections
 from flowtwin.simulation.demand import Generated
 from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
+from flowtwin.simulation.recording import Recording
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulate import simulate
 from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround
@@ -57,7 +58,7 @@ def queue_model(per_hour, policy, servers, turnaround=None, hurry=None, credit=0
         np.array([[0, credit, 0.0]]),
     )
     leaving = (Patience("Serve", "Leave", None, np.zeros(1), np.array([[1 / patience]])),) if patience else ()
-    model = Model(
+    return Model(
         LogOptions(seen=("Serve",), left=("Leave",), attributes=("class",)),
         Encoder.unscaled(ACTIVITIES, (CLASS,), None),
         ArrivalProcess(
@@ -73,8 +74,9 @@ def queue_model(per_hour, policy, servers, turnaround=None, hurry=None, credit=0
         Timetable(),
         Staffing((queue,), leaving),
         ObservedRange(1, 60.0, 5.0, 20.0, 30),
+        Recording(),
+        policy,
     )
-    return Model(model, policy)
 
 
 def replicate(model, days=60, replications=8):

@@ -19,7 +19,7 @@ from flowtwin.state import features as column
 from flowtwin.state.features import Entry
 
 
-class _Progress(NamedTuple):
+class _Service(NamedTuple):
     """The minutes of work that each case's task has had, and which cases still wait for a server."""
 
     spent: Floats
@@ -31,7 +31,7 @@ def draw_snapshot(model: Model, seen: Nowcast, pace: LivePace, rng: np.random.Ge
     rows = np.flatnonzero(chosen < len(model.activities))
     cases = seen.cases[rows]
     activity = chosen[rows]
-    spent, queueing = _progress(seen, cases, activity, seen.options.spent[rows, activity])
+    spent, queueing = _service(seen, cases, activity, seen.options.spent[rows, activity])
     paces, hazards = pace.draw(rng)
     hazard = hazards[model.pace.group[activity]]
     minutes, level = _durations(model, seen.options.quantiles[rows, activity], spent, hazard, rng)
@@ -60,7 +60,7 @@ def _choose(chances: Floats, rng: np.random.Generator) -> Ints:
     return (chances.cumsum(axis=1)[:, :-1] < rng.random((len(chances), 1))).sum(axis=1)
 
 
-def _progress(seen: Nowcast, cases: Ints, activity: Ints, least_spent: Floats) -> _Progress:
+def _service(seen: Nowcast, cases: Ints, activity: Ints, least_spent: Floats) -> _Service:
     spent = least_spent.copy()
     queueing = np.zeros(len(cases), dtype=bool)
     for pool in seen.queues.pools:
@@ -71,7 +71,7 @@ def _progress(seen: Nowcast, cases: Ints, activity: Ints, least_spent: Floats) -
         start = _starts(pool, ready, rank, spent[own] > 0, seen.queues.now)
         queueing[own] = np.isinf(start)
         spent[own] = np.where(queueing[own], 0.0, np.maximum(spent[own], seen.queues.now - start))
-    return _Progress(spent, queueing)
+    return _Service(spent, queueing)
 
 
 def _starts(pool: LivePool, ready: Floats, rank: Floats, overtaken: Flags, now: float) -> Floats:

@@ -117,7 +117,7 @@ def run_together(
 
 
 def _answer(decider: Decider, lanes: Sequence[Lane]) -> None:
-    patients = [lane.asking for lane in lanes]
+    patients = [lane.asking for lane in lanes if lane.asking is not None]
     decided = decider.decide(np.array(patients), np.array([lane.run.env.now for lane in lanes]))
     answers = zip(
         patients, decided.activity.tolist(), decided.minutes.tolist(), decided.following.tolist(), strict=True

@@ -35,7 +35,7 @@ class Summary:
     exploded: bool
 
 
-class _Measure(NamedTuple):
+class _HourlyFigure(NamedTuple):
     overall: float
     by_hour: Floats
 
@@ -73,7 +73,7 @@ def pool_kpi(measure: str, pool: str) -> str:
     return f"{measure}[{pool}]"
 
 
-def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str, _Measure], PoolLoad]:
+def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str, _HourlyFigure], PoolLoad]:
     """Waits are of the scored cases that were served, by the hour in which they began to wait."""
     usage = result.usage[staff.name]
     period = result.replication.demand.period
@@ -82,7 +82,7 @@ def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str
     scored = served & (arrival >= period.scored_from) & (arrival < period.scored_until)
     wait = (usage.granted - usage.requested)[scored]
     mean_wait = float(wait.mean()) if len(wait) else np.nan
-    waits = _Measure(mean_wait, mean_by(hour_of_day(usage.requested[scored]), wait, 24))
+    waits = _HourlyFigure(mean_wait, mean_by(hour_of_day(usage.requested[scored]), wait, 24))
 
     hour = hour_of_day(edges[:-1])
     busy = mean_present(edges, usage.granted[served], usage.ended[served])
@@ -90,7 +90,7 @@ def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str
     staffed = np.bincount(hour, on_duty, 24)
     rostered_hours = max(on_duty.sum(), 1e-9)
     hourly_use = np.divide(np.bincount(hour, busy, 24), staffed, out=np.full(24, np.nan), where=staffed > 0)
-    utilisation = _Measure(float(busy.sum() / rostered_hours), hourly_use)
+    utilisation = _HourlyFigure(float(busy.sum() / rostered_hours), hourly_use)
 
     entered = (usage.requested >= edges[0]) & (usage.requested < edges[-1])
     busy_hours = (usage.ended - usage.granted) / HOUR
@@ -98,7 +98,7 @@ def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str
     # Those who gave up would have needed as long as the others.
     asked_for = np.where(served, busy_hours, work_hours / max((served & entered).sum(), 1))[entered]
     by_hour_asked = np.bincount(((usage.requested[entered] - edges[0]) // HOUR).astype(int), asked_for, len(hour))
-    offered = _Measure(float(asked_for.sum() / len(hour)), mean_by(hour, by_hour_asked, 24))
+    offered = _HourlyFigure(float(asked_for.sum() / len(hour)), mean_by(hour, by_hour_asked, 24))
 
     queue = mean_present(edges, usage.requested, np.where(served, usage.granted, usage.ended))
     third = len(queue) // (3 * WEEK_HOURS) * WEEK_HOURS  # whole weeks, or weekdays would read as growth
