@@ -7,6 +7,7 @@ ask the policy. What lies between is a sum of minutes, so a patient's own time m
 import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -157,7 +158,7 @@ class PatientFlow:
 
     def completions(self) -> Completions:
         """So far. Tasks that were under way when their patient gave up are not among them."""
-        rows = np.array(self._completed).reshape(-1, len(Completions._fields))
+        rows = np.fromiter(self._completed, float).reshape(-1, len(Completions._fields))
         case, activity, start, done = rows[np.argsort(rows[:, 0], kind="stable")].T
         case = case.astype(int)
         kept = np.flatnonzero(done <= self.departure_times(case.max(initial=0) + 1)[case])
@@ -167,6 +168,4 @@ class PatientFlow:
 
     def departure_times(self, cases: int) -> Floats:
         """Of the cases that are numbered below `cases`. Infinity where it is not known."""
-        times = np.full(max(cases, max(self.departures, default=0) + 1), np.inf)
-        times[list(self.departures)] = list(self.departures.values())
-        return times[:cases]
+        return np.fromiter(map(self.departures.get, range(cases), repeat(math.inf)), float)

@@ -17,6 +17,7 @@ from simpy.events import ProcessGenerator
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import WEEK
+from flowtwin.engine.handover import Handover
 from flowtwin.engine.queue_rule import NOBODY, free_group, next_free, next_served
 from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Need
@@ -46,7 +47,7 @@ class Request:
     granted: float = math.nan
     speed: float = 1.0
     deadline: float = math.inf
-    wait: simpy.Event | None = None
+    wait: Handover | None = None
 
 
 class Usage(NamedTuple):
@@ -131,8 +132,8 @@ class Resource:
             yield from ((entry[-1], groups) for entry in line)
 
     def usage(self) -> Usage:
-        case, group, requested, granted, ended = np.array(self._usage).reshape(-1, len(Usage._fields)).T
-        return Usage(case.astype(int), group.astype(int), requested, granted, ended)
+        usage = Usage(*np.fromiter(self._usage, float).reshape(-1, len(Usage._fields)).T)
+        return usage._replace(case=usage.case.astype(int), group=usage.group.astype(int))
 
     def _grant(self, request: Request, group: int, now: float) -> None:
         self._not_held[group] -= 1
@@ -140,27 +141,33 @@ class Resource:
         request.granted = now
 
     def _queue(self, request: Request, line: int, rank: float, deadline: float) -> None:
-        request.wait = simpy.Event(self.env)
+        now = request.since
+        if not self._lines[line]:  # Behind others of the same line, the alarm is already set.
+            self._wake_at(now if self.waiting else next_free(self._free_at, now))
+        request.wait = Handover(self.env)
         request.deadline = deadline
         heappush(self._lines[line], (rank, next(self._tickets), request))
         self.waiting += 1
-        self._serve_queue(request.since)
-        if deadline < math.inf and request.group == NOBODY:
-            patience = simpy.Timeout(self.env, max(deadline - request.since, 0.0))
+        if deadline < math.inf:
+            patience = simpy.Timeout(self.env, max(deadline - now, 0.0))
             patience.callbacks.append(lambda _: self.withdraw(request))
 
     def _serve_queue(self, now: float) -> None:
+        """Each who is served goes on at once, and may give the server back or ask again before the next is chosen."""
+        self._alarm = -math.inf  # None is set meanwhile.
         while self.waiting:
             line, group = next_served(self._lines, self._groups_of, self._free_at, self._not_held, now)
             if line == NOBODY:
-                self._wake_at(next_free(self._free_at, now))
-                return
+                break
             request = heappop(self._lines[line])[-1]
             self.waiting -= 1
             self._grant(request, group, now)
             if self.hurry:
                 request.speed = self.hurry(self.waiting / sum(self._on_duty))
-            request.wait.succeed()  # type: ignore[union-attr]
+            request.wait.resume()  # type: ignore[union-attr]
+        self._alarm = math.inf
+        if self.waiting:
+            self._wake_at(next_free(self._free_at, now))
 
     def _wake_at(self, time: float) -> None:
         if time < self._alarm:
@@ -168,9 +175,9 @@ class Resource:
             simpy.Timeout(self.env, max(time - self.env.now, 0.0), time).callbacks.append(self._wake)
 
     def _wake(self, alarm: simpy.Event) -> None:
-        if alarm.value == self._alarm:  # Otherwise an earlier alarm has taken its place.
-            self._alarm = math.inf
-            self._serve_queue(alarm.value)
+        time = alarm.value
+        if time == self._alarm:  # Otherwise another alarm has taken its place.
+            self._serve_queue(time)
 
     def _follow_shifts(self, group: int) -> ProcessGenerator:
         """Even the first shift waits for its turn, so that those who are present at the start queue in rank order."""

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, count, repeat
 
 import numpy as np
-import simpy
 
 from flowtwin.arrivals import Patients
+from flowtwin.engine.handover import Handover
 from flowtwin.engine.tasks import UNDECIDED, Branch, Plan, Task
 from flowtwin.simulation.decisions import Decider, draw_paces
 from flowtwin.simulation.department_run import DepartmentRun, UnderWay
@@ -22,15 +22,6 @@ from flowtwin.state.features import ACTIVITY, SINCE, SOURCE
 
 TURNS_BETWEEN_REPORTS = 4096
 OPEN_PLAN = Plan((Branch(repeat(UNDECIDED)),))
-
-
-class Question(simpy.Event):
-    """What a patient waits for as they enter a task. No time passes, so its answer takes no turn in the schedule."""
-
-    def answer(self, task: Task) -> None:
-        self._ok = True
-        self._value = task
-        self.callbacks.pop()(self)
 
 
 class Lane:
@@ -46,7 +37,7 @@ class Lane:
         self.goes_on: dict[int, bool] = {}
         plans = chain(self._resume(number, replication, patients), repeat(OPEN_PLAN))
         self.run = DepartmentRun(decider.model, replication, patients, plans, self._ask)
-        self.question = Question(self.run.env)
+        self.question = Handover(self.run.env)
 
     def next_asking(self) -> int | None:
         """Run until a patient enters a task, or the replication is over."""
@@ -62,9 +53,9 @@ class Lane:
         self.goes_on[patient] = following != end
         if activity != end:
             self.asking = None
-            self.question.answer(Task(activity, minutes))
+            self.question.resume(Task(activity, minutes))
 
-    def _ask(self, case: int) -> Question | None:
+    def _ask(self, case: int) -> Handover | None:
         patient = self.first + case
         if patient not in self.goes_on:
             self.decider.take_slot(patient)
