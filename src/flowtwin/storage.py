@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -24,11 +24,12 @@ ARRAY = "$array"
 
 
 @dataclass(frozen=True)
-class Stored(Generic[Value]):
-    """`vouched_for` is False where the JSON has no digest of its own, as in early files, and so may be edited."""
+class Document:
+    """Saved `content` as plain dicts, lists and arrays. Without a digest, as in early files, it may have been edited."""
 
-    value: Value
-    vouched_for: bool
+    format: int
+    content: Any
+    has_digest: bool
 
 
 def file_names(name: str) -> tuple[str, str]:
@@ -36,9 +37,15 @@ def file_names(name: str) -> tuple[str, str]:
 
 
 def write(value: object, folder: Path, name: str, version: int) -> None:
+    """Save a dataclass whose fields are the format."""
+    content = _adapter(type(value)).dump_python((value,))[0]
+    write_document(content, folder, name, version)
+
+
+def write_document(fields: dict[str, Any], folder: Path, name: str, version: int) -> None:
     """The JSON file comes last, and holds digests, so a pair that is cut short, mixed or edited is known."""
     arrays: dict[str, Array] = {}
-    content = _without_arrays(_adapter(type(value)).dump_python((value,))[0], arrays, name)
+    content = _without_arrays(fields, arrays, name)
     json_name, arrays_name = file_names(name)
     packed = save(arrays)
     (folder / arrays_name).write_bytes(packed)
@@ -52,31 +59,37 @@ def write(value: object, folder: Path, name: str, version: int) -> None:
 
 
 def read(kind: type[Value], folder: Path, name: str, version: int, remedy: str) -> Value:
-    """`remedy` tells the user how to make the files again."""
-    return read_stored(kind, folder, name, version, remedy).value
+    """Read a dataclass that has had only one format. `remedy` tells the user how to make the files again."""
+    document = read_document(folder, name, version, remedy)
+    with damage_explained(folder, name, remedy):
+        if document.format != version:
+            raise ValueError(f"there is no format {document.format}")
+        value: Value = _adapter(kind).validate_python((document.content,))[0]
+    return value
 
 
-def read_stored(kind: type[Value], folder: Path, name: str, version: int, remedy: str) -> Stored[Value]:
+def read_document(folder: Path, name: str, newest: int, remedy: str) -> Document:
+    """In any format up to the `newest`."""
     json_name, arrays_name = file_names(name)
     if not os.path.isfile(folder / json_name):
         raise InputError(f"{folder}: no {name} is here (there is no {json_name}). {remedy}")
     with damage_explained(folder, name, remedy):
         document = json.loads((folder / json_name).read_text(encoding="utf-8-sig"))
-        if document["format"] > version:
+        version = document["format"]
+        if version > newest:
             raise InputError(
-                f"{folder}: this {name} has format {document['format']}, and this flowtwin reads format {version}. "
+                f"{folder}: this {name} has format {version}, and this flowtwin reads formats up to {newest}. "
                 "Upgrade flowtwin."
             )
-        if document["format"] != version:
-            raise ValueError(f"there is no format {document['format']}")
+        if version not in range(1, newest + 1):
+            raise ValueError(f"there is no format {version}")
         packed = (folder / arrays_name).read_bytes()
         if hashlib.sha256(packed).hexdigest() != document["arrays_sha256"]:
             raise ValueError(f"{arrays_name} is not the file that was saved with {json_name}")
-        vouched_for = "content_sha256" in document
-        if vouched_for and _content_digest(document[name]) != document["content_sha256"]:
+        has_digest = "content_sha256" in document
+        if has_digest and _content_digest(document[name]) != document["content_sha256"]:
             raise ValueError(f"{json_name} has been edited since it was saved")
-        content = _joined(document[name], load(packed))
-        return Stored(_adapter(kind).validate_python((content,))[0], vouched_for)
+        return Document(version, _joined(document[name], load(packed)), has_digest)
 
 
 @contextmanager
@@ -95,7 +108,9 @@ def damage_explained(folder: Path, name: str, remedy: str) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         problem = error.errors()[0]
-        return f"{'.'.join(part for part in problem['loc'] if isinstance(part, str))}: {problem['msg']}"
+        place = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        fault = problem["msg"].removeprefix("Value error, ")
+        return f"{place}: {fault}" if place else fault
     if isinstance(error, KeyError):
         return f"it lacks {error}"
     return " ".join(str(error).split())[:200]

@@ -57,7 +57,7 @@ def fit(
     from flowtwin.output import check_output
     from flowtwin.simulation.execution import Workers
     from flowtwin.twin import fitting
-    from flowtwin.twin.twin import FILES
+    from flowtwin.twin.saved.folder import FILES
 
     check_output(out, FILES, "twin")
     learner = chosen_learner(policy, device)

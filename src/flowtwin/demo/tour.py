@@ -15,7 +15,7 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.studies.study import Study
 from flowtwin.studies.whatif import run
 from flowtwin.twin.fitting import fit
-from flowtwin.twin.twin import FILES as TWIN_FILES
+from flowtwin.twin.saved.folder import FILES as TWIN_FILES
 
 
 @dataclass(frozen=True)

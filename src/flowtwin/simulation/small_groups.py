@@ -19,7 +19,7 @@ def with_pooled_classes(profile: Profile, judge: Profile, cases: int) -> Profile
         counts = np.nan_to_num(judge.by_class[attribute][:, SHARE] * cases).round()
         kept, pooled, pool_name = _pool(counts, names)
         rows = _pooled_rows(profile.by_class[attribute], kept, pooled)
-        seen = _seen_share(_pooled_rows(judge.by_class[attribute], kept, pooled)) * cases
+        seen = _pooled_rows(judge.by_class[attribute], kept, pooled)[:, SEEN] * cases
         rows[seen.round() < LEAST_GROUP, TPIA] = np.nan
         if len(rows):
             shown = [names[at] for at in np.flatnonzero(kept)]
@@ -63,12 +63,8 @@ def _pooled_rows(rows: Floats, kept: Flags, pooled: Flags) -> Floats:
         return rows[kept]
     own = rows[pooled]
     pool = np.nansum(own, axis=0)
-    for column, weight in ((TPIA, _seen_share(own)), (LOS, own[:, SHARE]), (LEFT, own[:, SHARE])):
+    for column, weighed_by in {TPIA: SEEN, LOS: SHARE, LEFT: SHARE}.items():
+        weight = own[:, weighed_by]
         known = ~np.isnan(own[:, column]) & (weight > 0)
         pool[column] = np.average(own[known, column], weights=weight[known]) if known.any() else np.nan
     return np.vstack([rows[kept], pool])
-
-
-def _seen_share(rows: Floats) -> Floats:
-    """Some saved profiles lack it. There, all who did not leave are taken to have been seen."""
-    return rows[:, SEEN] if rows.shape[1] > SEEN else rows[:, SHARE] * (1 - rows[:, LEFT])

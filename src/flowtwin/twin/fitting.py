@@ -27,8 +27,9 @@ from flowtwin.twin.conforming import conform, measured_alike, restaffed
 from flowtwin.twin.learning import learn
 from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.pooling_notes import pooling_notes
+from flowtwin.twin.record import FitRecord
 from flowtwin.twin.training_data import TrainingData, prepare
-from flowtwin.twin.twin import FitRecord, Twin
+from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation, replay_log
 
 RosterSource: TypeAlias = Roster | str | Path | pd.DataFrame

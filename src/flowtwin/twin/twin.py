@@ -1,49 +1,24 @@
 """A twin: the models learned from one log, and the record of how."""
 
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from flowtwin import storage
-from flowtwin.arrays import Array
 from flowtwin.display import shown
 from flowtwin.errors import InputError
 from flowtwin.logs.options import LogOptions
-from flowtwin.output import output_folder
 from flowtwin.policies import LEARNERS, Learner
 from flowtwin.scenarios import Conditions, Scenario, resolve
 from flowtwin.simulation.model import Model
-from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.staffing.roster import Roster
-from flowtwin.twin.soundness import check_twin
+from flowtwin.twin.record import FitRecord
+from flowtwin.twin.saved.conversion import restored_model, restored_record, restored_validation, saved_twin
+from flowtwin.twin.saved.folder import damage_explained, read_twin, write_twin
+from flowtwin.twin.saved.schema import SavedLearner
 from flowtwin.twin.validation import Validation
 from flowtwin.twin.verdict import verdict
-
-FORMAT = 1
-FILES = storage.file_names("twin")
-_REMEDY = "`flowtwin fit` writes one."
-
-
-@dataclass(frozen=True)
-class FitRecord:
-    """How a twin was fitted. The two instants lie between arrivals: after those of the first part, and after all."""
-
-    version: str
-    source: str
-    cases: int
-    seed: int
-    holdout: float
-    held_out_after: float
-    learned_until: float
-    first_part_kpis: dict[str, float]
-    whole_log_kpis: dict[str, float]
-    pools: dict[str, PoolFindings]
-    stay_ratio: float
-    notes: tuple[str, ...]
-    utc_offsets: tuple[float, ...] = ()  # those that its log had
 
 
 @dataclass(frozen=True)
@@ -93,37 +68,22 @@ class Twin:
 
     def save(self, folder: str | Path) -> None:
         """Write it as JSON and safetensors. Other files in the folder are left alone."""
-        models = [model for model in (self.current, self.earlier) if model]
-        built_in = LEARNERS.get(self.learner.name) is type(self.learner) and is_dataclass(self.learner)
-        saved = _Saved(
-            self.learner.name,
-            asdict(self.learner) if built_in else None,  # type: ignore[call-overload]
-            tuple(_SavedModel(model, dict(model.policy.arrays())) for model in models),
-            self.record,
-            self.validation,
-        )
-        with output_folder(folder, "twin") as staging:
-            storage.write(saved, staging, "twin", FORMAT)
+        saved = saved_twin(self.learner, self.current, self.earlier, self.record, self.validation)
+        write_twin(saved, Path(folder))
 
     @classmethod
     def load(cls, folder: str | Path, learner: Learner | None = None) -> "Twin":
         """Read a saved twin. One with a policy of your own needs its `learner`, because loading runs no code."""
-        stored = storage.read_stored(_Saved, Path(folder), "twin", FORMAT, _REMEDY)
-        saved = stored.value
-        if saved.settings is None and (learner is None or learner.name != saved.policy):
-            raise InputError(
-                f'{folder}: this twin has the policy "{saved.policy}", which is not built in. Open it in Python with '
-                "`Twin.load(folder, learner)`, giving the learner that fitted it."
-            )
-        with storage.damage_explained(Path(folder), "twin", _REMEDY):
-            if saved.settings is not None:
-                learner = LEARNERS[saved.policy](**saved.settings)
-            assert learner is not None
-            current, *earlier = (Model(model, learner.restore(model.arrays)) for model in saved.models)
-            twin = cls(learner, current, earlier[0] if earlier else None, saved.record, saved.validation)
-            if not stored.vouched_for:
-                check_twin(twin)
-        return twin
+        folder = Path(folder)
+        saved, written_in_format = read_twin(folder)
+        with damage_explained(folder):
+            learner = _learner(saved.learner, learner, folder)
+            current = restored_model(saved.current, saved.log_options, learner)
+            earlier = restored_model(saved.earlier, saved.log_options, learner) if saved.earlier else None
+            validation = restored_validation(saved.validation) if saved.validation else None
+            if validation and written_in_format == 1:  # It was saved with its small groups.
+                validation = validation.without_small_groups()
+        return cls(learner, current, earlier, restored_record(saved.record), validation)
 
     def __repr__(self) -> str:
         staff = f"{len(self.roster.pools)} pools" if self.roster else "no roster"
@@ -134,16 +94,12 @@ class Twin:
         return shown(*errors, title=repr(self)[1:-1], notes=(verdict(self.validation).headline, *self.record.notes))
 
 
-@dataclass(frozen=True)
-class _SavedModel:
-    model: Model
-    arrays: dict[str, Array]
-
-
-@dataclass(frozen=True)
-class _Saved:
-    policy: str
-    settings: dict[str, Any] | None
-    models: tuple[_SavedModel, ...]
-    record: FitRecord
-    validation: Validation | None
+def _learner(saved: SavedLearner, given: Learner | None, folder: Path) -> Learner:
+    if saved.settings is not None:
+        return LEARNERS[saved.name](**saved.settings)
+    if given is None or given.name != saved.name:
+        raise InputError(
+            f'{folder}: this twin has the policy "{saved.name}", which is not built in. Open it in Python with '
+            "`Twin.load(folder, learner)`, giving the learner that fitted it."
+        )
+    return given

@@ -49,7 +49,7 @@ class Validation:
         return replace(self, drift=None, profiles=())
 
     def without_small_groups(self) -> "Validation":
-        """With small classes pooled and rare routes left out. A twin of an earlier release may still hold them."""
+        """With small classes pooled and rare routes left out."""
         observed, simulated, *runs = (
             with_pooled_classes(each, self.observed, self.cases)
             for each in (self.observed, self.simulated, *self.profiles)
