@@ -1,11 +1,14 @@
 """Time as numbers: minutes since 1970, either as true instants or as readings of the local wall clock."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from flowtwin.arrays import Floats, Ints
+
+if TYPE_CHECKING:  # Checking a scenario needs this file, and must not wait for pandas.
+    import pandas as pd
 
 HOUR = 60
 DAY = 24 * HOUR
@@ -20,13 +23,17 @@ def minute_of_week(wall: Floats) -> Ints:
     return (np.floor(wall).astype(np.int64) - FIRST_MONDAY) % WEEK
 
 
-def as_times(wall: Floats) -> pd.DatetimeIndex:
+def as_times(wall: Floats) -> "pd.DatetimeIndex":
     """Wall-clock minutes as times with no zone, to the millisecond."""
+    import pandas as pd
+
     return pd.to_datetime(np.round(np.asarray(wall) * 60_000), unit="ms")
 
 
-def as_minutes(time: pd.Timestamp) -> float:
+def as_minutes(time: "pd.Timestamp") -> float:
     """The inverse of `as_times`, for one time with no zone."""
+    import pandas as pd
+
     return float((time - pd.Timestamp(0)) / pd.Timedelta(minutes=1))
 
 

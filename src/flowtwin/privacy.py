@@ -3,10 +3,16 @@
 A group of fewer than `LEAST_GROUP` real cases is pooled with others. A pool that is still too small is left out.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-import pandas as pd
 
 from flowtwin.arrays import Array, Flags, Floats, Ints
+
+if TYPE_CHECKING:  # Checking a scenario needs this file, and must not wait for pandas.
+    import pandas as pd
 
 LEAST_GROUP = 5  # cases: the usual threshold for a small cell in health statistics
 OTHER = "(other)"  # the name of a pool of rare values or activities
@@ -23,6 +29,8 @@ def spelled_count(cases: int) -> str:
 
 def common_values(values: pd.Series, case: Ints | None = None) -> list:
     """The values that enough cases have, in order. `case` is the case of each row, where a case has several."""
+    import pandas as pd
+
     rows = pd.DataFrame({"value": values.to_numpy(), "case": np.arange(len(values)) if case is None else case})
     cases = rows.drop_duplicates()["value"].value_counts()
     return sorted(cases.index[cases >= LEAST_GROUP])

@@ -25,7 +25,7 @@ ARRAY = "$array"
 
 @dataclass(frozen=True)
 class Document:
-    """Saved `content` as plain dicts, lists and arrays. Without a digest, as in early files, it may have been edited."""
+    """Saved `content` as plain dicts, lists and arrays. Without a digest, it may have been edited."""
 
     format: int
     content: Any

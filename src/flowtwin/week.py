@@ -74,7 +74,8 @@ def is_span(text: str) -> bool:
 
 def parse_span(start: str, end: str) -> tuple[int, int]:
     """One span of `parse_hours`, from its two times."""
-    first, last = (parse_time(typed) % DAY for typed in (start, end))
+    first = parse_time(start) % DAY
+    last = parse_time(end) % DAY
     if _could_be_afternoon(_tidy(start), _tidy(end), wraps=last <= first):
         raise InputError(
             f'"{start}-{end}" could mean morning or afternoon. Use the 24-hour clock, like "09:00-17:00" or '
@@ -86,7 +87,9 @@ def parse_span(start: str, end: str) -> tuple[int, int]:
 def shows_24_hour_clock(text: str) -> bool:
     """Whether this is a time that nobody writes on the 12-hour clock, such as `07:00` or `19:00`."""
     match = _TIME.fullmatch(_tidy(text))
-    return match is not None and not match["half"] and (match["hour"][0] == "0" or int(match["hour"]) > 12)
+    if match is None or match["half"]:
+        return False
+    return match["hour"].startswith("0") or int(match["hour"]) > 12
 
 
 def parse_days(days: Typed) -> tuple[int, ...]:
@@ -121,7 +124,12 @@ def format_days(days: Iterable[int]) -> str:
     """`Mon-Wed|Sat`: the inverse of `parse_days`, with no comma, so that a CSV file needs no quotes."""
     ordered = np.unique(list(days))
     runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-    return "|".join("-".join(DAY_NAMES[day][:3] for day in sorted({run[0], run[-1]})) for run in runs)
+    return "|".join(_format_run(run[0], run[-1]) for run in runs)
+
+
+def _format_run(first: int, last: int) -> str:
+    ends = sorted({first, last})
+    return "-".join(DAY_NAMES[day][:3] for day in ends)
 
 
 def _tidy(text: str) -> str:
@@ -157,7 +165,8 @@ def _day_range(text: str) -> Iterable[int]:
         return _DAY_GROUPS[text.removesuffix("s")]
     ends = _THROUGH.split(text)
     if len(ends) == 2:
-        first, last = (_day(name, text) for name in ends)
+        first = _day(ends[0], text)
+        last = _day(ends[1], text)
         return [(first + ahead) % 7 for ahead in range((last - first) % 7 + 1)]
     return [_day(name, text) for name in text.split()]
 
@@ -165,6 +174,8 @@ def _day_range(text: str) -> Iterable[int]:
 def _day(name: str, text: str) -> int:
     stem = name.rstrip(".")
     for day, full in enumerate(DAY_NAMES):
-        if (len(stem) >= 2 and f"{full}s".casefold().startswith(stem)) or stem == f"{full[:3]}s".casefold():
+        plural = f"{full}s".casefold()
+        short_plural = f"{full[:3]}s".casefold()
+        if (len(stem) >= 2 and plural.startswith(stem)) or stem == short_plural:
             return day
     raise InputError(f'"{text}" is not a day or a range of days. Write it like "Sat", "Mon-Fri" or "Sat,Sun".')

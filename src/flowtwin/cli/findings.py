@@ -80,8 +80,10 @@ def show_findings(findings: Findings) -> None:
 
 
 def _show_reading(found: Inspection) -> None:
-    say(f"{found.source}: {found.cases:,} cases ({found.whole_cases:,} whole) and {found.events:,} events", "bold")
-    say(f"From {found.period[0]} to {found.period[1]}, in {found.rows:,} rows.")
+    cases = f"{found.cases:,} cases ({found.whole_cases:,} whole)"
+    period = f"From {found.period[0]} to {found.period[1]}"
+    say(f"{found.source}: {cases} and {found.events:,} events", "bold")
+    say(f"{period}, in {found.rows:,} rows.")
     bullets("Columns used", (f'{role}: "{name}"' for role, name in found.columns.items()))
     bullets("Attributes", (f'"{name}": {summary}' for name, summary in found.attributes.items()))
     if found.candidate_attributes:
@@ -89,7 +91,10 @@ def _show_reading(found: Inspection) -> None:
 
 
 def _show_figures(found: Inspection) -> None:
-    counts = [(name, f"{n:,}", f"{found.last_activities.get(name, 0):,}") for name, n in found.activity_events.items()]
+    counts = []
+    for name, events in found.activity_events.items():
+        endings = found.last_activities.get(name, 0)
+        counts.append((name, f"{events:,}", f"{endings:,}"))
     table(("Activity", "Events", "Ends a case"), counts[:MOST_ROWS])
     if len(counts) > MOST_ROWS:
         say(f"and {len(counts) - MOST_ROWS:,} rarer ones, which --json lists.")
@@ -109,7 +114,8 @@ def _by_reason(entries: Sequence[SetAside]) -> Iterator[str]:
         places.setdefault(reason, []).append(place + quote + cell)
     for reason, own in places.items():
         more = f", and {len(own) - MOST_LISTED:,} more, which --json lists" if len(own) > MOST_LISTED else ""
-        yield f"{reason} ({len(own):,}): {', '.join(own[:MOST_LISTED])}{more}"
+        listed = ", ".join(own[:MOST_LISTED])
+        yield f"{reason} ({len(own):,}): {listed}{more}"
 
 
 def _show_pools(pools: "dict[str, PoolFindings]", roster: "Roster") -> None:
@@ -121,7 +127,9 @@ def _show_pools(pools: "dict[str, PoolFindings]", roster: "Roster") -> None:
 def _show_proposal(proposal: pd.DataFrame, file: Path | None) -> None:
     heading("A roster proposed from the log's staff")
     say("Staff who wait for work leave no trace in a log, so check it against the real roster.")
-    table(list(proposal), proposal.head(MOST_ROWS).astype(str).to_numpy().tolist(), text_columns=proposal.shape[1] - 1)
+    header = list(proposal)
+    rows = proposal.head(MOST_ROWS).astype(str).to_numpy().tolist()
+    table(header, rows, text_columns=len(header) - 1)
     if len(proposal) > MOST_ROWS:
         say(f"and {len(proposal) - MOST_ROWS:,} more rows.")
     say(f"\nWritten to {file}." if file else "\nTo save it, add --propose-roster roster.csv.")

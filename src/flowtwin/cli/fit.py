@@ -119,9 +119,10 @@ def _show(twin: "Twin", out: Path) -> None:
     from flowtwin.cli.summaries import show_table, show_validation
     from flowtwin.report.result_tables import pools_table
 
-    say(f"Fitted {twin.learner.name} to {twin.record.cases:,} cases of {twin.record.source}.")
+    record = twin.record
+    say(f"Fitted {twin.learner.name} to {record.cases:,} cases of {record.source}.")
     if twin.roster:
-        show_table(pools_table(twin.record.pools, twin.roster))
+        show_table(pools_table(record.pools, twin.roster))
     show_validation(twin.validation)
-    bullets("Notes", twin.record.notes)
+    bullets("Notes", record.notes)
     say(f"\nTwin: {out}\nNext: flowtwin run {shlex.quote(str(out))} SCENARIO.toml --out results")

@@ -40,17 +40,19 @@ def forecast(
     jobs: Jobs = None,
 ) -> None:
     """Forecast the census and waits from the patients who are present now."""
+    from flowtwin.cli.questions import forecast_questions
+
+    questions = forecast_questions(twin, scenarios or (), other_roster=roster is not None)
+
     from flowtwin.cli.summaries import show_report_path, show_table
     from flowtwin.output import check_output, output_folder
     from flowtwin.report import decision_pages as pages
     from flowtwin.simulation.execution import Workers
     from flowtwin.studies import forecasting as live
-    from flowtwin.studies.whatif import as_scenarios
     from flowtwin.twin.twin import Twin
 
     check_output(out, pages.FORECAST_FILES, "forecast")
     fitted = Twin.load(twin)
-    questions = as_scenarios(scenarios or ())
     workers = Workers(jobs)
     with shown_progress() as progress:
         events = read_shown(log, fitted.options, cases, progress, known_at=at)

@@ -50,6 +50,10 @@ def run(
     The baseline is always run, and every scenario sees the same cases with the same draws. After an interruption,
     the same command goes on from the replications that were finished.
     """
+    from flowtwin.cli.questions import study_questions
+
+    questions = study_questions(twin, scenarios or ())
+
     from flowtwin.cli.summaries import show_report_path, show_study
     from flowtwin.output import check_output, output_folder
     from flowtwin.report.result_files import STUDY_FILES, write_study
@@ -59,7 +63,6 @@ def run(
 
     check_output(out, (*STUDY_FILES, *(_logs_in_the_way(out, log_format) if save_logs else ())), "run")
     fitted = Twin.load(twin)
-    questions = whatif.as_scenarios(scenarios or ())
     workers = Workers(jobs, scheduler)
     with resumable(out / CHECKPOINT) as checkpoint, output_folder(out, "run") as folder, shown_progress() as progress:
         study = whatif.run(

@@ -1,6 +1,7 @@
 """What-if questions: as they are written, and as the conditions under which a twin is simulated."""
 
 from flowtwin.scenarios.conditions import Conditions, resolve
+from flowtwin.scenarios.outline import Outline
 from flowtwin.scenarios.scenario import BASELINE, Arrivals, Capacity, Durations, Range, Scenario, check_names
 from flowtwin.scenarios.scenario_file import read_scenario, read_scenarios
 from flowtwin.scenarios.sweep import sweep
@@ -11,6 +12,7 @@ __all__ = [
     "Capacity",
     "Conditions",
     "Durations",
+    "Outline",
     "Range",
     "Scenario",
     "check_names",

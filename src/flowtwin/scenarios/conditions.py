@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import WEEK
@@ -14,6 +13,9 @@ from flowtwin.scenarios.scenario import LARGEST_FACTOR, Scenario, find_name, tab
 from flowtwin.scenarios.selection import KnownValues, Selection, select
 from flowtwin.staffing.roster import MOST_SERVERS, PoolRoster, Roster
 from flowtwin.week import format_moment
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Change = TypeVar("Change")
 
@@ -41,13 +43,13 @@ class Conditions:
     arrival_rules: tuple[ArrivalRule, ...] = ()
     peak_arrival_factor: float = 1.0
 
-    def arrival_factor(self, minute_of_week: Ints, attributes: pd.DataFrame) -> Floats:
+    def arrival_factor(self, minute_of_week: Ints, attributes: "pd.DataFrame") -> Floats:
         """The factor on the rate of each candidate case: the product of the rules that it meets."""
         factors = np.ones(len(minute_of_week))
         for rule in self.arrival_rules:
             meets = rule.window[minute_of_week]
             for selection in rule.where:
-                meets = meets & selection.matches(attributes[selection.attribute])
+                meets = meets & selection.matches(attributes[selection.attribute].to_numpy())
             factors[meets] *= rule.factor
         return factors
 
@@ -101,7 +103,8 @@ def _peak_factor(rules: Sequence[ArrivalRule]) -> float:
 def _met_by_some_value(rules: Sequence[ArrivalRule], attribute: str) -> Flags:
     """(values, rules): which rules each kind of value of one attribute allows, a missing one included."""
     limits = [(at, each) for at, rule in enumerate(rules) for each in rule.where if each.attribute == attribute]
-    values = pd.Series([np.nan, *(value for _, selection in limits for value in selection.examples())])
+    examples = [value for _, selection in limits for value in selection.examples()]
+    values = np.array([np.nan, *examples], dtype=object)
     met = np.ones((len(values), len(rules)), dtype=bool)
     for at, selection in limits:
         met[:, at] &= selection.matches(values)

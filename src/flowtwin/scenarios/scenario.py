@@ -206,7 +206,9 @@ def scenario_place(name: object, source: str | None) -> str:
 def _explain(error: ValidationError, fields: Mapping[str, Any]) -> str:
     """One problem in the file's own terms. A mistyped key comes first, since it also causes a missing one."""
     problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    kind, *inside = (str(part) for part in problem["loc"])
+    location = [str(part) for part in problem["loc"]]
+    kind = location[0]
+    inside = location[1:]
     if kind not in TABLES:
         return f'"{kind}" cannot be used: {_reason(problem)}' if kind in Scenario.model_fields else unknown_key(kind)
     if not inside or problem["type"] == "model_type":
@@ -239,4 +241,6 @@ def _reason(problem: Mapping[str, Any]) -> str:
 
 
 def _as_typed(value: object) -> str:
-    return f'"{value}"' if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f'"{value}"' if isinstance(value, str) else str(value)

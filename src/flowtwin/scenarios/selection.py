@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from flowtwin.arrays import Flags
+from flowtwin.arrays import Array, Flags
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
 from flowtwin.privacy import LEAST_GROUP
@@ -24,14 +23,18 @@ class Selection:
     low: float = -np.inf
     high: float = np.inf
 
-    def matches(self, column: pd.Series) -> Flags:
+    def matches(self, column: Array) -> Flags:
         if self.values:
-            return column.isin(self.values).to_numpy(bool)
-        return column.between(self.low, self.high).to_numpy(bool)
+            wanted = set(self.values)
+            return np.array([value in wanted for value in column.tolist()], dtype=bool)
+        numbers = column.astype(float)
+        return (numbers >= self.low) & (numbers <= self.high)
 
     def examples(self) -> tuple[str | float, ...]:
         """Values on each side of every edge of the selection."""
-        return self.values or (self.low, self.high, np.nextafter(self.low, -np.inf), np.nextafter(self.high, np.inf))
+        below = np.nextafter(self.low, -np.inf)
+        above = np.nextafter(self.high, np.inf)
+        return self.values or (self.low, self.high, below, above)
 
 
 def select(name: str, wanted: Sequence[Value] | Range, attributes: Mapping[str, KnownValues], place: str) -> Selection:

@@ -20,6 +20,10 @@ class _Axis(NamedTuple):
     key: str
     values: list[Any]
 
+    def number_in(self, scenario: Scenario) -> float:
+        table = getattr(scenario, self.kind)[self.position]
+        return float(getattr(table, self.key))
+
 
 def sweep(name: str, **fields: Any) -> list[Scenario]:
     """The scenarios of these fields, named like `flu[arrivals=1.1]`. With no list, that is the one scenario."""
@@ -41,8 +45,9 @@ def sweep(name: str, **fields: Any) -> list[Scenario]:
         for axis, value in zip(axes, values, strict=True):
             chosen[axis.kind][axis.position] = {**chosen[axis.kind][axis.position], axis.key: value}
         checked = Scenario(name, **(fields | chosen))
-        numbers = tuple(float(getattr(getattr(checked, axis.kind)[axis.position], axis.key)) for axis in axes)
-        label = " ".join(f"{axis}={number:g}" for axis, number in zip(names, numbers, strict=True))
+        numbers = tuple(axis.number_in(checked) for axis in axes)
+        settings = [f"{axis}={number:g}" for axis, number in zip(names, numbers, strict=True)]
+        label = " ".join(settings)
         point = SweepPoint(name, names, numbers, tuple(axis.key for axis in axes))
         scenarios.append(checked.model_copy(update={"name": f"{name}[{label}]", "sweep": point}))
     return scenarios
@@ -67,4 +72,5 @@ def _axis_names(tables: Mapping[str, Any], axes: list[_Axis]) -> tuple[str, ...]
     for axis in axes:
         table = tables[axis.kind][axis.position]
         names.append(str(table.get("pool") or table.get("activity") or axis.kind))
-    return tuple(f"{name} {i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names))
+    repeated = {name for name in names if names.count(name) > 1}
+    return tuple(f"{name} {number}" if name in repeated else name for number, name in enumerate(names, start=1))

@@ -27,12 +27,9 @@ class Checkpoint:
     @classmethod
     def open(cls, folder: Path, model: Model, settings: object) -> "Checkpoint":
         folder.mkdir(parents=True, exist_ok=True)
-        contents = (
-            storage.digest(replace(model, policy=None)),
-            dict(model.policy.arrays()),
-            settings,
-            version("flowtwin"),
-        )  # type: ignore[arg-type]
+        without_policy = replace(model, policy=None)  # type: ignore[arg-type]
+        weights = dict(model.policy.arrays())
+        contents = (storage.digest(without_policy), weights, settings, version("flowtwin"))
         return cls(folder, joblib.hash(contents))
 
     def get(self, replication: Replication, log_path: Path | None) -> Summary | None:

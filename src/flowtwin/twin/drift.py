@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from flowtwin.arrays import Floats
 
@@ -16,7 +16,8 @@ LEAST_RUNS = 5
 
 def chance_reach(runs: int, confidence: float) -> float:
     """How many standard deviations of the runs the observed period, which is one more draw, may lie from their mean."""
-    return float(student.ppf((1 + confidence) / 2, runs - 1) * np.sqrt(1 + 1 / runs))
+    student_quantile = stdtrit(runs - 1, (1 + confidence) / 2)
+    return float(student_quantile * np.sqrt(1 + 1 / runs))
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Miss:
     chance: float
 
     def __str__(self) -> str:
-        return f"{self.kpi} by {self.error:+.0%} over the latest {f'{self.weeks} weeks' if self.weeks > 1 else 'week'}"
+        span = f"{self.weeks} weeks" if self.weeks > 1 else "week"
+        return f"{self.kpi} by {self.error:+.0%} over the latest {span}"
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Drift:
         found = []
         runs = len(self.simulated)
         for row, kpi in enumerate(KPIS if runs >= LEAST_RUNS else (), start=1):
-            known = np.flatnonzero(~np.isnan(self.observed[row] + self.simulated[:, row].sum(axis=0)))
+            all_runs = self.simulated[:, row].sum(axis=0)
+            known = np.flatnonzero(~np.isnan(self.observed[row] + all_runs))
             for weeks in (known[-span:] for span in RECENT_WEEKS):
                 cases = self.observed[0, weeks]
                 if observed := cases @ self.observed[row, weeks]:

@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from flowtwin.display import shown
 from flowtwin.errors import InputError
 from flowtwin.logs.options import LogOptions
 from flowtwin.policies import LEARNERS, Learner
-from flowtwin.scenarios import Conditions, Scenario, resolve
+from flowtwin.scenarios import Conditions, Outline, Scenario
 from flowtwin.simulation.model import Model
 from flowtwin.staffing.roster import Roster
 from flowtwin.twin.record import FitRecord
@@ -46,25 +43,10 @@ class Twin:
 
     def conditions(self, scenario: Scenario) -> Conditions:
         """Check a scenario against this twin."""
-        attributes = {attribute.name: attribute.values for attribute in self.current.encoder.attributes}
-        conditions = resolve(scenario, self.current.activities, attributes, self.roster)
-        for rule in conditions.arrival_rules:
-            if not all(each.matches(self._examples(each.attribute)).any() for each in rule.where):
-                raise InputError(f"{scenario.place}: no case of this twin meets the `where` of [[arrivals]]. Widen it.")
-        staffing = self.current.staffing
-        factors = conditions.duration_factors
-        for patience in staffing.patience if staffing else ():
-            if factors is not None and (factors[self.current.activities.index(patience.left)] != 1).any():
-                raise InputError(
-                    f'{scenario.place}: [[durations]] names "{patience.left}", which is giving up a wait and has no '
-                    "duration of its own. Take it out."
-                )
-        return conditions
-
-    def _examples(self, name: str) -> pd.Series:
-        """Every class of an attribute, with a quantity at both ends of each bin."""
-        attribute = next(each for each in self.current.encoder.attributes if each.name == name)
-        return attribute.column(np.tile(np.arange(attribute.classes), 2), np.repeat([0.0, 1.0], attribute.classes))
+        model = self.current
+        patience = model.staffing.patience if model.staffing else ()
+        giving_up = tuple(each.left for each in patience)
+        return Outline(model.activities, model.encoder.attributes, self.roster, giving_up).conditions(scenario)
 
     def save(self, folder: str | Path) -> None:
         """Write it as JSON and safetensors. Other files in the folder are left alone."""
@@ -87,11 +69,13 @@ class Twin:
 
     def __repr__(self) -> str:
         staff = f"{len(self.roster.pools)} pools" if self.roster else "no roster"
-        return f"<Twin of {self.record.source}: {self.record.cases:,} cases, {self.learner.name}, {staff}>"
+        record = self.record
+        return f"<Twin of {record.source}: {record.cases:,} cases, {self.learner.name}, {staff}>"
 
     def _repr_html_(self) -> str:
         errors = [self.validation.table] if self.validation else []
-        return shown(*errors, title=repr(self)[1:-1], notes=(verdict(self.validation).headline, *self.record.notes))
+        notes = (verdict(self.validation).headline, *self.record.notes)
+        return shown(*errors, title=repr(self)[1:-1], notes=notes)
 
 
 def _learner(saved: SavedLearner, given: Learner | None, folder: Path) -> Learner:

@@ -50,12 +50,10 @@ class Validation:
 
     def without_small_groups(self) -> "Validation":
         """With small classes pooled and rare routes left out."""
-        observed, simulated, *runs = (
-            with_pooled_classes(each, self.observed, self.cases)
-            for each in (self.observed, self.simulated, *self.profiles)
-        )
-        observed = without_rare_routes(observed, self.cases)
-        return replace(self, observed=observed, simulated=simulated, profiles=tuple(runs))
+        pooled = partial(with_pooled_classes, judge=self.observed, cases=self.cases)
+        observed = without_rare_routes(pooled(self.observed), self.cases)
+        runs = tuple(map(pooled, self.profiles))
+        return replace(self, observed=observed, simulated=pooled(self.simulated), profiles=runs)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -176,7 +174,9 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
     replayed = log.arrival > after - max(7 * DAY, 2 * fill)
     wall = np.maximum.accumulate(log.clock.wall(log.arrival))  # The hour that the clock repeats stays in order.
     attributes = log.attributes[replayed].reset_index(drop=True)
-    return Replayed(wall[replayed], attributes, float(wall[scored][0]), float(wall[-1]) + 1e-3), scored, notes
+    scored_from = float(wall[scored][0])
+    scored_until = float(wall[-1]) + 1e-3
+    return Replayed(wall[replayed], attributes, scored_from, scored_until), scored, notes
 
 
 def _score(attributes: tuple[Attribute, ...], end: float, weeks: Ints, result: Simulated) -> _ScoredRun:

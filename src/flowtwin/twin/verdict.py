@@ -1,19 +1,28 @@
 """How well a twin did on held-out cases, in one word and one sentence."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 import numpy as np
 import pandas as pd
 
-from flowtwin.twin.drift import LEAST_RUNS, chance_reach
-
-if TYPE_CHECKING:
-    from flowtwin.twin.validation import Validation
+from flowtwin.arrays import Floats
+from flowtwin.twin.drift import LEAST_RUNS, Drift, chance_reach
 
 JUDGED_KPIS = ("tpia_mean", "tpia_p90", "los_mean", "los_p90")
 CLOSE_PERCENT = 10
 ROUGH_PERCENT = 25
+
+
+class HeldOutErrors(Protocol):
+    """What a verdict reads of a `Validation`."""
+
+    @property
+    def detailed_table(self) -> pd.DataFrame: ...
+    @property
+    def runs(self) -> dict[str, Floats]: ...
+    @property
+    def drift(self) -> Drift | None: ...
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,7 @@ class Verdict:
     headline: str
 
 
-def verdict(validation: "Validation | None") -> Verdict:
+def verdict(validation: HeldOutErrors | None) -> Verdict:
     """By the worst of the mean and 90th percentile of TPIA and LOS, so that no good figure hides a bad one."""
     if validation is None or (table := judged(validation)).empty:
         return Verdict("untested", "The twin has not been validated, so its error is unknown.")
@@ -41,14 +50,14 @@ def verdict(validation: "Validation | None") -> Verdict:
     )
 
 
-def judged(validation: "Validation") -> pd.DataFrame:
+def judged(validation: HeldOutErrors) -> pd.DataFrame:
     """A KPI that the log gives no value to, or that is zero in both, says nothing of the twin."""
     table = validation.detailed_table
     telling = table["observed"].notna() & (table["observed"] + table["simulated"] != 0)
     return table[table["kpi"].isin(JUDGED_KPIS) & telling]
 
 
-def beyond_chance(validation: "Validation") -> list[str] | None:
+def beyond_chance(validation: HeldOutErrors) -> list[str] | None:
     """The KPIs that are well off, and by more than one run differs from another. None if the runs are too few to tell.
 
     Medians count too: they vary far less than means and tails, and so show errors that those would pass off as chance.
@@ -57,7 +66,10 @@ def beyond_chance(validation: "Validation") -> list[str] | None:
     runs = len(validation.runs["los_mean"])
     if runs < LEAST_RUNS:
         return None
-    missed = table[table["kpi"].isin(judged(validation)["kpi"]) | table["kpi"].str.endswith("_median")]
-    missed = missed[missed["observed"].notna() & ~(missed["ape"] <= CLOSE_PERCENT)]
-    explained = (missed["simulated"] - missed["observed"]).abs() <= chance_reach(runs, 0.95) * missed["run_sd"]
+    is_judged = table["kpi"].isin(judged(validation)["kpi"])
+    is_median = table["kpi"].str.endswith("_median")
+    well_off = table["observed"].notna() & ~(table["ape"] <= CLOSE_PERCENT)
+    missed = table[(is_judged | is_median) & well_off]
+    error = (missed["simulated"] - missed["observed"]).abs()
+    explained = error <= chance_reach(runs, 0.95) * missed["run_sd"]
     return missed["kpi"][~explained].tolist()

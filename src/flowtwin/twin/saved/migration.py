@@ -20,12 +20,12 @@ def from_format_1(twin: Fields) -> Fields:
     options = [model["workings"]["options"] for model in twin["models"]]
     require(len(options) <= 2, '"models" has more than two')
     require(options[0] == options[-1], 'its two models differ in their "options"')
-    current, *earlier = (_model(model, pools) for model in twin["models"])
+    models = [_model(model, pools) for model in twin["models"]]
     return _without(twin, "policy", "settings", "models") | {
         "learner": {"name": twin["policy"], "settings": twin["settings"]},
         "log_options": options[0],
-        "current": current,
-        "earlier": earlier[0] if earlier else None,
+        "current": models[0],
+        "earlier": models[1] if len(models) > 1 else None,
         "validation": twin["validation"] and _validation(twin["validation"]),
     }
 

@@ -49,7 +49,8 @@ def _possible_kpis(kpis: dict[str, float]) -> dict[str, float]:
     require(kpis.keys() >= KPIS_OF_EVERY_LOG, "a KPI is missing")
     for name, value in kpis.items():
         most = 1 if name.endswith("_share") else MOST_MINUTES
-        require(math.isnan(value) or 0 <= value <= most, f'"{name}" is {value}, which is not from 0 to {most:g}')
+        possible = math.isnan(value) or 0 <= value <= most
+        require(possible, f'"{name}" is {value}, which is not from 0 to {most:g}')
     return kpis
 
 
@@ -362,5 +363,6 @@ class SavedTwin(Saved):
         require(self.earlier or not self.validation, "it has a validation, but not the model that was validated")
         for model in filter(None, (self.current, self.earlier)):
             ways_out = {patience.left for patience in model.patience}
+            require(ways_out <= set(model.activities), '"patience" ends in an unknown activity')
             require(ways_out <= set(self.log_options.left), '"patience" ends in an activity that is not "left"')
         return self
