@@ -108,7 +108,7 @@ class SavedAttribute(Saved):
             require(self.classes > 0 and np.isfinite(self.edges).all(), f'the "edges" of "{self.name}" are not bins')
         else:
             ordered = self.values[:-1] if self.values[-1:] == ("(other)",) else self.values
-            in_order = np.array_equal(ordered, np.unique(ordered))
+            in_order = list(ordered) == sorted(set(ordered))  # type: ignore[type-var]
             require(in_order, f'the "values" of "{self.name}" are repeated or out of order')
         return self
 
