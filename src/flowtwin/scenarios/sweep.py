@@ -73,4 +73,5 @@ def _axis_names(tables: Mapping[str, Any], axes: list[_Axis]) -> tuple[str, ...]
         table = tables[axis.kind][axis.position]
         names.append(str(table.get("pool") or table.get("activity") or axis.kind))
     repeated = {name for name in names if names.count(name) > 1}
-    return tuple(f"{name} {number}" if name in repeated else name for number, name in enumerate(names, start=1))
+    numbered = enumerate(names, start=1)
+    return tuple(f"{name} {number}" if name in repeated else name for number, name in numbered)
