@@ -14,6 +14,8 @@ from flowtwin.twin.saved.outlining import outline_of
 
 
 def study_questions(twin: Path, files: Sequence[Path]) -> list[Scenario]:
+    if not files:
+        return []
     outline = outline_of(read_twin(twin).twin.current)
     scenarios = _read(files)
     for scenario in scenarios:
@@ -23,6 +25,8 @@ def study_questions(twin: Path, files: Sequence[Path]) -> list[Scenario]:
 
 def forecast_questions(twin: Path, files: Sequence[Path], other_roster: bool) -> list[Scenario]:
     """The moment of a forecast decides which model makes it and, unless every week is alike, who is on duty."""
+    if not files:
+        return []
     saved = read_twin(twin).twin
     dated = any(resource.dated for resource in saved.current.resources)
     scenarios = _read(files)
