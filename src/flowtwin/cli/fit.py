@@ -57,7 +57,7 @@ def fit(
     from flowtwin.output import check_output
     from flowtwin.simulation.execution import Workers
     from flowtwin.twin import fitting
-    from flowtwin.twin.twin import FILES
+    from flowtwin.twin.saved.folder import FILES
 
     check_output(out, FILES, "twin")
     learner = chosen_learner(policy, device)
@@ -119,9 +119,10 @@ def _show(twin: "Twin", out: Path) -> None:
     from flowtwin.cli.summaries import show_table, show_validation
     from flowtwin.report.result_tables import pools_table
 
-    say(f"Fitted {twin.learner.name} to {twin.record.cases:,} cases of {twin.record.source}.")
+    record = twin.record
+    say(f"Fitted {twin.learner.name} to {record.cases:,} cases of {record.source}.")
     if twin.roster:
-        show_table(pools_table(twin.record.pools, twin.roster))
+        show_table(pools_table(record.pools, twin.roster))
     show_validation(twin.validation)
-    bullets("Notes", twin.record.notes)
+    bullets("Notes", record.notes)
     say(f"\nTwin: {out}\nNext: flowtwin run {shlex.quote(str(out))} SCENARIO.toml --out results")
