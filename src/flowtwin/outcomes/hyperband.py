@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import optuna
-from optuna.trial import SearchTrial, TrialState
+from optuna.trial import Trial, TrialState
 
 from flowtwin import storage
 from flowtwin.errors import InputError
@@ -57,7 +57,7 @@ def search(
             number = len(state.curves) if state else 0
             own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0]) if number else seed
             study.sampler = optuna.samplers.RandomSampler(own_seed)
-            trial = _Trial(study.ask(), began, budget, progress)
+            trial = _TrialReporter(study.ask(), began, budget, progress)
             chosen = settings
             deadline = began + budget
             if state:
@@ -84,10 +84,10 @@ class _Identity:
     version: str
 
 
-class _Trial:
+class _TrialReporter:
     """Tells the pruner and the user how a trial goes."""
 
-    def __init__(self, trial: SearchTrial, began: float = 0, budget: float = 0, progress: Progress = silent) -> None:
+    def __init__(self, trial: Trial, began: float = 0, budget: float = 0, progress: Progress = silent) -> None:
         self.trial = trial
         self.began = began
         self.budget = budget
@@ -116,7 +116,7 @@ def _replayed(curves: tuple[tuple[float, ...], ...], epochs: int) -> optuna.Stud
     # The name decides the bracket of each trial.
     study = optuna.create_study(study_name="outcomes", direction="maximize", pruner=pruner)
     for curve in curves:
-        trial = _Trial(study.ask())
+        trial = _TrialReporter(study.ask())
         for epoch, value in enumerate(curve, start=1):
             trial.goes_on(epoch, value)
         trial.end()

@@ -43,7 +43,7 @@ def variant_named(name: str) -> Variant:
 
 @dataclass(frozen=True)
 class Normalisation:
-    """CaseBatch normalisation. `momentum` is the weight of the past, as in the paper."""
+    """Batch normalisation. `momentum` is the weight of the past, as in the paper."""
 
     momentum: float
     epsilon: float

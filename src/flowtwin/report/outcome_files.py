@@ -74,7 +74,7 @@ def _notes(notes: Sequence[str]) -> Section:
 def _details(metrics: Metrics, cases: str) -> tuple[Section, ...]:
     return (
         Section("Each outcome", (tables.classes_table(metrics, cases), tables.confusion_table(metrics, cases))),
-        Section("TemperatureScaling", (tables.calibration_table(metrics, cases),)),
+        Section("Calibration", (tables.calibration_table(metrics, cases),)),
     )
 
 
