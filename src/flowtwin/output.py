@@ -16,7 +16,7 @@ REPORT = "report.html"
 
 
 @dataclass(frozen=True)
-class _Written:
+class _ManifestEntry:
     """The kind of output that a file belongs to, and its digest: two of them while it is being replaced."""
 
     kind: str
@@ -55,19 +55,18 @@ def output_folder(path: str | Path, kind: str) -> Iterator[Path]:
 
 
 def _publish(work: Path, folder: Path, kind: str) -> None:
-    staged = sorted(file for file in (work / "new").rglob("*") if file.is_file())
-    new = {file.relative_to(work / "new").as_posix(): _Written(kind, [_digest(file)]) for file in staged}
-    if new.pop(MANIFEST, None):  # The staging folder was itself published to, as when a twin is saved in it.
-        new |= {
-            name: entry for name, entry in _read_manifest(work / "new").items() if _intact(work / "new", name, entry)
-        }
+    new = _staged(work / "new", kind)
     kinds = {kind, *(entry.kind for entry in new.values())}
     old = _read_manifest(folder)
     for name, entry in new.items():
         _check_free(folder, name, old, entry.kind)
-    outgoing = [name for name, at in old.items() if (name in new or at.kind in kinds) and _intact(folder, name, at)]
+    replaced = [name for name, entry in old.items() if name in new or entry.kind in kinds]
+    outgoing = [name for name in replaced if _intact(folder, name, old[name])]
     kept = {name: entry for name, entry in old.items() if entry.kind not in kinds}
-    either = {name: _Written(new[name].kind, new[name].sha256 + old[name].sha256) for name in new.keys() & old.keys()}
+    either = {}
+    for name in new.keys() & old.keys():
+        digests = new[name].sha256 + old[name].sha256
+        either[name] = _ManifestEntry(new[name].kind, digests)
 
     with ExitStack() as undo:
         undo.callback(_write_manifest, work, folder, old)
@@ -79,8 +78,22 @@ def _publish(work: Path, folder: Path, kind: str) -> None:
             _move(work / "new" / name, folder / name, undo)
         _write_manifest(work, folder, kept | new)
         undo.pop_all()
-    for emptied in sorted({parent for name in outgoing for parent in Path(name).parents[:-1]}, reverse=True):
-        remove_if_empty(folder / emptied)
+    emptied = {parent for name in outgoing for parent in Path(name).parents[:-1]}
+    for subfolder in sorted(emptied, reverse=True):
+        remove_if_empty(folder / subfolder)
+
+
+def _staged(staging: Path, kind: str) -> dict[str, _ManifestEntry]:
+    entries = {}
+    for file in sorted(staging.rglob("*")):
+        if file.is_file():
+            name = file.relative_to(staging).as_posix()
+            entries[name] = _ManifestEntry(kind, [_digest(file)])
+    if entries.pop(MANIFEST, None):  # The staging folder was itself published to, as when a twin is saved in it.
+        for name, entry in _read_manifest(staging).items():
+            if _intact(staging, name, entry):
+                entries[name] = entry
+    return entries
 
 
 def _move(source: Path, target: Path, undo: ExitStack) -> None:
@@ -90,7 +103,7 @@ def _move(source: Path, target: Path, undo: ExitStack) -> None:
     source.replace(target)
 
 
-def _check_free(folder: Path, name: str, written: dict[str, _Written], kind: str | None) -> None:
+def _check_free(folder: Path, name: str, written: dict[str, _ManifestEntry], kind: str | None) -> None:
     for parent in Path(name).parents[:-1]:
         if os.path.lexists(folder / parent) and not (folder / parent).is_dir():
             raise InputError(
@@ -112,7 +125,7 @@ def _check_free(folder: Path, name: str, written: dict[str, _Written], kind: str
     raise InputError(f"{folder / name} would be overwritten, but {cause}. Move it, or give another --out.")
 
 
-def _intact(folder: Path, name: str, entry: _Written) -> bool:
+def _intact(folder: Path, name: str, entry: _ManifestEntry) -> bool:
     """Whether the file is as flowtwin wrote it. A manifest may come from a colleague, so it has no say outside."""
     file = folder / name
     return file.resolve() == folder.resolve() / name and file.is_file() and _digest(file) in entry.sha256
@@ -123,20 +136,21 @@ def _digest(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _read_manifest(folder: Path) -> dict[str, _Written]:
+def _read_manifest(folder: Path) -> dict[str, _ManifestEntry]:
     file = folder / MANIFEST
     if not file.exists():
         return {}
     try:
         entries = json.loads(file.read_bytes())["files"].items()
-        return {name: _Written(str(at["kind"]), list(at["sha256"])) for name, at in entries if not Path(name).anchor}
+        relative = {name: entry for name, entry in entries if not Path(name).anchor}
+        return {name: _ManifestEntry(str(entry["kind"]), list(entry["sha256"])) for name, entry in relative.items()}
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(
             f"{file} is damaged, so flowtwin cannot tell its own files from yours. Give another --out."
         ) from None
 
 
-def _write_manifest(work: Path, folder: Path, written: dict[str, _Written]) -> None:
+def _write_manifest(work: Path, folder: Path, written: dict[str, _ManifestEntry]) -> None:
     if not written:
         (folder / MANIFEST).unlink(missing_ok=True)
         return

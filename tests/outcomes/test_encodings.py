@@ -14,7 +14,7 @@ from flowtwin.outcomes.encoding import TraceEncoder
 from flowtwin.outcomes.hyperparameters import VARIANTS
 from flowtwin.outcomes.input_columns import Column
 from flowtwin.outcomes.pseudo import TfIdf, balanced_edges, duration_bins
-from flowtwin.outcomes.traces import View
+from flowtwin.outcomes.traces import InputSelection
 from flowtwin.outcomes.words import Words, read_words
 
 CHECKS = ["Check Insurance History", "Initiate Low Check", "Archive", "O_SENT"]
@@ -22,7 +22,7 @@ CHECKS = ["Check Insurance History", "Initiate Low Check", "Archive", "O_SENT"]
 
 def encoded(frame, model, options=LogOptions(), event_attributes=()):
     events = read_log(frame, options, event_attributes=event_attributes)
-    traces = View.of(events).traces(events)
+    traces = InputSelection.of(events).traces(events)
     encoder = TraceEncoder.learn(traces, VARIANTS[model], {})
     return traces, encoder, encoder.encode(traces)
 
@@ -134,7 +134,7 @@ def test_starts_order_the_events_only_if_they_are_named(make_frame):
 
 
 def test_a_model_of_whole_minutes_drops_the_seconds_of_other_logs(make_frame):
-    view = View.of(read_log(make_frame([[("A", 0), ("B", 2)]])))
+    view = InputSelection.of(read_log(make_frame([[("A", 0), ("B", 2)]])))
     assert view.traces(read_log(make_frame([[("A", 0.2), ("B", 0.9), ("C", 3.1)]]))).steps["gap"].tolist() == [0, 0, 3]
 
 

@@ -12,19 +12,19 @@ from scipy.special import softmax
 from flowtwin import storage
 from flowtwin.outcomes import Settings, hyperband
 from flowtwin.outcomes.batches import CaseBatch, gather, isolated
-from flowtwin.outcomes.classifier_trainer import Choice, Trained, TrainingTask, train
+from flowtwin.outcomes.classifier_trainer import Incumbent, TrainedNetwork, TrainingTask, train
 from flowtwin.outcomes.encoding import TraceEncoder
 from flowtwin.outcomes.hypermodel import HyperModel
 from flowtwin.outcomes.hyperparameters import VARIANTS, Dense, Normalisation, Recurrent
 from flowtwin.outcomes.space import suggest
 from flowtwin.outcomes.temperature import TemperatureScaling
-from flowtwin.outcomes.traces import View
+from flowtwin.outcomes.traces import InputSelection
 
 DEEP = (Recurrent(8, dropout=0, normalisation=Normalisation(0.5, 1e-3)), Recurrent(4, dropout=0))
 
 
 def task_of(log, model):
-    traces, codes = View.of(log).traces(log), log.cases["label"].cat.codes.to_numpy(np.int64)
+    traces, codes = InputSelection.of(log).traces(log), log.cases["label"].cat.codes.to_numpy(np.int64)
     encoder = TraceEncoder.learn(traces, VARIANTS[model], {})
     inputs = encoder.encode(traces)
     return TrainingTask(VARIANTS[model], encoder, 2, "weighted_f1", inputs, codes, inputs, codes)
@@ -72,10 +72,13 @@ def test_calibration_undoes_overconfidence_and_bias():
 
 
 def test_lucky_verdicts_do_not_outweigh_worse_probabilities(clinic_log):
-    task, first = task_of(clinic_log, "b"), Trained(Settings(), {}, TemperatureScaling(1.0, (0.0, 0.0)), 0.80, 0.400)
+    task, first = (
+        task_of(clinic_log, "b"),
+        TrainedNetwork(Settings(), {}, TemperatureScaling(1.0, (0.0, 0.0)), 0.80, 0.400),
+    )
     lucky, close = replace(first, value=0.9, loss=0.45), replace(first, value=0.81, loss=0.401)
-    assert Choice(first, first.loss).offered(lucky, task).best is first
-    assert Choice(first, first.loss).offered(close, task).best is close
+    assert Incumbent(first, first.loss).offered(lucky, task).best is first
+    assert Incumbent(first, first.loss).offered(close, task).best is close
 
 
 def test_the_space_spans_the_papers_table_and_each_optimiser_trains(clinic_log):
@@ -106,7 +109,7 @@ def searching(clinic_log, monkeypatch):
             if not goes_on(epoch, value):
                 break
         tried.append((settings, epoch))
-        return Trained(settings, {}, TemperatureScaling(1.0, (0.0, 0.0)), value, 0.3)
+        return TrainedNetwork(settings, {}, TemperatureScaling(1.0, (0.0, 0.0)), value, 0.3)
 
     def run(checkpoint, interrupted_at=None):
         tried.clear()

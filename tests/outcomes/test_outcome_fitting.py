@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from flowtwin import storage
 from flowtwin.errors import InputError
 from flowtwin.outcomes import OutcomeModel, Settings, Split, score_outcomes
-from flowtwin.outcomes.classifier_trainer import Choice, train
+from flowtwin.outcomes.classifier_trainer import Incumbent, train
 from flowtwin.outcomes.hyperband import Tuning
 
 SAVED = Path(__file__).parent / "saved"
@@ -149,7 +149,7 @@ def test_a_log_of_another_process_is_refused(clinic, clinic_model):
 def test_only_the_further_networks_learn_from_validation_cases_and_none_from_test_cases(clinic, read, fit, monkeypatch):
     log, learned = read(clinic), []
     split = Split(*(np.arange(240) % 3 == part for part in range(3)))
-    monkeypatch.setattr("flowtwin.outcomes.committee.train", lambda t, *rest: learned.append(t) or train(t, *rest))
+    monkeypatch.setattr("flowtwin.outcomes.ensemble.train", lambda t, *rest: learned.append(t) or train(t, *rest))
     model = fit(log, settings=Settings(epochs=2, networks=3), split=split)
     alone = fit(log, split=split)
     assert len(model.classifier.members) == 3
@@ -185,7 +185,7 @@ def test_a_resumed_search_leaves_the_further_networks_only_the_rest_of_the_minut
 
     def resumed(task, settings, minutes, seed, checkpoint, progress):
         trained = train(task, replace(settings, epochs=1), seed, lambda epoch, value: True)
-        return Tuning(Choice(trained, trained.loss), ((trained.value,),), seconds=420)
+        return Tuning(Incumbent(trained, trained.loss), ((trained.value,),), seconds=420)
 
     def members(task, traces, codes, split, settings, seed, deadline, progress):
         seconds_left.append(deadline - time.monotonic())

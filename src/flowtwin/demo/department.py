@@ -1,4 +1,4 @@
-"""A small emergency department whose workings are known, so that a twin's answers can be checked against the truth."""
+"""A small emergency department whose rules are known, so that a twin's answers can be checked against the truth."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -77,9 +77,10 @@ class Department:
         Scenarios with the same seed share their patients and all their draws. Another `replay` keeps who arrives and
         when, and draws everything else again.
         """
-        conditions = resolve(scenario or BASELINE, ACTIVITIES, ATTRIBUTES, read_roster(self.roster(), ACTIVITIES))
+        roster = read_roster(self.roster(), ACTIVITIES)
+        conditions = resolve(scenario or BASELINE, ACTIVITIES, ATTRIBUTES, roster)
         patients = draw_patients(days, seed, replay, conditions, self.load, self.day_to_day_spread)
-        run = _Run(self, conditions, days, np.random.default_rng([seed, 3, replay]))
+        run = _DepartmentSimulation(self, conditions, days, np.random.default_rng([seed, 3, replay]))
         run.env.run(run.env.process(run.admit(patients)))
         return _as_log(run.events, patients, "min" if self.whole_minutes else "s")
 
@@ -105,7 +106,7 @@ class _Event(NamedTuple):
     resource: str | None
 
 
-class _Run:
+class _DepartmentSimulation:
     """One run of a department. Times are minutes from the first Monday at 00:00."""
 
     def __init__(self, department: Department, conditions: Conditions, days: int, chance: np.random.Generator) -> None:
@@ -151,7 +152,10 @@ class _Run:
         team = self.teams[activity]
         minutes = self._minutes(patient, activity)
         request = team.request(self._rank(patient, activity))
-        yield request if request.triggered or patience == np.inf else request | self.env.timeout(patience)
+        if request.triggered or patience == np.inf:
+            yield request
+        else:
+            yield request | self.env.timeout(patience)
         if not request.triggered:
             team.cancel(request)
             return False
@@ -170,7 +174,9 @@ class _Run:
 
     def _rank(self, patient: Patient, activity: str) -> float:
         per_level = {"acuity": STRICT_MINUTES, "accumulating": self.department.minutes_per_level, "fcfs": 0.0}
-        return self.env.now + (activity != "Triage") * patient.acuity * per_level[self.department.discipline]
+        if activity == "Triage":
+            return self.env.now
+        return self.env.now + patient.acuity * per_level[self.department.discipline]
 
     def _turnaround(self, patient: Patient, activity: str) -> float:
         habits = self.department
@@ -185,10 +191,13 @@ class _Run:
         habits = self.department
         shifts = weeks * WEEK // SHIFT
         planned = np.tile(pool.week, weeks)
-        on_duty = planned - (np.repeat(chance.random(shifts) < habits.illness_chance, SHIFT) & (planned > 1))
-        team = Team(self.env, pool.name, on_duty, lognormal(chance, habits.pace_spread, shifts), habits.overtime)
+        someone_ill = np.repeat(chance.random(shifts) < habits.illness_chance, SHIFT)
+        on_duty = planned - (someone_ill & (planned > 1))
+        pace = lognormal(chance, habits.pace_spread, shifts)
+        team = Team(self.env, pool.name, on_duty, pace, habits.overtime)
         # Each person on duty halfway through a shift asks for a break near then, at times that no scenario moves.
-        times = (np.arange(shifts)[:, None] + chance.uniform(0.25, 0.75, (shifts, MOST_ON_DUTY))) * SHIFT
+        share_of_shift = chance.uniform(0.25, 0.75, (shifts, MOST_ON_DUTY))
+        times = (np.arange(shifts)[:, None] + share_of_shift) * SHIFT
         if habits.break_minutes:
             taken = on_duty[times.astype(np.int64)] > np.arange(times.shape[1])
             self.env.process(team.take_breaks(np.sort(times[taken]), habits.break_minutes))
@@ -203,7 +212,8 @@ def return_chance(wait_minutes: pd.Series) -> pd.Series:
 def _as_log(rows: list[_Event], patients: list[Patient], unit: str) -> pd.DataFrame:
     events = pd.DataFrame(rows, columns=list(_Event._fields))
     cases = pd.DataFrame(patients, columns=list(Patient._fields)).astype({"age": int})
-    waited = events[events["activity"] == SEEN].set_index("case")["start"].reindex(cases.index) - cases["arrival"]
+    assessed = events[events["activity"] == SEEN].set_index("case")
+    waited = assessed["start"].reindex(cases.index) - cases["arrival"]
     cases["returned_72h"] = (cases["return_draw"] < return_chance(waited)).astype(int)
     cases["case_id"] = [f"V{case + 1:06}" for case in cases.index]
     for column in ("start", "timestamp"):

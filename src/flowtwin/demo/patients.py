@@ -11,7 +11,13 @@ from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.scenarios import Conditions
 
 VISITS_A_DAY = 110
-BY_HOUR = np.array([30, 24, 20, 17, 16, 16, 19, 27, 42, 58, 68, 71, 69, 66, 64, 63, 63, 64, 65, 63, 58, 52, 45, 37])
+BY_HOUR = np.ravel(
+    [
+        [30, 24, 20, 17, 16, 16, 19, 27],  # from 00:00
+        [42, 58, 68, 71, 69, 66, 64, 63],  # from 08:00
+        [63, 64, 65, 63, 58, 52, 45, 37],  # from 16:00
+    ]
+)
 BY_WEEKDAY = np.array([1.10, 1.03, 1.00, 0.98, 1.00, 0.93, 0.96])
 
 # These are by acuity, from 1 (most urgent) to 5.
@@ -57,13 +63,16 @@ def draw_patients(
 ) -> list[Patient]:
     """The patients in order of arrival. With the same seed, more demand only adds to those of less."""
     busyness = lognormal(np.random.default_rng([seed, 0]), day_to_day_spread, days)
-    hourly = np.outer(busyness * np.resize(BY_WEEKDAY, days), VISITS_A_DAY * BY_HOUR / BY_HOUR.sum()).ravel()
+    daily_factor = busyness * np.resize(BY_WEEKDAY, days)
+    usual_day = VISITS_A_DAY * BY_HOUR / BY_HOUR.sum()
+    hourly = np.outer(daily_factor, usual_day).ravel()
     patients: list[Patient] = []
     # Each layer is one more whole stream of usual demand, of which a scenario takes as much as it needs.
     for layer in range(int(np.ceil(load * conditions.peak_arrival_factor))):
         chance = np.random.default_rng([seed, 1, layer])
         people = _people(chance, hourly)
-        demand = load * conditions.arrival_factor(people["arrival"].to_numpy().astype(np.int64) % WEEK, people)
+        minute_of_week = people["arrival"].to_numpy().astype(np.int64) % WEEK
+        demand = load * conditions.arrival_factor(minute_of_week, people)
         comes = layer + chance.random(len(people)) < demand
         needs = _with_needs(np.random.default_rng([seed, 2, layer, replay]), people)
         patients += (patient for patient, came in zip(needs, comes, strict=True) if came)
@@ -79,8 +88,10 @@ def lognormal(chance: np.random.Generator, spread: float, size: int) -> Floats:
 def _people(chance: np.random.Generator, hourly: Floats) -> pd.DataFrame:
     hours = np.repeat(np.arange(len(hourly)), chance.poisson(hourly))
     arrival = (hours + chance.random(len(hours))) * HOUR
-    mix = np.where((arrival % DAY < 7 * HOUR)[:, None], ACUITY_BY_NIGHT, ACUITY_BY_DAY)
-    level = (chance.random((len(hours), 1)) > mix.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    at_night = arrival % DAY < 7 * HOUR
+    mix = np.where(at_night[:, None], ACUITY_BY_NIGHT, ACUITY_BY_DAY)
+    thresholds = mix.cumsum(axis=1)[:, :-1]
+    level = (chance.random((len(hours), 1)) > thresholds).sum(axis=1)
     share_of_century = MEAN_AGE[level] / 100
     return pd.DataFrame(
         {

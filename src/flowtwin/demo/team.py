@@ -69,9 +69,10 @@ class Team:
 
     def _follow(self, on_duty: Ints) -> ProcessGenerator:
         changes = np.flatnonzero(np.diff(on_duty, prepend=-1))
-        shifts = list(zip(on_duty[changes].tolist(), np.diff(changes, append=len(on_duty)).tolist(), strict=True))
+        levels = on_duty[changes].tolist()
+        lengths = np.diff(changes, append=len(on_duty)).tolist()
         while True:
-            for staff, minutes in shifts:
+            for staff, minutes in zip(levels, lengths, strict=True):
                 self.staff = staff
                 self._dispatch()
                 yield self.env.timeout(minutes)

@@ -34,9 +34,10 @@ TINY = Size(log_days=7, learner=LSTM(rounds=1), days=1, replications=1)
 
 def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progress: Progress = silent) -> Study:
     """Fill `out` with the inputs that an analyst would bring, and with all that flowtwin makes of them."""
-    questions = [f"scenarios/{file.name}" for file in scenario_files()]
-    models = (*(f"twin/{name}" for name in TWIN_FILES), *(f"returns/{name}" for name in MODEL_FILES))
-    check_output(out, ("log.csv", "roster.csv", *questions, *models, "validation.csv", *STUDY_FILES), "demo")
+    scenarios = [f"scenarios/{file.name}" for file in scenario_files()]
+    models = [f"twin/{name}" for name in TWIN_FILES]
+    models += [f"returns/{name}" for name in MODEL_FILES]
+    check_output(out, ("log.csv", "roster.csv", *scenarios, *models, "validation.csv", *STUDY_FILES), "demo")
     with output_folder(out, "demo") as folder:
         progress("Generating a log", 0, 1)
         fill_with_inputs(folder, size.log_days)
@@ -51,7 +52,7 @@ def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progr
             write_model(returns, staging)
         study = run(
             twin,
-            [folder / name for name in questions],
+            [folder / name for name in scenarios],
             days=size.days,
             replications=size.replications,
             outcomes=returns,

@@ -20,7 +20,8 @@ DEPTH = 3
 
 def majority(codes: Ints, split: Split) -> Floats:
     """The same probabilities for every case, so that the verdict is always the commonest class."""
-    return np.tile(np.bincount(codes[split.training]) / split.training.sum(), (len(codes), 1))
+    shares = np.bincount(codes[split.training]) / split.training.sum()
+    return np.tile(shares, (len(codes), 1))
 
 
 def gradient_boosting(traces: Traces, encoder: TraceEncoder, codes: Ints, split: Split, seed: int) -> Floats:
@@ -32,11 +33,14 @@ def gradient_boosting(traces: Traces, encoder: TraceEncoder, codes: Ints, split:
     )
     with threadpool_limits(1):
         trees.fit(table[split.training], codes[split.training])
-        rounds = np.argmin([losses(each, truth).mean() for each in trees.staged_predict_proba(table[split.validation])])
-        chances = next(islice(trees.staged_predict_proba(table), int(rounds), None))
+        stages = trees.staged_predict_proba(table[split.validation])
+        loss_by_round = [losses(stage, truth).mean() for stage in stages]
+        best_round = int(np.argmin(loss_by_round))
+        chances = next(islice(trees.staged_predict_proba(table), best_round, None))
         if split.test.any():
             both = split.training | split.validation
-            trees.set_params(max_iter=int(rounds) + 1).fit(table[both], codes[both])
+            trees.set_params(max_iter=best_round + 1)
+            trees.fit(table[both], codes[both])
             chances[split.test] = trees.predict_proba(table[split.test])
     logits = np.log(np.maximum(chances, FLOOR))
     return TemperatureScaling.learn(logits[split.validation], truth).probabilities(logits)
@@ -44,7 +48,8 @@ def gradient_boosting(traces: Traces, encoder: TraceEncoder, codes: Ints, split:
 
 def _summary(traces: Traces, encoder: TraceEncoder) -> Floats:
     """A row per case: its attributes, each activity's count, duration and time, and its events' attributes."""
-    steps = traces.steps[traces.steps["activity"].isin(list(encoder.words.parts))]
+    named = traces.steps["activity"].isin(list(encoder.words.parts))
+    steps = traces.steps[named]
     cases = pd.RangeIndex(len(traces))
     by_activity = steps.groupby(["case", "activity"], observed=True).agg(
         count=("case", "size"), duration=("duration", "sum"), elapsed=("elapsed", "max")
@@ -54,6 +59,8 @@ def _summary(traces: Traces, encoder: TraceEncoder) -> Floats:
     for column in encoder.event_columns:
         values = traces.event_attributes[column.name]
         known = values.notna().to_numpy()
-        grouped = pd.DataFrame(column.encode(values[known])).groupby(traces.case[known])
-        parts.append((grouped.sum() if column.values else grouped.mean()).reindex(cases).fillna(-2).to_numpy(float))
+        encoded = pd.DataFrame(column.encode(values[known]))
+        grouped = encoded.groupby(traces.case[known])
+        by_case = grouped.sum() if column.values else grouped.mean()
+        parts.append(by_case.reindex(cases).fillna(-2).to_numpy(float))
     return np.hstack([np.diff(traces.bounds)[:, None], *parts])

@@ -1,5 +1,6 @@
 """Encoded cases as tensors, in batches of similar length."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,7 +30,8 @@ class CaseBatch:
 def gather(encoded: Encoded, cases: Ints) -> CaseBatch:
     first = encoded.bounds[cases]
     stop = encoded.bounds[cases + 1]
-    steps = first[:, None] + np.arange(max((stop - first).max(), 1))
+    longest = max((stop - first).max(), 1)
+    steps = first[:, None] + np.arange(longest)
     real = steps < stop[:, None]
     events = np.full((*steps.shape, encoded.slots.shape[1]), -1)
     events[real] = encoded.slots[steps[real]]
@@ -45,7 +47,8 @@ def gather(encoded: Encoded, cases: Ints) -> CaseBatch:
 def shuffled(encoded: Encoded, size: int, chance: np.random.Generator) -> list[Ints]:
     """One epoch. Beyond `SHORT` timesteps, the cases of a batch differ in length by less than a factor of two."""
     order = chance.permutation(len(encoded.cases))
-    band = np.ceil(np.log2(np.maximum(np.diff(encoded.bounds)[order], SHORT)))
+    lengths = np.diff(encoded.bounds)[order]
+    band = np.ceil(np.log2(np.maximum(lengths, SHORT)))
     batches = [batch for each in np.unique(band) for batch in _parts(order[band == each], size)]
     return [batches[at] for at in chance.permutation(len(batches))]
 
@@ -55,7 +58,9 @@ def by_length(encoded: Encoded, size: int) -> list[Ints]:
 
 
 def _parts(cases: Ints, size: int) -> list[Ints]:
-    return np.array_split(cases, -(-len(cases) // size)) if len(cases) else []
+    if not len(cases):
+        return []
+    return np.array_split(cases, math.ceil(len(cases) / size))
 
 
 @contextmanager

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from flowtwin.arrays import Floats, Ints
+from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog, LogOptions
 from flowtwin.outcomes import remarks
-from flowtwin.outcomes.classifier_trainer import Trained, TrainingTask, train
-from flowtwin.outcomes.committee import committee_size, further_members
+from flowtwin.outcomes.classifier_trainer import TrainedNetwork, TrainingTask, train
 from flowtwin.outcomes.encoding import TraceEncoder
+from flowtwin.outcomes.ensemble import ensemble_size, further_members
 from flowtwin.outcomes.hyperparameters import Settings, Variant, variant_named
 from flowtwin.outcomes.labels import Label, Split, is_balanced
 from flowtwin.outcomes.leaks import Leak, find_leaks
-from flowtwin.outcomes.metrics import measure
-from flowtwin.outcomes.outcome_model import Classifier, Evaluation, Member, OutcomeModel, OutcomeRecord
+from flowtwin.outcomes.metrics import Metrics, measure
+from flowtwin.outcomes.outcome_model import Classifier, EnsembleMember, Evaluation, OutcomeModel, OutcomeRecord
 from flowtwin.outcomes.small_counts import nameable
-from flowtwin.outcomes.traces import Traces, View
+from flowtwin.outcomes.traces import InputSelection, Traces
 from flowtwin.outcomes.words import check_words
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, silent
@@ -61,60 +61,73 @@ def fit_outcomes(
     codes = np.where(log.whole, outcome.codes(log), -1)
     split = split.among(codes, len(outcome.classes)) if split else Split.stratified(codes, holdout, seed)
     split = split.with_enough_cases(log.source)
-    view, leaks = _view(log, outcome, codes, split, keep_leaks)
-    view, traces = view.knowing_ends(log.select(split.training)), view.traces(log)
+    inputs, leaks = _select_inputs(log, outcome, codes, split, keep_leaks)
+    traces = inputs.traces(log)
+    inputs = inputs.knowing_ends(log.select(split.training))
     task = _task(traces, variant, words or {}, codes, split, log.source)
     began = time.monotonic()
     settings = (settings or Settings()).completed(variant)
-    searching = minutes * (SEARCH_SHARE if committee_size(settings, task) > 1 else 1)
-    best, trials, searched_seconds = _best(task, settings, searching, seed, checkpoint, progress)
+    search_share = SEARCH_SHARE if ensemble_size(settings, task) > 1 else 1
+    search_minutes = minutes * search_share
+    best, trials, searched_seconds = _best(task, settings, search_minutes, seed, checkpoint, progress)
     began = min(began, time.monotonic() - searched_seconds)  # A resumed search has used some of the minutes already.
     deadline = began + 60 * minutes if minutes else math.inf
-    networks = (best, *further_members(task, traces, codes, split, best.settings, seed, deadline, progress))
+    further = further_members(task, traces, codes, split, best.settings, seed, deadline, progress)
+    members = tuple(EnsembleMember(each.weights, each.calibration) for each in (best, *further))
     seconds = time.monotonic() - began
-    classifier = Classifier(
-        model, task.encoder, best.settings, tuple(Member(n.weights, n.calibration) for n in networks)
-    )
-    own = _unflattered(classifier, traces, split)
+    classifier = Classifier(model, task.encoder, best.settings, members)
+    probabilities = _out_of_sample(classifier, traces, split)
     baselines = _baselines(traces, task.encoder, codes, split, seed, progress)
 
-    told = tuple(remarks.leak_notes(leaks, keep_leaks))
+    leak_notes = tuple(remarks.leak_notes(leaks, keep_leaks))
     judged = split.test if split.test.any() else split.validation
-    doubts = remarks.doubts(own, baselines, codes, judged, keep_leaks and bool(leaks))
-    unseen = remarks.unseen_notes(task.encoder.unseen(traces.select(split.validation | split.test)))
+    doubts = remarks.doubts(probabilities, baselines, codes, judged, keep_leaks and bool(leaks))
+    training = traces.select(split.training)
+    held_out = traces.select(split.validation | split.test)
     record = OutcomeRecord(
         version=version("flowtwin"),
         source=Path(log.source).name,
         seed=seed,
         training_cases=int(split.training.sum()),
-        activity_shares=_activity_shares(traces.select(split.training)),
+        activity_shares=_activity_shares(training),
         objective=task.objective,
         trials=trials,
         seconds=seconds,
         leaks=leaks,
         leaks_kept=keep_leaks,
-        evaluation=_evaluation(own, codes, split, outcome),
+        evaluation=_evaluation(probabilities, codes, split, outcome),
         baselines={name: _evaluation(each, codes, split, outcome) for name, each in baselines.items()},
-        warnings=(*(told if keep_leaks else ()), *doubts, *_shortcomings(trials, split)),
+        warnings=(*(leak_notes if keep_leaks else ()), *doubts, *_shortcomings(trials, split)),
         notes=(
-            *(() if keep_leaks else told),
+            *(() if keep_leaks else leak_notes),
             *remarks.reading_notes(log),
             *remarks.left_out_notes(log, codes),
-            *remarks.rare_notes(task.encoder.unseen(traces.select(split.training))),
-            *unseen,
+            *remarks.rare_notes(task.encoder.unseen(training)),
+            *remarks.unseen_notes(task.encoder.unseen(held_out)),
         ),
     )
-    return OutcomeModel(outcome, _remembered(log.options, view), view, classifier, record)
+    return OutcomeModel(
+        label=outcome,
+        options=_scoring_options(log.options, inputs),
+        view=inputs,
+        classifier=classifier,
+        record=record,
+    )
 
 
-def _view(log: EventLog, label: Label, codes: Ints, split: Split, keep_leaks: bool) -> tuple[View, tuple[Leak, ...]]:
+def _select_inputs(
+    log: EventLog, label: Label, codes: Ints, split: Split, keep_leaks: bool
+) -> tuple[InputSelection, tuple[Leak, ...]]:
     """The activity that defines a label is cut in any case. Leaks are sought in the training cases only."""
-    view = View.of(log).without([label.name] if label.is_activity else [], [])
-    leaks = find_leaks(view.traces(log).select(split.training), codes[split.training], label)
+    defining = [label.name] if label.is_activity else []
+    inputs = InputSelection.of(log).without(activities=defining, attributes=[])
+    training = inputs.traces(log).select(split.training)
+    leaks = find_leaks(training, codes[split.training], label)
     if keep_leaks:
-        return view, leaks
-    activities, attributes = ([leak.name for leak in leaks if leak.kind == kind] for kind in ("activity", "attribute"))
-    return view.without(activities, attributes), leaks
+        return inputs, leaks
+    activities = [leak.name for leak in leaks if leak.kind == "activity"]
+    attributes = [leak.name for leak in leaks if leak.kind == "attribute"]
+    return inputs.without(activities, attributes), leaks
 
 
 def _task(
@@ -132,23 +145,21 @@ def _task(
         raise InputError(
             f"{source} is too large to train on in memory. Use a shorter log, or fewer --event-attributes."
         )
-    validation = encoder.encode(traces.select(split.validation)), codes[split.validation]
-    classes = int(known.max()) + 1
-    balanced = is_balanced(known)
     return TrainingTask(
-        variant,
-        encoder,
-        classes,
-        "accuracy" if balanced else "weighted_f1",
-        encoder.encode(training),
-        known,
-        *validation,
+        variant=variant,
+        encoder=encoder,
+        classes=int(known.max()) + 1,
+        objective="accuracy" if is_balanced(known) else "weighted_f1",
+        training=encoder.encode(training),
+        training_codes=known,
+        validation=encoder.encode(traces.select(split.validation)),
+        validation_codes=codes[split.validation],
     )
 
 
 def _best(
     task: TrainingTask, settings: Settings, minutes: float, seed: int, checkpoint: Path | None, progress: Progress
-) -> tuple[Trained, int, float]:
+) -> tuple[TrainedNetwork, int, float]:
     """The best network, how many trials were finished, and the seconds of search, before any interruption too."""
     if minutes:
         from flowtwin.outcomes.hyperband import search  # optuna is slow to import, and scoring never needs it.
@@ -166,9 +177,9 @@ def _best(
     return trained, 1, 0.0
 
 
-def _unflattered(classifier: Classifier, traces: Traces, split: Split) -> Floats:
+def _out_of_sample(classifier: Classifier, traces: Traces, split: Split) -> Floats:
     """The probabilities of the validation and test cases, each by the members that did not learn from it."""
-    probabilities = np.full((len(traces), len(classifier.members[0].calibration.offsets)), np.nan)
+    probabilities = np.full((len(traces), classifier.class_count), np.nan)
     first = replace(classifier, members=classifier.members[:1])
     for cases, judge in ((split.validation, first), (split.test, classifier)):
         probabilities[cases] = judge.probabilities(traces.select(cases))
@@ -187,8 +198,11 @@ def _baselines(
 
 
 def _evaluation(probabilities: Floats, codes: Ints, split: Split, label: Label) -> Evaluation:
-    test = measure(probabilities[split.test], codes[split.test], label.classes) if split.test.any() else None
-    return Evaluation(measure(probabilities[split.validation], codes[split.validation], label.classes), test)
+    def metrics_of(cases: Flags) -> Metrics:
+        return measure(probabilities[cases], codes[cases], label.classes)
+
+    test = metrics_of(split.test) if split.test.any() else None
+    return Evaluation(validation=metrics_of(split.validation), test=test)
 
 
 def _activity_shares(traces: Traces) -> dict[str, float]:
@@ -203,7 +217,7 @@ def _shortcomings(trials: int, split: Split) -> Iterator[str]:
         yield "The outcome model has no test cases, and its validation figures flatter it, as it was tuned on them."
 
 
-def _remembered(options: LogOptions, view: View) -> LogOptions:
+def _scoring_options(options: LogOptions, inputs: InputSelection) -> LogOptions:
     """A log to score need not have the columns and activities that the model does not use."""
     seen = options.seen if options.steps else ()  # In a row per visit, it decides which times are steps.
-    return replace(options, attributes=view.attributes, seen=seen)
+    return replace(options, attributes=inputs.attributes, seen=seen)

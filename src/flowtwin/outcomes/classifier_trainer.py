@@ -47,7 +47,7 @@ class TrainingTask:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedNetwork:
     """`value` is the objective on the validation cases, and `loss` their log loss, both after calibration."""
 
     settings: Settings
@@ -58,25 +58,30 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Incumbent:
     """The best of the epochs or trials so far, and the lowest loss of any."""
 
-    best: Trained
+    best: TrainedNetwork
     lowest: float
 
-    def offered(self, new: Trained, task: TrainingTask) -> "Choice":
+    def offered(self, new: TrainedNetwork, task: TrainingTask) -> "Incumbent":
         """The objective decides among those whose probabilities are nearly the best.
 
         Shares rest on probabilities, and where an outcome is mostly chance the best verdicts are mere luck.
         """
         lowest = min(self.lowest, new.loss)
-        limit = lowest + SLACK * max(entropy(np.bincount(task.validation_codes)) - lowest, 0)
-        return Choice(max(self.best, new, key=lambda each: (each.loss <= limit, each.value, -each.loss)), lowest)
+        uninformed_loss = entropy(np.bincount(task.validation_codes))
+        limit = lowest + SLACK * max(uninformed_loss - lowest, 0)
+
+        def merit(network: TrainedNetwork) -> tuple[bool, float, float]:
+            return network.loss <= limit, network.value, -network.loss
+
+        return Incumbent(max(self.best, new, key=merit), lowest)
 
 
 def train(
     task: TrainingTask, settings: Settings, seed: int, goes_on: Callable[[int, float], bool], deadline: float = math.inf
-) -> Trained:
+) -> TrainedNetwork:
     """`goes_on` hears each epoch's number and objective, and may end the training. `deadline` is a monotonic time."""
     with isolated(seed):
         network = HyperModel(task.variant, task.encoder, settings, task.classes)
@@ -85,27 +90,30 @@ def train(
         chance = np.random.default_rng(seed)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, DECAY[settings.optimiser.schedule])
         # An epoch of a small log is too few steps to tell a plateau from the end.
-        patience = settings.patience * np.clip(STEPS * settings.batch_size / len(task.training_codes), 1, MOST_STRETCH)
+        stretch = STEPS * settings.batch_size / len(task.training_codes)
+        patience = settings.patience * np.clip(stretch, 1, MOST_STRETCH)
         untrained = _validated(network, task, settings)
         assert untrained
-        choice = Choice(untrained, untrained.loss)
+        incumbent = Incumbent(untrained, untrained.loss)
         progressed = 0
         epoch = 0
         in_time = True
         while in_time and epoch < min(settings.epochs, progressed + patience):
-            in_time = _epoch(network, optimiser, task, shuffled(task.training, settings.batch_size, chance), deadline)
+            batches = shuffled(task.training, settings.batch_size, chance)
+            in_time = _epoch(network, optimiser, task, batches, deadline)
             schedule.step()
             epoch += 1
             if not (now := _validated(network, task, settings)):
                 break
-            progressed = epoch if now.loss < choice.lowest - LEAST_GAIN else progressed
-            choice = choice.offered(now, task)
+            if now.loss < incumbent.lowest - LEAST_GAIN:
+                progressed = epoch
+            incumbent = incumbent.offered(now, task)
             if not goes_on(epoch, now.value):
                 break
-    return choice.best
+    return incumbent.best
 
 
-def _validated(network: HyperModel, task: TrainingTask, settings: Settings) -> Trained | None:
+def _validated(network: HyperModel, task: TrainingTask, settings: Settings) -> TrainedNetwork | None:
     """The network as it stands, unless it has diverged."""
     logits = network.logits(task.validation)
     codes = task.validation_codes
@@ -115,13 +123,14 @@ def _validated(network: HyperModel, task: TrainingTask, settings: Settings) -> T
     probabilities = calibration.probabilities(logits)
     value = objective_value(task.objective, probabilities.argmax(axis=1), codes)
     loss = (losses(probabilities, codes).sum() + calibration.strain) / len(codes)
-    return Trained(settings, network.weights(), calibration, value, float(loss))
+    return TrainedNetwork(settings, network.weights(), calibration, value, float(loss))
 
 
 def _start_at_the_shares(network: HyperModel, codes: Ints) -> None:
     """Otherwise the first epochs go to learning that a rare outcome is rare."""
+    shares = np.bincount(codes) / len(codes)
     with torch.no_grad():
-        network.output.bias.copy_(torch.from_numpy(np.log(np.bincount(codes) / len(codes))))
+        network.output.bias.copy_(torch.from_numpy(np.log(shares)))
 
 
 def _epoch(
@@ -132,7 +141,9 @@ def _epoch(
     parameters = list(network.parameters())
     for cases in batches:
         optimiser.zero_grad()
-        cross_entropy(network(gather(task.training, cases)), torch.from_numpy(task.training_codes[cases])).backward()
+        logits = network(gather(task.training, cases))
+        truth = torch.from_numpy(task.training_codes[cases])
+        cross_entropy(logits, truth).backward()
         torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_NORM, foreach=True)
         optimiser.step()
         if time.monotonic() > deadline:
@@ -140,15 +151,22 @@ def _epoch(
     return True
 
 
-def _optimiser(network: HyperModel, chosen: Optimiser) -> torch.optim.Optimizer:
+def _optimiser(network: HyperModel, settings: Optimiser) -> torch.optim.Optimizer:
     factors = {id(weight): l2 for weight, l2 in network.penalised()}
     by_factor = dict[float, list[Any]]()
     for parameter in network.parameters():
-        by_factor.setdefault(factors.get(id(parameter), 0.0), []).append(parameter)
+        l2 = factors.get(id(parameter), 0.0)
+        by_factor.setdefault(l2, []).append(parameter)
     # The gradient of l2 * w**2 is 2 * l2 * w.
     groups = [{"params": parameters, "weight_decay": 2 * l2} for l2, parameters in by_factor.items()]
-    if chosen.method == "adam":
-        return torch.optim.Adam(groups, chosen.learning_rate, chosen.betas, fused=True)
-    if chosen.method == "sgd":
-        return torch.optim.SGD(groups, chosen.learning_rate, chosen.momentum)
-    return torch.optim.RMSprop(groups, chosen.learning_rate, chosen.alpha, chosen.epsilon, momentum=chosen.momentum)
+    if settings.method == "adam":
+        return torch.optim.Adam(groups, settings.learning_rate, settings.betas, fused=True)
+    if settings.method == "sgd":
+        return torch.optim.SGD(groups, settings.learning_rate, settings.momentum)
+    return torch.optim.RMSprop(
+        groups,
+        lr=settings.learning_rate,
+        alpha=settings.alpha,
+        eps=settings.epsilon,
+        momentum=settings.momentum,
+    )

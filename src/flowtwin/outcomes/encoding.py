@@ -54,19 +54,28 @@ class TraceEncoder:
     ) -> "TraceEncoder":
         """A combination of values is kept only if `least_cases` have it."""
         steps = traces.steps
-        times = ["duration", "elapsed", *(["gap"] if variant.time_difference else [])]
+        times = ["duration", "elapsed"]
+        if variant.time_difference:
+            times.append("gap")
         if not steps["sojourn"].equals(steps["duration"]):
             times.append("sojourn")  # A duration from the start leaves out the wait.
+        simultaneous = 1
+        if variant.multidimensional:
+            last_place = int(_place_in_moment(traces).max(initial=0))
+            simultaneous = min(last_place + 1, MOST_SIMULTANEOUS)
         encoder = cls(
-            Words.learn(sorted(steps["activity"].unique()), overrides),
-            tuple(Column.learn(steps[name]) for name in times),
-            tuple(Column.learn(column) for _, column in traces.event_attributes.items()),
-            tuple(Column.learn(column) for _, column in traces.case_attributes.items()),
-            min(int(_place_in_moment(traces).max(initial=0)) + 1, MOST_SIMULTANEOUS) if variant.multidimensional else 1,
-            "text" in variant.streams,
+            words=Words.learn(sorted(steps["activity"].unique()), overrides),
+            times=_learn_columns(steps[times]),
+            event_columns=_learn_columns(traces.event_attributes),
+            case_columns=_learn_columns(traces.case_attributes),
+            simultaneous=simultaneous,
+            text="text" in variant.streams,
         )
-        encoder = encoder._with_durations(traces) if "duration" in variant.streams else encoder
-        return encoder._with_correlations(traces, least_cases) if "correlation" in variant.streams else encoder
+        if "duration" in variant.streams:
+            encoder = encoder._with_durations(traces)
+        if "correlation" in variant.streams:
+            encoder = encoder._with_correlations(traces, least_cases)
+        return encoder
 
     def stepped(self, traces: Traces, codes: Ints) -> "TraceEncoder":
         """With the steps that the outcomes of these training cases show in their attributes."""
@@ -91,15 +100,18 @@ class TraceEncoder:
         activity = traces.steps["activity"].cat
         words = self.words.word_codes(list(activity.categories))[activity.codes]
         named = [one_hot(words[:, at], len(vocabulary)) for at, vocabulary in enumerate(self.words.vocabularies)]
-        described = _vectors(self.times, traces.steps), _vectors(self.event_columns, traces.event_attributes)
-        streams: dict[str, Array] = {"event": np.hstack([*named, *described])}
+        times = _vectors(self.times, traces.steps)
+        attributes = _vectors(self.event_columns, traces.event_attributes)
+        streams: dict[str, Array] = {"event": np.hstack([*named, times, attributes])}
         if self.duration:
             streams["duration"] = self.duration.embed(traces.case, self._labels(traces), self._bins(traces))
         if self.correlation:
             streams["correlation"] = self.correlation.embed(traces.case, self._labels(traces), self._tokens(traces))
         if self.text:
             streams["text"] = words + 1  # Zero is the masked word.
-        return Encoded(streams, _vectors(self.case_columns, traces.case_attributes), *self._timesteps(traces))
+        cases = _vectors(self.case_columns, traces.case_attributes)
+        slots, bounds = self._timesteps(traces)
+        return Encoded(streams, cases, slots, bounds)
 
     def unseen(self, traces: Traces) -> dict[str, dict[str, int]]:
         """How often each activity, and each value of an attribute, occurs that the model does not know.
@@ -107,18 +119,17 @@ class TraceEncoder:
         Those that only a few cases have are counted together, as `OTHER`.
         """
         activity = traces.steps["activity"]
-        found = {"activity": activity[activity.isin(self.words.unseen(list(activity.cat.categories)))]}
-        for columns, table in (
-            (self.event_columns, traces.event_attributes),
-            (self.case_columns, traces.case_attributes),
-        ):
-            found |= {column.name: table[column.name][column.unseen(table[column.name])] for column in columns}
+        new_activities = self.words.unseen(list(activity.cat.categories))
+        found = {"activity": activity[activity.isin(new_activities)]}
+        found |= _unseen_values(self.event_columns, traces.event_attributes)
+        found |= _unseen_values(self.case_columns, traces.case_attributes)
         of_cases = {column.name for column in self.case_columns}
-        return {
-            name: _pooled_counts(new.astype(str), new.index.to_numpy() if name in of_cases else traces.case[new.index])
-            for name, new in found.items()
-            if len(new)
-        }
+        counts = {}
+        for name, values in found.items():
+            if len(values):
+                case = values.index.to_numpy() if name in of_cases else traces.case[values.index]
+                counts[name] = _pooled_counts(values.astype(str), case)
+        return counts
 
     def _with_durations(self, traces: Traces) -> "TraceEncoder":
         binned = replace(self, edges=balanced_edges(traces.steps["duration"].to_numpy()))
@@ -127,13 +138,16 @@ class TraceEncoder:
     def _with_correlations(self, traces: Traces, least_cases: int) -> "TraceEncoder":
         filled = traces.event_attributes.notna().mean()
         names = (each.name for each in self.event_columns if each.values and filled[each.name] >= UNIVERSAL_SHARE)
-        chosen = replace(self, universal=tuple(names))
-        combinations = common_combinations(chosen._universal_codes(traces), traces.case, least_cases)
-        chosen = replace(chosen, combinations=combinations or ((MASKED,) * len(chosen.universal),))
-        return replace(chosen, correlation=self._tf_idf(traces, chosen._tokens(traces), len(chosen.combinations)))
+        encoder = replace(self, universal=tuple(names))
+        combinations = common_combinations(encoder._universal_codes(traces), traces.case, least_cases)
+        all_masked = (MASKED,) * len(encoder.universal)
+        encoder = replace(encoder, combinations=combinations or (all_masked,))
+        correlation = self._tf_idf(traces, encoder._tokens(traces), len(encoder.combinations))
+        return replace(encoder, correlation=correlation)
 
     def _tf_idf(self, traces: Traces, tokens: Ints, width: int) -> TfIdf:
-        return TfIdf.learn(traces.case, self._labels(traces), tokens, len(traces), (len(self.words.labels), width))
+        shape = (len(self.words.labels), width)
+        return TfIdf.learn(traces.case, self._labels(traces), tokens, len(traces), shape)
 
     def _labels(self, traces: Traces) -> Ints:
         activity = traces.steps["activity"].cat
@@ -159,6 +173,18 @@ class TraceEncoder:
         return slots, np.searchsorted(traces.case[opens], np.arange(len(traces) + 1))
 
 
+def _learn_columns(table: pd.DataFrame) -> tuple[Column, ...]:
+    return tuple(Column.learn(values) for _, values in table.items())
+
+
+def _unseen_values(columns: Sequence[Column], table: pd.DataFrame) -> dict[str, pd.Series]:
+    found = {}
+    for column in columns:
+        values = table[column.name]
+        found[column.name] = values[column.unseen(values)]
+    return found
+
+
 def _pooled_counts(values: pd.Series, case: Ints) -> dict[str, int]:
     return values.where(values.isin(common_values(values, case)), OTHER).value_counts().to_dict()
 
@@ -166,7 +192,8 @@ def _pooled_counts(values: pd.Series, case: Ints) -> dict[str, int]:
 def _place_in_moment(traces: Traces) -> Ints:
     """How many events of the same case and time come before each."""
     rows = np.arange(len(traces.case))
-    opens = (np.diff(traces.case, prepend=-1) != 0) | (traces.steps["gap"].to_numpy() > 0)
+    new_case = np.diff(traces.case, prepend=-1) != 0
+    opens = new_case | (traces.steps["gap"].to_numpy() > 0)
     return rows - np.maximum.accumulate(np.where(opens, rows, 0))
 
 

@@ -17,7 +17,7 @@ from optuna.trial import Trial, TrialState
 
 from flowtwin import storage
 from flowtwin.errors import InputError
-from flowtwin.outcomes.classifier_trainer import Choice, TrainingTask, train
+from flowtwin.outcomes.classifier_trainer import Incumbent, TrainingTask, train
 from flowtwin.outcomes.hyperparameters import Settings
 from flowtwin.outcomes.space import suggest, suggest_near
 from flowtwin.progress import Progress, silent
@@ -33,7 +33,7 @@ FORMAT = 1
 class Tuning:
     """A search so far. `curves` holds each finished trial's objective by epoch."""
 
-    choice: Choice
+    choice: Incumbent
     curves: tuple[tuple[float, ...], ...]
     seconds: float
 
@@ -55,25 +55,32 @@ def search(
         study = _replayed(state.curves if state else (), settings.epochs)
         while state is None or time.monotonic() < began + budget:
             number = len(state.curves) if state else 0
-            own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0]) if number else seed
-            study.sampler = optuna.samplers.RandomSampler(own_seed)
+            trial_seed = _trial_seed(seed, number)
+            study.sampler = optuna.samplers.RandomSampler(trial_seed)
             trial = _TrialReporter(study.ask(), began, budget, progress)
-            chosen = settings
+            candidate = settings
             deadline = began + budget
             if state:
-                chosen = (suggest if number % WHOLLY_RANDOM == 0 else suggest_near)(
-                    trial.trial, task.variant, state.choice.best.settings
-                )
+                draw = suggest if number % WHOLLY_RANDOM == 0 else suggest_near
+                candidate = draw(trial.trial, task.variant, state.choice.best.settings)
                 deadline = min(deadline, time.monotonic() + TRIAL_SHARE * budget)
-            trained = train(task, chosen, own_seed, trial.goes_on, deadline)
+            trained = train(task, candidate, trial_seed, trial.goes_on, deadline)
             trial.end()
-            choice = state.choice.offered(trained, task) if state else Choice(trained, trained.loss)
+            choice = state.choice.offered(trained, task) if state else Incumbent(trained, trained.loss)
             state = Tuning(choice, state.curves if state else (), time.monotonic() - began)
             if state.seconds < budget:  # The trial that the limit cuts short is not finished.
                 state = replace(state, curves=(*state.curves, tuple(trial.curve)))
                 _keep(state, checkpoint, key)
     progress("Tuning", budget, budget, f"best {state.choice.best.value:.3f}")
     return state
+
+
+def _trial_seed(seed: int, number: int) -> int:
+    """The first trial is the fit that no search would give."""
+    if number == 0:
+        return seed
+    sequence = np.random.SeedSequence([seed, number])
+    return int(sequence.generate_state(1)[0])
 
 
 @dataclass(frozen=True)

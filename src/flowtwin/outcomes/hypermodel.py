@@ -72,7 +72,8 @@ class HyperModel(nn.Module):
 def last_state(states: Tensor, real: Tensor) -> Tensor:
     """A case with no events left has a state of zero, and is judged by its attributes."""
     lengths = real.sum(dim=1)
-    return states[torch.arange(len(states)), lengths - 1] * (lengths > 0)[:, None]
+    last = states[torch.arange(len(states)), lengths - 1]
+    return last * (lengths > 0)[:, None]
 
 
 class OneEvent(nn.Module):
@@ -107,7 +108,9 @@ class Text(nn.Module):
         self.width = sum(sizes)
 
     def forward(self, words: Tensor, present: Tensor) -> Tensor:
-        return torch.cat([embed(words[:, :, 0, place]) for place, embed in enumerate(self.tables)], dim=-1)
+        only_event = words[:, :, 0]
+        embedded = [embed(only_event[..., place]) for place, embed in enumerate(self.tables)]
+        return torch.cat(embedded, dim=-1)
 
 
 class Stack(nn.Module):
@@ -128,9 +131,10 @@ class RecurrentLayer(nn.Module):
         super().__init__()
         self.lstm = nn.LSTM(width, layer.units, batch_first=True)
         self.dropout = nn.Dropout(layer.dropout)
-        wanted = layer.normalisation
         self.l2 = layer.l2
-        self.norm = nn.BatchNorm1d(layer.units, wanted.epsilon, 1 - wanted.momentum) if wanted else None
+        self.norm: nn.BatchNorm1d | None = None
+        if normalisation := layer.normalisation:
+            self.norm = nn.BatchNorm1d(layer.units, eps=normalisation.epsilon, momentum=1 - normalisation.momentum)
 
     def forward(self, inputs: Tensor, real: Tensor) -> Tensor:
         states = self.lstm(inputs)[0]

@@ -40,8 +40,9 @@ class Column:
             return cls(name)
         knots = np.unique(known)
         if len(knots) > pieces + 1:
-            knots = np.unique(np.quantile(known, np.linspace(TAIL, 1 - TAIL, pieces + 1)))
-        return cls(name, None, float(known.median()), tuple(knots.tolist()))
+            levels = np.linspace(TAIL, 1 - TAIL, pieces + 1)
+            knots = np.unique(np.quantile(known, levels))
+        return cls(name, median=float(known.median()), knots=tuple(knots.tolist()))
 
     def stepped(self, column: pd.Series, codes: Ints) -> "Column":
         """With knots on both sides of each value at which the outcome clearly changes, such as a clinical threshold.
@@ -60,7 +61,8 @@ class Column:
             random_state=0,
         ).fit(rank[:, None], codes[known])
         below = tree.tree_.threshold[tree.tree_.feature >= 0].astype(int)
-        return replace(self, knots=tuple(np.unique([*self.knots, *distinct[below], *distinct[below + 1]]).tolist()))
+        knots = np.unique([*self.knots, *distinct[below], *distinct[below + 1]])
+        return replace(self, knots=tuple(knots.tolist()))
 
     @property
     def width(self) -> int:
@@ -72,14 +74,16 @@ class Column:
         numbers = _numbers(column)
         knots = np.array(self.knots)
         missing = np.isnan(numbers)
-        along = (np.where(missing, self.median, numbers)[:, None] - knots[:-1]) / np.diff(knots)
+        filled = np.where(missing, self.median, numbers)
+        along = (filled[:, None] - knots[:-1]) / np.diff(knots)
         return np.column_stack([2 * along.clip(0, 1) - 1, missing]).astype(np.float32)
 
     def codes(self, column: pd.Series) -> Ints:
         """The position of each category in `values`. One that is missing or new is `MASKED`."""
         position = {_key(value): at for at, value in enumerate(self.values or ())}
         found, spellings = pd.factorize(column)
-        return np.array([*(position.get(_key(value), MASKED) for value in spellings), MASKED])[found]
+        of_spellings = [position.get(_key(value), MASKED) for value in spellings]
+        return np.array([*of_spellings, MASKED])[found]
 
     def unseen(self, column: pd.Series) -> Flags:
         """Which cells are treated as missing although they are not: new categories, and text in place of a number."""

@@ -57,9 +57,10 @@ class Label:
     @classmethod
     def learn(cls, log: EventLog, name: str) -> "Label":
         if "label" in log.cases:
-            found = cls(name, False, tuple(sorted(log.cases["label"][log.whole].dropna().unique())))
+            values = log.cases["label"][log.whole].dropna()
+            found = cls(name, is_activity=False, classes=tuple(sorted(values.unique())))
         elif activity := next((each for each in log.activities if folded(each) == folded(name)), None):
-            found = cls(activity, True, (NO, YES))
+            found = cls(activity, is_activity=True, classes=(NO, YES))
         else:
             raise InputError(
                 f'{log.source} has no column or activity "{name}". Give --label a column with one value per case, '
@@ -72,14 +73,16 @@ class Label:
         """As text, and missing where the log does not tell."""
         if self.is_activity:
             events = log.is_spelled_like((self.name,))
-            return pd.Series(np.where(np.bincount(log.case, events, len(log.cases)) > 0, YES, NO), dtype=object)
+            occurs = np.bincount(log.case, events, len(log.cases)) > 0
+            return pd.Series(np.where(occurs, YES, NO), dtype=object)
         return log.cases.get("label", pd.Series(None, log.cases.index)).astype(object)
 
     def codes(self, log: EventLog) -> Ints:
         """The position in `classes` of each case's outcome, or -1."""
         position = {folded(name): at for at, name in enumerate(self.classes)}
         found, spellings = pd.factorize(self.values(log))
-        return np.array([*(position.get(folded(name), -1) for name in spellings), -1])[found]
+        of_spellings = [position.get(folded(name), -1) for name in spellings]
+        return np.array([*of_spellings, -1])[found]
 
     def _check(self, counts: pd.Series, source: str) -> None:
         place = f'{source}: the label "{self.name}"'
@@ -114,9 +117,16 @@ class Split:
         chance = np.random.default_rng(seed)
         test = []
         for code, count in enumerate(np.bincount(codes[usable]) if holdout else ()):
-            test += chance.permutation(rest[codes[rest] == code])[: max(1, round(holdout * count))].tolist()
+            candidates = chance.permutation(rest[codes[rest] == code])
+            wanted = max(1, round(holdout * count))
+            test += candidates[:wanted].tolist()
         cases = np.arange(len(codes))
-        return cls(np.isin(cases, rest) & ~np.isin(cases, test), np.isin(cases, validation), np.isin(cases, test))
+        in_test = np.isin(cases, test)
+        return cls(
+            training=np.isin(cases, rest) & ~in_test,
+            validation=np.isin(cases, validation),
+            test=in_test,
+        )
 
     def with_enough_cases(self, source: str) -> "Split":
         """Figures are reported for the validation and the test cases, so neither may be a small group."""

@@ -54,7 +54,8 @@ def _activity_leaks(traces: Traces, codes: Ints, label: Label) -> list[Leak]:
     # A model cannot read an activity that only a few cases have, and must not name it.
     common = common_values(traces.steps["activity"], traces.case)
     for events in (np.ones_like(last), last):
-        stated = _stated(_marks(traces.case[events], activity[events], len(traces)), codes)
+        marks = _marks(traces.case[events], activity[events], len(traces))
+        stated = _stated(marks, codes)
         leaks = (Leak("activity", column.categories[at], label.classes[code]) for at, code in stated.items())
         if named := [leak for leak in leaks if leak.name in common]:
             return named
@@ -96,11 +97,15 @@ def _stated(marks: Flags, codes: Ints) -> dict[int, int]:
     stated: dict[int, int] = {}
     marked = marks.sum(axis=0)
     for code in np.unique(codes).tolist():
-        own = marks[codes == code]
-        inside = own.sum(axis=0)
-        confined = inside * (len(codes) - len(own)) >= LIKELIHOOD_RATIO * (marked - inside) * len(own)
+        of_class = marks[codes == code]
+        class_size = len(of_class)
+        others = len(codes) - class_size
+        inside = of_class.sum(axis=0)
+        outside = marked - inside
+        confined = inside * others >= LIKELIHOOD_RATIO * outside * class_size
         pure = confined & (inside >= PURITY * marked) & (inside > 0)
-        pure[pure] = hypergeom.sf(inside[pure] - 1, len(codes), len(own), marked[pure]) < CHANCE
-        if own[:, pure].any(axis=1).mean() >= COVERAGE:
+        p_values = hypergeom.sf(inside[pure] - 1, len(codes), class_size, marked[pure])
+        pure[pure] = p_values < CHANCE
+        if of_class[:, pure].any(axis=1).mean() >= COVERAGE:
             stated |= dict.fromkeys(np.flatnonzero(pure).tolist(), code)
     return stated

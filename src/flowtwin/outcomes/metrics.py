@@ -52,36 +52,53 @@ class Metrics:
 def measure(probabilities: Floats, codes: Ints, classes: tuple[str, ...]) -> Metrics:
     predicted = probabilities.argmax(axis=1)
     every = np.arange(len(classes))
-    *scores, support = precision_recall_fscore_support(codes, predicted, labels=every, zero_division=0)
+    precision, recall, f1, _ = precision_recall_fscore_support(codes, predicted, labels=every, zero_division=0)
     of_classes = {}
     for code, name in enumerate(classes):
         chance = probabilities[:, code]
         had = codes == code
-        auc = float(roc_auc_score(had, chance)) if min(had.sum(), (~had).sum()) >= LEAST_GROUP else None
-        precision, recall, f1 = (None if 0 < had.sum() < LEAST_GROUP else float(each[code]) for each in scores)
-        if 0 < (predicted == code).sum() < LEAST_GROUP:
-            precision = None
-        bands = _bands(chance, had) if had.sum() >= LEAST_GROUP else ()
-        of_classes[name] = ClassMetrics(_cell(support[code]), precision, recall, f1, auc, float(chance.mean()), bands)
+        cases = had.sum()
+        withheld = _is_small(cases)
+        few_predicted = _is_small((predicted == code).sum())
+        both_sides = min(cases, len(had) - cases) >= LEAST_GROUP
+        of_classes[name] = ClassMetrics(
+            cases=_cell(cases),
+            precision=None if withheld or few_predicted else float(precision[code]),
+            recall=None if withheld else float(recall[code]),
+            f1=None if withheld else float(f1[code]),
+            auc=float(roc_auc_score(had, chance)) if both_sides else None,
+            expected_share=float(chance.mean()),
+            calibration=_bands(chance, had) if cases >= LEAST_GROUP else (),
+        )
+    confusion = confusion_matrix(codes, predicted, labels=every)
     return Metrics(
-        len(codes),
-        objective_value("accuracy", predicted, codes),
-        objective_value("weighted_f1", predicted, codes),
-        float(f1_score(codes, predicted, average="macro", zero_division=0)),
-        float(losses(probabilities, codes).mean()),
-        of_classes,
-        tuple(tuple(map(_cell, row)) for row in confusion_matrix(codes, predicted, labels=every)),
+        cases=len(codes),
+        accuracy=objective_value("accuracy", predicted, codes),
+        weighted_f1=objective_value("weighted_f1", predicted, codes),
+        macro_f1=float(f1_score(codes, predicted, average="macro", zero_division=0)),
+        log_loss=float(losses(probabilities, codes).mean()),
+        classes=of_classes,
+        confusion=tuple(tuple(map(_cell, row)) for row in confusion),
     )
 
 
 def _bands(chance: Floats, had: Flags) -> tuple[Band, ...]:
     count = min(BANDS, len(np.unique(chance)), len(chance) // LEAST_GROUP)
     ranked = np.array_split(np.argsort(chance, kind="stable"), count)
-    return tuple(Band(len(part), float(chance[part].mean()), float(had[part].mean())) for part in ranked)
+    bands = []
+    for part in ranked:
+        expected = float(chance[part].mean())
+        observed = float(had[part].mean())
+        bands.append(Band(len(part), expected, observed))
+    return tuple(bands)
+
+
+def _is_small(cases: int) -> bool:
+    return 0 < cases < LEAST_GROUP
 
 
 def _cell(cases: int) -> int | None:
-    return None if 0 < cases < LEAST_GROUP else int(cases)
+    return None if _is_small(cases) else int(cases)
 
 
 def objective_value(objective: Objective, predicted: Ints, codes: Ints) -> float:
@@ -92,10 +109,12 @@ def objective_value(objective: Objective, predicted: Ints, codes: Ints) -> float
 
 def losses(probabilities: Floats, codes: Ints) -> Floats:
     """The log loss of each case."""
-    return -np.log(np.maximum(probabilities[np.arange(len(codes)), codes], FLOOR))
+    of_truth = probabilities[np.arange(len(codes)), codes]
+    return -np.log(np.maximum(of_truth, FLOOR))
 
 
 def clearly_lower(own: Floats, other: Floats) -> bool:
     """Whether the same cases have lower losses in `own`, by more than two standard errors."""
     gain = other - own
-    return bool(gain.mean() > 2 * gain.std() / np.sqrt(len(gain)) + FLOOR)
+    standard_error = gain.std() / np.sqrt(len(gain))
+    return bool(gain.mean() > 2 * standard_error + FLOOR)

@@ -26,7 +26,7 @@ from flowtwin.outcomes.labels import Label, read_labelled
 from flowtwin.outcomes.leaks import Leak
 from flowtwin.outcomes.metrics import Metrics, Objective
 from flowtwin.outcomes.temperature import TemperatureScaling
-from flowtwin.outcomes.traces import Traces, View
+from flowtwin.outcomes.traces import InputSelection, Traces
 from flowtwin.output import output_folder
 
 FORMAT = 1
@@ -38,7 +38,7 @@ _REMEDY = "`flowtwin outcomes fit` writes one."
 
 
 @dataclass(frozen=True)
-class Member:
+class EnsembleMember:
     weights: dict[str, np.ndarray]
     calibration: TemperatureScaling
 
@@ -50,15 +50,23 @@ class Classifier:
     variant: str
     encoder: TraceEncoder
     settings: Settings
-    members: tuple[Member, ...]
+    members: tuple[EnsembleMember, ...]
+
+    @property
+    def class_count(self) -> int:
+        return len(self.members[0].calibration.offsets)
 
     def networks(self) -> list[HyperModel]:
-        shape = (variant_named(self.variant), self.encoder, self.settings, len(self.members[0].calibration.offsets))
-        return [HyperModel(*shape).holding(member.weights) for member in self.members]
+        variant = variant_named(self.variant)
+        networks = []
+        for member in self.members:
+            network = HyperModel(variant, self.encoder, self.settings, self.class_count)
+            networks.append(network.holding(member.weights))
+        return networks
 
     def probabilities(self, traces: Traces) -> Floats:
         """A row per case and a column per class."""
-        total = np.zeros((len(traces), len(self.members[0].calibration.offsets)))
+        total = np.zeros((len(traces), self.class_count))
         part = np.arange(len(traces)) // CASES_AT_ONCE
         with isolated():
             networks = self.networks()
@@ -114,7 +122,7 @@ class OutcomeModel:
 
     label: Label
     options: LogOptions
-    view: View
+    view: InputSelection
     classifier: Classifier
     record: OutcomeRecord
 
@@ -158,4 +166,5 @@ class OutcomeModel:
         return f"<OutcomeModel of {self.label.name} in {self.record.source}: {self.name}>"
 
     def _repr_html_(self) -> str:
-        return shown(self.table, title=repr(self)[1:-1], notes=(*self.record.warnings, *self.record.notes))
+        notes = (*self.record.warnings, *self.record.notes)
+        return shown(self.table, title=repr(self)[1:-1], notes=notes)

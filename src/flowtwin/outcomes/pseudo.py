@@ -29,22 +29,29 @@ class TfIdf:
         terms = np.unique(np.column_stack([case, label, token])[token != MASKED], axis=0)
         documents = np.zeros(shape)
         np.add.at(documents, (terms[:, 1], terms[:, 2]), 1)
-        idf = np.where(documents > 0, np.log((1 + cases) / (1 + documents)) + 1, 0)
+        smoothed = np.log((1 + cases) / (1 + documents)) + 1
+        idf = np.where(documents > 0, smoothed, 0)
         scores = _scores(idf, case, label, token)
         return cls(idf, scores.min(axis=0, initial=1), scores.max(axis=0, initial=0))
 
     def embed(self, case: Ints, label: Ints, token: Ints) -> Floats:
         spread = np.where(self.high > self.low, self.high - self.low, 1)
-        return ((_scores(self.idf, case, label, token) - self.low) / spread).clip(0, 1).astype(np.float32)
+        scores = _scores(self.idf, case, label, token)
+        scaled = (scores - self.low) / spread
+        return scaled.clip(0, 1).astype(np.float32)
 
 
 def _scores(idf: Floats, case: Ints, label: Ints, token: Ints) -> Floats:
     """Each case's scores have unit length. A term that training never saw scores nothing."""
     known = (label != MASKED) & (token != MASKED)
-    _, first, row = np.unique(case * (len(idf) + 1) + label + 1, return_index=True, return_inverse=True)
+    case_and_label = case * (len(idf) + 1) + label + 1
+    _, first, row = np.unique(case_and_label, return_index=True, return_inverse=True)
     scores = np.zeros((len(first), idf.shape[1]))
-    np.add.at(scores, (row[known], token[known]), idf[label[known], token[known]])
-    length = np.sqrt(np.bincount(case[first], (scores**2).sum(axis=1)))[case[first]]
+    term_weights = idf[label[known], token[known]]
+    np.add.at(scores, (row[known], token[known]), term_weights)
+    case_of_row = case[first]
+    squares = np.bincount(case_of_row, (scores**2).sum(axis=1))
+    length = np.sqrt(squares)[case_of_row]
     return (scores / np.where(length > 0, length, 1)[:, None])[row]
 
 
@@ -82,7 +89,8 @@ def common_combinations(codes: Ints, case: Ints, least_cases: int) -> tuple[tupl
     rows, row, counts = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
     cases = np.bincount(np.unique(case * len(rows) + row) % len(rows))
     order = np.argsort(-counts, kind="stable")
-    return tuple(map(tuple, rows[order[cases[order] >= least_cases][:MOST_COMBINATIONS]].tolist()))
+    common = order[cases[order] >= least_cases]
+    return tuple(map(tuple, rows[common[:MOST_COMBINATIONS]].tolist()))
 
 
 def combination_tokens(codes: Ints, combinations: tuple[tuple[int, ...], ...]) -> Ints:

@@ -53,15 +53,16 @@ def rare_notes(unseen_in_training: Mapping[str, Mapping[str, int]]) -> Iterator[
 
 def doubts(own: Floats, baselines: Mapping[str, Floats], codes: Ints, judged: Flags, leaks_kept: bool) -> Iterator[str]:
     """From the probabilities of the model and of the baselines, on the `judged` cases."""
-    mine, shares, trees = (
-        losses(each[judged], codes[judged]) for each in (own, baselines["majority"], baselines["gradient_boosting"])
-    )
-    if not clearly_lower(mine, shares):
+    truth = codes[judged]
+    model_losses = losses(own[judged], truth)
+    majority_losses = losses(baselines["majority"][judged], truth)
+    boosting_losses = losses(baselines["gradient_boosting"][judged], truth)
+    if not clearly_lower(model_losses, majority_losses):
         yield (
             "The outcome model is not clearly better than giving every case the same probabilities, so its scores "
             "and their changes may mean nothing."
         )
-    if clearly_lower(trees, mine):
+    if clearly_lower(boosting_losses, model_losses):
         yield "Gradient boosting gives clearly better probabilities than this model. Try another --model, or --minutes."
-    if mine.mean() < SUSPICIOUS_ERROR * shares.mean() and not leaks_kept:
+    if model_losses.mean() < SUSPICIOUS_ERROR * majority_losses.mean() and not leaks_kept:
         yield "The model is almost never wrong. Check that no input, or combination of inputs, records the outcome."

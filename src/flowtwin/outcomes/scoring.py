@@ -67,11 +67,18 @@ def score_outcomes(model: OutcomeModel, log: EventLog) -> Scores:
     if len(probabilities) < LEAST_GROUP:
         shares = {}
         notes.append(f"Fewer than {LEAST_GROUP} cases are scored, so there are predictions but no shares.")
-    return Scores(_predictions(log, observed, probabilities, classes), shares, unseen, metrics, tuple(notes))
+    return Scores(
+        predictions=_predictions(log, observed, probabilities, classes),
+        expected_shares=shares,
+        unseen=unseen,
+        metrics=metrics,
+        notes=tuple(notes),
+    )
 
 
 def _predictions(log: EventLog, observed: pd.Series, probabilities: Floats, classes: tuple[str, ...]) -> pd.DataFrame:
-    scored = pd.DataFrame(probabilities, np.flatnonzero(log.whole), [f"probability[{name}]" for name in classes])
+    columns = [f"probability[{name}]" for name in classes]
+    scored = pd.DataFrame(probabilities, index=np.flatnonzero(log.whole), columns=columns)
     scored.insert(0, "predicted", np.array(classes, dtype=object)[probabilities.argmax(axis=1)])
     return pd.DataFrame({"case_id": log.cases["id"], "scored": log.whole, "observed": observed}).join(scored)
 

@@ -43,7 +43,8 @@ class OutcomeShares:
         label = self.model.label
         shares = np.full(len(self.model.label.classes), np.nan)
         if log.whole.any():
-            shares = self.model.classifier.probabilities(self.model.view.traces(log).select(log.whole)).mean(axis=0)
+            traces = self.model.view.traces(log).select(log.whole)
+            shares = self.model.classifier.probabilities(traces).mean(axis=0)
         names = (f"outcome_share[{label.name} = {name}]" for name in label.classes)
         return dict(zip(names, shares.tolist(), strict=True))
 
@@ -52,29 +53,34 @@ class OutcomeShares:
 
 
 def _origin(model: OutcomeModel) -> str:
-    (metrics, cases) = model.record.evaluation.quoted
-    (majority, _) = model.record.baselines["majority"].quoted
+    metrics, cases = model.record.evaluation.quoted
+    majority, _ = model.record.baselines["majority"].quoted
+    scored = f"{metrics.cases:,} {cases}"
     return (
         f'The shares of "{model.label.name}" come from a {model.name} fitted to {model.record.source}. Its log loss '
-        f"on {metrics.cases:,} {cases} is {metrics.log_loss:.3f}, against {majority.log_loss:.3f} for giving every "
+        f"on {scored} is {metrics.log_loss:.3f}, against {majority.log_loss:.3f} for giving every "
         "case the same probabilities."
     )
 
 
 def _unsimulated(model: OutcomeModel, department: Model) -> Iterator[str]:
-    view = model.view
+    inputs = model.view
     attributes = {attribute_key(attribute.name) for attribute in department.encoder.attributes}
     activities = set(map(folded, department.encoder.activities))
     pools = department.staffing.roster.pools if department.staffing else ()
     pooled = {folded(name) for pool in pools for name in pool.activities}
     common = [name for name, share in model.record.activity_shares.items() if share >= COMMON_SHARE]
     lacking = {
-        "the attributes {} (--attributes)": [name for name in view.attributes if attribute_key(name) not in attributes],
-        "the event attributes {} (--event-attributes)": list(view.event_attributes),
-        "the start times of {} (--start)": [name for name in view.started if folded(name) not in pooled],
+        "the attributes {} (--attributes)": [
+            name for name in inputs.attributes if attribute_key(name) not in attributes
+        ],
+        "the event attributes {} (--event-attributes)": list(inputs.event_attributes),
+        "the start times of {} (--start)": [name for name in inputs.started if folded(name) not in pooled],
         "the activities {}": [name for name in common if folded(name) not in activities],
     }
-    yield from (phrase.format(listing(names)) for phrase, names in lacking.items() if names)
+    for phrase, names in lacking.items():
+        if names:
+            yield phrase.format(listing(names))
     if bool(model.options.arrival) != bool(department.options.arrival):
         origin = f'"{model.options.arrival}"' if model.options.arrival else "the first event"
         yield f"times counted from {origin} (--arrival)"

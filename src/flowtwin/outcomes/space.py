@@ -57,27 +57,40 @@ def _recurrent(trial: BaseTrial, at: str) -> Recurrent:
     if _choice(trial, f"{at}.normalised", (False, True)):
         momentum = trial.suggest_float(f"{at}.momentum", 0.01, 0.999)
         normalisation = Normalisation(momentum, trial.suggest_float(f"{at}.epsilon", 1e-5, 1e-2, log=True))
-    return Recurrent(_size(trial, f"{at}.units", 16, 512), _l2(trial, at), _dropout(trial, at), normalisation)
+    return Recurrent(
+        units=_size(trial, f"{at}.units", 16, 512),
+        l2=_l2(trial, at),
+        dropout=_dropout(trial, at),
+        normalisation=normalisation,
+    )
 
 
 def _dense(trial: BaseTrial, at: str) -> Dense:
     activation = _choice(trial, f"{at}.activation", get_args(Activation))
-    layer = Dense(_size(trial, f"{at}.units", 16, 256), _l2(trial, at), _dropout(trial, at), activation)
-    return replace(layer, slope=trial.suggest_float(f"{at}.slope", 0.01, 0.3)) if activation == "leaky_relu" else layer
+    layer = Dense(
+        units=_size(trial, f"{at}.units", 16, 256),
+        l2=_l2(trial, at),
+        dropout=_dropout(trial, at),
+        activation=activation,
+    )
+    if activation != "leaky_relu":
+        return layer
+    return replace(layer, slope=trial.suggest_float(f"{at}.slope", 0.01, 0.3))
 
 
 def _optimiser(trial: BaseTrial) -> Optimiser:
     method = _choice(trial, "method", get_args(Method))
     schedule = _choice(trial, "schedule", get_args(Schedule))
-    chosen = Optimiser(method, trial.suggest_float("learning_rate", 1e-4, 1e-2, log=True), schedule)
+    learning_rate = trial.suggest_float("learning_rate", 1e-4, 1e-2, log=True)
+    optimiser = Optimiser(method, learning_rate, schedule)
     if method == "adam":
-        return replace(
-            chosen, betas=(trial.suggest_float("beta1", 0.85, 0.99), trial.suggest_float("beta2", 0.99, 0.999))
-        )
+        beta1 = trial.suggest_float("beta1", 0.85, 0.99)
+        beta2 = trial.suggest_float("beta2", 0.99, 0.999)
+        return replace(optimiser, betas=(beta1, beta2))
     if method == "sgd":
-        return replace(chosen, momentum=trial.suggest_float("sgd.momentum", 0.0, 0.9))
+        return replace(optimiser, momentum=trial.suggest_float("sgd.momentum", 0.0, 0.9))
     return replace(
-        chosen,
+        optimiser,
         alpha=trial.suggest_float("rmsprop.alpha", 0.9, 0.999),
         momentum=trial.suggest_float("rmsprop.momentum", 0.01, 0.9),
         epsilon=trial.suggest_float("rmsprop.epsilon", 1e-10, 1e-6, log=True),
@@ -93,7 +106,9 @@ def _l2(trial: BaseTrial, at: str) -> float:
 
 
 def _dropout(trial: BaseTrial, at: str) -> float:
-    return trial.suggest_float(f"{at}.dropout", 0.2, 0.7) if _choice(trial, f"{at}.drops", (False, True)) else 0.0
+    if not _choice(trial, f"{at}.drops", (False, True)):
+        return 0.0
+    return trial.suggest_float(f"{at}.dropout", 0.2, 0.7)
 
 
 def _choice(trial: BaseTrial, name: str, choices: tuple[Any, ...]) -> Any:

@@ -30,10 +30,14 @@ class TemperatureScaling:
             scaled = np.exp(point[0]) * logits
             logs = log_softmax(scaled + point[1:], axis=1)
             error = np.exp(logs) - truth
-            slope = np.array([(error * scaled).sum(), *error.sum(axis=0)]) + point / spread**2
-            return float(((point / spread) ** 2).sum() / 2 - (truth * logs).sum()), slope
+            likelihood_slope = np.array([(error * scaled).sum(), *error.sum(axis=0)])
+            penalty = ((point / spread) ** 2).sum() / 2
+            log_likelihood = (truth * logs).sum()
+            return float(penalty - log_likelihood), likelihood_slope + point / spread**2
 
-        best = minimize(cost, np.zeros(classes + 1), jac=True, method="L-BFGS-B", bounds=[(-10, 10)] * (classes + 1)).x
+        start = np.zeros(classes + 1)
+        bounds = [(-10, 10)] * len(start)
+        best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         return cls(float(np.exp(best[0])), tuple(best[1:].tolist()))
 
     @property

@@ -58,12 +58,13 @@ class Traces:
         return self.with_events(elapsed < first[self.case])
 
     def with_events(self, keep: Flags) -> "Traces":
-        steps, attributes = (table[keep].reset_index(drop=True) for table in (self.steps, self.event_attributes))
+        steps = self.steps[keep].reset_index(drop=True)
+        attributes = self.event_attributes[keep].reset_index(drop=True)
         return Traces(steps, attributes, self.case_attributes)
 
 
 @dataclass(frozen=True)
-class View:
+class InputSelection:
     """The parts of a log that a model reads.
 
     An event's time is its completion, and it lasts its sojourn. Those of the activities in `started` are timed from
@@ -79,14 +80,19 @@ class View:
     midway: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, log: EventLog) -> "View":
+    def of(cls, log: EventLog) -> "InputSelection":
         """Starts are read only if `--start` names them, since a twin simulates few of them."""
         described = [name for name in log.events if name not in _STEP_COLUMNS]
         recorded = log.events.loc[log.events["start"].notna(), "activity"].unique() if log.options.start else []
         whole_minutes = bool(np.allclose(log.done, np.round(log.done), rtol=0, atol=10**-DECIMALS))
-        return cls(tuple(log.attributes), tuple(described), tuple(sorted(recorded)), whole_minutes)
+        return cls(
+            attributes=tuple(log.attributes),
+            event_attributes=tuple(described),
+            started=tuple(sorted(recorded)),
+            whole_minutes=whole_minutes,
+        )
 
-    def without(self, activities: Sequence[str], attributes: Sequence[str]) -> "View":
+    def without(self, activities: Sequence[str], attributes: Sequence[str]) -> "InputSelection":
         return replace(
             self,
             attributes=tuple(name for name in self.attributes if name not in attributes),
@@ -95,7 +101,7 @@ class View:
             cut_before=(*self.cut_before, *activities),
         )
 
-    def knowing_ends(self, log: EventLog) -> "View":
+    def knowing_ends(self, log: EventLog) -> "InputSelection":
         """From whole cases. A log to score may lack the activities that are cut, so what precedes those ends too.
 
         Activities that only a few of these cases have are not named.
@@ -114,12 +120,20 @@ class View:
         return log.whole & ~log.is_spelled_like(self.midway)[log.bounds[1:] - 1]
 
     def traces(self, log: EventLog) -> Traces:
-        done, ready, arrival = map(self._recorded, (log.done, log.ready, log.arrival))
+        done = self._recorded(log.done)
+        ready = self._recorded(log.ready)
+        arrival = self._recorded(log.arrival)
         start = self._recorded(self._starts(log))
-        elapsed = np.round(np.where(np.isnan(start), done, start) - arrival[log.case], DECIMALS)
+        no_start = np.isnan(start)
+        time = np.where(no_start, done, start)
+        elapsed = np.round(time - arrival[log.case], DECIMALS)
         order = np.lexsort((elapsed, log.case))
-        times = {"sojourn": done - ready, "duration": done - np.where(np.isnan(start), ready, start)}
-        steps = log.events[["case", "activity"]].assign(elapsed=elapsed, **times).iloc[order].reset_index(drop=True)
+        steps = log.events[["case", "activity"]].assign(
+            elapsed=elapsed,
+            sojourn=done - ready,
+            duration=done - np.where(no_start, ready, start),
+        )
+        steps = steps.iloc[order].reset_index(drop=True)
         steps["gap"] = steps.groupby("case")["elapsed"].diff().fillna(0.0)
         described = _columns(log.events, self.event_attributes, log.source)
         of_cases = _columns(log.attributes, self.attributes, log.source)

@@ -72,7 +72,8 @@ def by_rule(activity: str, shared: Mapping[str, int]) -> tuple[str, ...]:
     words.remove(verb)
     ordered = [verb, *words]
     rest = "_".join(ordered[MOST_WORDS - 1 :])
-    return (*ordered[: MOST_WORDS - 1], *([rest] if rest else []))
+    first = tuple(ordered[: MOST_WORDS - 1])
+    return (*first, rest) if rest else first
 
 
 def _words(activity: str) -> list[str]:
@@ -92,11 +93,13 @@ def read_words(path: str | Path) -> dict[str, tuple[str, ...]]:
     for number, row in enumerate(rows[1:], start=2):
         if not any(row):
             continue
-        if len(row) not in (2, 3) or not row[0].strip() or not row[1].strip():
+        named = all(cell.strip() for cell in row[:2])
+        if len(row) not in (2, 3) or not named:
             raise InputError(f"{path}, row {number}: give an activity, its verb, and any descriptors with spaces.")
         if folded(row[0]) in map(folded, words):
             raise InputError(f'{path}, row {number}: "{row[0]}" is listed twice. Keep one row.')
-        words[row[0].strip()] = (row[1].strip(), *"".join(row[2:]).split())
+        activity, verb, *descriptors = row
+        words[activity.strip()] = (verb.strip(), *"".join(descriptors).split())
     return words
 
 

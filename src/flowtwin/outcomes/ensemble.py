@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from flowtwin.arrays import Flags, Ints
-from flowtwin.outcomes.classifier_trainer import Trained, TrainingTask, train
+from flowtwin.outcomes.classifier_trainer import TrainedNetwork, TrainingTask, train
 from flowtwin.outcomes.hyperparameters import Settings
 from flowtwin.outcomes.labels import Split
 from flowtwin.outcomes.traces import Traces
@@ -21,8 +21,11 @@ MOST_NETWORKS = 8
 FOLDS = 6
 
 
-def committee_size(settings: Settings, task: TrainingTask) -> int:
-    return settings.networks or int(np.clip(EVENTS // max(len(task.training.slots), 1), 1, MOST_NETWORKS))
+def ensemble_size(settings: Settings, task: TrainingTask) -> int:
+    if settings.networks:
+        return settings.networks
+    events = max(len(task.training.slots), 1)
+    return int(np.clip(EVENTS // events, 1, MOST_NETWORKS))
 
 
 def further_members(
@@ -34,21 +37,21 @@ def further_members(
     seed: int,
     deadline: float,
     progress: Progress,
-) -> Iterator[Trained]:
+) -> Iterator[TrainedNetwork]:
     """One that the monotonic `deadline` cuts short is dropped."""
-    count = committee_size(settings, task)
+    count = ensemble_size(settings, task)
     usable = split.training | split.validation
     for number, stopping in zip(range(1, count), _folds(codes, usable, seed), strict=False):
         progress("Training more networks", number - 1, count - 1)
         learning = usable & ~stopping
-        own = replace(
+        fold_task = replace(
             task,
             training=task.encoder.encode(traces.select(learning)),
             training_codes=codes[learning],
             validation=task.encoder.encode(traces.select(stopping)),
             validation_codes=codes[stopping],
         )
-        trained = train(own, settings, seed + number, lambda epoch, value: True, deadline)
+        trained = train(fold_task, settings, seed + number, lambda epoch, value: True, deadline)
         if time.monotonic() > deadline:
             break
         yield trained
@@ -59,8 +62,11 @@ def further_members(
 def _folds(codes: Ints, usable: Flags, seed: int) -> Iterator[Flags]:
     """Each holds its share of every class, but never the only case of one."""
     chance = np.random.default_rng(seed)
-    shared = usable & (np.bincount(codes[usable])[codes.clip(0)] > 1)
+    class_size = np.bincount(codes[usable])[codes.clip(0)]
+    shared = usable & (class_size > 1)
+    cases = np.arange(len(codes))
     while True:
         order = chance.permutation(np.flatnonzero(shared))
         order = order[np.argsort(codes[order], kind="stable")]
-        yield from (np.isin(np.arange(len(codes)), order[fold::FOLDS]) for fold in range(min(FOLDS, len(order))))
+        for fold in range(min(FOLDS, len(order))):
+            yield np.isin(cases, order[fold::FOLDS])
