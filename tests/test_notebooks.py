@@ -4,11 +4,20 @@ from nbclient import NotebookClient
 
 BRIEFLY = """
 from flowtwin.policies.neural import trainer
-from flowtwin.studies import comparison, roster_search, shifts, staff
+from flowtwin.studies import comparison, roster_proposal, roster_search, shift_patterns
 from flowtwin.twin import fitting, free_run
 
-staff.CASES_PER_ROUND, staff.SEARCH_REPLICATIONS, roster_search.POLISH_ROUNDS, shifts.ANNEALING_STEPS = 0, 2, 0, 200
-free_run.MOST_RUNS, fitting.VALIDATION_RUNS, trainer.UPDATES_PER_ROUND = 1, 5, (20, 20)
+def shorten(module, **settings):
+    for name, value in settings.items():
+        assert hasattr(module, name), f"{module.__name__} has no {name}"
+        setattr(module, name, value)
+
+shorten(roster_proposal, CASES_PER_ROUND=0, SEARCH_REPLICATIONS=2)
+shorten(roster_search, POLISH_ROUNDS=0)
+shorten(shift_patterns, ANNEALING_STEPS=200)
+shorten(free_run, MOST_RUNS=1)
+shorten(fitting, VALIDATION_RUNS=5)
+shorten(trainer, UPDATES_PER_ROUND=(20, 20))
 comparison.compare.__kwdefaults__["trainings"] = 1
 """
 

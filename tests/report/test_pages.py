@@ -61,8 +61,9 @@ def test_a_validation_needs_no_twin_and_shows_its_weeks(validation, written):
 def test_the_least_that_a_study_can_have_still_makes_a_page(study, written):
     model = study.twin.current
     unstaffed = replace(model, staffing=None)
-    twin, plan = replace(study.twin, current=unstaffed, validation=None), replace(study.plan, replications=1)
-    page = written(replace(study, twin=twin, plan=plan, scenarios=(plain(study.scenarios[0]),)))
+    twin = replace(study.twin, current=unstaffed, validation=None)
+    design = replace(study.design, replications=1)
+    page = written(replace(study, twin=twin, design=design, scenarios=(plain(study.scenarios[0]),)))
     assert "not been validated" in page.find_class("warning")[0].text
     assert "One replication gives no interval." in page.text_content()
     assert not {"Effects and their intervals", "What was learned of the staff"} & set(titles(page))

@@ -6,12 +6,12 @@ import pytest
 import flowtwin
 from flowtwin.clock import DAY
 from flowtwin.report.answers import OVERLOADED_BASELINE, answers, change_sentence, changes_table, lead
-from flowtwin.report.measures import Measures, number
+from flowtwin.report.measures import KpiFormats, number
 from flowtwin.report.trust import reasons
 from flowtwin.studies.intervals import Interval
 from flowtwin.twin.verdict import JUDGED_KPIS, verdict
 
-MEASURES = Measures({"tpia_mean": 50, "los_mean": 20 * DAY}, target_stay_minutes=90)
+MEASURES = KpiFormats({"tpia_mean": 50, "los_mean": 20 * DAY}, target_stay_minutes=90)
 
 
 @pytest.mark.parametrize(

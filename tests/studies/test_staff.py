@@ -8,8 +8,9 @@ from textbook import OneStep, queue_model
 
 import flowtwin
 from flowtwin import report
+from flowtwin.engine.queue_replay import serve
+from flowtwin.engine.shifts import Shifts
 from flowtwin.report.decision_pages import proposal_headline, write_proposal
-from flowtwin.staffing.deconvolution import _serve
 from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.studies.shift_patterns import ShiftPatterns
 from flowtwin.studies.targets import Target
@@ -38,7 +39,8 @@ def mean_stay(cover, hours=24 * 200):
     starts = np.arange(hours) * 60.0
     ready = np.repeat(starts, rng.poisson(np.resize(EVENING, hours)))
     ready, service = np.sort(ready + rng.uniform(0, 60, len(ready))), rng.exponential(20, len(ready))
-    return (_serve(ready, ready, service, starts, np.resize(cover, hours)) + service - ready).mean()
+    start = serve(ready, ready, service, Shifts(starts, np.resize(cover, hours)))
+    return (start + service - ready).mean()
 
 
 def test_the_search_finds_the_optimum_of_a_case_small_enough_to_enumerate(twin, tmp_path):
@@ -116,7 +118,5 @@ def test_overload_of_another_pool_does_not_rule_a_roster_out(twin):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("flowtwin.studies.roster_search.overload", lambda _: {"other": "Overloaded"})
         patch.setattr("flowtwin.studies.whatif.overload", lambda _: {"other": "Overloaded"})
-        proposal = flowtwin.staff(
-            replace(small, current=replace(small.current, model=model)), "staff", ["los_mean<=500"], **OPTIONS
-        )
+        proposal = flowtwin.staff(replace(small, current=model), "staff", ["los_mean<=500"], **OPTIONS)
     assert (proposal.met, proposal.hours, proposal.study.scenarios[1].warnings[0]) == (True, 24, "Overloaded")

@@ -11,7 +11,7 @@ import pandas as pd
 from flowtwin.cli.terminal import bullets, heading, say, table
 from flowtwin.errors import listing
 from flowtwin.logs.inspection import Inspection, SetAside
-from flowtwin.report.measures import Measures
+from flowtwin.report.measures import KpiFormats
 from flowtwin.report.result_tables import pools_table
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def _show_figures(found: Inspection) -> None:
         say(f"and {len(counts) - MOST_ROWS:,} rarer ones, which --json lists.")
     # Without --left, a share of zero would read as a finding.
     known = {kpi: value for kpi, value in found.kpis.items() if kpi != "left_share" or "--left" in found.fit_arguments}
-    measures = Measures(found.kpis)
+    measures = KpiFormats(found.kpis)
     rows = ((kpi, measures[kpi].title, measures[kpi].value(value)) for kpi, value in known.items())
     table(("KPI", "Over whole cases", "Value"), rows, text_columns=2)
 

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WITHIN_TARGET, stay_kpis
-from flowtwin.report.measures import Measure, Measures
+from flowtwin.report.measures import KpiFormat, KpiFormats
 from flowtwin.report.result_tables import Table
 from flowtwin.studies.intervals import Interval
 from flowtwin.studies.study import MAIN_KPIS, ScenarioResult, Study
@@ -24,12 +25,12 @@ class Answer:
     warnings: tuple[str, ...]
 
 
-class Figures:
+class Estimates:
     """A study's results by scenario and KPI, with the measures to write them in."""
 
     def __init__(self, study: Study) -> None:
         self.baseline = study.scenarios[0]
-        self.measures = Measures(self.baseline.profile.kpis, study.target_stay_minutes)
+        self.measures = KpiFormats(self.baseline.profile.kpis, study.target_stay_minutes)
         self._study = study
         # A share that is zero throughout is one that the log does not record.
         self.kpis = [
@@ -44,61 +45,86 @@ class Figures:
         self.main_kpis = [kpi for kpi in MAIN_KPIS if kpi in self.kpis]
 
     @cached_property
-    def _rows(self) -> dict[tuple[str, str], tuple[float, ...]]:
-        return {(row[0], row[1]): row[2:] for row in self._study.results.itertuples(index=False, name=None)}
+    def _rows(self) -> dict[tuple[str, str], Any]:
+        return {(row.scenario, row.kpi): row for row in self._study.results.itertuples()}
 
     def value(self, result: ScenarioResult, kpi: str) -> Interval:
-        return Interval(*self._rows[result.scenario.name, kpi][:3])
+        row = self._rows[result.scenario.name, kpi]
+        return Interval(row.value, row.value_low, row.value_high)
 
     def change(self, result: ScenarioResult, kpi: str) -> Interval:
-        return Interval(*self._rows[result.scenario.name, kpi][3:])
+        row = self._rows[result.scenario.name, kpi]
+        return Interval(row.change, row.change_low, row.change_high)
+
+    def value_cell(self, result: ScenarioResult, kpi: str) -> str:
+        return self.measures[kpi].estimate(*self.value(result, kpi))
+
+    def change_cell(self, result: ScenarioResult, kpi: str) -> str:
+        return self.measures[kpi].change(*self.change(result, kpi))
+
+    def level_sentence(self, result: ScenarioResult, kpi: str) -> str:
+        return level_sentence(self.measures[kpi], self.value(result, kpi))
+
+    def change_sentence(self, result: ScenarioResult, kpi: str) -> str:
+        value = self.value(result, kpi)
+        return change_sentence(self.measures[kpi], self.change(result, kpi), value.mean)
 
 
 def answers(study: Study) -> list[Answer]:
     """The baseline's figures, and then each scenario's changes from them."""
-    figures = Figures(study)
-    baseline = figures.baseline
-    kpis = figures.main_kpis
-    measures = figures.measures
-    levels = tuple(level_sentence(measures[kpi], figures.value(baseline, kpi)) for kpi in kpis)
+    estimates = Estimates(study)
+    baseline = estimates.baseline
+    kpis = estimates.main_kpis
+    levels = tuple(estimates.level_sentence(baseline, kpi) for kpi in kpis)
     found = [Answer(baseline.scenario.name, "If nothing changes", levels, baseline.warnings)]
     for result in study.scenarios[1:]:
-        changes = (change_sentence(measures[k], figures.change(result, k), figures.value(result, k).mean) for k in kpis)
-        warnings = (*result.warnings, *([OVERLOADED_BASELINE] if baseline.overloaded else []))
-        found.append(Answer(result.scenario.name, result.scenario.description, tuple(changes), warnings))
+        changes = tuple(estimates.change_sentence(result, kpi) for kpi in kpis)
+        warnings = result.warnings
+        if baseline.overloaded:
+            warnings += (OVERLOADED_BASELINE,)
+        found.append(Answer(result.scenario.name, result.scenario.description, changes, warnings))
     return found
 
 
 def lead(study: Study) -> str:
     """What to take to a meeting: the only scenario, or else the one that helps most and the one that harms most."""
-    figures = Figures(study)
-    (baseline, *others) = study.scenarios
-    kpi = figures.main_kpis[0]
+    estimates = Estimates(study)
+    baseline, *others = study.scenarios
+    kpi = estimates.main_kpis[0]
     if not others:
         warned = " See its warning." if baseline.warnings else ""
-        return level_sentence(figures.measures[kpi], figures.value(baseline, kpi)) + warned
-    if not others[1:]:
-        return _led_by(others[0], figures, kpi)
+        return estimates.level_sentence(baseline, kpi) + warned
+    if len(others) == 1:
+        return _led_by(others[0], estimates, kpi)
     # With one replication no change is clear, and the sentences say so.
-    notable = [r for r in others if r.overloaded or is_clear(figures.change(r, kpi)) or study.plan.replications == 1]
+    notable = others
+    if study.design.replications > 1:
+        notable = [result for result in others if result.overloaded or is_clear(estimates.change(result, kpi))]
     if not notable:
-        return f"None of the {len(others)} scenarios clearly changes the {figures.measures[kpi].label}."
+        return f"None of the {len(others)} scenarios clearly changes the {estimates.measures[kpi].label}."
 
     def harm(result: ScenarioResult) -> float:
-        return math.inf if result.overloaded and not baseline.overloaded else figures.change(result, kpi).mean
+        if result.overloaded and not baseline.overloaded:
+            return math.inf
+        return estimates.change(result, kpi).mean
 
     best = min(notable, key=harm)
     worst = max(notable, key=harm)
-    extremes = [("best", best)] * (harm(best) < 0) + [("worst", worst)] * (not harm(worst) < 0)
-    return "\n".join(f"The {word} of the {len(others)} scenarios. {_led_by(r, figures, kpi)}" for word, r in extremes)
+    among = f"of the {len(others)} scenarios."
+    lines = []
+    if harm(best) < 0:
+        lines.append(f"The best {among} {_led_by(best, estimates, kpi)}")
+    if not harm(worst) < 0:
+        lines.append(f"The worst {among} {_led_by(worst, estimates, kpi)}")
+    return "\n".join(lines)
 
 
-def _led_by(result: ScenarioResult, figures: Figures, kpi: str) -> str:
+def _led_by(result: ScenarioResult, estimates: Estimates, kpi: str) -> str:
     name = " ".join(titled(result).split())
     if result.overloaded:
         return f"{name.rstrip('.')}: the department is overloaded, and its queues grow without bound."
-    said = change_sentence(figures.measures[kpi], figures.change(result, kpi), figures.value(result, kpi).mean)
-    warned = " See its warning." if result.warnings or figures.baseline.overloaded else ""
+    said = estimates.change_sentence(result, kpi)
+    warned = " See its warning." if result.warnings or estimates.baseline.overloaded else ""
     return f"{name.rstrip('.')}: {said[0].lower()}{said[1:]}{warned}"
 
 
@@ -111,14 +137,14 @@ def definition(study: Study) -> str:
     return f"The time to be seen runs from arrival until {seen} is completed, so it includes that step itself. {stay}"
 
 
-def level_sentence(measure: Measure, level: Interval) -> str:
+def level_sentence(measure: KpiFormat, level: Interval) -> str:
     if not math.isfinite(level.mean):
         return f"There is no figure for the {measure.label}."
     spread = f" (95% interval {measure.span(level.low, level.high)})" if level.low < level.high else ""
     return f"The {measure.label} is {measure.spoken(level.mean)}{spread}."
 
 
-def change_sentence(measure: Measure, change: Interval, value: float) -> str:
+def change_sentence(measure: KpiFormat, change: Interval, value: float) -> str:
     """A change is called a cut or a rise only if its whole interval lies on one side of zero."""
     if not math.isfinite(change.mean):
         return f"There is no figure for the change in the {measure.label}."
@@ -131,10 +157,10 @@ def change_sentence(measure: Measure, change: Interval, value: float) -> str:
         span = measure.span(change.low, change.high, "+") + measure.unit.step
         return f"No clear change in the {measure.label} (95% interval {span})."
     low, high = sorted((abs(change.low), abs(change.high)))
-    return (
-        f"{'Cuts' if change.mean < 0 else 'Raises'} the {measure.label} by {measure.figure(abs(change.mean))}"
-        f"{measure.unit.step} (95% interval {measure.span(low, high)}), to {measure.spoken(value)}."
-    )
+    verb = "Cuts" if change.mean < 0 else "Raises"
+    size = measure.figure(abs(change.mean)) + measure.unit.step
+    span = measure.span(low, high)
+    return f"{verb} the {measure.label} by {size} (95% interval {span}), to {measure.spoken(value)}."
 
 
 def is_clear(change: Interval) -> bool:
@@ -143,48 +169,55 @@ def is_clear(change: Interval) -> bool:
 
 def titled(result: ScenarioResult) -> str:
     """A scenario in its author's words. Those of a sweep share one description, and differ by name."""
-    return result.scenario.name if result.scenario.sweep else result.scenario.description or result.scenario.name
+    scenario = result.scenario
+    if scenario.sweep:
+        return scenario.name
+    return scenario.description or scenario.name
 
 
 def flagged(result: ScenarioResult) -> str:
     """A scenario's name, with its warning in a word or two, for wherever its figures stand."""
-    flag = " (overloaded)" if result.overloaded else " (see warning)" if result.warnings else ""
-    return result.scenario.name + flag
+    name = result.scenario.name
+    if result.overloaded:
+        return f"{name} (overloaded)"
+    return f"{name} (see warning)" if result.warnings else name
 
 
 def changes_table(study: Study) -> Table:
     what = "The baseline's values" + (", and each scenario's change from them" if study.scenarios[1:] else "")
-    caption = f"{what}, with 95% intervals." if study.plan.replications > 1 else f"{what}, in one replication."
-    return figures_table(study, Figures(study).main_kpis, caption)
+    caption = f"{what}, with 95% intervals." if study.design.replications > 1 else f"{what}, in one replication."
+    return figures_table(study, Estimates(study).main_kpis, caption)
 
 
 def stays_table(study: Study) -> Table | None:
     """The share within each target stay, if other ones than the usual were asked for."""
     if study.target_stay_minutes == TARGET_STAY_MINUTES:
         return None
-    return figures_table(study, Figures(study).stay_kpis, "", "Target stays, and each scenario's change")
+    return figures_table(study, Estimates(study).stay_kpis, "", "Target stays, and each scenario's change")
 
 
 def figures_table(study: Study, kpis: Sequence[str], caption: str, title: str = "") -> Table:
     """The baseline's values of these KPIs, and each scenario's changes."""
-    figures = Figures(study)
-    measures = figures.measures
-    baseline = figures.baseline
-    rows = [(flagged(baseline), *(measures[kpi].estimate(*figures.value(baseline, kpi)) for kpi in kpis))]
-    rows += [
-        (flagged(result), *(measures[kpi].change(*figures.change(result, kpi)) for kpi in kpis))
-        for result in study.scenarios[1:]
-    ]
-    return Table(("Scenario", *(measures[kpi].title for kpi in kpis)), rows, caption, title=title)
+    estimates = Estimates(study)
+    values = [estimates.value_cell(estimates.baseline, kpi) for kpi in kpis]
+    rows = [(flagged(estimates.baseline), *values)]
+    for result in study.scenarios[1:]:
+        changes = [estimates.change_cell(result, kpi) for kpi in kpis]
+        rows.append((flagged(result), *changes))
+    titles = [estimates.measures[kpi].title for kpi in kpis]
+    return Table(("Scenario", *titles), rows, caption, title=title)
 
 
-def scenario_table(figures: Figures, result: ScenarioResult) -> Table:
+def scenario_table(estimates: Estimates, result: ScenarioResult) -> Table:
     """Every KPI of one scenario."""
+    header = ["Measure", "Value (95% interval)"]
+    compared = result is not estimates.baseline
+    if compared:
+        header.append("Change (95% interval)")
     rows = []
-    for kpi in figures.kpis:
-        shown = figures.measures[kpi]
-        value = shown.estimate(*figures.value(result, kpi))
-        change = shown.change(*figures.change(result, kpi))
-        rows.append((shown.title, value) if result is figures.baseline else (shown.title, value, change))
-    header = ("Measure", "Value (95% interval)", "Change (95% interval)")
-    return Table(header[: len(rows[0])], rows, title=flagged(result))
+    for kpi in estimates.kpis:
+        cells = [estimates.measures[kpi].title, estimates.value_cell(result, kpi)]
+        if compared:
+            cells.append(estimates.change_cell(result, kpi))
+        rows.append(tuple(cells))
+    return Table(tuple(header), rows, title=flagged(result))

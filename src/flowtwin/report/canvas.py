@@ -17,31 +17,35 @@ from matplotlib.transforms import ScaledTranslation
 from matplotlib.typing import LineStyleType
 
 SIZE_INCHES = (4.7, 3.0)  # Two fit a printed page, and one is still legible on a telephone.
-INK, GREY, PALE, BLUE, VERMILION = "#222222", "#6b6b6b", "#e4e4e4", "#0072b2", "#d55e00"
+INK = "#222222"
+GREY = "#6b6b6b"
+PALE = "#e4e4e4"
+BLUE = "#0072b2"
+VERMILION = "#d55e00"
 
 
 @dataclass(frozen=True)
-class Look:
+class SeriesStyle:
     colour: str
     dashes: LineStyleType
     marker: str
 
 
 # Okabe and Ito's colours, each with its own dashes and marker, so that series also differ in grey.
-LOOKS = (
-    Look(INK, "-", "o"),
-    Look(BLUE, (0, (4, 1.5)), "s"),
-    Look(VERMILION, (0, (1, 1)), "^"),
-    Look("#009e73", (0, (5, 1.5, 1, 1.5)), "D"),
-    Look("#cc79a7", (0, (8, 2)), "v"),
-    Look("#e69f00", (0, (2, 2)), "P"),
+SERIES_STYLES = (
+    SeriesStyle(INK, "-", "o"),
+    SeriesStyle(BLUE, (0, (4, 1.5)), "s"),
+    SeriesStyle(VERMILION, (0, (1, 1)), "^"),
+    SeriesStyle("#009e73", (0, (5, 1.5, 1, 1.5)), "D"),
+    SeriesStyle("#cc79a7", (0, (8, 2)), "v"),
+    SeriesStyle("#e69f00", (0, (2, 2)), "P"),
 )
 _FOR_A_PAGE = ContextVar("for_a_page", default=False)
 _PAGE_STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "flowtwin"}
 
 
-def look(position: int) -> Look:
-    return LOOKS[position % len(LOOKS)]
+def series_style(position: int) -> SeriesStyle:
+    return SERIES_STYLES[position % len(SERIES_STYLES)]
 
 
 def axes(ax: Axes | None, size_inches: tuple[float, float] = SIZE_INCHES) -> Axes:
@@ -76,6 +80,12 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
     ax.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=2, **style)
 
 
+def mark_hours(ax: Axes) -> None:
+    """For a horizontal axis that runs around the clock."""
+    hours = range(0, 25, 4)
+    ax.set_xticks(hours, [f"{hour:02}:00" for hour in hours])
+
+
 def _off_screen(draw: Callable[[], Axes]) -> Axes:
     _FOR_A_PAGE.set(True)
     return draw()
@@ -94,5 +104,6 @@ def svg(draw: Callable[[], Axes]) -> tuple[str, str]:
     element = text.getvalue()[text.getvalue().index("<svg") :]
     opening, _, body = element.partition(">")
     # A page needs no namespaces, and the ids of groups would repeat from plot to plot.
-    element = re.sub(r' xmlns(:\w+)?="[^"]*"', "", opening) + ">" + re.sub(r'<g id="[^"]*"', "<g", body)
-    return element, ax.get_title("left").replace("\n", " ").replace(r"\$", "$")
+    opening = re.sub(r' xmlns(:\w+)?="[^"]*"', "", opening)
+    body = re.sub(r'<g id="[^"]*"', "<g", body)
+    return f"{opening}>{body}", ax.get_title("left").replace("\n", " ").replace(r"\$", "$")

@@ -6,7 +6,7 @@ import numpy as np
 
 from flowtwin.logs import write_csv
 from flowtwin.output import REPORT
-from flowtwin.report.measures import Measures, capitalised, number, percent
+from flowtwin.report.measures import KpiFormats, capitalised, number, percent
 from flowtwin.report.page import Bullets, Facts, Grid, Page, Section, drawn
 from flowtwin.report.plots import plot_by_hour, plot_distribution
 from flowtwin.report.provenance import versions
@@ -26,7 +26,9 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
 
 def comparison_page(comparison: Comparison) -> Page:
     first = comparison.entries[0].validation
-    profiles = {"Observed": first.observed} | {entry.name: entry.validation.simulated for entry in comparison.entries}
+    profiles = {"Observed": first.observed}
+    for entry in comparison.entries:
+        profiles[entry.name] = entry.validation.simulated
     plots = [drawn(plot_distribution, profiles, duration) for duration in first.observed.quantiles]
     inputs = {
         "Roster": comparison.roster or "none",
@@ -52,7 +54,7 @@ def comparison_page(comparison: Comparison) -> Page:
 def errors_table(comparison: Comparison) -> Table:
     observed = comparison.entries[0].validation.observed.kpis
     kpis = [kpi for kpi in JUDGED_KPIS if kpi in observed]
-    measures = Measures(observed)
+    measures = KpiFormats(observed)
     rows = [("Observed", *(measures[kpi].value(observed[kpi]) for kpi in kpis), "", "")]
     for entry in comparison.entries:
         table = entry.validation.detailed_table.set_index("kpi")
@@ -72,7 +74,11 @@ def measures_table(comparison: Comparison) -> Table:
     rows = []
     for row in comparison.measures.itertuples():
         span = f" ({number(row.behind_low, '+')} to {number(row.behind_high, '+')})"
-        behind = number(row.behind, "+") + span * bool(np.isfinite(row.behind_low)) if row.behind else "lowest"
+        behind = "lowest"
+        if row.behind:
+            behind = number(row.behind, "+")
+            if np.isfinite(row.behind_low):
+                behind += span
         title = capitalised(MEASURES[row.measure]) if row.policy == comparison.entries[0].name else ""
         value = f"{row.value:,.0f}" if row.value >= 1000 else f"{row.value:.4g}"
         rows.append((title, row.policy, value, number(row.spread), number(row.training_spread), behind))

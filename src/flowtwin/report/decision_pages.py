@@ -9,9 +9,9 @@ import pandas as pd
 from flowtwin.logs import write_csv
 from flowtwin.output import REPORT
 from flowtwin.report import sections, study_sections
-from flowtwin.report.answers import Figures, change_sentence
+from flowtwin.report.answers import Estimates, change_sentence
 from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_trade_off
-from flowtwin.report.measures import Measures, number
+from flowtwin.report.measures import KpiFormats, number
 from flowtwin.report.page import Banner, Block, Bullets, Grid, Page, Section, drawn
 from flowtwin.report.result_tables import Table
 from flowtwin.studies.forecasting import Forecast
@@ -44,22 +44,28 @@ def proposal_headline(proposal: Proposal) -> str:
     failing = any(not target.miss(np.array(means[target.kpi])) <= 0 for target in proposal.targets)
     spare = (proposal.budget_hours or proposal.hours) - proposal.hours
     unused = f" The other {spare:g} hours of the budget make no whole shift." if spare else ""
-    return f"{size} {'keep' if proposal.met else 'do not keep' if failing else 'may not keep'} {targets}.{unused}"
+    verb = "may not keep"
+    if proposal.met:
+        verb = "keep"
+    elif failing:
+        verb = "do not keep"
+    return f"{size} {verb} {targets}.{unused}"
 
 
 def _spoken(target: Target, study: Study) -> str:
-    shown = Figures(study).measures[target.kpi]
+    shown = Estimates(study).measures[target.kpi]
     return f"the {shown.label} at {shown.spoken(target.limit)} or {'less' if target.at_most else 'more'}"
 
 
 def targets_table(proposal: Proposal) -> Table:
     study = proposal.study
     rows = []
-    figures = Figures(proposal.study)
+    estimates = Estimates(proposal.study)
     for target in proposal.targets:
-        shown = figures.measures[target.kpi]
-        values = (shown.estimate(*figures.value(result, target.kpi)) for result in study.scenarios)
-        rows.append((shown.title, f"at {'most' if target.at_most else 'least'} {shown.value(target.limit)}", *values))
+        shown = estimates.measures[target.kpi]
+        values = [estimates.value_cell(result, target.kpi) for result in study.scenarios]
+        bound = "at most" if target.at_most else "at least"
+        rows.append((shown.title, f"{bound} {shown.value(target.limit)}", *values))
     return Table(
         ("Measure", "Target", "Today", study.scenarios[1].scenario.name.capitalize()),
         rows,
@@ -79,12 +85,12 @@ def proposal_page(proposal: Proposal) -> Page:
         targets_table(proposal),
         sections.trust_banner(twin.validation),
     ]
-    plots = [drawn(plot_trade_off, proposal, kpi) for kpi in dict.fromkeys(target.kpi for target in proposal.targets)]
+    kpis = dict.fromkeys(target.kpi for target in proposal.targets)
+    plots = [drawn(plot_trade_off, proposal, kpi) for kpi in kpis]
     search = "The search simulates promising placings with the same patients. It need not find the very best one."
     roster: list[Block] = [Grid([drawn(plot_cover, proposal), shifts_table(proposal)])] if proposal.starts else []
-    own = {
-        "Confirmed with": f"{study.plan.replications} replications of {study.plan.days} days, seed {study.plan.seed}"
-    }
+    design = study.design
+    own = {"Confirmed with": f"{design.replications} replications of {design.days} days, seed {design.seed}"}
     return Page(
         f"A roster for {proposal.pool}",
         f"One daily pattern of {proposal.shift_hours}-hour shifts, found with a digital twin of {twin.record.source}.",
@@ -138,10 +144,11 @@ def forecast_page(forecast: Forecast, inputs: Mapping[str, str]) -> Page:
 
 
 def forecast_headline(forecast: Forecast) -> str:
-    own = forecast.table[: len(forecast.times)]
-    peak = own.iloc[1 + np.argmax(own["census"].iloc[1:])]
+    baseline = forecast.table[: len(forecast.times)]
+    coming = baseline.iloc[1:]
+    peak = coming.iloc[np.argmax(coming["census"])]
     return (
-        f"About {own['census'].iloc[0]:.0f} are present. If nothing changes, the fullest of the coming hours is "
+        f"About {baseline['census'].iloc[0]:.0f} are present. If nothing changes, the fullest of the coming hours is "
         f"{peak['time']:%H:%M}, with {peak['census']:.0f} "
         f"(80% band {peak['census_low']:.0f} to {peak['census_high']:.0f})."
     )
@@ -149,12 +156,13 @@ def forecast_headline(forecast: Forecast) -> str:
 
 def forecast_changes(forecast: Forecast) -> Iterator[str]:
     """What each scenario does over the hours of the forecast as a whole."""
-    census = Measures({})["census"]
-    tpia = Measures({})["tpia_mean"]
+    census = KpiFormats({})["census"]
+    tpia = KpiFormats({})["tpia_mean"]
     for at, scenario in enumerate(forecast.scenarios[1:], start=1):
         sentences = []
         for measure, values in ((census, forecast.census[..., 1:]), (tpia, forecast.tpia)):
-            usual, changed = (pd.DataFrame(values[each]) for each in (0, at))
+            usual = pd.DataFrame(values[0])
+            changed = pd.DataFrame(values[at])
             if usual.notna().any(axis=None):
                 change = interval((changed - usual).mean(axis=1).to_numpy())
                 sentences.append(change_sentence(measure, change, changed.mean().mean()))
@@ -163,7 +171,11 @@ def forecast_changes(forecast: Forecast) -> Iterator[str]:
 
 def forecast_table(forecast: Forecast) -> Table:
     table = forecast.table
-    cells = [f"{number(row.census)} ({row.census_low:.0f} to {row.census_high:.0f})" for row in table.itertuples()]
+    cells = []
+    for row in table.itertuples():
+        band = f"{row.census_low:.0f} to {row.census_high:.0f}"
+        cells.append(f"{number(row.census)} ({band})")
     columns = np.reshape(cells, (len(forecast.scenarios), -1)).tolist()
     rows = list(zip(forecast.times.strftime("%a %H:%M"), *columns, strict=True))
-    return Table(("Time", *(s.name for s in forecast.scenarios)), rows, "The number present, with its 80% band.")
+    names = [scenario.name for scenario in forecast.scenarios]
+    return Table(("Time", *names), rows, "The number present, with its 80% band.")

@@ -11,14 +11,15 @@ from matplotlib.ticker import MaxNLocator
 from flowtwin.clock import DAY, HOUR
 from flowtwin.errors import InputError, listing
 from flowtwin.report import canvas
-from flowtwin.report.answers import Figures
-from flowtwin.report.canvas import BLUE, GREY, INK, LOOKS, PALE, VERMILION, literal, look
-from flowtwin.report.measures import Measure
+from flowtwin.report.answers import Estimates
+from flowtwin.report.canvas import BLUE, GREY, INK, PALE, SERIES_STYLES, VERMILION, literal, series_style
+from flowtwin.report.measures import KpiFormat
 from flowtwin.studies.forecasting import Forecast
 from flowtwin.studies.intervals import interval
 from flowtwin.studies.roster_proposal import Proposal
 from flowtwin.studies.study import ScenarioResult, Study
 
+DARK_SHADE = 0.45  # of the colour scale, above which only white text is legible
 SWEPT = {"factor": "times the usual", "change": "more than today", "servers": "on duty"}
 
 
@@ -38,25 +39,27 @@ def plot_sweep(study: Study, name: str, kpi: str = "los_mean", ax: Axes | None =
         raise InputError(
             f'There is no sweep "{name}" of one or two lists with "{kpi}". There are {listing(sweeps(study))}.'
         )
-    measure = Figures(study).measures[kpi]
-    table = pd.DataFrame([interval(result.kpis[kpi].to_numpy()) for result in results]) / measure.unit.size
-    table = table.assign(
-        overloaded=[r.overloaded for r in results],
-        **dict(zip("xy", np.array([p.values for p in points]).T, strict=False)),
-    )
-    ax = (_curve if len(points[0].axes) == 1 else _heat_map)(canvas.axes(ax), table.sort_values("x"), measure)
-    labels = (literal(f"{axis} ({SWEPT[key]})") for axis, key in zip(points[0].axes, points[0].keys, strict=True))
-    ax.set(**dict(zip(("xlabel", "ylabel"), labels, strict=False)))
+    measure = Estimates(study).measures[kpi]
+    intervals = [interval(result.kpis[kpi].to_numpy()) for result in results]
+    table = pd.DataFrame(intervals) / measure.unit.size
+    table["overloaded"] = [result.overloaded for result in results]
+    first = points[0]
+    coordinates = ["x", "y"][: len(first.axes)]
+    table[coordinates] = np.array([point.values for point in points])
+    draw = _curve if len(first.axes) == 1 else _heat_map
+    ax = draw(canvas.axes(ax), table.sort_values("x"), measure)
+    for set_label, axis, key in zip((ax.set_xlabel, ax.set_ylabel), first.axes, first.keys, strict=False):
+        set_label(literal(f"{axis} ({SWEPT[key]})"))
     canvas.entitle(ax, f"{name}: {measure.axis}")
     return ax
 
 
-def _curve(ax: Axes, table: pd.DataFrame, measure: Measure) -> Axes:
+def _curve(ax: Axes, table: pd.DataFrame, measure: KpiFormat) -> Axes:
     steady = table.mask(table["overloaded"]).assign(x=table["x"])
-    tipped = table[table["overloaded"]]
+    overloaded = table[table["overloaded"]]
     ax.fill_between(steady["x"], steady["low"], steady["high"], color=BLUE, alpha=0.2, linewidth=0)
     ax.plot(steady["x"], steady["mean"], "o-", color=BLUE, markersize=4)
-    for x in tipped["x"]:  # These have no steady value, and theirs would flatten the curve.
+    for x in overloaded["x"]:  # These have no steady value, and theirs would flatten the curve.
         ax.axvline(x, color=VERMILION, linestyle=":")
         ax.text(
             x,
@@ -73,19 +76,21 @@ def _curve(ax: Axes, table: pd.DataFrame, measure: Measure) -> Axes:
     return ax
 
 
-def _heat_map(ax: Axes, table: pd.DataFrame, measure: Measure) -> Axes:
-    values, tipped = (table.pivot(index="y", columns="x", values=column) for column in ("mean", "overloaded"))
-    image = ax.imshow(values.mask(tipped), cmap="cividis_r", origin="lower", aspect="auto")
+def _heat_map(ax: Axes, table: pd.DataFrame, measure: KpiFormat) -> Axes:
+    values = table.pivot(index="y", columns="x", values="mean")
+    overloaded = table.pivot(index="y", columns="x", values="overloaded")
+    image = ax.imshow(values.mask(overloaded), cmap="cividis_r", origin="lower", aspect="auto")
     for (row, column), value in np.ndenumerate(values.to_numpy()):
-        over = tipped.iat[row, column]
-        colour = VERMILION if over else "white" if np.asarray(image.norm(value)) > 0.45 else INK
+        over = overloaded.iat[row, column]
+        on_dark = np.asarray(image.norm(value)) > DARK_SHADE
+        colour = "white" if on_dark else INK
         ax.text(
             column,
             row,
             "over-\nloaded" if over else measure.figure(value * measure.unit.size),
             ha="center",
             va="center",
-            color=colour,
+            color=VERMILION if over else colour,
             fontsize="medium" if max(values.shape) <= 6 else "x-small",
         )
     ax.set_xticks(range(values.shape[1]), [f"{x:g}" for x in values.columns])
@@ -98,7 +103,7 @@ def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None =
     kpi = kpi or proposal.targets[0].kpi
     table = proposal.trade_off
     ax = canvas.axes(ax)
-    measure = Figures(proposal.study).measures[kpi]
+    measure = Estimates(proposal.study).measures[kpi]
     today = table[table["roster"] == "today"]
     tried = table[(table["roster"] != "today") & ~table["overloaded"]]
     marks = ax.plot(tried["hours"], tried[kpi] / measure.unit.size, "o-", color=BLUE, markersize=4)
@@ -111,7 +116,11 @@ def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None =
     ax.set(xlabel="Staff hours a day", ylim=(0, None))
     ax.grid(color=PALE)
     canvas.entitle(ax, measure.axis)
-    canvas.legend(ax, [*marks, *limits[:1]], ["Best placing tried", "Today", "Target"][: 2 + bool(limits)])
+    names = ["Best placing tried", "Today"]
+    if limits:
+        marks.append(limits[0])
+        names.append("Target")
+    canvas.legend(ax, marks, names)
     return ax
 
 
@@ -122,11 +131,12 @@ def plot_cover(proposal: Proposal, ax: Axes | None = None) -> Axes:
     marks = []
     for position, result in enumerate(proposal.study.scenarios):
         roster = twin.conditions(result.scenario).roster
-        style = look(position)
+        style = series_style(position)
         assert roster
-        day = next(pool.week for pool in roster.pools if pool.name == proposal.pool).reshape(7, DAY).mean(axis=0)
+        week = next(pool.week for pool in roster.pools if pool.name == proposal.pool)
+        day = week.reshape(7, DAY).mean(axis=0)
         marks += ax.plot(np.arange(DAY) / HOUR, day, color=style.colour, linestyle=style.dashes)
-    ax.set_xticks(range(0, 25, 4), [f"{hour:02}:00" for hour in range(0, 25, 4)])
+    canvas.mark_hours(ax)
     ax.set(xlim=(0, 24), ylim=(0, None), xlabel="Hour of the day")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     canvas.entitle(ax, f"On duty: {proposal.pool}")
@@ -141,10 +151,10 @@ def plot_forecast(forecast: Forecast, measure: str = "census", ax: Axes | None =
     table = forecast.table if measure == "census" else forecast.waits
     ax = canvas.axes(ax)
     marks = []
-    names: Sequence[str] = [scenario.name for scenario in forecast.scenarios[: len(LOOKS) - 1]]
+    names: Sequence[str] = [scenario.name for scenario in forecast.scenarios[: len(SERIES_STYLES) - 1]]
     for position, name in enumerate(names, start=1):
         own = table[table["scenario"] == name]
-        style = look(position)
+        style = series_style(position)
         times = own["time"].dt.tz_localize(None)
         ax.fill_between(
             times, own[f"{measure}_low"], own[f"{measure}_high"], color=style.colour, alpha=0.16, linewidth=0

@@ -31,7 +31,9 @@ COUNT = Unit(1, "", "", "", "")
 
 
 def time_unit(typical_minutes: float) -> Unit:
-    return DAYS if typical_minutes >= 3 * DAY else HOURS if typical_minutes >= 12 * HOUR else MINUTES
+    if typical_minutes >= 3 * DAY:
+        return DAYS
+    return HOURS if typical_minutes >= 12 * HOUR else MINUTES
 
 
 def number(value: float, sign: str = "") -> str:
@@ -40,8 +42,15 @@ def number(value: float, sign: str = "") -> str:
         return MISSING
     if abs(value) < 1e-9:
         return "0"
-    decimals = 0 if abs(value) >= 99.95 else 1 if abs(value) >= 0.995 else max(2, -math.floor(math.log10(abs(value))))
-    return f"{value:{sign},.{decimals}f}"
+    return f"{value:{sign},.{_decimals(abs(value))}f}"
+
+
+def _decimals(size: float) -> int:
+    if size >= 99.95:
+        return 0
+    if size >= 0.995:
+        return 1
+    return max(2, -math.floor(math.log10(size)))
 
 
 def percent(value: float, sign: str = "") -> str:
@@ -54,7 +63,7 @@ def capitalised(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Measure:
+class KpiFormat:
     """`label` reads on from "the"."""
 
     label: str
@@ -76,7 +85,9 @@ class Measure:
 
     def spoken(self, value: float) -> str:
         """`value` for a sentence, with the unit in full."""
-        return self.value(value) if self.unit in (PERCENT, COUNT) else f"{self.figure(value)} {self.unit.name}"
+        if self.unit in (PERCENT, COUNT):
+            return self.value(value)
+        return f"{self.figure(value)} {self.unit.name}"
 
     def span(self, low: float, high: float, sign: str = "") -> str:
         return f"{self.figure(low, sign)} to {self.figure(high, sign)}"
@@ -87,38 +98,39 @@ class Measure:
     def change(self, mean: float, low: float, high: float) -> str:
         if not math.isfinite(mean):
             return MISSING
-        return (
-            self.figure(mean, "+") + self.unit.step_symbol + (f" ({self.span(low, high, '+')})" if low < high else "")
-        )
+        size = self.figure(mean, "+") + self.unit.step_symbol
+        return f"{size} ({self.span(low, high, '+')})" if low < high else size
 
 
 @dataclass(frozen=True)
-class Measures:
+class KpiFormats:
     """The measure of each KPI, in units that suit the `typical` KPIs. All figures of one duration share a unit."""
 
     typical: Mapping[str, float]
     target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
 
-    def __getitem__(self, kpi: str) -> Measure:
+    def __getitem__(self, kpi: str) -> KpiFormat:
         name, _, pool = kpi.removesuffix("]").partition("[")
         duration, _, statistic = name.partition("_")
         if duration in DURATIONS and statistic in ("", *STATISTICS):
             label = STATISTICS.get(statistic, "{}").format(DURATIONS[duration])
-            return Measure(label, time_unit(self.typical.get(f"{duration}_mean", 0)))
+            return KpiFormat(label, time_unit(self.typical.get(f"{duration}_mean", 0)))
         if kpi in (stays := stay_kpis(self.target_stay_minutes)):
-            return Measure(f"share of stays within {_spoken_stay(stays[kpi])}", PERCENT)
+            return KpiFormat(f"share of stays within {_spoken_stay(stays[kpi])}", PERCENT)
         known = {
-            "left_share": Measure("share who leave unseen", PERCENT),
-            "census": Measure("mean number present", COUNT),
-            "census_mean": Measure("mean number present", COUNT),
-            "wait_mean": Measure(f"mean wait for {pool}", time_unit(self.typical.get(kpi, 0))),
-            "offered_load": Measure(f"workload of {pool}, in staff", COUNT),
-            "outcome_share": Measure(f"expected share with {pool}", PERCENT),
-            "utilisation": Measure(f"utilisation of {pool}", PERCENT),
+            "left_share": KpiFormat("share who leave unseen", PERCENT),
+            "census": KpiFormat("mean number present", COUNT),
+            "census_mean": KpiFormat("mean number present", COUNT),
+            "wait_mean": KpiFormat(f"mean wait for {pool}", time_unit(self.typical.get(kpi, 0))),
+            "offered_load": KpiFormat(f"workload of {pool}, in staff", COUNT),
+            "outcome_share": KpiFormat(f"expected share with {pool}", PERCENT),
+            "utilisation": KpiFormat(f"utilisation of {pool}", PERCENT),
         }
-        return known.get(name, Measure(kpi, PERCENT if name.endswith("_share") else COUNT))
+        return known.get(name, KpiFormat(kpi, PERCENT if name.endswith("_share") else COUNT))
 
 
 def _spoken_stay(minutes: float) -> str:
-    unit = next((unit for unit in (DAYS, HOURS) if minutes > unit.size and minutes % unit.size == 0), MINUTES)
-    return f"{minutes / unit.size:g} {unit.name}"
+    for unit in (DAYS, HOURS):
+        if minutes > unit.size and minutes % unit.size == 0:
+            return f"{minutes / unit.size:g} {unit.name}"
+    return f"{minutes:g} {MINUTES.name}"

@@ -52,7 +52,8 @@ def write_scores(scores: Scores, model: OutcomeModel, source: str, folder: Path)
         *(_details(scores.metrics, "cases with a label") if scores.metrics else ()),
         _inputs(model),
     )
-    Page(f"{model.label.name} in {Path(source).name}", _subtitle(model), sections).write(folder / REPORT)
+    title = f"{model.label.name} in {Path(source).name}"
+    Page(title, _subtitle(model), sections).write(folder / REPORT)
 
 
 def _without_small(counts: dict[str, int]) -> dict[str, int | None]:
@@ -79,14 +80,14 @@ def _details(metrics: Metrics, cases: str) -> tuple[Section, ...]:
 
 
 def _inputs(model: OutcomeModel) -> Section:
-    view = model.view
+    inputs = model.view
     record = model.record
     networks = len(model.classifier.members)
     lists = {
-        "Attributes": view.attributes,
-        "Event attributes": view.event_attributes,
-        "Start times of": view.started,
-        "Traces are cut before": view.cut_before,
+        "Attributes": inputs.attributes,
+        "Event attributes": inputs.event_attributes,
+        "Start times of": inputs.started,
+        "Traces are cut before": inputs.cut_before,
     }
     facts = {name: ", ".join(names) or "none" for name, names in lists.items()}
     facts["Training"] = f"{record.seconds:,.0f} s; trials finished: {record.trials}; networks: {networks}"

@@ -1,6 +1,6 @@
 """The expected shares of outcomes in a study, and what must be read with them."""
 
-from flowtwin.report.answers import Figures, figures_table
+from flowtwin.report.answers import Estimates, figures_table
 from flowtwin.report.result_tables import Table
 from flowtwin.studies.study import Study
 
@@ -14,9 +14,12 @@ ASSOCIATIONS = (
 
 def outcomes_table(study: Study) -> Table | None:
     """The baseline's expected shares and each scenario's changes, if the study has an outcome model."""
-    kpis = [kpi for kpi in Figures(study).kpis if kpi.startswith("outcome_share[")]
+    kpis = [kpi for kpi in Estimates(study).kpis if kpi.startswith("outcome_share[")]
     if not kpis:
         return None
     # The shares of two classes add up to one, so the rarer tells all.
-    shown = [min(kpis, key=study.scenarios[0].profile.kpis.__getitem__)] if len(kpis) == 2 else kpis
+    baseline = study.scenarios[0].profile.kpis
+    shown = kpis
+    if len(kpis) == 2:
+        shown = [min(kpis, key=lambda kpi: baseline[kpi])]
     return figures_table(study, shown, ASSOCIATIONS, "Expected outcomes, and each scenario's change")

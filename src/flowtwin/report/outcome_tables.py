@@ -15,7 +15,7 @@ FIGURES = ("Accuracy", "Weighted F1", "Macro F1", "Log loss")
 
 def comparison_table(model: "OutcomeModel") -> Table:
     rows = [
-        (cases, name.replace("_", " "), *(f"{figure:.3f}" for figure in figures))
+        (cases, name.replace("_", " "), *map(_score, figures))
         for cases, name, *figures in model.table.itertuples(index=False)
     ]
     caption = (
@@ -31,19 +31,12 @@ def overall_table(metrics: "Metrics") -> Table:
 
 
 def classes_table(metrics: "Metrics", cases: str) -> Table:
-    rows = [
-        (
-            name,
-            _count(each.cases),
-            *(
-                MISSING if score is None else f"{score:.3f}"
-                for score in (each.precision, each.recall, each.f1, each.auc)
-            ),
-            percent(100 * each.expected_share),
-            MISSING if each.cases is None else percent(100 * each.cases / metrics.cases),
-        )
-        for name, each in metrics.classes.items()
-    ]
+    rows = []
+    for name, each in metrics.classes.items():
+        scores = map(_score, (each.precision, each.recall, each.f1, each.auc))
+        expected = percent(100 * each.expected_share)
+        observed = MISSING if each.cases is None else percent(100 * each.cases / metrics.cases)
+        rows.append((name, _count(each.cases), *scores, expected, observed))
     caption = (
         f"Each outcome among the {cases}. An AUC of 0.5 is chance. Groups of fewer than {LEAST_GROUP} have no figures."
     )
@@ -56,11 +49,12 @@ def confusion_table(metrics: "Metrics", cases: str) -> Table:
 
 
 def calibration_table(metrics: "Metrics", cases: str) -> Table:
-    rows = [
-        ("" if at else name, f"{band.cases:,}", percent(100 * band.expected), percent(100 * band.observed))
-        for name, each in metrics.classes.items()
-        for at, band in enumerate(each.calibration)
-    ]
+    rows = []
+    for name, each in metrics.classes.items():
+        for position, band in enumerate(each.calibration):
+            expected = percent(100 * band.expected)
+            observed = percent(100 * band.observed)
+            rows.append(("" if position else name, f"{band.cases:,}", expected, observed))
     caption = f"The {cases} in equal groups, from the lowest probability of an outcome to the highest."
     return Table(("Outcome", "Cases", "Expected", "Observed"), rows, caption)
 
@@ -68,7 +62,8 @@ def calibration_table(metrics: "Metrics", cases: str) -> Table:
 def shares_table(scores: "Scores") -> Table:
     rows = [(name, percent(100 * share)) for name, share in scores.expected_shares.items()]
     scored = scores.predictions["scored"]
-    return Table(("Outcome", "Expected share"), rows, f"Cases scored: {scored.sum():,} of {len(scored):,}.")
+    caption = f"Cases scored: {scored.sum():,} of {len(scored):,}."
+    return Table(("Outcome", "Expected share"), rows, caption)
 
 
 def _count(cases: int | None) -> str:
@@ -76,4 +71,9 @@ def _count(cases: int | None) -> str:
 
 
 def _figures(metrics: "Metrics") -> tuple[str, ...]:
-    return tuple(f"{x:.3f}" for x in (metrics.accuracy, metrics.weighted_f1, metrics.macro_f1, metrics.log_loss))
+    figures = (metrics.accuracy, metrics.weighted_f1, metrics.macro_f1, metrics.log_loss)
+    return tuple(map(_score, figures))
+
+
+def _score(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.3f}"

@@ -1,5 +1,6 @@
 """The plots. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -11,9 +12,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, Percent
 
 from flowtwin.errors import InputError, listing
 from flowtwin.report import canvas
-from flowtwin.report.answers import Figures, flagged, is_clear
-from flowtwin.report.canvas import BLUE, GREY, INK, PALE, SIZE_INCHES, VERMILION, literal, look
-from flowtwin.report.measures import Measures
+from flowtwin.report.answers import Estimates, flagged, is_clear
+from flowtwin.report.canvas import BLUE, GREY, INK, PALE, SIZE_INCHES, VERMILION, literal, series_style
+from flowtwin.report.measures import KpiFormats
 from flowtwin.simulation.profile import BY_CLASS, LEVELS, Profile
 from flowtwin.simulation.small_groups import with_pooled_classes
 from flowtwin.studies.study import ScenarioResult, Study
@@ -44,21 +45,24 @@ def shown_profile(study: Study, result: ScenarioResult) -> Profile:
 
 def plot_effects(study: Study, kpi: str = "los_mean", ax: Axes | None = None) -> Axes:
     """Each scenario's change in a KPI, with its 95% interval. A hollow mark is no clear change."""
-    figures = Figures(study)
+    estimates = Estimates(study)
     results = study.scenarios[1:]
-    _check(kpi, list(figures.baseline.kpis), "KPI")
-    measure = figures.measures[kpi]
-    ax = canvas.axes(ax, (SIZE_INCHES[0], 1.1 + 0.16 * sum(max(_name(r).count("\n") + 1.4, 2) for r in results)))
+    _check(kpi, list(estimates.baseline.kpis), "KPI")
+    measure = estimates.measures[kpi]
+    names = [_name(result) for result in results]
+    text_lines = sum(max(name.count("\n") + 1.4, 2) for name in names)
+    ax = canvas.axes(ax, (SIZE_INCHES[0], 1.1 + 0.16 * text_lines))
     ax.axvline(0, color=GREY, linewidth=1)
     for row, result in enumerate(results):
-        change = figures.change(result, kpi)
+        change = estimates.change(result, kpi)
         colour = VERMILION if result.warnings else BLUE
         mean, low, high = np.array(change) / measure.unit.size
         ax.plot([low, high], [row, row], color=colour, linewidth=2, solid_capstyle="butt")
-        ax.plot(mean, row, "o", color=colour, markerfacecolor=colour if is_clear(change) else "white", markersize=5.5)
+        fill = colour if is_clear(change) else "white"
+        ax.plot(mean, row, "o", color=colour, markerfacecolor=fill, markersize=5.5)
         if np.isnan(mean):
             ax.text(0, row, " no figure", color=GREY, va="center")
-    ax.set_yticks(range(len(results)), [_name(result) for result in results])
+    ax.set_yticks(range(len(results)), names)
     ax.set_ylim(max(len(results), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.xaxis.set_major_locator(MaxNLocator(5))
@@ -76,16 +80,19 @@ def _name(result: ScenarioResult) -> str:
 
 def plot_distribution(compared: Compared, duration: str = "los", ax: Axes | None = None) -> Axes:
     """The share of cases whose `tpia` or `los` is within each time."""
-    profiles, first, measures = _opened(compared)
+    profiles = profiles_of(compared)
+    first = next(iter(profiles.values()))
+    measures = KpiFormats(first.kpis)
     _check(duration, list(first.quantiles), "duration")
     measure = measures[duration]
     ax = _axes(ax, profiles)
     lines = []
     for position, profile in enumerate(profiles.values()):
-        style = look(position)
+        style = series_style(position)
         times = profile.quantiles[duration] / measure.unit.size
         lines += ax.plot(times, LEVELS, color=style.colour, linestyle=style.dashes, linewidth=1.8)
-    shortest, median, longest = np.interp([0.05, 0.5, 0.99], LEVELS, first.quantiles[duration] / measure.unit.size)
+    quantiles = first.quantiles[duration] / measure.unit.size
+    shortest, median, longest = np.interp([0.05, 0.5, 0.99], LEVELS, quantiles)
     if longest > LONG_TAIL * median > 0:
         ax.set_xscale("log")
         ax.set_xlim(left=max(shortest / 2, median / 1000))
@@ -103,39 +110,46 @@ def plot_distribution(compared: Compared, duration: str = "los", ax: Axes | None
 
 def plot_by_hour(compared: Compared, measure: str = "census", ax: Axes | None = None) -> Axes:
     """A measure of `Study.by_hour` around the clock: `census`, `los_mean`, `wait_mean[POOL]` and so on."""
-    profiles, first, measures = _opened(compared)
+    profiles = profiles_of(compared)
+    first = next(iter(profiles.values()))
+    measures = KpiFormats(first.kpis)
     _check(measure, list(first.by_hour), "hourly measure")
     shown = measures[measure]
     ax = _axes(ax, profiles)
     lines = []
     for position, profile in enumerate(profiles.values()):
-        style = look(position)
+        style = series_style(position)
         values = profile.by_hour[measure] / shown.unit.size
         # The marks keep an hour visible when its neighbours have no value.
         lines += ax.plot(
             HOUR_MIDDLES, values, color=style.colour, linestyle=style.dashes, marker=style.marker, markersize=2.2
         )
-    ax.set_xticks(range(0, 25, 4), [f"{hour:02}:00" for hour in range(0, 25, 4)])
+    canvas.mark_hours(ax)
     ax.set(xlim=(0, 24), xlabel="Hour of arrival" if measure in ("tpia_mean", "los_mean") else "Hour of the day")
     return _finished(ax, shown.axis, lines, list(profiles))
 
 
 def plot_by_class(compared: Compared, attribute: str, kpi: str = "los_mean", ax: Axes | None = None) -> Axes:
     """`tpia_mean`, `los_mean` or `left_share` for each value of an attribute."""
-    profiles, first, measures = _opened(compared)
+    profiles = profiles_of(compared)
+    first = next(iter(profiles.values()))
+    measures = KpiFormats(first.kpis)
     _check(attribute, list(first.classes), "attribute")
     _check(kpi, BY_CLASS[1:], "KPI by attribute")
     values = first.classes[attribute]
     ax = _axes(ax, profiles)
     marks = []
     for position, profile in enumerate(profiles.values()):
-        style = look(position)
-        aside = (position - (len(profiles) - 1) / 2) * 0.6 / max(len(profiles), 3)
-        heights = profile.by_class[attribute][: len(values), BY_CLASS.index(kpi)] / measures[kpi].unit.size
+        style = series_style(position)
+        from_middle = position - (len(profiles) - 1) / 2
+        aside = from_middle * 0.6 / max(len(profiles), 3)
+        of_classes = profile.by_class[attribute][: len(values), BY_CLASS.index(kpi)]
+        heights = of_classes / measures[kpi].unit.size
         places = np.arange(len(values)) + aside
         ax.vlines(places, 0, heights, color=style.colour, linewidth=1)
         marks += ax.plot(places, heights, style.marker, color=style.colour, markersize=5)
-    ax.set_xticks(range(len(values)), [literal(value, max(56 // len(values), 5)) for value in values])
+    label_width = max(56 // max(len(values), 1), 5)
+    ax.set_xticks(range(len(values)), [literal(value, label_width) for value in values])
     ax.set(xlim=(-0.5, len(values) - 0.5), xlabel=literal(attribute))
     return _finished(ax, measures[kpi].axis, marks, list(profiles))
 
@@ -145,30 +159,27 @@ def plot_drift(validation: Validation, kpi: str = "los_mean", ax: Axes | None = 
     if validation.drift is None:
         raise InputError("A twin does not keep its validation week by week. Call `flowtwin.validate` for that.")
     table = validation.drift.table
-    measure = Measures(validation.observed.kpis)[kpi]
+    measure = KpiFormats(validation.observed.kpis)[kpi]
     _check(kpi, list(table["kpi"].unique()), "weekly KPI")
     weeks = table[table["kpi"] == kpi]
     ax = canvas.axes(ax)
-    days = (pd.to_datetime(weeks["week"]) - pd.Timestamp(weeks["week"].iloc[0])).dt.days.to_numpy()
+    week_starts = pd.to_datetime(weeks["week"])
+    days = (week_starts - week_starts.iloc[0]).dt.days.to_numpy()
     scaled = weeks[["observed", "simulated", "simulated_low", "simulated_high"]] / measure.unit.size
     ax.vlines(days, scaled["simulated_low"], scaled["simulated_high"], color=BLUE, alpha=0.25, linewidth=6)
     lines = ax.plot(days, scaled["observed"], "o-", color=INK, markersize=4)
-    lines += ax.plot(days, scaled["simulated"], "s", linestyle=look(1).dashes, color=BLUE, markersize=4)
-    every = -(-len(days) // MOST_WEEK_LABELS)
+    lines += ax.plot(days, scaled["simulated"], "s", linestyle=series_style(1).dashes, color=BLUE, markersize=4)
+    every = math.ceil(len(days) / MOST_WEEK_LABELS)
     ax.set_xticks(days[::every], weeks["week"].iloc[::every], fontsize="small")
     ax.set(xlim=(-3.5, days[-1] + 3.5), xlabel="Week of arrival")
     return _finished(ax, measure.axis, lines, ["Observed", "Twin, and range of runs"])
 
 
-def _opened(compared: Compared) -> tuple[dict[str, Profile], Profile, Measures]:
-    profiles = profiles_of(compared)
-    first = next(iter(profiles.values()))
-    return profiles, first, Measures(first.kpis)
-
-
 def _axes(ax: Axes | None, profiles: Mapping[str, Profile]) -> Axes:
     """With room for the legend."""
-    return canvas.axes(ax, (SIZE_INCHES[0], SIZE_INCHES[1] + 0.2 * ((len(profiles) - 1) // 2)))
+    width, height = SIZE_INCHES
+    more_rows = (len(profiles) - 1) // 2
+    return canvas.axes(ax, (width, height + 0.2 * more_rows))
 
 
 def _finished(ax: Axes, title: str, handles: Sequence[Artist], names: Sequence[str]) -> Axes:

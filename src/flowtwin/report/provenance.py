@@ -30,7 +30,7 @@ def twin_record(twin: Twin) -> dict[str, Any]:
 
 def run_record(study: Study) -> dict[str, Any]:
     """The contents of `run.json`."""
-    options = asdict(study.plan) | {"target_stay_minutes": study.target_stay_minutes}
+    options = asdict(study.design) | {"target_stay_minutes": study.target_stay_minutes}
     scenarios = {
         result.scenario.name: result.scenario.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
         | {"overloaded": result.overloaded, "warnings": list(result.warnings)}

@@ -46,15 +46,18 @@ def write_report(
 def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
     twin = study.twin
     validation = study.twin.validation
-    plan = study.plan
-    asked = study.scenarios[1:]
-    simulated = f"{_counted(plan.replications, 'replication')} of {_counted(plan.days, 'day')}"
+    design = study.design
+    scenarios = study.scenarios[1:]
+    subject = f"{len(scenarios)} scenarios"
+    if len(scenarios) < 2:
+        subject = titled(scenarios[0]) if scenarios else "nothing changes"
+    simulated = f"{_counted(design.replications, 'replication')} of {_counted(design.days, 'day')}"
     own = {
-        "Simulated": f"{simulated}, after a warm-up of {_counted(plan.warm_up_days, 'day')}: {study.events:,} events",
-        "Seed of the simulation": str(plan.seed),
+        "Simulated": f"{simulated}, after a warm-up of {_counted(design.warm_up_days, 'day')}: {study.events:,} events",
+        "Seed of the simulation": str(design.seed),
     }
     return Page(
-        f"What if: {f'{len(asked)} scenarios' if asked[1:] else titled(asked[0]) if asked else 'nothing changes'}",
+        f"What if: {subject}",
         f"A digital twin fitted to {twin.record.cases:,} cases of {twin.record.source}, run for {simulated}.",
         (
             study_sections.answer_section(study),

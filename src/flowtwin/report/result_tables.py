@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from flowtwin.privacy import LEAST_GROUP
-from flowtwin.report.measures import Measure, Measures, percent, time_unit
+from flowtwin.report.measures import KpiFormat, KpiFormats, percent, time_unit
 from flowtwin.simulation.profile import BY_CLASS, Profile
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Table:
 
 def error_table(validation: "Validation") -> Table:
     """The twin's error on each KPI, beside that of repeating the training period."""
-    measures = Measures(validation.observed.kpis)
+    measures = KpiFormats(validation.observed.kpis)
     rows = []
     for row in validation.detailed_table.itertuples():
         if row.kpi == "left_share" and row.observed == row.simulated == 0:
@@ -53,20 +53,12 @@ def error_table(validation: "Validation") -> Table:
 def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
     """How each pool's roster was read, and what was learned of it from the log."""
     hours = {pool.name: pool.hours_a_week for pool in roster.pools}
-    rows = [
-        (
-            name,
-            f"{hours[name]:,.1f}".removesuffix(".0"),
-            f"{pool.steps:,}",
-            *(
-                Measure("", time_unit(time)).value(time)
-                for time in (pool.wait_mean, pool.service_mean, pool.turnaround)
-            ),
-            f"{pool.hurry:.0%}",
-            pool.starts,
-        )
-        for name, pool in pools.items()
-    ]
+    rows = []
+    for name, pool in pools.items():
+        rostered = f"{hours[name]:,.1f}".removesuffix(".0")
+        steps = f"{pool.steps:,}"
+        times = map(_duration, (pool.wait_mean, pool.service_mean, pool.turnaround))
+        rows.append((name, rostered, steps, *times, f"{pool.hurry:.0%}", pool.starts))
     return Table(
         ("Pool", "Hours a week", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "Starts"),
         rows,
@@ -75,29 +67,35 @@ def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
     )
 
 
-def class_table(profiles: Mapping[str, Profile], attribute: str, measures: Measures) -> Table:
+def _duration(minutes: float) -> str:
+    return KpiFormat("", time_unit(minutes)).value(minutes)
+
+
+def class_table(profiles: Mapping[str, Profile], attribute: str, measures: KpiFormats) -> Table:
     """The KPIs of each value of an attribute, with a row for each profile."""
     first = next(iter(profiles.values()))
-    kpis = [kpi for kpi in BY_CLASS[1:] if any(profile.kpis.get(kpi, 0) > 0 for profile in profiles.values())]
+    occurring = {kpi for profile in profiles.values() for kpi, value in profile.kpis.items() if value > 0}
+    kpis = [kpi for kpi in BY_CLASS[1:] if kpi in occurring]
     rows = []
     for position, value in enumerate(first.classes[attribute]):
         for name, profile in profiles.items():
-            figures = dict(zip(BY_CLASS, profile.by_class[attribute][position, : len(BY_CLASS)], strict=True))
+            of_class = profile.by_class[attribute][position]
+            figures = dict(zip(BY_CLASS, of_class[: len(BY_CLASS)], strict=True))
             cells = (measures[kpi].value(figures[kpi]) for kpi in kpis)
             rows.append((value if profile is first else "", name, percent(100 * figures["share"]), *cells))
-    return Table(
-        (attribute, "", "Share of cases", *(measures[kpi].title for kpi in kpis)), rows, POOLED_CLASSES, text_columns=2
-    )
+    titles = [measures[kpi].title for kpi in kpis]
+    return Table((attribute, "", "Share of cases", *titles), rows, POOLED_CLASSES, text_columns=2)
 
 
-def drift_table(weekly: pd.DataFrame, measures: Measures) -> Table:
+def drift_table(weekly: pd.DataFrame, measures: KpiFormats) -> Table:
     """`Drift.table`, in words."""
     rows = []
     for row in weekly.itertuples():
         shown = measures[row.kpi]
         twin = shown.estimate(row.simulated, row.simulated_low, row.simulated_high)
         error = percent(row.error_percent, "+")
-        rows.append((shown.title, row.week, f"{row.cases:,}", shown.value(row.observed), twin, error))
+        observed = shown.value(row.observed)
+        rows.append((shown.title, row.week, f"{row.cases:,}", observed, twin, error))
     caption = f"A week with fewer than {LEAST_GROUP} cases is pooled with its neighbour."
     return Table(
         ("Measure", "Week of", "Cases", "Observed", "Twin (range of runs)", "Error"), rows, caption, text_columns=2

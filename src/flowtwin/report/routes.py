@@ -1,6 +1,6 @@
 """The routes that a process map shows, and where Graphviz puts them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,9 @@ import pygraphviz
 from flowtwin.arrays import Floats
 from flowtwin.simulation.profile import Profile
 
-START, END = 0, 1  # No activity is named by a number, so neither can be taken for one.
+# No activity is named by a number, so neither can be taken for one.
+START = 0
+END = 1
 MOST_ACTIVITIES = 14
 MOST_ROUTES = 22
 RARE = 0.005  # of cases: a route that would be labelled 0 in 100
@@ -24,7 +26,10 @@ def route_counts(profile: Profile) -> dict[Route, float]:
     """How often a case takes each route that any takes."""
     sources = (*profile.activities, START)
     targets = (*profile.activities, END)
-    return {(sources[a], targets[b]): float(profile.routes[a, b]) for a, b in np.argwhere(profile.routes > 0)}
+    counts: dict[Route, float] = {}
+    for source, target in np.argwhere(profile.routes > 0):
+        counts[sources[source], targets[target]] = float(profile.routes[source, target])
+    return counts
 
 
 def main_routes(profiles: Sequence[Profile]) -> list[Route]:
@@ -37,13 +42,17 @@ def main_routes(profiles: Sequence[Profile]) -> list[Route]:
     entered: dict[Node, float] = {}
     for (_, target), count in counts.items():
         entered[target] = entered.get(target, 0) + count
-    common = sorted((node for node in entered if node != END), key=lambda node: -entered[node])[:MOST_ACTIVITIES]
+    entered.pop(END, None)
+    common = sorted(entered, key=lambda node: -entered[node])[:MOST_ACTIVITIES]
     nodes = [START, *common, END]
-    ranked = sorted((route for route in counts if set(route) <= set(nodes)), key=lambda route: -counts[route])
+    between = [route for route in counts if set(route) <= set(nodes)]
+    ranked = sorted(between, key=lambda route: -counts[route])
     kept = {route for route in ranked[:MOST_ROUTES] if counts[route] >= RARE}
+    moves = [(source, target) for source, target in ranked if source != target]
     for node in nodes:
-        for side in (0, 1):
-            kept.update([route for route in ranked if route[side] == node and route[0] != route[1]][:1])
+        ways_out = [(source, target) for source, target in moves if source == node]
+        ways_in = [(source, target) for source, target in moves if target == node]
+        kept.update(ways_out[:1], ways_in[:1])
     return [route for route in ranked if route in kept]
 
 
@@ -53,10 +62,18 @@ def pruning_note(profile: Profile, routes: Sequence[Route]) -> str:
     shown = [route for route in routes if route in counts]
     if len(shown) == len(counts):
         return ""
-    share = np.floor(1000 * sum(counts[route] for route in shown) / sum(counts.values())) / 10
-    drawn, every = ({node for route in each for node in route} - {START, END} for each in (shown, counts))
-    activities = f" and {len(drawn)} of {len(every):,} activities" if drawn != every else ""
-    return f"Pruned to {len(shown)} of {len(counts):,} routes{activities}, which carry {share:g}% of all moves."
+    carried = sum(counts[route] for route in shown)
+    share = np.floor(1000 * carried / sum(counts.values())) / 10
+    drawn = _activities(shown)
+    every = _activities(counts)
+    extent = f"{len(shown)} of {len(counts):,} routes"
+    if drawn != every:
+        extent += f" and {len(drawn)} of {len(every):,} activities"
+    return f"Pruned to {extent}, which carry {share:g}% of all moves."
+
+
+def _activities(routes: Iterable[Route]) -> set[Node]:
+    return {node for route in routes for node in route} - {START, END}
 
 
 @dataclass(frozen=True)
@@ -89,16 +106,22 @@ def lay_out(routes: Sequence[Route], boxes: Mapping[Node, tuple[float, float]]) 
             numbers[source], numbers[target], label=ROOM_FOR_A_LABEL, arrowsize=0.6, weight=len(routes) - rank
         )
     graph.layout(prog="dot")
-    return Layout(
-        _point(graph.graph_attr["bb"])[2:],
-        {node: _point(graph.get_node(number).attr["pos"]) for node, number in numbers.items()},
-        {(a, b): _arrow(graph.get_edge(numbers[a], numbers[b]).attr) for a, b in routes},
-    )
+    centres = {node: _point(graph.get_node(number).attr["pos"]) for node, number in numbers.items()}
+    arrows = {}
+    for source, target in routes:
+        edge = graph.get_edge(numbers[source], numbers[target])
+        arrows[source, target] = _arrow(edge.attr)
+    bounding_box = _point(graph.graph_attr["bb"])
+    return Layout(size=bounding_box[2:], centres=centres, arrows=arrows)
 
 
 def _arrow(attributes: Mapping[str, str]) -> Arrow:
     tip, *curve = attributes["pos"].replace("\\\n", "").split()
-    return Arrow(np.array([_point(each) for each in curve]), _point(tip.removeprefix("e,")), _point(attributes["lp"]))
+    return Arrow(
+        curve=np.array([_point(each) for each in curve]),
+        tip=_point(tip.removeprefix("e,")),
+        label=_point(attributes["lp"]),
+    )
 
 
 def _point(text: str) -> Floats:

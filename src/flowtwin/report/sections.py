@@ -9,7 +9,7 @@ import numpy as np
 from flowtwin.clock import DAY, as_times
 from flowtwin.logs.inspection import option_arguments
 from flowtwin.privacy import LEAST_GROUP
-from flowtwin.report.measures import Measures
+from flowtwin.report.measures import KpiFormats
 from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, profiles_of
 from flowtwin.report.process_map import plot_process_map
@@ -63,13 +63,14 @@ def drift_section(validation: Validation) -> Section:
         return Section(title, ())
     plots = [drawn(plot_drift, validation, kpi) for kpi in weekly["kpi"].unique()]
     verdict = Banner(validation.drift.verdict, warning=bool(validation.drift.stale))
-    return Section(title, (verdict, Grid(plots), drift_table(weekly, Measures(validation.observed.kpis))))
+    table = drift_table(weekly, KpiFormats(validation.observed.kpis))
+    return Section(title, (verdict, Grid(plots), table))
 
 
 def classes_section(validation: Validation | None) -> Section:
     blocks: list[Block] = []
     if validation:
-        measures = Measures(validation.observed.kpis)
+        measures = KpiFormats(validation.observed.kpis)
         profiles = profiles_of(validation)
         for attribute in profiles["Observed"].classes:
             kpis = [f"{duration}_mean" for duration in validation.observed.quantiles]
@@ -104,11 +105,12 @@ def pools_section(twin: Twin | None) -> Section:
         ]
     rows = []
     for pool_name, shifts in week.groupby("pool", sort=False):
-        for days, own in shifts.groupby("days", sort=False) if "days" in shifts else [("Every day", shifts)]:
-            staff = ", ".join(
-                f"{servers} from {start}" for start, servers in zip(own["from"], own["servers"], strict=True)
-            )
-            rows.append((pool_name, own["activities"].iloc[0].replace("|", ", "), days, staff))
+        by_days = shifts.groupby("days", sort=False) if "days" in shifts else [("Every day", shifts)]
+        for days, of_days in by_days:
+            levels = zip(of_days["from"], of_days["servers"], strict=True)
+            staff = ", ".join(f"{servers} from {start}" for start, servers in levels)
+            activities = of_days["activities"].iloc[0].replace("|", ", ")
+            rows.append((pool_name, activities, days, staff))
     blocks.append(Table(("Pool", "Activities", "Days", "On duty"), rows, text_columns=4, title="The usual roster"))
     return Section(title, blocks)
 

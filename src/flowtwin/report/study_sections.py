@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowtwin.report.answers import Figures, answers, changes_table, definition, flagged, lead, scenario_table
-from flowtwin.report.canvas import LOOKS
+from flowtwin.report.answers import Estimates, answers, changes_table, definition, flagged, lead, scenario_table
+from flowtwin.report.canvas import SERIES_STYLES
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects, shown_profile
@@ -13,7 +13,7 @@ from flowtwin.report.result_tables import POOLED_CLASSES, Table
 from flowtwin.report.sections import trust_banner
 from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario
 from flowtwin.simulation.profile import BY_CLASS, Profile
-from flowtwin.studies.study import Study
+from flowtwin.studies.study import ScenarioResult, Study
 
 
 def answer_section(study: Study) -> Section:
@@ -25,25 +25,31 @@ def answer_section(study: Study) -> Section:
         changes = "; ".join(described(result.scenario))
         subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
         cards.append(Card(answer.description or answer.name, subtitle, answer.sentences, answer.warnings))
-    caveats = Bullets([definition(study), *(note for note in study.notes if note not in study.twin.record.notes)])
-    opening = (*(Banner(line, leading=True) for line in lead(study).split("\n")), trust_banner(study.twin.validation))
-    blocks = (*opening, Grid(cards) if cards[1:] else cards[0], outcomes_table(study))
-    return Section("The answer", (*filter(None, blocks), caveats))
+    blocks: list[Block] = [Banner(line, leading=True) for line in lead(study).split("\n")]
+    blocks.append(trust_banner(study.twin.validation))
+    blocks.append(Grid(cards) if len(cards) > 1 else cards[0])
+    if outcomes := outcomes_table(study):
+        blocks.append(outcomes)
+    notes = [note for note in study.notes if note not in study.twin.record.notes]
+    blocks.append(Bullets([definition(study), *notes]))
+    return Section("The answer", blocks)
 
 
 def described(scenario: Scenario) -> Iterator[str]:
     """What was simulated, which a description that was written by hand may not say."""
     changes: tuple[Arrivals | Capacity | Durations, ...] = (*scenario.arrivals, *scenario.capacity, *scenario.durations)
     for change in changes:
-        when = (", ".join([part] if isinstance(part, str) else part) for part in (change.days, change.hours) if part)
-        yield ", ".join((_what(change), *when))
+        parts = [_what(change)]
+        for when in filter(None, (change.days, change.hours)):
+            parts += [when] if isinstance(when, str) else when
+        yield ", ".join(parts)
 
 
 def _what(change: Arrivals | Capacity | Durations) -> str:
     if isinstance(change, Capacity):
-        return (
-            f"{change.pool} {change.change:+}" if change.servers is None else f"{change.pool} set to {change.servers}"
-        )
+        if change.servers is None:
+            return f"{change.pool} {change.change:+}"
+        return f"{change.pool} set to {change.servers}"
     if isinstance(change, Durations):
         return f"time of {change.activity} \u00d7 {change.factor:g}"
     where = " and ".join(f"{name} {_wanted(values)}" for name, values in change.where.items())
@@ -53,20 +59,22 @@ def _what(change: Arrivals | Capacity | Durations) -> str:
 def _wanted(values: Range | tuple[object, ...]) -> str:
     if not isinstance(values, Range):
         return " or ".join(map(str, values))
-    return " ".join(f"{word} {end:g}" for word, end in (("from", values.min), ("up to", values.max)) if end is not None)
+    ends = {"from": values.min, "up to": values.max}
+    given = [f"{word} {end:g}" for word, end in ends.items() if end is not None]
+    return " ".join(given)
 
 
 def effects_section(study: Study) -> Section:
     title = "Effects and their intervals"
     if len(study.scenarios) < 2:
         return Section(title, ())
-    figures = Figures(study)
-    plots = [drawn(plot_effects, study, kpi) for kpi in (*figures.main_kpis, *figures.stay_kpis)]
+    estimates = Estimates(study)
+    plots = [drawn(plot_effects, study, kpi) for kpi in (*estimates.main_kpis, *estimates.stay_kpis)]
     legend = (
         "Every scenario is simulated with the same cases as the baseline. A line is the 95% interval of the change, "
         "and a hollow mark is no clear change."
     )
-    if {"tpia_mean", "left_share"} <= set(figures.kpis):
+    if {"tpia_mean", "left_share"} <= set(estimates.kpis):
         legend += " The time to be seen leaves out those who leave unseen, so read the two together."
     return Section(title, (legend, Grid(plots), changes_table(study)))
 
@@ -89,51 +97,54 @@ def hours_section(study: Study) -> Section:
 
 
 def scenario_classes_section(study: Study) -> Section:
-    (profiles, selection) = _featured(study)
-    figures = Figures(study)
+    profiles, selection = _featured(study)
+    estimates = Estimates(study)
     blocks: list[Block] = []
-    for attribute in shown_profile(study, figures.baseline).classes:
-        kpis = [kpi for kpi in figures.main_kpis if kpi != "left_share"]
+    for attribute in shown_profile(study, estimates.baseline).classes:
+        kpis = [kpi for kpi in estimates.main_kpis if kpi != "left_share"]
         blocks.append(Grid([drawn(plot_by_class, profiles, attribute, kpi) for kpi in kpis]))
-        blocks.append(_by_class(study, figures, attribute, kpis[0]))
-    if hidden := [name for name in study.twin.options.attributes if name not in figures.baseline.profile.classes]:
+        blocks.append(_by_class(study, estimates, attribute, kpis[0]))
+    if hidden := [name for name in study.twin.options.attributes if name not in estimates.baseline.profile.classes]:
         selection += f" There are too many values to show for {' and '.join(hidden)}."
     return Section("Results by attribute", [selection, *blocks] if blocks and selection else blocks)
 
 
 def all_figures_section(study: Study) -> Section:
-    figures = Figures(study)
-    return Section("Every figure", [scenario_table(figures, result) for result in study.scenarios])
+    estimates = Estimates(study)
+    return Section("Every figure", [scenario_table(estimates, result) for result in study.scenarios])
 
 
-def _by_class(study: Study, figures: Figures, attribute: str, kpi: str) -> Table:
-    measure = figures.measures[kpi]
-    values = shown_profile(study, figures.baseline).classes[attribute]
-    rows = [
-        (
-            flagged(result),
-            *map(measure.value, shown_profile(study, result).by_class[attribute][: len(values), BY_CLASS.index(kpi)]),
-        )
-        for result in study.scenarios
-    ]
+def _by_class(study: Study, estimates: Estimates, attribute: str, kpi: str) -> Table:
+    measure = estimates.measures[kpi]
+    values = shown_profile(study, estimates.baseline).classes[attribute]
+    rows = []
+    for result in study.scenarios:
+        by_class = shown_profile(study, result).by_class[attribute]
+        cells = map(measure.value, by_class[: len(values), BY_CLASS.index(kpi)])
+        rows.append((flagged(result), *cells))
     caption = f"These have no intervals, and those of rare values rest on few cases. {POOLED_CLASSES}"
     return Table(("Scenario", *values), rows, caption, title=f"{measure.title} by {attribute}")
 
 
 def _featured(study: Study) -> tuple[dict[str, Profile], str]:
     """As many scenarios as one plot can tell apart, and a sentence that says so if some are left out."""
-    figures = Figures(study)
-    (baseline, *others) = study.scenarios
-    kpi = figures.main_kpis[0]
-    # An overloaded scenario comes last, since its scale would flatten all the others.
-    ranked = sorted(others, key=lambda each: (each.overloaded, -abs(np.nan_to_num(figures.change(each, kpi).mean))))
-    chosen = {result.scenario.name for result in (baseline, *ranked[: len(LOOKS) - 1])}
+    estimates = Estimates(study)
+    baseline, *others = study.scenarios
+    kpi = estimates.main_kpis[0]
+
+    def rank(result: ScenarioResult) -> tuple[bool, float]:
+        """An overloaded scenario comes last, since its scale would flatten all the others."""
+        change = np.nan_to_num(estimates.change(result, kpi).mean)
+        return result.overloaded, -abs(change)
+
+    ranked = sorted(others, key=rank)
+    featured = {result.scenario.name for result in (baseline, *ranked[: len(SERIES_STYLES) - 1])}
     profiles = {
-        flagged(result): shown_profile(study, result) for result in study.scenarios if result.scenario.name in chosen
+        flagged(result): shown_profile(study, result) for result in study.scenarios if result.scenario.name in featured
     }
     aside = ", with overloaded ones ranked last" if any(each.overloaded for each in others) else ""
     selection = (
-        f"The plots show {len(chosen) - 1} of the {len(others)} scenarios: those that most change the "
-        f"{figures.measures[kpi].label}{aside}."
+        f"The plots show {len(featured) - 1} of the {len(others)} scenarios: those that most change the "
+        f"{estimates.measures[kpi].label}{aside}."
     )
-    return profiles, selection if len(chosen) <= len(others) else ""
+    return profiles, selection if len(featured) <= len(others) else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from flowtwin.report.measures import Measures
+from flowtwin.report.measures import KpiFormats
 from flowtwin.twin.validation import Validation
 from flowtwin.twin.verdict import CLOSE_PERCENT, ROUGH_PERCENT, beyond_chance, judged
 
@@ -31,7 +31,7 @@ def reasons(validation: Validation | None) -> tuple[str, ...]:
 
 
 def _largest_error(validation: Validation, worst: pd.Series) -> str:
-    shown = Measures(validation.observed.kpis)[worst["kpi"]]
+    shown = KpiFormats(validation.observed.kpis)[worst["kpi"]]
     return (
         f"It was tested on {validation.cases:,} cases that it had not learned from"
         f"{', which is few' if validation.cases < FEW_CASES else ''}. Of the means and 90th percentiles, the furthest "
@@ -44,7 +44,7 @@ def _chance(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
     if (table["ape"] <= CLOSE_PERCENT).all() or (missed := beyond_chance(validation)) is None:
         return
     if missed:
-        labels = " and the ".join(Measures(validation.observed.kpis)[kpi].label for kpi in missed)
+        labels = " and the ".join(KpiFormats(validation.observed.kpis)[kpi].label for kpi in missed)
         yield f"On the {labels}, it is further off than chance explains."
     else:
         yield "The twin's own runs differ as much, so this period is too short to tell that error from chance."
@@ -53,9 +53,12 @@ def _chance(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
 def _medians(validation: Validation) -> Iterator[str]:
     """A mean and a tail can both be right while the typical case is not."""
     table = validation.table
-    for row in table[table["kpi"].str.endswith("_median") & (table["ape"] > ROUGH_PERCENT)].itertuples():
-        shown = Measures(validation.observed.kpis)[row.kpi]
-        yield f"It is well off on the {shown.label}: {shown.value(row.simulated)} against {shown.value(row.observed)}."
+    medians = table[table["kpi"].str.endswith("_median")]
+    for row in medians[medians["ape"] > ROUGH_PERCENT].itertuples():
+        shown = KpiFormats(validation.observed.kpis)[row.kpi]
+        simulated = shown.value(row.simulated)
+        observed = shown.value(row.observed)
+        yield f"It is well off on the {shown.label}: {simulated} against {observed}."
 
 
 def _leaving(validation: Validation) -> Iterator[str]:
@@ -73,7 +76,9 @@ def _against_repeating(validation: Validation, table: pd.DataFrame) -> Iterator[
     twin = round(both["ape"].mean(), 1)
     repeated = round(both["repeated_ape"].mean(), 1)
     tied = abs(repeated - twin) < TIE_POINTS
-    outcome = "does about as well as" if tied else "does better than" if repeated < twin else "does worse than"
+    outcome = "does better than" if repeated < twin else "does worse than"
+    if tied:
+        outcome = "does about as well as"
     sentence = (
         f"Simply repeating the training period {outcome} the twin: its mean error on these figures is "
         f"{repeated:,.1f}%, and the twin's is {twin:,.1f}%."
@@ -81,6 +86,6 @@ def _against_repeating(validation: Validation, table: pd.DataFrame) -> Iterator[
     # A mean error can hide a figure on which the twin loses by far.
     beaten = both["kpi"][both["ape"] - both["repeated_ape"] > CLEAR_LEAD_POINTS]
     if (tied or repeated > twin) and len(beaten):
-        measures = Measures(validation.observed.kpis)
+        measures = KpiFormats(validation.observed.kpis)
         sentence += f" But repeating is closer on the {' and the '.join(measures[kpi].label for kpi in beaten)}."
     yield sentence + (" That is usual in a steady department, but repeating answers no what-if." if tied else "")

@@ -28,14 +28,15 @@ class StudyDesign:
         return Generated(self.days, self.warm_up_days, self.run_off_days)
 
 
-def plan(
+def design_study(
     model: Model, days: int | None, warm_up_days: int | None, replications: int, seed: int, peak_factor: float = 1
 ) -> StudyDesign:
     """Unless they are given: whole weeks that hold enough cases, after a warm-up that outlasts 99% of stays."""
     per_day = model.arrivals.per_day
     long_stay = math.ceil(model.observed.long_stay_minutes / DAY)
     if days is None:
-        days = max(LEAST_DAYS, 7 * min(math.ceil(USUAL_CASES / per_day / 7), 52))
+        weeks = math.ceil(USUAL_CASES / per_day / 7)
+        days = max(LEAST_DAYS, 7 * min(weeks, 52))
     if warm_up_days is None:
         warm_up_days = min(max(7, long_stay), MOST_DAYS)
     within("--days", days, 1, MOST_DAYS)
@@ -43,7 +44,8 @@ def plan(
     within("--replications", replications, 1, MOST_REPLICATIONS)
     check_seed(seed)
     run_off = min(max(14, 2 * long_stay), MOST_DAYS)
-    if (cases := per_day * max(peak_factor, 1) * (days + warm_up_days + run_off)) > MOST_CASES:
+    cases = per_day * max(peak_factor, 1) * (days + warm_up_days + run_off)
+    if cases > MOST_CASES:
         raise InputError(
             f"One replication would hold about {cases:,.0f} cases, and the limit is {MOST_CASES:,}. "
             "Lower --days, and raise --replications instead."

@@ -80,13 +80,12 @@ class Forecast:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an hour in which nobody came
             # Weibull's positions hold a further draw as often as they claim to, however few the replications.
             mean = np.nanmean(values, axis=1)
-            (low, high) = np.nanquantile(values, BAND, axis=1, method="weibull")
-        index = pd.MultiIndex.from_product(
-            [[s.name for s in self.scenarios], self.times[: mean.shape[1]]], names=["scenario", "time"]
-        )
-        return pd.DataFrame(
-            {name: mean.ravel(), f"{name}_low": low.ravel(), f"{name}_high": high.ravel()}, index
-        ).reset_index()
+            low, high = np.nanquantile(values, BAND, axis=1, method="weibull")
+        names = [scenario.name for scenario in self.scenarios]
+        times = self.times[: mean.shape[1]]
+        index = pd.MultiIndex.from_product([names, times], names=["scenario", "time"])
+        columns = {name: mean.ravel(), f"{name}_low": low.ravel(), f"{name}_high": high.ravel()}
+        return pd.DataFrame(columns, index).reset_index()
 
     def _repr_html_(self) -> str:
         return shown(self.table, title="The number present, with its 80% band", notes=self.notes)
@@ -112,49 +111,63 @@ def forecast(
     within("--hours", hours, 1, MOST_HOURS)
     within("--replications", replications, 1, MOST_REPLICATIONS)
     check_seed(seed)
-    questions = (BASELINE, *as_scenarios(scenarios))
+    compared = (BASELINE, *as_scenarios(scenarios))
     log = log if isinstance(log, EventLog) else read_log(log, twin.options, known_at=str(at))
     now = parse_instant(str(at), "--at", log.clock, twin.options.date_order)
     check_begun(log, now)
     log, unmatched = conform(log.until(now), twin)
     model = restaffed(_model_for(twin, now), as_roster(roster, log))
-    notes = (*export_notes(model, log, now), *unmatched, *([LEARNED] if now <= twin.record.held_out_after else []))
-    seen = nowcast(model, log, now)
-    staffed = replace(twin, current=_as_worked(model, seen.wall, hours))
-    conditions = [staffed.conditions(scenario) for scenario in questions]
-    demand = _coming(model, seen, hours)
-    pace = LivePace.of(model, seen)
-    present = [
-        draw_snapshot(model, seen, pace, np.random.default_rng([seed, n, SNAPSHOT_STREAM])) for n in range(replications)
-    ]
+    notes = (*export_notes(model, log, now), *unmatched)
+    if now <= twin.record.held_out_after:
+        notes += (LEARNED,)
+    state = nowcast(model, log, now)
+    staffed = replace(twin, current=_as_worked(model, state.wall, hours))
+    conditions = [staffed.conditions(scenario) for scenario in compared]
+    demand = _coming(model, state, hours)
+    pace = LivePace.of(model, state)
+    present = []
+    for number in range(replications):
+        rng = np.random.default_rng([seed, number, SNAPSHOT_STREAM])
+        present.append(draw_snapshot(model, state, pace, rng))
     every = [Replication(each, demand, seed, n, present[n]) for each in conditions for n in range(replications)]
     paths = np.empty((len(every), 2, hours + 1))
-    for done, (position, path) in enumerate(execute(model, every, partial(_paths, hours), workers), start=1):
+    finished = execute(model, every, partial(_paths, hours), workers)
+    for done, (position, path) in enumerate(finished, start=1):
         paths[position] = path
         progress("Simulating", done, len(every))
-    census, tpia = paths.reshape(len(questions), replications, 2, -1).transpose(2, 0, 1, 3)
-    times = _times(seen, hours)
-    return Forecast(twin, seed, times[0], questions, times, census, tpia[..., :hours], _past(seen, hours), notes)
+    census, tpia = paths.reshape(len(compared), replications, 2, -1).transpose(2, 0, 1, 3)
+    times = _times(state, hours)
+    return Forecast(
+        twin=twin,
+        seed=seed,
+        at=times[0],
+        scenarios=compared,
+        times=times,
+        census=census,
+        tpia=tpia[..., :hours],
+        past=_past(state, hours),
+        notes=notes,
+    )
 
 
-def _coming(model: Model, seen: Nowcast, hours: int) -> Upcoming:
-    arrived = seen.log.clock.wall(seen.log.arrival)
+def _coming(model: Model, state: Nowcast, hours: int) -> Upcoming:
+    arrived = state.log.clock.wall(state.log.arrival)
     minutes = hours * HOUR
-    rate_forecast = model.arrivals.rate_forecast(arrived, seen.complete_since, seen.wall, minutes + RUN_OFF)
-    return Upcoming(seen.wall, minutes, rate_forecast)
+    rate_forecast = model.arrivals.rate_forecast(arrived, state.complete_since, state.wall, minutes + RUN_OFF)
+    return Upcoming(state.wall, minutes, rate_forecast)
 
 
-def _times(seen: Nowcast, hours: int) -> pd.DatetimeIndex:
+def _times(state: Nowcast, hours: int) -> pd.DatetimeIndex:
     """The present offset holds throughout, since a log that ends now cannot tell of a later change of the clocks."""
-    times = as_times(seen.wall + HOUR * np.arange(hours + 1))
-    offset = round(seen.wall - seen.queues.now)
-    return times.tz_localize(timezone(timedelta(minutes=offset))) if seen.log.clock.aware else times
+    times = as_times(state.wall + HOUR * np.arange(hours + 1))
+    offset = round(state.wall - state.queues.now)
+    return times.tz_localize(timezone(timedelta(minutes=offset))) if state.log.clock.aware else times
 
 
-def _past(seen: Nowcast, hours: int) -> pd.Series:
-    log = seen.log
-    before = seen.queues.now + HOUR * np.arange(-hours, 1)
-    census = present_at(before, log.arrival, np.where(seen.staying, np.inf, log.departure))
+def _past(state: Nowcast, hours: int) -> pd.Series:
+    log = state.log
+    before = state.queues.now + HOUR * np.arange(-hours, 1)
+    census = present_at(before, log.arrival, np.where(state.staying, np.inf, log.departure))
     return pd.Series(census, as_times(log.clock.wall(before)))
 
 
@@ -184,4 +197,6 @@ def _paths(hours: int, result: Simulated) -> Floats:
     log = result.everyone
     hour = np.where(result.scored, (log.arrival - now) // HOUR, -1).astype(int)
     tpia = mean_by(hour, times_to_be_seen(log), hours + 1)
-    return np.array([present_at(now + HOUR * np.arange(hours + 1), result.arrival, result.departure), tpia])
+    times = now + HOUR * np.arange(hours + 1)
+    census = present_at(times, result.arrival, result.departure)
+    return np.array([census, tpia])

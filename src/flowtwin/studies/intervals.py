@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from flowtwin.arrays import Floats
 
@@ -20,7 +20,8 @@ def interval(values: Floats) -> Interval:
     if len(known) < 2:
         return Interval(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
     mean = known.mean()
-    half = student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
+    t_quantile = stdtrit(len(known) - 1, 0.975)
+    half = t_quantile * known.std(ddof=1) / np.sqrt(len(known))
     return Interval(float(mean), float(mean - half), float(mean + half))
 
 
@@ -49,4 +50,5 @@ def value_interval(kpi: str, values: Floats) -> Interval:
     mean, low, high = interval(values)
     least = -np.inf if (values < 0).any() else 0.0
     most = 1.0 if "_share" in kpi else np.inf
-    return Interval(mean, *np.clip([low, high], least, max(most, mean)).tolist())
+    low, high = np.clip([low, high], least, max(most, mean)).tolist()
+    return Interval(mean, low, high)

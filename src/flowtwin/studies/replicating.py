@@ -37,7 +37,8 @@ class Outputs:
     def keep(self, model: Model, result: Simulated) -> tuple[Summary, EventLog | None]:
         summary = summarise(result, model, self.target_stay_minutes)
         for scorer in self.scorers:
-            summary = replace(summary, profile=replace(summary.profile, kpis=summary.profile.kpis | scorer(result.log)))
+            kpis = summary.profile.kpis | scorer(result.log)
+            summary = replace(summary, profile=replace(summary.profile, kpis=kpis))
         # A copy holds the tables alone, without the arrays that the log has cached.
         return summary, replace(result.log) if self.logs_folder and result.scored.any() else None
 
@@ -63,15 +64,15 @@ def file_stems(scenario_names: Iterable[str]) -> list[str]:
 def simulate_all(
     model: Model,
     conditions: Sequence[Conditions],
-    chosen: StudyDesign,
+    design: StudyDesign,
     outputs: Outputs,
     workers: Workers,
     progress: Progress,
     checkpoint: Checkpoint | None = None,
 ) -> list[list[Summary]]:
     """The summaries of each of the conditions, in order of replication."""
-    count = chosen.replications
-    every = [Replication(each, chosen.demand, chosen.seed, number) for each in conditions for number in range(count)]
+    count = design.replications
+    every = [Replication(each, design.demand, design.seed, number) for each in conditions for number in range(count)]
     stems = file_stems(each.name for each in conditions)
     log_paths = [outputs.log_path(stems[at // count], each) for at, each in enumerate(every)]
     saved = map(checkpoint.get, every, log_paths) if checkpoint else ()

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from flowtwin.clock import HOUR
 from flowtwin.display import shown
@@ -19,9 +19,9 @@ from flowtwin.scenarios.scenario import find_name
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.summary import Summary, kpi_names, pool_kpi
 from flowtwin.staffing.roster_file import roster_frame
-from flowtwin.studies.design import MOST_REPLICATIONS, StudyDesign, plan
+from flowtwin.studies.design import MOST_REPLICATIONS, StudyDesign, design_study
 from flowtwin.studies.replicating import Outputs, simulate_all
-from flowtwin.studies.roster_search import OVERLOADED_MISS, Search
+from flowtwin.studies.roster_search import OVERLOADED_MISS, RosterSearch
 from flowtwin.studies.shift_patterns import Cover, ShiftPatterns
 from flowtwin.studies.study import Study
 from flowtwin.studies.targets import Target, checked_stays
@@ -64,11 +64,14 @@ class Proposal:
     def shifts(self) -> pd.DataFrame:
         """`from`, `until` and `staff`."""
         hours, staff = np.unique(np.array(self.starts, dtype=int), return_counts=True)
-        clock = {
-            name: [f"{(hour + later) % 24 or 24 * bool(later):02}:00" for hour in hours]
-            for name, later in (("from", 0), ("until", self.shift_hours))
-        }
-        return pd.DataFrame(clock | {"staff": staff})
+        ends = [(hour + self.shift_hours) % 24 or 24 for hour in hours]
+        return pd.DataFrame(
+            {
+                "from": [f"{hour:02}:00" for hour in hours],
+                "until": [f"{hour:02}:00" for hour in ends],
+                "staff": staff,
+            }
+        )
 
     @property
     def roster(self) -> pd.DataFrame | None:
@@ -112,43 +115,56 @@ def staff(
     within("--max-left", max_left_share or 0, 0, 1)
     least_hours = max(math.ceil(24 * min_cover / shift_hours), 1) * shift_hours
     within("--hours", least_hours if hours is None else hours, least_hours, MOST_SHIFTS * shift_hours)
-    fresh = plan(twin.current, days, None, replications, seed)
+    confirmation = design_study(twin.current, days, None, replications, seed)
     outputs = Outputs(target_stay_minutes)
     # No --seed reaches the search's streams, so the confirmation is always on new ones.
-    trial = replace(fresh, replications=SEARCH_REPLICATIONS, seed=seed + 2**32)
+    search_design = replace(confirmation, replications=SEARCH_REPLICATIONS, seed=seed + 2**32)
     today = twin.conditions(BASELINE)
-    (usual,) = simulate_all(twin.current, [today], trial, outputs, workers, labelled(progress, "today"))
+    (usual,) = simulate_all(twin.current, [today], search_design, outputs, workers, labelled(progress, "today"))
     left = np.mean([summary.profile.kpis["left_share"] for summary in usual])
-    cap = Target("left_share", min(round(left + LEAVING_SLACK, 4), 1.0) if max_left_share is None else max_left_share)
+    if max_left_share is None:
+        max_left_share = min(round(left + LEAVING_SLACK, 4), 1.0)
+    cap = Target("left_share", max_left_share)
     shifts = _shifts(twin, pool, usual, shift_hours, min_cover)
-    search = Search(
-        twin.current, today, pool, shifts, wanted, cap, trial, _breadth(twin, trial), outputs, workers, progress
+    search = RosterSearch(
+        model=twin.current,
+        today=today,
+        pool=pool,
+        shifts=shifts,
+        targets=wanted,
+        cap=cap,
+        design=search_design,
+        breadth=_breadth(twin, search_design),
+        outputs=outputs,
+        workers=workers,
+        progress=progress,
     )
     ample = (max(math.ceil(3 * shifts.load.max()) + 4, min_cover),) * 24
-    (unlimited,) = simulate_all(twin.current, [search.conditions(ample)], trial, outputs, workers, silent)
+    (unlimited,) = simulate_all(twin.current, [search.conditions(ample)], search_design, outputs, workers, silent)
     count = int(hours // shift_hours) if hours else None
     if count is None and search.judge(np.array([]), unlimited).miss <= 0:
         count = search.fewest(math.ceil(sum(ample) / shift_hours))
     starts: tuple[int, ...]
     if count is None:
         starts = ()
-        study = _confirm(twin, search, "unlimited staff", ample, fresh, progress)
+        study = _confirm(twin, search, "unlimited staff", ample, confirmation, progress)
         met = False
     else:
-        starts, study, met = _confirmed(twin, search, count, fresh, 1 if hours else MOST_CONFIRMATIONS, progress)
+        attempts = 1 if hours else MOST_CONFIRMATIONS
+        starts, study, met = _confirmed(twin, search, count, confirmation, attempts, progress)
     assert today.roster
-    today_hours = next(float(each.week.sum()) / 7 / HOUR for each in today.roster.pools if each.name == pool)
-    table = _trade_off(search, today_hours, usual)
+    today_week = next(each.week for each in today.roster.pools if each.name == pool)
+    today_hours = float(today_week.sum()) / 7 / HOUR
     return Proposal(
-        pool,
-        (*wanted, *([cap] if twin.options.left else [])),
-        met,
-        shift_hours,
-        starts,
-        today_hours,
-        study,
-        table,
-        hours,
+        pool=pool,
+        targets=(*wanted, cap) if twin.options.left else tuple(wanted),
+        met=met,
+        shift_hours=shift_hours,
+        starts=starts,
+        today_hours=today_hours,
+        study=study,
+        trade_off=_trade_off(search, today_hours, usual),
+        budget_hours=hours,
     )
 
 
@@ -169,24 +185,31 @@ def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, min_co
     staffing = twin.current.staffing
     assert staffing
     served = next(queue.activities for queue in staffing.queues if queue.name == pool)
-    leaving = max((float(np.median(p.hazard[-1])) for p in staffing.patience if p.activity in served), default=0.0)
+    hazards = [patience.hazard[-1] for patience in staffing.patience if patience.activity in served]
+    leaving = max((float(np.median(hazard)) for hazard in hazards), default=0.0)
     return ShiftPatterns(
-        length, min_cover, np.nan_to_num(load), max(found.service_mean + found.turnaround, 1e-3), leaving
+        length=length,
+        min_cover=min_cover,
+        load=np.nan_to_num(load),
+        busy_minutes=max(found.service_mean + found.turnaround, 1e-3),
+        leaving_per_minute=leaving,
     )
 
 
-def _breadth(twin: Twin, trial: StudyDesign) -> int:
-    cases = twin.current.arrivals.per_day * (trial.days + trial.warm_up_days) * trial.replications
+def _breadth(twin: Twin, search_design: StudyDesign) -> int:
+    cases = (
+        twin.current.arrivals.per_day * (search_design.days + search_design.warm_up_days) * search_design.replications
+    )
     return int(np.clip(CASES_PER_ROUND // cases, 4, 40))
 
 
 def _confirmed(
-    twin: Twin, search: Search, count: int, fresh: StudyDesign, attempts: int, progress: Progress
+    twin: Twin, search: RosterSearch, count: int, confirmation: StudyDesign, attempts: int, progress: Progress
 ) -> tuple[tuple[int, ...], Study, bool]:
     """The winner of a search has had luck on its side. If it fails on fresh seeds, it gets one more shift."""
     for attempt in range(attempts):
         starts = search.polished(count + attempt).starts
-        again = replace(fresh, seed=(fresh.seed + attempt) % 2**32)
+        again = replace(confirmation, seed=(confirmation.seed + attempt) % 2**32)
         study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
         if _meets(study, search, confidence=0.5) and not _meets(study, search):
             # Too close to call. More replications cost less than a shift that is not needed.
@@ -199,32 +222,42 @@ def _confirmed(
     return tuple(sorted(starts.tolist())), study, met
 
 
-def _confirm(twin: Twin, search: Search, name: str, cover: Cover, fresh: StudyDesign, progress: Progress) -> Study:
+def _confirm(
+    twin: Twin, search: RosterSearch, name: str, cover: Cover, confirmation: StudyDesign, progress: Progress
+) -> Study:
     changes = np.append(np.flatnonzero(np.diff(cover, prepend=-1)), 24)
-    tables = [Capacity(pool=search.pool, servers=cover[a], hours=f"{a:02}:00-{b:02}:00") for a, b in pairwise(changes)]
+    tables = []
+    for start, end in pairwise(changes):
+        hours = f"{start:02}:00-{end:02}:00"
+        tables.append(Capacity(pool=search.pool, servers=cover[start], hours=hours))
     return run(
         twin,
         [Scenario(name, capacity=tables)],
-        days=fresh.days,
-        replications=fresh.replications,
-        seed=fresh.seed,
+        days=confirmation.days,
+        replications=confirmation.replications,
+        seed=confirmation.seed,
         target_stay_minutes=search.outputs.target_stay_minutes,
         workers=search.workers,
         progress=labelled(progress, "on fresh seeds"),
     )
 
 
-def _meets(study: Study, search: Search, confidence: float = 0.95) -> bool:
+def _meets(study: Study, search: RosterSearch, confidence: float = 0.95) -> bool:
     """With one-sided confidence."""
     result = study.scenarios[1]
     targets = (*search.targets, search.cap)
-    misses = pd.DataFrame({at: target.miss(result.kpis[target.kpi].to_numpy()) for at, target in enumerate(targets)})
-    margin = student.ppf(confidence, len(misses) - 1) * misses.sem() if len(misses) > 1 else 0.0
+    misses = pd.DataFrame()
+    for position, target in enumerate(targets):
+        misses[position] = target.miss(result.kpis[target.kpi].to_numpy())
+    margin = 0.0
+    if len(misses) > 1:
+        margin = stdtrit(len(misses) - 1, confidence) * misses.sem()
     return search.pool not in result.overloaded_pools and bool((misses.mean() + margin <= 0).all())
 
 
-def _trade_off(search: Search, today_hours: float, usual: Sequence[Summary]) -> pd.DataFrame:
-    best = (search.best(count) for count in sorted({len(candidate.starts) for candidate in search.tried.values()}))
+def _trade_off(search: RosterSearch, today_hours: float, usual: Sequence[Summary]) -> pd.DataFrame:
+    counts = {len(candidate.starts) for candidate in search.tried.values()}
+    best = (search.best(count) for count in sorted(counts))
     rows = [("today", today_hours, search.judge(np.array([]), usual))]
     rows += [("shifts", len(candidate.starts) * search.shifts.length, candidate) for candidate in best]
     return pd.DataFrame(

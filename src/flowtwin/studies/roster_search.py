@@ -22,6 +22,7 @@ from flowtwin.studies.warnings import EVERYWHERE, overload
 
 OVERLOADED_MISS = 1000.0
 POLISH_ROUNDS = 3
+FIRST_UTILISATION = 0.8  # The search for the fewest shifts starts from the staff that would be so busy.
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Candidate:
 
 
 @dataclass
-class Search:
+class RosterSearch:
     """`cap` limits the share who leave. It counts only when it is broken, so that it never decides among the rest."""
 
     model: Model
@@ -43,7 +44,7 @@ class Search:
     shifts: ShiftPatterns
     targets: Sequence[Target]
     cap: Target
-    plan: StudyDesign
+    design: StudyDesign
     breadth: int
     outputs: Outputs
     workers: Workers
@@ -70,14 +71,15 @@ class Search:
         """Simulate those of the first few that are new."""
         new = [cover for cover in islice(placings, most) if cover not in self.tried]
         conditions = [self.conditions(cover) for cover in new]
-        results = simulate_all(self.model, conditions, self.plan, self.outputs, self.workers, self._report)
+        results = simulate_all(self.model, conditions, self.design, self.outputs, self.workers, self._report)
         self.tried |= {cover: self.judge(placings[cover], own) for cover, own in zip(new, results, strict=True)}
 
     def best(self, count: int) -> Candidate:
         """The best placing of so many shifts that has been tried; at first, the most promising one."""
         if not any(len(candidate.starts) == count for candidate in self.tried.values()):
             self.try_out(self._placings(count), 1)
-        return min((c for c in self.tried.values() if len(c.starts) == count), key=lambda candidate: candidate.miss)
+        candidates = [candidate for candidate in self.tried.values() if len(candidate.starts) == count]
+        return min(candidates, key=lambda candidate: candidate.miss)
 
     def polished(self, count: int) -> Candidate:
         """Try the promising placings, then move one shift at a time for as long as that helps."""
@@ -91,17 +93,27 @@ class Search:
 
     def fewest(self, most: int) -> int | None:
         """The fewest shifts that meet the targets, going up or down from what the offered load suggests."""
-        low, high = self.shifts.fewest - 1, most + 1  # `low` is too few, and `high` is enough
-        count = int(np.clip(round(self.shifts.load.sum() / 0.8 / self.shifts.length), low + 1, most))
+        too_few = self.shifts.fewest - 1
+        enough = most + 1
+        suggested = round(self.shifts.load.sum() / FIRST_UTILISATION / self.shifts.length)
+        count = int(np.clip(suggested, too_few + 1, most))
         stride = 1
-        while high - low > 1:
-            low, high = (low, count) if self.best(count).miss <= 0 else (count, high)
-            step = stride if high > most else -stride if low < self.shifts.fewest else (high + low) // 2 - count
-            count = int(np.clip(count + step, low + 1, high - 1))
-            stride = 2 * stride
-        while self.shifts.fewest < high <= most and self.polished(high - 1).miss <= 0:
-            high -= 1
-        return high if high <= most else None
+        while enough - too_few > 1:
+            if self.best(count).miss <= 0:
+                enough = count
+            else:
+                too_few = count
+            if enough > most:
+                count += stride
+            elif too_few < self.shifts.fewest:
+                count -= stride
+            else:
+                count = (enough + too_few) // 2
+            count = int(np.clip(count, too_few + 1, enough - 1))
+            stride *= 2
+        while self.shifts.fewest < enough <= most and self.polished(enough - 1).miss <= 0:
+            enough -= 1
+        return enough if enough <= most else None
 
     def _placings(self, count: int) -> dict[Cover, Ints]:
         if count not in self._promising:

@@ -1,5 +1,6 @@
 """Daily patterns of real shifts, and a quick model of their queue that says which are worth simulating."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,35 +28,43 @@ class ShiftPatterns:
 
     @cached_property
     def _on_duty(self) -> Ints:
-        return ((np.arange(24) - np.arange(24)[:, None]) % 24 < self.length).astype(int)
+        hours = np.arange(24)
+        since_start = (hours - hours[:, None]) % 24
+        return (since_start < self.length).astype(int)
 
     @property
     def fewest(self) -> int:
-        return max(-(-24 * self.min_cover // self.length), 1)
+        return max(math.ceil(24 * self.min_cover / self.length), 1)
 
     def cover(self, starts: Ints) -> Cover:
         return tuple(self._on_duty[starts].sum(axis=0).tolist())
 
     def mean_queue(self, cover: Cover) -> float:
-        return float(
-            _mean_queue(np.array(cover), self.load / self.busy_minutes, 1 / self.busy_minutes, self.leaving_per_minute)
-        )
+        arriving = self.load / self.busy_minutes
+        serving = 1 / self.busy_minutes
+        return float(_mean_queue(np.array(cover), arriving, serving, self.leaving_per_minute))
 
     def placings(self, count: int) -> dict[Cover, Ints]:
         """Ways to place so many shifts, with their starting hours, most promising first. Found by annealing."""
         rng = np.random.default_rng(count)
         starts: Ints = np.arange(count) * self.length % 24
-        found = {self.cover(starts): (self.mean_queue(self.cover(starts)), starts)}
-        current = found[self.cover(starts)][0]
-        for heat in np.geomspace(0.3, 0.003, ANNEALING_STEPS):
+        first = self.cover(starts)
+        current = self.mean_queue(first)
+        found = {first: starts}
+        queues = {first: current}
+        for temperature in np.geomspace(0.3, 0.003, ANNEALING_STEPS):
             moved = self._moved(starts, rng)
-            if min(cover := self.cover(moved)) >= self.min_cover:
-                if cover not in found:
-                    found[cover] = self.mean_queue(cover), moved
-                if found[cover][0] <= current * np.exp(heat * rng.exponential()):
-                    starts = moved
-                    current = found[cover][0]
-        return {cover: found[cover][1] for cover in sorted(found, key=lambda cover: found[cover][0])}
+            cover = self.cover(moved)
+            if min(cover) < self.min_cover:
+                continue
+            if cover not in found:
+                found[cover] = moved
+                queues[cover] = self.mean_queue(cover)
+            if queues[cover] <= current * np.exp(temperature * rng.exponential()):
+                starts = moved
+                current = queues[cover]
+        ranked = sorted(found, key=lambda cover: queues[cover])
+        return {cover: found[cover] for cover in ranked}
 
     def neighbours(self, starts: Ints) -> dict[Cover, Ints]:
         """The placings with one shift moved, most promising first."""
@@ -71,7 +80,8 @@ class ShiftPatterns:
         """Move one shift, or a run of shifts that relieve each other, which keeps the cover between them."""
         moved = starts.copy()
         shift = rng.integers(len(starts))
-        by = rng.choice([-2, -1, 1, 2]) if rng.random() < 0.7 else rng.integers(24)
+        nearby = rng.random() < 0.7
+        by = rng.choice([-2, -1, 1, 2]) if nearby else rng.integers(24)
         free = np.ones(len(starts), dtype=bool)
         for _ in range(rng.integers(1, 24 // self.length + 2)):
             moved[shift] = (starts[shift] + by) % 24
@@ -99,9 +109,11 @@ def _mean_queue(cover: Ints, arriving: Floats, serving: float, leaving: float) -
         down = ((present - queue) * serving + queue * leaving) * STEP_MINUTES
         for _ in range(HOUR // STEP_MINUTES):
             for n in range(size):
-                pivot = 1 + down[n] + up * (n < size - 1) - (up * upper[n - 1] if n else 0.0)
+                inflow = up * chance[n - 1] if n else 0.0
+                eliminated = up * upper[n - 1] if n else 0.0
+                pivot = 1 + down[n] + up * (n < size - 1) - eliminated
                 upper[n] = down[n + 1] / pivot
-                chance[n] = (chance[n] + (up * chance[n - 1] if n else 0.0)) / pivot
+                chance[n] = (chance[n] + inflow) / pivot
             for n in range(size - 2, -1, -1):
                 chance[n] += upper[n] * chance[n + 1]
             total += (chance * queue[:size]).sum() * (hour >= 48)

@@ -37,7 +37,7 @@ class Study:
     """The baseline comes first. `events` counts all that were simulated, warm-up included."""
 
     twin: Twin
-    plan: StudyDesign
+    design: StudyDesign
     target_stay_minutes: TargetStays
     scenarios: tuple[ScenarioResult, ...]
     events: int
@@ -52,7 +52,9 @@ class Study:
             name = result.scenario.name
             changes = result.kpis - baseline.kpis
             for kpi, values in result.kpis.items():
-                rows.append((name, kpi, *value_interval(kpi, values.to_numpy()), *interval(changes[kpi].to_numpy())))
+                value = value_interval(kpi, values.to_numpy())
+                change = interval(changes[kpi].to_numpy())
+                rows.append((name, kpi, *value, *change))
             flag = float(result.overloaded)
             rise = float(result.overloaded - baseline.overloaded)
             rows.append((name, "overloaded", flag, flag, flag, rise, rise, rise))
@@ -80,11 +82,11 @@ class Study:
             )
         elif len(self.scenarios) > 1 and self.twin.roster:
             notes.append("Only the pools of the roster have queues. Other steps take as long however many come.")
-        if self.plan.days % 7:
+        if self.design.days % 7:
             notes.append(
-                f"The {self.plan.days} days start on a Monday and are not whole weeks, so weekdays count unevenly."
+                f"The {self.design.days} days start on a Monday and are not whole weeks, so weekdays count unevenly."
             )
-        if self.plan.replications < 2:
+        if self.design.replications < 2:
             notes.append("One replication gives no interval.")
         return (*notes, *self.outcome_notes, *self.twin.record.notes)
 

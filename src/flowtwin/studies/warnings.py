@@ -27,7 +27,8 @@ def overload(summaries: Sequence[Summary]) -> dict[str, str]:
     found = {}
     for pool in summaries[0].loads:
         load, early, late = np.array([astuple(summary.loads[pool]) for summary in summaries]).T
-        growing = interval(late - GROWTH * early).low > 0 and (late - early).mean() > LEAST_GROWTH
+        clearly_rises = interval(late - GROWTH * early).low > 0
+        growing = clearly_rises and (late - early).mean() > LEAST_GROWTH
         if load.mean() >= FULL_LOAD or growing:
             found[pool] = (
                 f'Overloaded: the cases that "{pool}" serve fill {load.mean():.0%} of their rostered time, not '

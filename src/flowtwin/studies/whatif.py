@@ -16,7 +16,7 @@ from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import average
 from flowtwin.simulation.summary import Summary
 from flowtwin.studies.checkpoint import Checkpoint
-from flowtwin.studies.design import plan
+from flowtwin.studies.design import design_study
 from flowtwin.studies.replicating import Outputs, Scorer, simulate_all
 from flowtwin.studies.study import ScenarioResult, Study
 from flowtwin.studies.targets import checked_stays
@@ -55,29 +55,42 @@ def run(
     from each simulated log. `save_logs` is a folder that gets each log as it finishes. `checkpoint` is a folder from
     which the same study resumes if it was interrupted.
     """
-    questions = (BASELINE, *as_scenarios(scenarios))
-    conditions = [twin.conditions(scenario) for scenario in questions]
+    compared = (BASELINE, *as_scenarios(scenarios))
+    conditions = [twin.conditions(scenario) for scenario in compared]
     model = twin.current
-    peak = max(c.peak_arrival_factor for c in conditions)
-    chosen = plan(model, days, warm_up_days, replications, seed, peak)
+    peak = max(each.peak_arrival_factor for each in conditions)
+    design = design_study(model, days, warm_up_days, replications, seed, peak)
     target_stay_minutes = checked_stays(target_stay_minutes)
     if log_format not in LOG_FORMATS:
         raise InputError(f'--log-format is "{log_format}". Choose from {listing(LOG_FORMATS)}.')
     shares = _shares(outcomes, model) if outcomes else None
     scorers: tuple[Scorer, ...] = tuple(each for each in (shares, scorer) if each)
-    outputs = Outputs(target_stay_minutes, scorers, Path(save_logs) if save_logs else None, log_format)
+    outputs = Outputs(
+        target_stay_minutes=target_stay_minutes,
+        scorers=scorers,
+        logs_folder=Path(save_logs) if save_logs else None,
+        log_format=log_format,
+    )
     saved = Checkpoint.open(Path(checkpoint), model, (target_stay_minutes, repr(scorers))) if checkpoint else None
-    summaries = simulate_all(model, conditions, chosen, outputs, workers, progress, saved)
-    results = (_result(scenario, own, model) for scenario, own in zip(questions, summaries, strict=True))
+    summaries = simulate_all(model, conditions, design, outputs, workers, progress, saved)
+    results = (_result(scenario, own, model) for scenario, own in zip(compared, summaries, strict=True))
     events = sum(summary.events for own in summaries for summary in own)
-    return Study(twin, chosen, target_stay_minutes, tuple(results), events, shares.notes if shares else ())
+    return Study(
+        twin=twin,
+        design=design,
+        target_stay_minutes=target_stay_minutes,
+        scenarios=tuple(results),
+        events=events,
+        outcome_notes=shares.notes if shares else (),
+    )
 
 
 def as_scenarios(sources: Iterable[ScenarioSource]) -> list[Scenario]:
-    sources = [sources] if isinstance(sources, Scenario | str | Path) else sources
-    scenarios = [
-        each for source in sources for each in ([source] if isinstance(source, Scenario) else read_scenarios(source))
-    ]
+    if isinstance(sources, Scenario | str | Path):
+        sources = [sources]
+    scenarios: list[Scenario] = []
+    for source in sources:
+        scenarios += [source] if isinstance(source, Scenario) else read_scenarios(source)
     check_names(scenarios)
     return scenarios
 
@@ -92,8 +105,8 @@ def _shares(outcomes: "OutcomeModel | str | Path", model: Model) -> "OutcomeShar
 
 def _result(scenario: Scenario, summaries: list[Summary], model: Model) -> ScenarioResult:
     overloads = overload(summaries)
-    kpis = pd.DataFrame([s.profile.kpis for s in summaries])
-    profile = average([s.profile for s in summaries])
+    kpis = pd.DataFrame([summary.profile.kpis for summary in summaries])
+    profile = average([summary.profile for summary in summaries])
     if any(summary.exploded for summary in summaries):
         kpis = kpis * np.nan
         profile = profile.blank()
