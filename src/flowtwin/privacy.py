@@ -23,7 +23,9 @@ def spelled_count(cases: int) -> str:
 
 def common_values(values: pd.Series, case: Ints | None = None) -> list:
     """The values that enough cases have, in order. `case` is the case of each row, where a case has several."""
-    rows = pd.DataFrame({"value": values.to_numpy(), "case": np.arange(len(values)) if case is None else case})
+    if case is None:
+        case = np.arange(len(values))
+    rows = pd.DataFrame({"value": values.to_numpy(), "case": case})
     cases = rows.drop_duplicates()["value"].value_counts()
     return sorted(cases.index[cases >= LEAST_GROUP])
 
@@ -31,7 +33,8 @@ def common_values(values: pd.Series, case: Ints | None = None) -> list:
 def neighbour_pools(cases: Array) -> Ints:
     """A pool for each of a row of groups, such as hours. Each takes in the next until it is large enough."""
     pools = np.zeros(len(cases), dtype=int)
-    pool = held = 0
+    pool = 0
+    held = 0
     for position, count in enumerate(cases):
         pools[position] = pool
         held += count
@@ -48,7 +51,8 @@ def spread_small(totals: Floats, cases: Array, expected: Floats) -> Floats:
     if cases[small].sum() >= LEAST_GROUP:
         pool = neighbour_pools(cases[small])
         weight = np.maximum(expected[small], np.finfo(float).eps)
-        result[small] = weight * (np.bincount(pool, totals[small]) / np.bincount(pool, weight))[pool]
+        per_weight = np.bincount(pool, totals[small]) / np.bincount(pool, weight)
+        result[small] = weight * per_weight[pool]
     return result
 
 
@@ -56,7 +60,9 @@ def without_extremes(values: Floats) -> Floats:
     """The lowest few and the highest few values each take their mean, which keeps the mean of all."""
     result = np.array(values, dtype=float)
     order = np.argsort(result)[: np.count_nonzero(~np.isnan(result))]
-    ends = (order[:LEAST_GROUP], order[-LEAST_GROUP:]) if len(order) >= 2 * LEAST_GROUP else (order,)
+    ends = [order]
+    if len(order) >= 2 * LEAST_GROUP:
+        ends = [order[:LEAST_GROUP], order[-LEAST_GROUP:]]
     for end in ends:
         if len(end) and np.ptp(result[end]):
             result[end] = result[end].mean()
