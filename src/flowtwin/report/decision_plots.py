@@ -48,8 +48,9 @@ def plot_sweep(study: Study, name: str, kpi: str = "los_mean", ax: Axes | None =
     table[coordinates] = np.array([point.values for point in points])
     draw = _curve if len(first.axes) == 1 else _heat_map
     ax = draw(canvas.axes(ax), table.sort_values("x"), measure)
-    for set_label, axis, key in zip((ax.set_xlabel, ax.set_ylabel), first.axes, first.keys, strict=False):
-        set_label(literal(f"{axis} ({SWEPT[key]})"))
+    for option, axis, key in zip(("xlabel", "ylabel"), first.axes, first.keys, strict=False):
+        label = literal(f"{axis} ({SWEPT[key]})")
+        ax.set(**{option: label})
     canvas.entitle(ax, f"{name}: {measure.axis}")
     return ax
 
