@@ -56,8 +56,9 @@ def _origin(model: OutcomeModel) -> str:
     metrics, cases = model.record.evaluation.quoted
     majority, _ = model.record.baselines["majority"].quoted
     scored = f"{metrics.cases:,} {cases}"
+    source = model.record.source
     return (
-        f'The shares of "{model.label.name}" come from a {model.name} fitted to {model.record.source}. Its log loss '
+        f'The shares of "{model.label.name}" come from a {model.name} fitted to {source}. Its log loss '
         f"on {scored} is {metrics.log_loss:.3f}, against {majority.log_loss:.3f} for giving every "
         "case the same probabilities."
     )
