@@ -61,7 +61,7 @@ def build(trial, name, learner, seed, out):
     arrays = dict(np.load(weights))
     if name == "validator off":
         arrays["validator_threshold"] = np.zeros(1)
-    return assemble(trial.data, learner.restore(arrays), seed)
+    return assemble(trial.data, trial.roster, learner.restore(arrays), seed)
 
 
 def training(trial, name, learner, seed, out):

@@ -12,8 +12,20 @@ from flowtwin.demo import Department
 from flowtwin.outcomes import Settings
 
 LAYERS = [
-    *("errors", "arrays", "compiled", "privacy", "clock", "week", "progress", "display", "storage", "locking"),
-    *("output", "logs", "engine", "state", "rate_variation", "casemix", "arrivals", "staffing", "scenarios"),
+    *("errors", "arrays", "compiled", "autoregression", "privacy", "clock", "week", "progress", "display"),
+    *(
+        "storage",
+        "locking",
+        "output",
+        "logs",
+        "engine",
+        "state",
+        "rate_variation",
+        "casemix",
+        "arrivals",
+        "staffing",
+        "scenarios",
+    ),
     *("policies", "simulation"),
     *("outcomes", "live", "twin", "studies", "report", "demo", "api", "cli", "__init__", "__main__"),
 ]

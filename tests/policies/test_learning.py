@@ -21,7 +21,7 @@ WORK = {"quick": lognorm(0.3, scale=10), "slow": lognorm(0.8, scale=40)}
 
 
 @pytest.fixture(scope="module")
-def lessons():
+def data():
     """The second step decides the last, three steps later. The attribute decides how long Work takes."""
     rng, rows = np.random.default_rng(0), []
     kinds = rng.choice(list(WORK), 4000)

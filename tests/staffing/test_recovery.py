@@ -1,4 +1,4 @@
-"""What is learned from completions alone, against departments whose workings are known."""
+"""What is learned from completions alone, against departments whose parameters are known."""
 
 from dataclasses import replace
 from functools import cache
@@ -6,14 +6,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from flowtwin.patience import learn_patience
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import flowtwin
 from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.demo.department import LEFT, SEEN, Department
-from flowtwin.staffing.patience import learn_patience
-from flowtwin.staffing.starts import sweep_starts
+from flowtwin.engine.queue_replay import recover_starts
+from flowtwin.engine.shifts import Shifts
 from flowtwin.state.attributes import attribute_features, learn_attributes
 
 OPTIONS = flowtwin.LogOptions(attributes=("acuity",), seen=(SEEN,), left=(LEFT,))
@@ -34,6 +35,10 @@ def study(department):
     return flowtwin.study_staffing(*logs(department)[1:])
 
 
+def queue(department):
+    return study(department).staffing(logs(department)[2]).queues[0]
+
+
 def true_wait(department):
     true = logs(department)[0]
     return (true.events["start"] - true.ready)[true.is_any((SEEN, "Reassessment"))].mean()
@@ -43,7 +48,7 @@ def credit_by_acuity(department):
     features = attribute_features(
         learn_attributes(logs(department)[1].attributes), pd.DataFrame({"acuity": np.arange(1.0, 6)})
     )
-    return study(department).staffing.queues[0].credit_minutes(features)[0]
+    return queue(department).credit_minutes(features)[0]
 
 
 @pytest.mark.parametrize(
@@ -83,9 +88,7 @@ def test_first_come_first_served_comes_back_with_no_credit():
 
 
 def test_a_turnaround_that_varies_is_told_from_a_fixed_one():
-    fixed, varying = (
-        study(d).staffing.queues[0] for d in (NOTES, replace(NOTES, random_turnaround=True, whole_minutes=True))
-    )
+    fixed, varying = (queue(d) for d in (NOTES, replace(NOTES, random_turnaround=True, whole_minutes=True)))
     assert fixed.turnaround.variation < 0.5 < varying.turnaround.variation
 
 
@@ -104,7 +107,7 @@ def test_a_turnaround_that_is_given_is_kept():
 
 
 def test_leaving_is_an_abandoned_wait_for_the_physician():
-    (patience,) = study(NOTES).staffing.patience
+    (patience,) = study(NOTES).patience
     assert (patience.activity, patience.left, patience.attribute.name) == (SEEN, LEFT, "acuity")
 
 
@@ -162,7 +165,7 @@ def test_the_sweep_finds_the_true_start_times_whatever_the_order_of_service(seed
         step = rng.choice([each for each in waiting if ready[each] <= now])
         start[step], free[free.argmin()] = now, now + service[step] + turnaround
         waiting.remove(step)
-    found, overlap = sweep_starts(ready, start + service, np.array([0.0]), np.array([servers]), turnaround)
+    found, overlap = recover_starts(ready, start + service, turnaround, Shifts(np.array([0.0]), np.array([servers])))
     np.testing.assert_allclose(np.sort(found), np.sort(start))
     assert (ready <= found).all()
     assert (found <= start + service).all()

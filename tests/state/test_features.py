@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from flowtwin.clock import DAY, FIRST_MONDAY, HOUR, WEEK, minute_of_week
 from flowtwin.scenarios import BASELINE, Scenario
 from flowtwin.simulation.demand import Generated
-from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulate import simulate
 from flowtwin.staffing.queues import Hurry
@@ -42,7 +41,7 @@ def shown_and_log(twin, scenario=BASELINE):
             model, staffing=replace(staffing, queues=tuple(replace(q, hurry=Hurry()) for q in staffing.queues))
         )
     replication = Replication(twin.conditions(scenario), Generated(4, 0, 0), 0, 0)
-    (result,) = simulate(Model(model, recorder), [replication])
+    (result,) = simulate(replace(model, policy=recorder), [replication])
     return np.array([row for case in recorder.shown for row in case]), result.log
 
 

@@ -1,5 +1,7 @@
 """What a twin learns beside its policy: how much of the crowd to see, and how routes go with the length of a step."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,7 +38,7 @@ def arrivals(rng, count=4000, days=40):
 
 def fitted(log):
     data = prepare(log, log.whole, None)
-    return assemble(data, FOREST.fit(*data.split(), 0, silent, None), 0), data
+    return assemble(data, None, FOREST.fit(*data.split(), 0, silent, None), 0), data
 
 
 def test_the_crowd_is_seen_where_it_slows_cases_and_only_there(department_log):
@@ -84,9 +86,9 @@ class Biased:
 def test_routes_that_go_astray_when_running_free_are_brought_back():
     rng = np.random.default_rng(2)
     model, data = fitted(log_of(arrivals(rng), (rng.choice(["Home", "Ward"], 4000), rng.exponential(60, 4000))))
-    astray = type(model)(model, Biased(model.policy, model.activities.index("Ward")))
+    astray = replace(model, policy=Biased(model.policy, model.activities.index("Ward")))
     assert run_free(astray, data, 0, ALONE).route_gap > 0.25
-    assert run_free(calibrate(astray, data, 0, ALONE, silent)[0], data, 1, ALONE).route_gap < 0.04
+    assert run_free(calibrate(astray, data, 0, ALONE, silent).model, data, 1, ALONE).route_gap < 0.04
 
 
 def test_the_pace_of_the_moment_is_read_from_steps_that_have_and_have_not_ended():

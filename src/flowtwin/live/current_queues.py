@@ -9,7 +9,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation.model import Model
 from flowtwin.staffing.patience import PATIENT
-from flowtwin.staffing.pool_steps import PoolSteps
+from flowtwin.staffing.pool_steps import PoolSteps, StaffedPool
 from flowtwin.staffing.queues import Queue
 from flowtwin.state.attributes import attribute_features
 
@@ -54,15 +54,18 @@ class LiveQueues:
         staffing = model.staffing
         features = attribute_features(model.encoder.attributes, log.attributes)
         names = model.encoder.activities
-        for queue in (queue for queue in staffing.queues if queue.activities) if staffing else ():
-            work = PoolSteps.of(log, queue.roster, features, np.full(len(log.done), PATIENT))
-            start[work.rows] = work.swept(queue.turnaround.minutes)
+        nobody_left = np.full(len(log.done), PATIENT)
+        for queue in model.queues:
+            if not queue.activities:
+                continue
+            steps = PoolSteps.of(log, StaffedPool.during(log, queue.roster), features, nobody_left)
+            start[steps.rows] = steps.swept(queue.turnaround.minutes)
             credit = queue.credit_minutes(features)
             wall = log.clock.wall(np.array([now]))
-            rank = work.ready - credit[work.activity, log.case[work.rows]]
+            rank = steps.ready - credit[steps.activity, log.case[steps.rows]]
             servers = int(queue.roster.shifts(wall[0], wall[0]).at(wall)[0])
             numbers = np.array([names.index(name) for name in queue.activities])
-            pools.append(LivePool(queue, numbers, credit, rank, start[work.rows], work.done, servers))
+            pools.append(LivePool(queue, numbers, credit, rank, start[steps.rows], steps.done, servers))
         left = tuple(patience.left for patience in staffing.patience) if staffing else ()
         return cls(now, len(names), tuple(pools), start, log.is_any(left))
 

@@ -14,8 +14,12 @@ from flowtwin.state.occupancy import present_at
 
 LEAST_EVIDENCE = 5  # steps in an hour of the day, or on a weekday
 STANDARD_ERRORS = 4  # Every hour and weekday of every pool is tested, and times are skewed.
-IMPOSSIBLE_SHARE = 0.03
-TOO_FAST, TOO_SLOW = 0.72, 1.18  # the time that steps kept a server, over that of like steps in a quiet pool
+IMPOSSIBLE_SHARE = 0.03  # of a period's steps. A few can be overtime, or stamped late.
+# The time that steps kept a server, over that of like steps in a quiet pool:
+TOO_FAST = 0.72
+TOO_SLOW = 1.18
+BUSY_WEIGHT = 1e-3  # of a step that met a crowd, which then only decides the classes that no quiet step has
+MOST_QUIET_SHARE = 0.25  # of the steps
 THROUGHOUT = 0.7  # the share of steps at contradicted times from which a roster is refused
 TOO_FEW = "more was done than the rostered staff can have done"
 TOO_MANY = "cases waited while rostered staff were free"
@@ -32,33 +36,32 @@ class Contradiction:
         return f'"{self.pool}", {self.when}: {self.problem} ({self.steps:,} steps in that time)'
 
 
-def _impossible(work: PoolSteps, turnaround: float) -> Flags:
+def _impossible(steps: PoolSteps, turnaround: float) -> Flags:
     """The steps that no rostered server was free for, with the turnaround or without it."""
-    if work.has_starts:
-        start = work.starts(0.0)
-        being_served = present_at(start, start, work.done)
-        return being_served > np.maximum(work.shifts.at(start), work.shifts.at(start - 1))
+    if steps.has_starts:
+        start = steps.starts(0.0)
+        being_served = present_at(start, start, steps.done)
+        return being_served > np.maximum(steps.shifts.at(start), steps.shifts.at(start - 1))
+    earliest = np.minimum(steps.swept(0.0), steps.swept(turnaround))
+    nobody_on_duty = steps.shifts.at(steps.done) == 0
     # A step that is recorded in the very minute of another may have been quick, and not impossible.
-    return (
-        (np.minimum(work.swept(0.0), work.swept(turnaround)) >= work.done)
-        & (work.done > work.ready)
-        & (~work.ties | (work.shifts.at(work.done) == 0))
-    )
+    return (earliest >= steps.done) & (steps.done > steps.ready) & (~steps.ties | nobody_on_duty)
 
 
 def check_pool(
-    name: str, work: PoolSteps, start: Floats, turnaround: float, wall: Floats, source: str
+    name: str, steps: PoolSteps, start: Floats, turnaround: float, wall: Floats, source: str
 ) -> tuple[list[Contradiction], Flags]:
     """The contradictions by hour of the day or by weekday, and the steps that fall in them.
 
     A roster that is wrong at nearly all hours and days is refused.
     """
-    service = work.done - (work.swept(turnaround) if work.has_starts else start)
-    reference = work.done - start if work.has_starts else service
-    usual = work.class_means(reference, None if work.has_starts else np.where(_quiet(work), 1.0, 1e-3))
+    service = steps.done - (steps.swept(turnaround) if steps.has_starts else start)
+    reference = steps.done - start if steps.has_starts else service
+    weight = None if steps.has_starts else np.where(_quiet(steps.crowd), 1.0, BUSY_WEIGHT)
+    usual = steps.class_means(reference, weight)
     busy = service + turnaround
     usual = np.maximum(usual, 0) + turnaround
-    unserved = _impossible(work, turnaround)
+    unserved = _impossible(steps, turnaround)
 
     def judge(rows: Flags) -> str | None:
         return _problem(rows, unserved, busy, usual)
@@ -77,9 +80,9 @@ def check_pool(
     return hours, in_hours
 
 
-def _quiet(work: PoolSteps) -> Flags:
+def _quiet(crowd: Floats) -> Flags:
     """By the roster, unless that makes nearly every moment quiet, as it does when it lists too many staff."""
-    return work.crowd <= min(QUIET, float(np.quantile(work.crowd, 0.25)))
+    return crowd <= min(QUIET, float(np.quantile(crowd, MOST_QUIET_SHARE)))
 
 
 def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats) -> str | None:
@@ -105,7 +108,8 @@ def _contradictions(
         if problem:
             periods = list(run)
             rows = np.isin(period, periods)
-            found.append(Contradiction(pool, spell(periods[0], periods[-1]), problem, int(rows.sum())))
+            when = spell(periods[0], periods[-1])
+            found.append(Contradiction(pool, when, problem, int(rows.sum())))
             doubted |= rows
     return found, doubted
 

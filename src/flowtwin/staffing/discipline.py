@@ -15,14 +15,15 @@ from flowtwin.compiled import compiled
 from flowtwin.staffing.pool_steps import PoolSteps
 
 LAPSE = 0.02  # The share of choices that follow no rule, so that a few wrongly recovered ones cannot bend it.
-PAIRS_A_START = 2
-MOST_PAIRS = 30_000
-LEAST_PAIRS = 30
+PAIRS_A_START = 2  # More pairs from one choice add little, since they share the step that was taken.
+MOST_PAIRS = 30_000  # bounds the time of a fit
+LEAST_PAIRS = 30  # Fewer choices cannot tell a rule from chance.
 PENALTY = 0.003  # on the squared log odds of a credit
 CLEAR_LOG_ODDS = 3.0  # A smaller gap between two credits cannot be a tier.
 STRICT_LOG_ODDS = 100.0  # as good as certain
 LEAST_AGEING_GAIN = 0.005  # log likelihood for each choice across a gap
 LEAST_SHARPNESS = 0.05  # log odds for each mean wait
+MOST_ITERATIONS = 150  # of one fit, which the next round of refinement continues
 
 
 @dataclass(frozen=True)
@@ -34,43 +35,54 @@ class Discipline:
     agreement: float = np.nan  # the share of observed choices that the score gets right
 
     @classmethod
-    def first_come_first_served(cls, work: PoolSteps) -> "Discipline":
-        return cls(np.zeros((work.activity_count, work.features.shape[1])))
+    def first_come_first_served(cls, activities: int, features: int) -> "Discipline":
+        return cls(np.zeros((activities, features)))
 
-    def credits(self, work: PoolSteps) -> Floats:
-        return np.einsum("sf,sf->s", self.credit[work.activity], work.features)
+    def credits(self, activity: Ints, features: Floats) -> Floats:
+        return np.einsum("sf,sf->s", self.credit[activity], features)
 
-    def log_odds(self, work: PoolSteps) -> Floats:
-        return self.sharpness * (self.credits(work) - (work.ready - work.ready[0]))
+    def log_odds(self, steps: PoolSteps) -> Floats:
+        credit = self.credits(steps.activity, steps.features)
+        later_by = steps.ready - steps.ready[0]
+        return self.sharpness * (credit - later_by)
 
 
-def learn_discipline(work: PoolSteps, start: Floats, earlier: Discipline, rng: np.random.Generator) -> Discipline:
+def learn_discipline(
+    steps: PoolSteps, start: Floats, rng: np.random.Generator, earlier: Discipline | None = None
+) -> Discipline:
     """Pairwise logistic regression, on a step that was started and one that was left waiting."""
-    taken, passed = _choices(work, start, rng)
+    in_turn = Discipline.first_come_first_served(steps.activity_count, steps.features.shape[1])
+    earlier = earlier or in_turn
+    taken, passed = _choices(steps.ready, start, rng)
     if len(taken) < LEAST_PAIRS:
-        return Discipline.first_come_first_served(work)
+        return in_turn
     chosen = rng.permutation(len(taken))[:MOST_PAIRS]
     taken = taken[chosen]
     passed = passed[chosen]
-    lead = work.ready[passed] - work.ready[taken]
+    lead = steps.ready[passed] - steps.ready[taken]
     unit = max(float(np.abs(lead).mean()), 1e-9)
-    design = np.column_stack([lead / unit, _classes(work, taken) - _classes(work, passed)])
+    design = np.column_stack([lead / unit, _classes(steps, taken) - _classes(steps, passed)])
     guess = np.append(unit, earlier.credit) * earlier.sharpness
     limits = [(LEAST_SHARPNESS, None)] + [(None, None)] * earlier.credit.size
-    fit = minimize(_loss, guess, (design,), "L-BFGS-B", jac=True, bounds=limits, options={"maxiter": 150}).x
+    options = {"maxiter": MOST_ITERATIONS}
+    fit = minimize(_loss, guess, (design,), "L-BFGS-B", jac=True, bounds=limits, options=options).x
     sharpness = float(fit[0] / unit)
-    return Discipline(fit[1:].reshape(earlier.credit.shape) / sharpness, sharpness, float((design @ fit > 0).mean()))
+    credit = fit[1:].reshape(earlier.credit.shape) / sharpness
+    agreement = float((design @ fit > 0).mean())
+    return Discipline(credit, sharpness, agreement)
 
 
-def strict_tiers(work: PoolSteps, start: Floats, discipline: Discipline, rng: np.random.Generator) -> tuple[float, ...]:
+def strict_tiers(
+    steps: PoolSteps, start: Floats, discipline: Discipline, rng: np.random.Generator
+) -> tuple[float, ...]:
     """The gaps between credits that waiting was never seen to bridge.
 
     A fitted credit is only as large as the log's longest waits require. Without tiers, strict priority would turn
     into priority that grows with waiting in just those scenarios whose waits are longer.
     """
-    taken, passed = _choices(work, start, rng)
-    credit = discipline.credits(work)
-    odds = discipline.log_odds(work)
+    taken, passed = _choices(steps.ready, start, rng)
+    credit = discipline.credits(steps.activity, steps.features)
+    odds = discipline.log_odds(steps)
     tiers = []
     levels = np.unique(credit)
     for gap in np.flatnonzero(discipline.sharpness * np.diff(levels) > CLEAR_LOG_ODDS):
@@ -84,19 +96,21 @@ def strict_tiers(work: PoolSteps, start: Floats, discipline: Discipline, rng: np
     return tuple(tiers)
 
 
-def _choices(work: PoolSteps, start: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _choices(ready: Floats, start: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """Pairs of a step that was taken and one that was passed over for it."""
-    return _pairs(work.ready, start, np.argsort(start, kind="stable"), rng.random((len(work), PAIRS_A_START)))
+    order = np.argsort(start, kind="stable")
+    uniform = rng.random((len(ready), PAIRS_A_START))
+    return _pairs(ready, start, order, uniform)
 
 
 def _chance(log_odds: Floats) -> Floats:
     return LAPSE / 2 + (1 - LAPSE) * expit(log_odds)
 
 
-def _classes(work: PoolSteps, steps: Ints) -> Floats:
-    classes = np.zeros((len(steps), work.activity_count, work.features.shape[1]))
-    classes[np.arange(len(steps)), work.activity[steps]] = work.features[steps]
-    return classes.reshape(len(steps), -1)
+def _classes(steps: PoolSteps, rows: Ints) -> Floats:
+    classes = np.zeros((len(rows), steps.activity_count, steps.features.shape[1]))
+    classes[np.arange(len(rows)), steps.activity[rows]] = steps.features[rows]
+    return classes.reshape(len(rows), -1)
 
 
 def _loss(weights: Floats, design: Floats) -> tuple[float, Floats]:
@@ -126,7 +140,9 @@ def _pairs(ready: Floats, start: Floats, order: Ints, uniform: Floats) -> tuple[
         if place[step] < 0:
             continue
         size -= 1
-        waiting[place[step]], place[waiting[size]] = waiting[size], place[step]
+        last = waiting[size]
+        waiting[place[step]] = last
+        place[last] = place[step]
         for draw in uniform[step, :size]:
             other = waiting[int(draw * size)]
             if start[other] > start[step]:

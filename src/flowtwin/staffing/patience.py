@@ -10,9 +10,11 @@ from flowtwin.staffing.queues import Patience
 from flowtwin.state.attributes import Attribute
 
 PATIENT = -1
-MOST_PIECES = 12
-LEAST_PER_PIECE = 15
-PRIOR_DEPARTURES = 8.0
+MOST_PIECES = 12  # of constant hazard
+LEAST_PER_PIECE = 15  # departures, which give a hazard to about a quarter
+PRIOR_DEPARTURES = 8.0  # A class leans on the common shape as if by so many in each piece.
+LEVEL_PRIOR_DEPARTURES = 0.1  # so that a class in which nobody left keeps a hazard above zero
+LEAST_SEEN_SHARE = 0.2  # of the pooled steps that follow an activity, for being seen to be what cases wait for there
 
 
 def abandoned_waits(log: EventLog, pooled: tuple[str, ...]) -> Ints:
@@ -25,8 +27,10 @@ def abandoned_waits(log: EventLog, pooled: tuple[str, ...]) -> Ints:
     previous = log.previous_activity
     follows = np.zeros((size + 1, size))
     np.add.at(follows, (previous, log.activity), log.is_any(pooled))
-    likely_seen = np.isin(log.activities, log.options.seen) & (follows > 0.2 * follows.sum(axis=1, keepdims=True))
-    choice = np.where(follows.any(axis=1), np.argmax(follows + likely_seen * len(previous), axis=1), PATIENT)
+    common = follows > LEAST_SEEN_SHARE * follows.sum(axis=1, keepdims=True)
+    likely_seen = np.isin(log.activities, log.options.seen) & common
+    likeliest = np.argmax(follows + likely_seen * len(previous), axis=1)
+    choice = np.where(follows.any(axis=1), likeliest, PATIENT)
     wanted = np.full(len(previous), PATIENT)
     for rows in (np.flatnonzero(log.is_any((name,))) for name in log.options.left):
         found = choice[previous[rows]]
@@ -43,19 +47,22 @@ def learn_patience(
     minutes = np.unique([0.0, *np.quantile(waited[gave_up], np.arange(1, pieces) / pieces)])
     minutes = minutes[(minutes < waited.max()) | (minutes == 0)]
     exposure = np.clip(waited[:, None] - minutes, 0, np.diff(minutes, append=np.inf))
-    departures = gave_up[:, None] * (np.searchsorted(minutes, waited).clip(1)[:, None] - 1 == np.arange(len(minutes)))
+    last_piece = np.searchsorted(minutes, waited).clip(1) - 1
+    departures = gave_up[:, None] * (last_piece[:, None] == np.arange(len(minutes)))
     common = departures.sum(axis=0) / np.maximum(exposure.sum(axis=0), 1e-9)
     best = Patience(activity, left, None, minutes, common[None])
     best_gain = 0.0
     for attribute in attributes:
         member = attribute.codes(table[attribute.name])[:, None] == np.arange(attribute.classes)
-        seen = member.T @ departures.astype(float)
+        observed = member.T @ departures.astype(float)
         expected = member.T @ exposure * common
-        ratio = (seen.sum(axis=1) + 0.1) / (expected.sum(axis=1) + 0.1)
-        gain = 2 * xlogy(seen.sum(axis=1), ratio).sum() - (attribute.classes - 1) * np.log(gave_up.sum() + 1)
+        by_class = observed.sum(axis=1)
+        ratio = (by_class + LEVEL_PRIOR_DEPARTURES) / (expected.sum(axis=1) + LEVEL_PRIOR_DEPARTURES)
+        penalty = (attribute.classes - 1) * np.log(gave_up.sum() + 1)
+        gain = 2 * xlogy(by_class, ratio).sum() - penalty
         if gain > best_gain:
             # Each class has the common curve at its own level, and its own shape as far as its departures show one.
-            shape = (seen + PRIOR_DEPARTURES) / (expected * ratio[:, None] + PRIOR_DEPARTURES)
+            shape = (observed + PRIOR_DEPARTURES) / (expected * ratio[:, None] + PRIOR_DEPARTURES)
             hazard = np.vstack([common * ratio[:, None] * shape, common])
             best = Patience(activity, left, attribute, minutes, hazard)
             best_gain = gain

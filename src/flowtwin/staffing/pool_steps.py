@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.engine.queue_replay import recover_starts
@@ -12,9 +13,27 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.occupancy import present_at
 
-JUST_BEFORE = 1e-6
+JUST_BEFORE = 1e-6  # minutes, so that a step does not find itself in the crowd
 QUIET = 0.45  # a crowd, for each server, in which hardly anybody has to wait
 LEAST_CLASS_MEAN = 0.2  # of the pool's mean service time, since a linear fit can fall below zero
+INTERCEPT_RIDGE = 1e-6  # only enough to keep the fit of an activity without trusted steps solvable
+
+
+@dataclass(frozen=True)
+class StaffedPool:
+    """A pool over the period of one log. Its `shifts` start at instants, and not on the wall clock."""
+
+    name: str
+    activities: tuple[str, ...]
+    shifts: Shifts
+    given_turnaround: float | None  # minutes, where the user knows them
+
+    @classmethod
+    def during(cls, log: EventLog, roster: PoolRoster) -> "StaffedPool":
+        period = np.array([log.arrival[0], log.done.max()])
+        on_wall = roster.shifts(*log.clock.wall(period))
+        shifts = Shifts(log.clock.instant(on_wall.starts), on_wall.servers.astype(np.int64))
+        return cls(roster.name, roster.activities, shifts, roster.turnaround)
 
 
 @dataclass(frozen=True)
@@ -34,20 +53,20 @@ class PoolSteps:
     arrivals: Floats  # of all cases at the department, in order
 
     @classmethod
-    def of(cls, log: EventLog, pool: PoolRoster, attribute_features: Floats, wanted: Ints) -> "PoolSteps":
+    def of(cls, log: EventLog, pool: StaffedPool, attribute_features: Floats, wanted: Ints) -> "PoolSteps":
         rows = np.flatnonzero(log.is_any(pool.activities))
         rows = rows[np.argsort(log.ready[rows], kind="stable")]
-        within = np.array([pool.activities.index(a) if a in pool.activities else -1 for a in log.activities])
+        within = pd.Index(pool.activities).get_indexer(log.activities)
         gave_up = np.append(within, -1)[wanted] >= 0
-        shifts = pool.shifts(*log.clock.wall(np.array([log.arrival[0], log.done.max()])))
+        features = attribute_features[log.case[rows]]
         return cls(
             rows=rows,
             ready=log.ready[rows],
             done=log.done[rows],
             recorded_start=log.events["start"].to_numpy(float)[rows],
             activity=within[log.activity[rows]],
-            features=np.column_stack([np.ones(len(rows)), attribute_features[log.case[rows]]]),
-            shifts=Shifts(log.clock.instant(shifts.starts), shifts.servers.astype(np.int64)),
+            features=np.column_stack([np.ones(len(rows)), features]),
+            shifts=pool.shifts,
             activity_count=len(pool.activities),
             abandoned=np.array([log.ready[gave_up], log.done[gave_up]]),
             trusted=np.ones(len(rows), dtype=bool),
@@ -102,10 +121,11 @@ class PoolSteps:
     def class_means(self, values: Floats, weight: Floats | Flags | None = None) -> Floats:
         """What each step's activity and attributes predict of `values`, by a linear fit for each activity."""
         fitted = np.zeros(values.shape)
-        ridge = np.diag([1e-6, *np.ones(self.features.shape[1] - 1)])
+        ridge = np.diag([INTERCEPT_RIDGE, *np.ones(self.features.shape[1] - 1)])
         for activity in np.unique(self.activity):
             rows = self.activity == activity
             features = self.features[rows]
             weighted = features.T if weight is None else features.T * weight[rows]
-            fitted[rows] = features @ np.linalg.solve(weighted @ features + ridge, weighted @ values[rows])
+            coefficients = np.linalg.solve(weighted @ features + ridge, weighted @ values[rows])
+            fitted[rows] = features @ coefficients
         return fitted

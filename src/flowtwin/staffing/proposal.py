@@ -15,6 +15,8 @@ from flowtwin.staffing.typical_week import usual_staff
 SHARED_WORK = 0.3  # Lower would join two pools because one now and then helps the other out.
 LONGEST_IDLE_MINUTES = 3 * HOUR
 STRAY_WORK = 0.1  # An hour of the week with less than this share of a working hour's steps may stay unstaffed.
+LEAST_NAMED_SHARE = 0.5  # of an activity's steps, for it to be work that staff do
+LEAST_LASTING_SHARE = 0.05  # of an activity's steps, for it to be more than a marker
 
 
 def propose_roster(log: EventLog) -> pd.DataFrame:
@@ -43,7 +45,9 @@ def _staffed_steps(log: EventLog, named: Flags) -> Flags:
     """The named steps of activities that a queue can form for: not markers such as the arrival, nor leaving."""
     lasts = (log.done > log.ready) | (log.done > log.events["start"].to_numpy(float))
     shares = pd.DataFrame({"named": named, "lasts": lasts}).groupby(log.activity).transform("mean")
-    return named & ((shares["named"] >= 0.5) & (shares["lasts"] > 0.05)).to_numpy() & ~log.is_any(log.options.left)
+    mostly_named = shares["named"].to_numpy() >= LEAST_NAMED_SHARE
+    takes_time = shares["lasts"].to_numpy() > LEAST_LASTING_SHARE
+    return named & mostly_named & takes_time & ~log.is_any(log.options.left)
 
 
 def _sharing_staff(activity: Ints, person: Ints) -> list[Ints]:
@@ -66,8 +70,8 @@ def _usual_week(log: EventLog, steps: Flags, person: Ints) -> Ints:
     np.add.at(changes, (ends - first).astype(np.int64) + 1, -1)
     at_work = usual_staff(np.cumsum(changes), first).reshape(-1, HOUR).mean(axis=1)
     # Someone who waits for work leaves no trace, so quiet hours would otherwise look closed.
-    work = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
-    is_open = work >= STRAY_WORK * work[work > 0].mean()
+    completions = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
+    is_open = completions >= STRAY_WORK * completions[completions > 0].mean()
     return np.repeat(np.maximum(np.floor(at_work + 0.5), is_open).astype(np.int64), HOUR)
 
 

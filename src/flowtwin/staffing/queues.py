@@ -12,7 +12,8 @@ from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.state.attributes import Attribute
 
 TIER_MINUTES = 1e7  # longer than any wait
-HURRY_FULL_AT = 2.0
+HURRY_FULL_AT = 2.0  # cases waiting for each server, beyond which staff cannot hurry more
+LEAST_VARIATION = 0.01  # A turnaround with a lower coefficient of variation is as good as fixed.
 GAMMA_QUANTILES = 1000  # A table of them is faster than inverting the distribution for each draw.
 
 
@@ -38,13 +39,14 @@ class Turnaround:
     variation: float = 0.0
 
     def draw(self, uniform: Floats) -> Floats:
-        if self.variation < 0.01:
+        if self.variation < LEAST_VARIATION:
             return np.full(len(uniform), self.minutes)
         return self._quantiles[(uniform * GAMMA_QUANTILES).astype(int)]
 
     @cached_property
     def _quantiles(self) -> Floats:
-        table = gammaincinv(self.variation**-2, (np.arange(GAMMA_QUANTILES) + 0.5) / GAMMA_QUANTILES)
+        levels = (np.arange(GAMMA_QUANTILES) + 0.5) / GAMMA_QUANTILES
+        table = gammaincinv(self.variation**-2, levels)
         return table * self.minutes / table.mean()
 
 
@@ -73,9 +75,15 @@ class Queue:
         return self.roster.activities
 
     def credit_minutes(self, attribute_features: Floats) -> Floats:
-        """The credit of each activity and case, with the tiers that it reaches: (activities, cases)."""
-        credit = self.credit[:, :1] + np.einsum("af,cf->ac", self.credit[:, 1:], attribute_features)
-        return credit + TIER_MINUTES * np.searchsorted(self.tiers, credit)
+        return credit_minutes(self.credit, self.tiers, attribute_features)
+
+
+def credit_minutes(credit: Floats, tiers: tuple[float, ...], attribute_features: Floats) -> Floats:
+    """The credit of each activity and case, with the tiers that it reaches: (activities, cases)."""
+    for_activity = credit[:, :1]
+    for_attributes = np.einsum("af,cf->ac", credit[:, 1:], attribute_features)
+    minutes = for_activity + for_attributes
+    return minutes + TIER_MINUTES * np.searchsorted(tiers, minutes)
 
 
 @dataclass(frozen=True)
@@ -94,13 +102,21 @@ class Patience:
 
     def draw(self, attributes: pd.DataFrame, uniform: Floats, waited: Floats | float = 0.0) -> Floats:
         """Each case's patience in minutes, given that it has `waited` so long, by inverting the cumulative hazard."""
-        row = self.attribute.codes(attributes[self.attribute.name]) if self.attribute else np.full(len(uniform), -1)
-        at_knots = np.cumsum(np.pad(self.hazard[:, :-1] * np.diff(self.minutes), ((0, 0), (1, 0))), axis=1)[row]
-        exposure = np.clip(np.reshape(waited, (-1, 1)) - self.minutes, 0, np.diff(self.minutes, append=np.inf))
-        target = (self.hazard[row] * exposure).sum(axis=1) - np.log1p(-uniform)
+        row = np.full(len(uniform), -1)
+        if self.attribute:
+            row = self.attribute.codes(attributes[self.attribute.name])
+        widths = np.diff(self.minutes, append=np.inf)
+        within_pieces = self.hazard[:, :-1] * widths[:-1]
+        before_pieces = np.pad(within_pieces, ((0, 0), (1, 0)))
+        at_knots = np.cumsum(before_pieces, axis=1)[row]
+        since_knots = np.reshape(waited, (-1, 1)) - self.minutes
+        exposure = np.clip(since_knots, 0, widths)
+        survived = (self.hazard[row] * exposure).sum(axis=1)
+        target = survived - np.log1p(-uniform)
         piece = (at_knots <= target[:, None]).sum(axis=1) - 1
+        beyond_knot = target - at_knots[np.arange(len(row)), piece]
         with np.errstate(divide="ignore"):
-            return self.minutes[piece] + (target - at_knots[np.arange(len(row)), piece]) / self.hazard[row, piece]
+            return self.minutes[piece] + beyond_knot / self.hazard[row, piece]
 
 
 @dataclass(frozen=True)
@@ -119,6 +135,7 @@ class Staffing:
         for queue in self.queues:
             known = np.isin(queue.activities, activities)
             names = tuple(name for name in queue.activities if name in activities)
-            queues.append(replace(queue, roster=replace(queue.roster, activities=names), credit=queue.credit[known]))
+            roster = replace(queue.roster, activities=names)
+            queues.append(replace(queue, roster=roster, credit=queue.credit[known]))
         patience = tuple(p for p in self.patience if {p.activity, p.left} <= set(activities))
         return Staffing(tuple(queues), patience, self.source)

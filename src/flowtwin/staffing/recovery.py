@@ -1,8 +1,7 @@
 """Learns the queues behind a log from its roster."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,15 @@ from flowtwin.staffing.check import Contradiction, check_pool
 from flowtwin.staffing.deconvolution import deconvolve
 from flowtwin.staffing.discipline import Discipline, learn_discipline, strict_tiers
 from flowtwin.staffing.patience import PATIENT, abandoned_waits, learn_patience
-from flowtwin.staffing.pool_steps import PoolSteps
-from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround
+from flowtwin.staffing.pool_steps import PoolSteps, StaffedPool
+from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround, credit_minutes
 from flowtwin.staffing.refinement import refine
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.turnaround import estimate_turnaround_and_hurry
 from flowtwin.state.attributes import Attribute, attribute_features, learn_attributes
 from flowtwin.state.steps import Steps
+
+MOST_DOUBTED_SHARE = 0.5  # of a pool's steps. With more, those left are too few to estimate from on their own.
 
 
 @dataclass(frozen=True)
@@ -38,62 +39,110 @@ class PoolFindings:
 
 
 @dataclass(frozen=True)
+class RecoveredPool:
+    """How a pool works, whoever is on duty. `credit` and `tiers` are those of a `Queue`."""
+
+    activities: tuple[str, ...]
+    turnaround: Turnaround
+    hurry: Hurry
+    credit: Floats
+    tiers: tuple[float, ...]
+    findings: PoolFindings
+
+    def queue(self, roster: PoolRoster) -> Queue:
+        return Queue(
+            roster=roster,
+            turnaround=self.turnaround,
+            hurry=self.hurry,
+            credit=self.credit,
+            tiers=self.tiers,
+            usual_wait=self.findings.wait_mean,
+        )
+
+
+@dataclass(frozen=True)
 class StaffingStudy:
-    """The arrays have an entry for each event of the log, whose activities are `activities`.
+    """The queues behind a log. The arrays have an entry for each event, and `activity` counts in `activities`.
 
     `start` is NaN outside the pools. `service` is the unhurried service time, and NaN also where the log contradicts
-    the roster. `queue` is how many were left waiting at the start, for each server. `wanted` is the activity whose
+    the roster. `waiting` is how many were left waiting at the start, for each server. `wanted` is the activity whose
     wait the event abandoned, or `PATIENT`.
     """
 
-    staffing: Staffing
-    pools: dict[str, PoolFindings]
+    recovered: dict[str, RecoveredPool]
+    patience: tuple[Patience, ...]
     activities: tuple[str, ...]
+    activity: Ints
     start: Floats
     service: Floats
-    queue: Floats
+    waiting: Floats
     wanted: Ints
-    abandoning: tuple[str, ...]
+
+    @property
+    def pools(self) -> dict[str, PoolFindings]:
+        return {name: pool.findings for name, pool in self.recovered.items()}
+
+    @property
+    def hurries(self) -> dict[str, Hurry]:
+        return {name: pool.hurry for name, pool in self.recovered.items()}
 
     @property
     def pooled(self) -> Flags:
         return ~np.isnan(self.start)
 
-    def with_hurry(self, log: EventLog, hurries: Sequence[Hurry]) -> "StaffingStudy":
+    @property
+    def abandoning(self) -> tuple[str, ...]:
+        """The activities that record giving up a wait."""
+        numbers = np.unique(self.activity[self.wanted != PATIENT])
+        return tuple(self.activities[number] for number in numbers)
+
+    def events_of(self, names: tuple[str, ...]) -> Flags:
+        return np.isin(self.activities, names)[self.activity]
+
+    def staffing(self, roster: Roster) -> Staffing:
+        """The recovered pools, with the servers that the roster gives them."""
+        rostered = {pool.name: pool for pool in roster.pools}
+        queues = tuple(pool.queue(rostered[name]) for name, pool in self.recovered.items())
+        return Staffing(queues, self.patience, roster.source)
+
+    def with_hurry(self, hurries: Iterable[Hurry]) -> "StaffingStudy":
         """The same service times, explained with another hurry for each pool."""
         service = self.service.copy()
-        queues = []
-        pools = dict(self.pools)
-        for queue, hurry in zip(self.staffing.queues, hurries, strict=True):
-            rows = log.is_any(queue.activities)
-            service[rows] *= queue.hurry.factors(self.queue[rows]) / hurry.factors(self.queue[rows])
-            queues.append(replace(queue, hurry=hurry))
-            pools[queue.name] = replace(pools[queue.name], hurry=hurry.most)
-        return replace(self, staffing=replace(self.staffing, queues=tuple(queues)), pools=pools, service=service)
+        recovered = {}
+        for (name, pool), hurry in zip(self.recovered.items(), hurries, strict=True):
+            rows = self.events_of(pool.activities)
+            waiting = self.waiting[rows]
+            service[rows] *= pool.hurry.factors(waiting) / hurry.factors(waiting)
+            findings = replace(pool.findings, hurry=hurry.most)
+            recovered[name] = replace(pool, hurry=hurry, findings=findings)
+        return replace(self, recovered=recovered, service=service)
 
     def without_abandonment(self, steps: Steps) -> Steps:
         """Route a case that gave up toward what it waited for, and learn no more from it. Patience decides the rest."""
         wanted = np.full(len(steps), PATIENT)
         numbers = np.append(pd.Index(steps.activities).get_indexer(self.activities), PATIENT)
-        wanted[np.delete(np.arange(len(steps)), steps.bounds[:-1])] = numbers[self.wanted]
+        events = np.delete(np.arange(len(steps)), steps.bounds[:-1])
+        wanted[events] = numbers[self.wanted]
         gave_up = wanted != PATIENT
         following = steps.following.copy()
         following[np.flatnonzero(gave_up) - 1] = wanted[gave_up]
-        return replace(steps, following=following).select(~pd.Series(gave_up).groupby(steps.case).cummax().to_numpy())
+        gone = pd.Series(gave_up).groupby(steps.case).cummax()
+        return replace(steps, following=following).select(~gone.to_numpy())
 
 
-class _Recovery(NamedTuple):
+@dataclass(frozen=True)
+class _Estimate:
     turnaround: float
     hurry: Hurry
     start: Floats
     discipline: Discipline
 
 
-class _PoolStudy(NamedTuple):
-    """`start` and `service` are those of `StaffingStudy`, for the steps of the pool's `PoolSteps`."""
+@dataclass(frozen=True)
+class _PoolStudy:
+    """`start` and `service` are those of `StaffingStudy`, for the pool's own steps."""
 
-    queue: Queue
-    findings: PoolFindings
+    pool: RecoveredPool
     start: Floats
     service: Floats
 
@@ -102,79 +151,103 @@ def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, .
     """Recover every pool's service starts, and learn its turnaround, hurry, discipline and patience."""
     if attributes is None:
         attributes = learn_attributes(log.attributes)
-    _check_activities(log, roster)
+    pools = [StaffedPool.during(log, pool) for pool in roster.pools]
+    for pool in pools:
+        _check_activities(log, pool.activities, place=f'{roster.source}: the pool "{pool.name}"')
+    return _recover_queues(log, pools, attributes, roster.source)
+
+
+def _check_activities(log: EventLog, activities: tuple[str, ...], place: str) -> None:
+    if not log.is_any(activities).any():
+        raise InputError(f"{place} serves no step in the cases that are learned from. Take it out of the roster.")
+    on_arrival = log.done == log.arrival[log.case]
+    for name in activities:
+        rows = log.is_any((name,))
+        if name in log.options.left:
+            raise InputError(f'{place} lists "{name}", which is leaving and needs no staff. Take it out.')
+        if rows.any() and on_arrival[rows].all():
+            raise InputError(f'{place} lists "{name}", which only marks the arrival and takes no time. Take it out.')
+
+
+def _recover_queues(
+    log: EventLog, pools: Sequence[StaffedPool], attributes: tuple[Attribute, ...], source: str
+) -> StaffingStudy:
     features = attribute_features(attributes, log.attributes)
-    wanted = abandoned_waits(log, tuple(name for pool in roster.pools for name in pool.activities))
-    start, service, waiting = np.full((3, len(log.done)), np.nan)
-    queues = []
-    findings = {}
-    for pool in roster.pools:
-        work = PoolSteps.of(log, pool, features, wanted)
-        studied = _study_pool(log, pool, work, roster.source)
-        queues.append(studied.queue)
-        findings[pool.name] = studied.findings
-        start[work.rows] = studied.start
-        service[work.rows] = studied.service
-        waiting[work.rows] = work.queue_at(studied.start)
-    staffing = Staffing(tuple(queues), _patience(log, wanted, start, attributes), roster.source)
-    abandoning = tuple(log.activities[number] for number in np.unique(log.activity[wanted != PATIENT]))
-    return StaffingStudy(staffing, findings, log.activities, start, service, waiting, wanted, abandoning)
+    pooled = tuple(name for pool in pools for name in pool.activities)
+    wanted = abandoned_waits(log, pooled)
+    start = np.full(len(log.done), np.nan)
+    service = start.copy()
+    waiting = start.copy()
+    recovered = {}
+    for pool in pools:
+        steps = PoolSteps.of(log, pool, features, wanted)
+        studied = _study_pool(pool, steps, log.clock.wall, source)
+        recovered[pool.name] = studied.pool
+        start[steps.rows] = studied.start
+        service[steps.rows] = studied.service
+        waiting[steps.rows] = steps.queue_at(studied.start)
+    return StaffingStudy(
+        recovered=recovered,
+        patience=_patience(log, wanted, start, attributes),
+        activities=log.activities,
+        activity=log.activity,
+        start=start,
+        service=service,
+        waiting=waiting,
+        wanted=wanted,
+    )
 
 
-def _check_activities(log: EventLog, roster: Roster) -> None:
-    for pool in roster.pools:
-        place = f'{roster.source}: the pool "{pool.name}"'
-        if not log.is_any(pool.activities).any():
-            raise InputError(f"{place} serves no step in the cases that are learned from. Take it out of the roster.")
-        for name in pool.activities:
-            rows = log.is_any((name,))
-            if name in log.options.left:
-                raise InputError(f'{place} lists "{name}", which is leaving and needs no staff. Take it out.')
-            if rows.any() and (log.done == log.arrival[log.case])[rows].all():
-                raise InputError(
-                    f'{place} lists "{name}", which only marks the arrival and takes no time. Take it out.'
-                )
-
-
-def _recover(pool: PoolRoster, work: PoolSteps, source: str) -> _Recovery:
+def _estimate(pool: StaffedPool, steps: PoolSteps, source: str) -> _Estimate:
     rng = np.random.default_rng(0)
-    turnaround, hurry = estimate_turnaround_and_hurry(work, pool.turnaround)
+    turnaround, hurry = estimate_turnaround_and_hurry(steps, pool.given_turnaround)
     if turnaround == np.inf:
         raise InputError(
             f'{source}: the log contradicts this roster throughout. Cases waited for "{pool.name}" at all hours while '
             "most of its rostered staff were free. Count only those who do these activities, or take the pool out."
         )
-    start = work.starts(turnaround)
-    if work.has_starts:
-        discipline = learn_discipline(work, start, Discipline.first_come_first_served(work), rng)
+    start = steps.starts(turnaround)
+    if steps.has_starts:
+        discipline = learn_discipline(steps, start, rng)
     else:
-        start, discipline = refine(work, start, rng)
-    return _Recovery(turnaround, hurry, start, discipline)
+        start, discipline = refine(steps, start, rng)
+    return _Estimate(turnaround, hurry, start, discipline)
 
 
-def _study_pool(log: EventLog, pool: PoolRoster, work: PoolSteps, source: str) -> _PoolStudy:
-    found = _recover(pool, work, source)
-    wall = log.clock.wall(found.start)
-    contradictions, doubted = check_pool(pool.name, work, found.start, found.turnaround, wall, source)
-    if contradictions and doubted.mean() < 0.5:
-        work = replace(work, trusted=~doubted)
-        found = _recover(pool, work, source)
-    service = work.done - found.start
+def _study_pool(pool: StaffedPool, steps: PoolSteps, to_wall: Callable[[Floats], Floats], source: str) -> _PoolStudy:
+    found = _estimate(pool, steps, source)
+    wall = to_wall(found.start)
+    contradictions, doubted = check_pool(pool.name, steps, found.start, found.turnaround, wall, source)
+    if contradictions and doubted.mean() < MOST_DOUBTED_SHARE:
+        steps = replace(steps, trusted=~doubted)
+        found = _estimate(pool, steps, source)
+    service = steps.done - found.start
     findings = PoolFindings(
-        steps=len(work),
-        wait_mean=float((found.start - work.ready).mean()),
+        steps=len(steps),
+        wait_mean=float((found.start - steps.ready).mean()),
         service_mean=float(service.mean()),
         turnaround=found.turnaround,
         hurry=found.hurry.most,
         agreement=found.discipline.agreement,
-        starts="recorded" if work.has_starts else "recovered",
+        starts="recorded" if steps.has_starts else "recovered",
         contradictions=tuple(contradictions),
     )
     rng = np.random.default_rng(1)
-    tiers = strict_tiers(work, found.start, found.discipline, rng)
-    queue = Queue(pool, Turnaround(found.turnaround), found.hurry, found.discipline.credit, tiers, findings.wait_mean)
-    unhurried, queue = deconvolve(work, service / found.hurry.factors(work.queue_at(found.start)), queue, rng)
-    return _PoolStudy(queue, findings, found.start, np.where(work.trusted | work.has_starts, unhurried, np.nan))
+    tiers = strict_tiers(steps, found.start, found.discipline, rng)
+    credit = credit_minutes(found.discipline.credit, tiers, steps.features[:, 1:])
+    rank = steps.ready - credit[steps.activity, np.arange(len(steps))]
+    unhurried = service / found.hurry.factors(steps.queue_at(found.start))
+    unhurried, turnaround = deconvolve(steps, unhurried, found.turnaround, rank, rng)
+    recovered = RecoveredPool(
+        activities=pool.activities,
+        turnaround=turnaround,
+        hurry=found.hurry,
+        credit=found.discipline.credit,
+        tiers=tiers,
+        findings=findings,
+    )
+    known = steps.trusted | steps.has_starts
+    return _PoolStudy(recovered, found.start, np.where(known, unhurried, np.nan))
 
 
 def _patience(log: EventLog, wanted: Ints, start: Floats, attributes: tuple[Attribute, ...]) -> tuple[Patience, ...]:
@@ -183,7 +256,14 @@ def _patience(log: EventLog, wanted: Ints, start: Floats, attributes: tuple[Attr
         gave_up = wanted == activity
         rows = gave_up | (log.activity == activity)
         waited = np.where(gave_up, log.done, start) - log.ready
-        left = log.activities[np.bincount(log.activity[gave_up]).argmax()]
-        table = log.attributes.iloc[log.case[rows]]
-        learned.append(learn_patience(log.activities[activity], left, waited[rows], gave_up[rows], table, attributes))
+        leaving = np.bincount(log.activity[gave_up]).argmax()
+        patience = learn_patience(
+            activity=log.activities[activity],
+            left=log.activities[leaving],
+            waited=waited[rows],
+            gave_up=gave_up[rows],
+            table=log.attributes.iloc[log.case[rows]],
+            attributes=attributes,
+        )
+        learned.append(patience)
     return tuple(learned)

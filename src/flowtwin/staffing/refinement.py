@@ -14,50 +14,69 @@ from flowtwin.compiled import compiled
 from flowtwin.staffing.discipline import LAPSE, Discipline, learn_discipline
 from flowtwin.staffing.pool_steps import LEAST_CLASS_MEAN, PoolSteps
 
-BINS, WIDEST = 60, 3.0  # of the square root of a service time over the mean of its class
-ROUNDS = 10
-PASSES = 12
+BINS = 60
+WIDEST = 3.0  # of the square root of a service time over the mean of its class: nine times that mean
+ROUNDS = 10  # of learning the service times and the discipline again
+PASSES = 12  # of trading in each round
+LEAST_SMOOTHING = 0.7  # bins
+SMOOTHING = 6  # bins, for a single step. It narrows with the fourth root of their number.
+PRIOR_COUNT = 0.1  # in each bin, so that no service time is impossible
 # Service times are learned from steps that found a server free, whose start is sure, or the trades would drift.
 DOUBTFUL_WEIGHT = 0.03
 REACH = 12  # how many starts apart two steps that trade may be
 
 
-def refine(work: PoolSteps, swept: Floats, rng: np.random.Generator) -> tuple[Floats, Discipline]:
+def refine(steps: PoolSteps, swept: Floats, rng: np.random.Generator) -> tuple[Floats, Discipline]:
     """The same start times, shared out anew, and the discipline that they then show."""
     holder = np.argsort(swept, kind="stable")
     slots = swept[holder]
     start = swept.copy()
-    discipline = Discipline.first_come_first_served(work)
-    reach = min(2 * int(work.shifts.servers.max()) + 1, REACH)
-    weight = np.where((swept > work.ready) | ~work.trusted, DOUBTFUL_WEIGHT, 1.0)
+    discipline = Discipline.first_come_first_served(steps.activity_count, steps.features.shape[1])
+    reach = min(2 * int(steps.shifts.servers.max()) + 1, REACH)
+    weight = np.where((swept > steps.ready) | ~steps.trusted, DOUBTFUL_WEIGHT, 1.0)
     for _ in range(ROUNDS):
-        means, density = _service_times(work, work.done - start, weight)
-        steps = (work.ready, work.done, work.activity, means, discipline.log_odds(work))
+        means, density = _service_times(steps, steps.done - start, weight)
+        odds = discipline.log_odds(steps)
         for _ in range(PASSES):
-            _trade(slots, holder, *steps, density, rng.integers(1, reach + 1, len(work)), rng.random(len(work)))
+            _trade(
+                slots=slots,
+                holder=holder,
+                ready=steps.ready,
+                done=steps.done,
+                activity=steps.activity,
+                means=means,
+                odds=odds,
+                density=density,
+                distance=rng.integers(1, reach + 1, len(steps)),
+                uniform=rng.random(len(steps)),
+            )
         start[holder] = slots
-        discipline = learn_discipline(work, start, discipline, rng)
+        discipline = learn_discipline(steps, start, rng, earlier=discipline)
     return start, discipline
 
 
-def _service_times(work: PoolSteps, service: Floats, weight: Floats) -> tuple[Floats, Floats]:
+def _service_times(steps: PoolSteps, service: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The mean of each step's class, and for each activity the log density of a service time over that mean."""
-    means = np.maximum(work.class_means(service, weight), LEAST_CLASS_MEAN * service.mean() + 1e-9)
-    by_activity = (work.activity == activity for activity in range(work.activity_count))
+    means = np.maximum(steps.class_means(service, weight), LEAST_CLASS_MEAN * service.mean() + 1e-9)
+    by_activity = (steps.activity == activity for activity in range(steps.activity_count))
     densities = [_log_density((service / means)[rows], weight[rows]) for rows in by_activity]
     return means * max(service.mean() / means.mean(), 1e-9), np.array(densities)
 
 
 def _log_density(ratio: Floats, weight: Floats) -> Floats:
-    counts = np.histogram(np.sqrt(ratio).clip(max=WIDEST), BINS, (0, WIDEST), weights=weight)[0].astype(float)
-    width = max(0.7, 6 / max(weight.sum(), 1) ** 0.25)
-    return np.log((gaussian_filter1d(counts, width) + 0.1) / (np.arange(BINS) + 0.5))
+    root = np.sqrt(ratio).clip(max=WIDEST)
+    counts, _ = np.histogram(root, BINS, (0, WIDEST), weights=weight)
+    width = max(LEAST_SMOOTHING, SMOOTHING / max(weight.sum(), 1) ** 0.25)
+    smoothed = gaussian_filter1d(counts.astype(float), width) + PRIOR_COUNT
+    middles = np.arange(BINS) + 0.5
+    return np.log(smoothed / middles)
 
 
 @compiled
 def _log_service(minutes: float, mean: float, density: Floats) -> float:
     """The log density of a service time, between the two nearest bins."""
-    place = min(max(math.sqrt(minutes / mean) * BINS / WIDEST - 0.5, 0.0), BINS - 1.001)
+    place = math.sqrt(minutes / mean) * BINS / WIDEST - 0.5
+    place = min(max(place, 0.0), BINS - 1.001)
     low = int(place)
     return density[low] + (place - low) * (density[low + 1] - density[low])
 
@@ -65,7 +84,8 @@ def _log_service(minutes: float, mean: float, density: Floats) -> float:
 @compiled
 def _log_first(lead: float) -> float:
     """The log chance that a step with this lead in log odds is taken before the other."""
-    return math.log(LAPSE / 2 + (1 - LAPSE) * (0.5 + 0.5 * math.tanh(lead / 2)))
+    by_rule = 0.5 + 0.5 * math.tanh(lead / 2)
+    return math.log(LAPSE / 2 + (1 - LAPSE) * by_rule)
 
 
 @compiled

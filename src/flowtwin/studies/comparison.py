@@ -20,7 +20,7 @@ from flowtwin.studies.intervals import crossed_interval, means_along
 from flowtwin.studies.ranking import advice, ranked, values
 from flowtwin.studies.trial import HoldoutTest, PolicyScores
 from flowtwin.twin.fitting import RosterSource, as_roster, check_read
-from flowtwin.twin.learning import learn, train
+from flowtwin.twin.learning import build_model, train
 from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.pooling_notes import pooling_notes
 from flowtwin.twin.verdict import verdict
@@ -135,7 +135,7 @@ def compare(
     notes = (
         *(f"{name} is left out. {obstacle}" for name, obstacle in obstacles.items()),
         *fit_notes(trial.data, stay_ratio=1.0),
-        *pooling_notes(trial.data, None),
+        *pooling_notes(trial.data),
         *trial.notes,
         *entries[0].validation.notes,
     )
@@ -168,13 +168,14 @@ def _train_all(
 ) -> list[PolicyScores | SimulationError]:
     """Each learner's trainings in turn. Other processes cannot tell their progress, so there only those done count."""
     tasks = [(name, learner, number) for name, learner in learners.items() for number in range(trainings)]
+    scored = []
     if jobs == 1:
-        return [
-            _train(trial, name, own, n, labelled(progress, f"{name}, {n + 1} of {trainings}")) for name, own, n in tasks
-        ]
+        for name, learner, number in tasks:
+            own_progress = labelled(progress, f"{name}, {number + 1} of {trainings}")
+            scored.append(_train(trial, name, learner, number, own_progress))
+        return scored
     pool = joblib.Parallel(min(jobs, len(tasks)), return_as="generator", batch_size=1, max_nbytes=None)
     task = f"Training and scoring {len(tasks)} models"
-    scored = []
     progress(task, 0, len(tasks))
     for result in pool(joblib.delayed(_train)(trial, *each, silent) for each in tasks):
         scored.append(result)
@@ -188,8 +189,10 @@ def _train(
     began = time.process_time()
     seed = (trial.seed + number) % (MOST_SEED + 1)
     try:
-        trained = train(trial.data, learner, seed, progress)
-        model, _ = learn(trial.data, learner, seed, Workers(1), progress, fitted=trained)
-        return trial.entry(name, trained, model, time.process_time() - began, progress)
+        trained = train(*trial.data.split(), learner, seed, progress)
+        built = build_model(
+            trial.data, trial.roster, learner, trained, seed=seed, workers=Workers(1), progress=progress
+        )
+        return trial.entry(name, trained, built.model, time.process_time() - began, progress)
     except SimulationError as error:  # That a policy cannot run this department is a result.
         return error

@@ -21,9 +21,9 @@ from flowtwin.simulation.profile import Profile, all_activities, average, profil
 from flowtwin.staffing.recovery import study_staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.steps import UNKNOWN, Steps
-from flowtwin.twin.fitting import split, staffed_so_far
+from flowtwin.twin.holdout import FirstPart, staffed_so_far
 from flowtwin.twin.recency import Recency
-from flowtwin.twin.training_data import TrainingData, prepare, uncensored_until
+from flowtwin.twin.training_data import TrainingData, uncensored_until
 from flowtwin.twin.validation import MATERIAL_SHARE, Validation, replay_log
 
 BLOCKS = 10
@@ -63,13 +63,14 @@ class PolicyScores:
 
 @dataclass(frozen=True)
 class HoldoutTest:
-    """A log split for comparing models: the lessons of its first part, and the steps of the rest.
+    """A log split for comparing models: the training data of its first part, and the steps of the rest.
 
     `observed` is the profile of the held-out cases, rare routes and all, and `all_but_one` is that without each of
     their blocks. Only distances from them are reported.
     """
 
     data: TrainingData
+    roster: Roster | None
     held_out: Steps | None
     observed: Profile
     all_but_one: tuple[Profile, ...]
@@ -83,25 +84,37 @@ class HoldoutTest:
         within("--holdout", holdout, 0.01, 0.5)
         within("--runs", runs, 1, 10_000)
         check_seed(seed)
-        cut, part = split(log, holdout)
-        data = prepare(log, part, staffed_so_far(roster, log, part))
-        log = data.log
+        first = FirstPart.of(log, roster, holdout)
+        log = first.data.log
+        part = first.data.part
         if (log.whole & ~part).sum() < BLOCKS:
             raise InputError(
                 f"{log.source}: fewer than {BLOCKS} whole cases are held out. Give a larger --holdout, or a longer log."
             )
         scored = log.whole & ~part
-        span = (cut, float(log.arrival[-1]))
+        span = (first.cut, float(log.arrival[-1]))
         block = (np.cumsum(scored) - 1) * BLOCKS // scored.sum()
-        parts = (scored, *(scored & (block != number) for number in range(BLOCKS)))
-        observed, *all_but_one = (profile(log, own, span, (), TARGET_STAY_MINUTES, real_arrivals=True) for own in parts)
-        held_out, notes = _held_out_steps(data, roster, scored)
-        return cls(data, held_out, observed, tuple(all_but_one), cut, runs, seed, notes)
+
+        def profile_of(cases: Flags) -> Profile:
+            return profile(log, cases, span, (), TARGET_STAY_MINUTES, real_arrivals=True)
+
+        held_out, notes = _held_out_steps(first.data, roster, scored)
+        return cls(
+            data=first.data,
+            roster=roster,
+            held_out=held_out,
+            observed=profile_of(scored),
+            all_but_one=tuple(profile_of(scored & (block != number)) for number in range(BLOCKS)),
+            cut=first.cut,
+            runs=runs,
+            seed=seed,
+            notes=notes,
+        )
 
     def entry(
         self, name: str, trained: Policy, model: Model, fit_seconds: float, progress: Progress = silent
     ) -> PolicyScores:
-        """Losses are of the policy as `trained` on these lessons. That of a settled model may have had others since."""
+        """Losses are of the policy as `trained` on these data. That of a calibrated model may have learned more."""
         log = self.data.log
         measures = _losses(trained, self.held_out, self.seed) if self.held_out else {}
         repeated = kpis(log.select(self.data.part))
@@ -152,7 +165,8 @@ def _losses(policy: Policy, steps: Steps, seed: int) -> dict[str, Floats]:
 def _by_block(whole: dict[str, float], all_but_one: Sequence[dict[str, float]]) -> dict[str, Floats]:
     """Jackknife values: they average to the `whole` figure, and vary as the blocks' own would if it were a mean."""
     rest = pd.DataFrame(all_but_one)
-    return {name: value + (BLOCKS - 1) * (rest[name].mean() - rest[name]).to_numpy() for name, value in whole.items()}
+    deviation = {name: rest[name].mean() - rest[name].to_numpy() for name in whole}
+    return {name: value + (BLOCKS - 1) * deviation[name] for name, value in whole.items()}
 
 
 def _distances(observed: Profile, simulated: Profile) -> dict[str, float]:

@@ -19,10 +19,10 @@ from flowtwin.simulation.model import Model
 from flowtwin.simulation.recording import Recording
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.attributes import MISSING, Attribute, label
-from flowtwin.twin.rare_activities import cases_by_activity, pool_activities
+from flowtwin.twin.rare_activities import cases_by_activity, pool_activities, pool_by_activity
 from flowtwin.twin.twin import Twin
 
-MOST_UNKNOWN_SHARE = 0.2
+MOST_UNKNOWN_SHARE = 0.2  # of cases. More are another way of writing the values, and not a few new ones.
 RARE_SHARE = 0.01  # of cases. An activity that was too rare to name can have more than a few in a longer log.
 
 
@@ -50,7 +50,7 @@ def _with_rare_activities_pooled(log: EventLog, twin: Twin) -> EventLog:
     least = max(LEAST_GROUP, RARE_SHARE * len(log.cases)) if OTHER in known else LEAST_GROUP
     counted = zip(log.activities, cases_by_activity(log), strict=True)
     rare = [name for name, cases in counted if cases < least and name not in known]
-    return pool_activities(log, rare, known, twin.roster)
+    return pool_activities(log, rare, known, pool_by_activity(twin.roster))
 
 
 def _unknown_notes(attribute: Attribute, given: pd.Series, matched: pd.Series, usual: Ints, source: str) -> list[str]:
@@ -100,8 +100,10 @@ def _clock_notes(log: EventLog, twin: Twin) -> list[str]:
     if not known:
         return ["This log has offsets from UTC, and the twin's had none. Its clock is taken to be the local one."]
     if np.abs(np.subtract.outer(known, offsets)).min() > HOUR:
+        log_hours = offsets[0] / HOUR
+        twin_hours = known[0] / HOUR
         raise InputError(
-            f"{log.source} is at UTC{offsets[0] / HOUR:+g}, but the twin's log was at UTC{known[0] / HOUR:+g}. "
+            f"{log.source} is at UTC{log_hours:+g}, but the twin's log was at UTC{twin_hours:+g}. "
             "Export it in local time, or fit the twin with --timezone."
         )
     return []
@@ -117,10 +119,9 @@ def restaffed(model: Model, roster: Roster | None) -> Model:
     given = {folded(pool.name): pool for pool in roster.pools}
     queues = []
     known = [queue.name for queue in staffing.queues]
-    complete = given.keys() >= set(map(folded, known))
-    if not complete and (
-        strange := [pool.name for pool in roster.pools if folded(pool.name) not in map(folded, known)]
-    ):
+    folded_known = set(map(folded, known))
+    strange = [pool.name for pool in roster.pools if folded(pool.name) not in folded_known]
+    if strange and not given.keys() >= folded_known:
         raise InputError(
             f"{roster.source} has {listing(strange)}, but the twin's pools are {listing(known)}. Use those."
         )

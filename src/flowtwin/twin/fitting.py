@@ -1,6 +1,7 @@
 """Fits a twin to a log, and validates it."""
 
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import TypeAlias
@@ -8,7 +9,6 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError, check_seed, listing, within
 from flowtwin.logs import EventLog, read_log
@@ -24,10 +24,11 @@ from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
-from flowtwin.twin.learning import learn
+from flowtwin.twin.holdout import FirstPart, midnight_after
+from flowtwin.twin.learning import build_model, hurry_by_pool, train
 from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.pooling_notes import pooling_notes
-from flowtwin.twin.training_data import TrainingData, prepare
+from flowtwin.twin.training_data import prepare
 from flowtwin.twin.twin import FitRecord, Twin
 from flowtwin.twin.validation import Validation, replay_log
 
@@ -55,46 +56,61 @@ def fit(
     check_seed(seed)
     within("--tune", tune_minutes, 0, 10_000)
     roster = as_roster(roster, log)
-    notes = []
-    everyone = np.ones(len(log.cases), dtype=bool)
-    cut, part = split(log, holdout)
+    pool_names = [pool.name for pool in roster.pools] if roster else []
+    build = partial(build_model, roster=roster, seed=seed, workers=workers)
+
+    # Split the log, and recover the queues and the training steps of its first part.
     progress("Studying the log", 0, 1)
-    data = prepare(log, part, staffed_so_far(roster, log, part))
+    first = FirstPart.of(log, roster, holdout)
     progress("Studying the log", 1, 1)
-    policy_so_far = None
+    data = first.data
+    held_out = ~data.part
+    first_kpis = kpis(log.select(data.part))
+
+    # Train a policy, and assemble and calibrate a model around it.
+    first_pass = labelled(progress, "pass 1 of 2") if held_out.any() else progress
+    tuning_notes = []
     if tune_minutes:
-        learner, policy_so_far, tried = tune(learner, *data.split(), tune_minutes, seed, progress)
-        notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
-    first_pass = progress if part.all() else labelled(progress, "pass 1 of 2")
-    model, stay_ratio = learn(data, learner, seed, workers, first_pass, fitted=policy_so_far)
-    earlier = None
+        learner, trained, tried = tune(learner, *data.split(), tune_minutes, seed, progress)
+        tuning_notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
+    else:
+        trained = train(*data.split(), learner, seed, first_pass)
+    calibration = build(data, learner=learner, policy=trained, progress=first_pass)
+    earlier = calibration.model if held_out.any() else None
+
+    # Validate it on the held-out cases.
     validation = None
-    first_kpis = kpis(log.select(part))
-    if not part.all():
-        earlier = model
-        start = data.encoder
-        if (log.whole & ~part).sum() >= LEAST_GROUP:
-            replayed = replay_log(earlier, data.log, cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
-            validation = replayed.brief()
-        data = prepare(log, everyone, roster, start).hurried_as(earlier.staffing)
-        further = earlier.policy if data.encoder is start else None
-        model, stay_ratio = learn(data, learner, seed, workers, labelled(progress, "pass 2 of 2"), start=further)
+    if earlier and (log.whole & held_out).sum() >= LEAST_GROUP:
+        replayed = replay_log(earlier, data.log, first.cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
+        validation = replayed.brief()
+
+    # Learn from those too.
+    if earlier:
+        second_pass = labelled(progress, "pass 2 of 2")
+        everyone = np.ones(len(log.cases), dtype=bool)
+        data = prepare(log, everyone, roster, first.data.encoder).with_hurry(hurry_by_pool(earlier))
+        start = earlier.policy if data.encoder is first.data.encoder else None
+        trained = train(*data.split(), learner, seed, second_pass, start)
+        calibration = build(data, learner=learner, policy=trained, progress=second_pass)
+
+    # Record how it went.
+    notes = (*fit_notes(data, calibration.stay_ratio), *pooling_notes(data, pool_names), *tuning_notes)
     record = FitRecord(
         version=version("flowtwin"),
         source=PurePath(log.source).name,
         cases=int(log.whole.sum()),
         seed=seed,
         holdout=holdout,
-        held_out_after=cut,
-        learned_until=float((log.arrival[-1] // DAY + 1) * DAY),
+        held_out_after=first.cut,
+        learned_until=midnight_after(log.arrival[-1]),
         first_part_kpis=first_kpis,
         whole_log_kpis=kpis(log),
-        pools=_findings(data, model),
-        stay_ratio=stay_ratio,
-        notes=(*fit_notes(data, stay_ratio), *pooling_notes(data, roster), *notes),
+        pools=_as_calibrated(data.study.pools, calibration.model) if data.study else {},
+        stay_ratio=calibration.stay_ratio,
+        notes=notes,
         utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
-    return Twin(learner, model, earlier, record, validation)
+    return Twin(learner, calibration.model, earlier, record, validation)
 
 
 def validate(
@@ -115,14 +131,18 @@ def validate(
     """
     within("--runs", runs, 1, 10_000)
     check_seed(seed)
-    (log, notes) = conform(as_log(log, twin), twin)
+    log, notes = conform(as_log(log, twin), twin)
     record = twin.record
-    newer = log.arrival[-1] > record.learned_until + 7 * DAY or log.arrival[0] > record.learned_until
-    model, after, repeated = (
-        (twin.current, record.learned_until, record.whole_log_kpis)
-        if newer or twin.earlier is None
-        else (twin.earlier, record.held_out_after, record.first_part_kpis)
-    )
+    goes_on = log.arrival[-1] > record.learned_until + 7 * DAY
+    newer = goes_on or log.arrival[0] > record.learned_until
+    if newer or twin.earlier is None:
+        model = twin.current
+        after = record.learned_until
+        repeated = record.whole_log_kpis
+    else:
+        model = twin.earlier
+        after = record.held_out_after
+        repeated = record.first_part_kpis
     if absent := [name for name in twin.options.left if name not in log.activities]:
         notes.append(f"No case of this log has {listing(absent)}. If that has been renamed, give it its old name.")
     if newer and twin.roster and roster is None:
@@ -133,34 +153,12 @@ def validate(
     return replace(validation, notes=(*notes, *validation.notes))
 
 
-def staffed_so_far(roster: Roster | None, log: EventLog, part: Flags) -> Roster | None:
-    """Without the pools that open only in the held-out part."""
-    pools = tuple(pool for pool in roster.pools if log.is_any(pool.activities)[part[log.case]].any()) if roster else ()
-    return replace(roster, pools=pools) if roster and pools else roster
-
-
-def _findings(data: TrainingData, model: Model) -> dict[str, PoolFindings]:
-    """What the log showed of each pool, with the habits that the model settled on."""
-    if not (data.study and model.staffing):
-        return {}
+def _as_calibrated(findings: dict[str, PoolFindings], model: Model) -> dict[str, PoolFindings]:
+    """What the log showed of each pool, with the turnaround and hurry that calibration arrived at."""
     return {
-        name: replace(pool, turnaround=queue.turnaround.minutes, hurry=queue.hurry.most)
-        for (name, pool), queue in zip(data.study.pools.items(), model.staffing.queues, strict=True)
+        queue.name: replace(findings[queue.name], turnaround=queue.turnaround.minutes, hurry=queue.hurry.most)
+        for queue in model.queues
     }
-
-
-def split(log: EventLog, holdout: float) -> tuple[float, Flags]:
-    """An instant between two arrivals with `holdout` of the cases after it, and which cases come before it."""
-    first = int(len(log.cases) * (1 - holdout) + 1e-9)
-    if log.arrival[0] == log.arrival[min(first, len(log.cases) - 1)] and len(log.cases) > 1:
-        raise InputError(
-            f"{log.source}: all or most cases arrive at one moment, so there is no arrival rate to learn. Check --time."
-        )
-    if first >= len(log.cases):
-        return float(log.arrival[-1] // DAY + 1) * DAY, np.ones(len(log.cases), dtype=bool)
-    part = log.arrival < log.arrival[first]
-    # Not the middle, which between whole minutes is often the time of some other event.
-    return float(log.arrival[first] - 0.382 * (log.arrival[first] - log.arrival[max(part.sum() - 1, 0)])), part
 
 
 def check_read(log: EventLog) -> None:

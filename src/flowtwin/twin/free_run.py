@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from flowtwin.arrays import Floats, Ints
+from flowtwin.arrays import Floats
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replayed
@@ -16,10 +16,12 @@ from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.steps import activity_numbers
 from flowtwin.twin.training_data import TrainingData
 
-EVENTS = 500_000
-MOST_RUNS = 8
-MOST_CASES = 50_000
-BLOCKS = 30
+EVENTS = 500_000  # simulated in all runs together, so that their noise is small beside the log's
+MOST_RUNS = 8  # With more, the log's own noise is nearly all that is left.
+MOST_CASES = 50_000  # the latest, which bounds the time of a run
+BLOCKS = 30  # of consecutive cases. They are nearly independent, and so give the standard errors.
+LEAST_BLOCK_SHARE = 0.5  # An activity that is in fewer of the blocks has no standard error to trust.
+MOST_WARM_UP_PARTS = 5  # The warm-up takes at most one in so many of the cases.
 MINUTES, STEPS, SERVICE = range(3)
 
 
@@ -39,18 +41,22 @@ class FreeRun:
     @property
     def stay_ratio(self) -> float:
         """The simulated mean stay over the observed one."""
-        return (
-            np.inf
-            if self.exploded
-            else float(self.simulated[:, MINUTES].sum() / len(self.simulated) / max(self.observed[MINUTES].sum(), 1e-9))
-        )
+        if self.exploded:
+            return np.inf
+        simulated = self.simulated[:, MINUTES].sum() / len(self.simulated)
+        return float(simulated / max(self.observed[MINUTES].sum(), 1e-9))
 
     @property
     def route_gap(self) -> float:
         """The moves that are too many or too few, as a share of the log's."""
         return float(np.abs(self.simulated_moves - self.observed_moves).sum() / self.observed_moves.sum())
 
-    def drift(self, activities: Ints | list[int]) -> tuple[float, float]:
+    def drifts(self, groups: list[list[int]]) -> tuple[Floats, Floats]:
+        """The drift of each group of activities, and its standard error."""
+        drift, noise = np.array([self._drift(activities) for activities in groups]).T
+        return drift, noise
+
+    def _drift(self, activities: list[int]) -> tuple[float, float]:
         """The log of the simulated over the observed mean sojourn in these activities, and its standard error."""
         observed = self.observed[..., activities].sum(axis=-1)
         runs = self.simulated[..., activities].sum(axis=-1)
@@ -58,7 +64,7 @@ class FreeRun:
         if (
             self.exploded
             or min(observed[MINUTES].sum(), simulated[MINUTES].sum()) <= 0
-            or (observed[STEPS] > 0).mean() < 0.5
+            or (observed[STEPS] > 0).mean() < LEAST_BLOCK_SHARE
         ):
             return 0.0, np.inf
         drift = np.log(_mean(simulated, MINUTES) / _mean(observed, MINUTES))
@@ -84,15 +90,18 @@ def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> F
     staffing = model.staffing
     cases = np.flatnonzero(data.part)[-MOST_CASES:]
     wall = np.maximum.accumulate(log.clock.wall(log.arrival[cases]))
-    demand = Replayed(wall, log.attributes.iloc[cases].reset_index(drop=True), wall[0], wall[-1] + 1)
+    attributes = log.attributes.iloc[cases].reset_index(drop=True)
+    demand = Replayed(wall, attributes, wall[0], wall[-1] + 1)
     weight = data.recency(wall) * data.learned[cases]
     # A department that starts empty is not compared until it has filled.
-    weight[: min(np.searchsorted(wall, wall[0] + model.observed.long_stay_minutes), len(wall) // 5)] = 0
+    filled = np.searchsorted(wall, wall[0] + model.observed.long_stay_minutes)
+    weight[: min(filled, len(wall) // MOST_WARM_UP_PARTS)] = 0
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
-    start = data.study.start[-len(own.done) :] if data.study else np.full(len(own.done), np.nan)
+    events = len(own.done)
+    start = data.study.start[-events:] if data.study else np.full(events, np.nan)
     observed, moves = _sums(own, start, weight, model)
     conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
-    runs = int(np.clip(round(EVENTS / len(own.done)), 1, MOST_RUNS))
+    runs = int(np.clip(round(EVENTS / events), 1, MOST_RUNS))
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
     simulated = dict(execute(model, replications, partial(_simulated_sums, weight, model), workers))
     finished = [each for _, each in sorted(simulated.items()) if each is not None]
@@ -119,5 +128,6 @@ def _sums(log: EventLog, start: Floats, weight: Floats, model: Model) -> tuple[F
     ]
     source = np.insert(activity, log.bounds[:-1], size - 1)
     target = np.insert(activity, log.bounds[1:], size - 1)
-    moves = np.bincount(source * size + target, np.repeat(weight, np.diff(log.bounds) + 1), size**2)
+    move_weight = np.repeat(weight, np.diff(log.bounds) + 1)
+    moves = np.bincount(source * size + target, move_weight, size**2)
     return np.reshape(sums, (-1, BLOCKS, size)), moves.reshape(size, size)

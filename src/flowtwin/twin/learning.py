@@ -1,4 +1,6 @@
-"""From lessons to a model: the policy, and what its predictions leave to calibrate."""
+"""From training data to a model: the policy, and what its predictions leave to calibrate."""
+
+from collections.abc import Iterable
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,98 +16,121 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.recording import Recording
-from flowtwin.staffing.queues import Staffing
+from flowtwin.staffing.queues import Hurry
+from flowtwin.staffing.roster import Roster
 from flowtwin.state.attributes import attribute_features
 from flowtwin.state.occupancy import present_at
-from flowtwin.twin.calibration import calibrate
+from flowtwin.state.steps import Steps
+from flowtwin.twin.calibration import Calibration, calibrate
 from flowtwin.twin.training_data import TrainingData
 
-RECENT = 0.25
+RECENT = 0.25  # of the weight of the latest steps: those of the last two half-lives
+CENSUS_READINGS = 20_001  # evenly over the log
+HIGH_QUANTILE = 0.99
 
 
-def train(data: TrainingData, learner: Learner, seed: int, progress: Progress, start: Policy | None = None) -> Policy:
+def train(
+    training: Steps, validation: Steps, learner: Learner, seed: int, progress: Progress, start: Policy | None = None
+) -> Policy:
     with threadpool_limits(1):
-        return learner.fit(*data.split(), seed, progress, start)
+        return learner.fit(training, validation, seed, progress, start)
 
 
-def learn(
+def build_model(
     data: TrainingData,
+    roster: Roster | None,
     learner: Learner,
+    policy: Policy,
+    *,
     seed: int,
     workers: Workers,
     progress: Progress,
-    start: Policy | None = None,
-    fitted: Policy | None = None,
-) -> tuple[Model, float]:
-    """Fit the policy, unless it is `fitted`, and settle the model. Also returns its mean stay over the log's."""
+) -> Calibration:
+    """Assemble and calibrate a model around a trained policy. If that finds hurry, `learner` trains it further."""
     with threadpool_limits(1):
-        policy = fitted or train(data, learner, seed, progress, start)
-        model, stay_ratio = calibrate(assemble(data, policy, seed), data, seed, workers, progress)
-        if (unhurried := data.hurried_as(model.staffing)) is not data:
+        model = assemble(data, roster, policy, seed)
+        calibration = calibrate(model, data, seed, workers, progress)
+        unhurried = data.with_hurry(hurry_by_pool(calibration.model))
+        if unhurried is not data:
             # The policy has taken hurried steps for quick hours and quick classes, and must unlearn that.
-            data = unhurried
-            again = labelled(progress, "without hurry")
-            policy = train(data, learner, seed, again, policy)
-            model, stay_ratio = calibrate(assemble(data, policy, seed), data, seed, workers, again)
-    if stay_ratio == np.inf:
+            progress = labelled(progress, "without hurry")
+            policy = train(*unhurried.split(), learner, seed, progress, start=policy)
+            model = assemble(unhurried, roster, policy, seed)
+            calibration = calibrate(model, unhurried, seed, workers, progress)
+    if calibration.stay_ratio == np.inf:
         raise SimulationError(
             f"The twin of {data.log.source} is not stable: on the log's own arrivals, its queues explode. "
             "If it has a roster, that has too few staff for the work in the log: check it with `flowtwin inspect`."
         )
-    return model, stay_ratio
+    return calibration
 
 
-def assemble(data: TrainingData, policy: Policy, seed: int) -> Model:
-    """Put a fitted policy to work in the department that the lessons describe."""
-    steps = data.steps
+def hurry_by_pool(model: Model) -> dict[str, Hurry]:
+    return {queue.name: queue.hurry for queue in model.queues}
+
+
+def assemble(data: TrainingData, roster: Roster | None, policy: Policy, seed: int) -> Model:
+    """Put a trained policy to work in the department that the data describe, with the roster's servers on duty."""
     activities = data.encoder.activities
-    staffing = data.study.staffing.limited_to(activities) if data.study else None
-    barred = np.isin(activities, data.study.abandoning if data.study else ())
+    staffing = None
+    abandoning: tuple[str, ...] = ()
+    pools = []
+    if data.study and roster:
+        staffing = data.study.staffing(roster).limited_to(activities)
+        abandoning = data.study.abandoning
+        pools = [queue.activities for queue in staffing.queues]
+    corrections, pace = _learn_from_residuals(policy, data.steps, abandoning, _pace_groups(activities, pools), seed)
+    whole = data.log.select(data.part & data.log.whole)
+    features = attribute_features(data.encoder.attributes, whole.attributes)
+    return Model(
+        options=data.log.options,
+        encoder=data.encoder,
+        arrivals=data.arrivals,
+        corrections=corrections,
+        pace=pace,
+        timetable=data.timetable,
+        staffing=staffing,
+        observed=_observed_range(whole),
+        recording=Recording.learn(whole, features),
+        policy=policy,
+    )
+
+
+def _learn_from_residuals(
+    policy: Policy, steps: Steps, abandoning: tuple[str, ...], pace_groups: Ints, seed: int
+) -> tuple[Corrections, Pace]:
+    """What the policy's predictions miss: the totals of the log, and slow and fast shifts."""
     prediction = replay(policy, steps, seed)
     check_prediction(prediction)
+    barred = np.isin(steps.activities, abandoning)
     corrections = Corrections.learn(steps, prediction, policy.levels, barred)
     routes, quantiles = corrections.applied(steps.activity, prediction)
     timed = ~np.isnan(steps.minutes)
     known = steps.select(timed)
-    chance = np.random.default_rng(seed).random(timed.sum())
-    level = level_of(policy.levels, quantiles[timed], known.minutes, chance)
-    corrections = corrections.linked(known, routes[timed], level)
+    uniform = np.random.default_rng(seed).random(timed.sum())
+    level = level_of(policy.levels, quantiles[timed], known.minutes, uniform)
     # Weeks that no longer count would read as one long slow or fast shift.
     recent = known.weight >= RECENT * known.weight.max()
-    pace = Pace.learn(_pace_groups(activities, staffing), known.activity[recent], known.wall[recent], level[recent])
-    log = data.log
-    whole = log.select(data.part & log.whole)
-    observed = _observed_range(whole)
-    recording = Recording.learn(whole, attribute_features(data.encoder.attributes, whole.attributes))
-    return Model(
-        log.options,
-        data.encoder,
-        data.arrivals,
-        corrections,
-        pace,
-        data.timetable,
-        staffing,
-        observed,
-        recording,
-        policy,
-    )
+    pace = Pace.learn(pace_groups, known.activity[recent], known.wall[recent], level[recent])
+    return corrections.linked(known, routes[timed], level), pace
 
 
-def _pace_groups(activities: tuple[str, ...], staffing: Staffing | None) -> Ints:
+def _pace_groups(activities: tuple[str, ...], pools: Iterable[tuple[str, ...]]) -> Ints:
     """The activities of one pool share its pace. Each other one has its own."""
     group = np.arange(len(activities) + 1)
-    for queue in staffing.queues if staffing else ():
-        members = [activities.index(name) for name in queue.activities]
+    for served in pools:
+        members = [activities.index(name) for name in served]
         group[members] = min(members, default=0)
     return np.unique(group, return_inverse=True)[1]
 
 
 def _observed_range(log: EventLog) -> ObservedRange:
-    census = present_at(np.linspace(log.arrival[0], log.arrival[-1], 20_001), log.arrival, log.departure)
+    times = np.linspace(log.arrival[0], log.arrival[-1], CENSUS_READINGS)
+    census = present_at(times, log.arrival, log.departure)
     return ObservedRange(
         longest_trace=int(np.diff(log.bounds).max()),
-        long_stay_minutes=float(np.quantile(log.departure - log.arrival, 0.99)),
+        long_stay_minutes=float(np.quantile(log.departure - log.arrival, HIGH_QUANTILE)),
         census_mean=float(census.mean()),
-        census_high=float(np.quantile(census, 0.99)),
+        census_high=float(np.quantile(census, HIGH_QUANTILE)),
         census_peak=int(census.max()),
     )

@@ -1,16 +1,15 @@
 """Says what a fit has pooled, without naming any of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from flowtwin.errors import listing
 from flowtwin.privacy import LEAST_GROUP, OTHER
-from flowtwin.staffing.roster import Roster
 from flowtwin.twin.training_data import TrainingData
 
 FEW = f"fewer than {LEAST_GROUP} cases"
 
 
-def pooling_notes(data: TrainingData, roster: Roster | None) -> Iterator[str]:
+def pooling_notes(data: TrainingData, rostered_pools: Iterable[str] = ()) -> Iterator[str]:
     for attribute in data.encoder.attributes:
         given = data.log.attributes[attribute.name][data.learned].dropna()
         if attribute.values is not None and not given.isin(attribute.values).all():
@@ -22,5 +21,5 @@ def pooling_notes(data: TrainingData, roster: Roster | None) -> Iterator[str]:
             "staff. Where that still gives too few, their cases are not learned from."
         )
     studied = data.study.pools if data.study else {}
-    if idle := [pool.name for pool in (roster.pools if roster else ()) if pool.name not in studied]:
+    if idle := [name for name in rostered_pools if name not in studied]:
         yield f"Pools of the roster that serve {FEW} are left out: {listing(idle)}."

@@ -1,6 +1,6 @@
 """Pools the activities that too few cases have, so that a twin neither names them nor loses their work."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +21,12 @@ class _Role(NamedTuple):
     pool: str | None = None
 
 
+def pool_by_activity(roster: Roster | None) -> dict[str, str]:
+    """The name of the pool that serves each pooled activity."""
+    pools = roster.pools if roster else ()
+    return {activity: pool.name for pool in pools for activity in pool.activities}
+
+
 def cases_by_activity(log: EventLog, among: Flags | None = None) -> Ints:
     """How many cases have each activity."""
     size = len(log.activities)
@@ -28,7 +34,9 @@ def cases_by_activity(log: EventLog, among: Flags | None = None) -> Ints:
     return np.bincount(np.unique(pairs if among is None else pairs[among[log.case]]) % size, minlength=size)
 
 
-def pool_activities(log: EventLog, rare: Collection[str], kept: Collection[str], roster: Roster | None) -> EventLog:
+def pool_activities(
+    log: EventLog, rare: Collection[str], kept: Collection[str], pool_of: Mapping[str, str]
+) -> EventLog:
     """Each `rare` activity becomes `OTHER`, unless it has a role. Then it joins the commonest `kept` one of that role.
 
     One that has none to join stays as it is. So the KPIs and the work of each pool are the same as before. The old
@@ -37,14 +45,13 @@ def pool_activities(log: EventLog, rare: Collection[str], kept: Collection[str],
     if not rare:
         return log
     cases = dict(zip(log.activities, cases_by_activity(log), strict=True))
-    hosts = {_role(name, log, roster): name for name in sorted(kept, key=lambda name: cases.get(name, 0))}
+    hosts = {_role(name, log, pool_of): name for name in sorted(kept, key=lambda name: cases.get(name, 0))}
     hosts[_Role()] = OTHER
-    names = [hosts.get(_role(name, log, roster), name) if name in rare else name for name in log.activities]
+    names = [hosts.get(_role(name, log, pool_of), name) if name in rare else name for name in log.activities]
     categories = list(dict.fromkeys([*log.activities, *names]))
     codes = pd.Index(categories).get_indexer(names)[log.activity]
     return replace(log, events=log.events.assign(activity=pd.Categorical.from_codes(codes, categories)))
 
 
-def _role(activity: str, log: EventLog, roster: Roster | None) -> _Role:
-    pools = (pool.name for pool in (roster.pools if roster else ()) if activity in pool.activities)
-    return _Role(activity in log.options.seen, activity in log.options.left, next(pools, None))
+def _role(activity: str, log: EventLog, pool_of: Mapping[str, str]) -> _Role:
+    return _Role(seen=activity in log.options.seen, left=activity in log.options.left, pool=pool_of.get(activity))

@@ -1,5 +1,6 @@
 """Prepares part of a log for learning: which cases count and how much, and what each step's minutes are."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,22 +13,23 @@ from flowtwin.errors import InputError
 from flowtwin.logs.coverage import covered
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.privacy import LEAST_GROUP, is_small
-from flowtwin.staffing.queues import Staffing
+from flowtwin.staffing.queues import Hurry
 from flowtwin.staffing.recovery import StaffingStudy, study_staffing
 from flowtwin.staffing.roster import Roster
-from flowtwin.state.attributes import learn_attributes
+from flowtwin.state.attributes import Attribute, learn_attributes
 from flowtwin.state.features import Encoder
 from flowtwin.state.relevance import with_useful_crowd
 from flowtwin.state.steps import Steps, encode, learn_encoder
 from flowtwin.state.timetable import Timetable
-from flowtwin.twin.rare_activities import cases_by_activity, pool_activities
+from flowtwin.twin.rare_activities import cases_by_activity, pool_activities, pool_by_activity
 from flowtwin.twin.recency import Recency
 
-LEAST_CASES = 30
+LEAST_CASES = 30  # Fewer leave next to none for validation.
 VALIDATION_BLOCKS = 8  # One block of days in so many is kept for validation.
-MOST_CENSORED_SHARE = 0.3
-NEW_HURRY = 0.05
-COMMON_MOVES = 40
+MOST_CENSORED_SHARE = 0.3  # of the cases, that are left out for arriving late, however long the stays
+LONG_STAY_QUANTILE = 0.95  # A case has had time to end if a stay of this quantile fits before the end of the log.
+NEW_HURRY = 0.05  # of a service time. A smaller change is not worth training again.
+COMMON_MOVES = 40  # Rarer moves add noise, and no sign of a change.
 
 
 @dataclass(frozen=True)
@@ -50,31 +52,35 @@ class TrainingData:
 
     @cached_property
     def steps(self) -> Steps:
-        steps = encode(self.log, self.encoder, _minutes(self.log, self.part, self.timetable, self.study))
+        minutes = _minutes(self.log, self.part, self.timetable, self.study)
+        steps = encode(self.log, self.encoder, minutes)
         if self.study:
             steps = self.study.without_abandonment(steps.select(self.part[steps.case]))
         steps = steps.select(self.learned[steps.case])
-        return replace(steps, weight=self.recency(self.log.clock.wall(self.log.arrival))[steps.case])
+        weight = self.recency(self.log.clock.wall(self.log.arrival))
+        return replace(steps, weight=weight[steps.case])
 
-    def hurried_as(self, staffing: Staffing | None) -> "TrainingData":
-        """These lessons with service times freed of a settled model's hurry, where that is far from their own."""
-        if not (self.study and staffing):
+    def with_hurry(self, calibrated: Mapping[str, Hurry]) -> "TrainingData":
+        """With service times freed of each pool's `calibrated` hurry, where that is far from the recovered one."""
+        if not self.study:
             return self
-        own = [queue.hurry for queue in self.study.staffing.queues]
-        by_pool = {queue.name: queue.hurry for queue in staffing.queues}
-        settled = [by_pool.get(queue.name, queue.hurry) for queue in self.study.staffing.queues]
-        hurries = [new if abs(new.most - old.most) > NEW_HURRY else old for old, new in zip(own, settled, strict=True)]
-        return (
-            self if hurries == own else replace(self, study=self.study.with_hurry(self.log.select(self.part), hurries))
-        )
+        hurries = self.study.hurries
+        for name, recovered in self.study.hurries.items():
+            hurry = calibrated.get(name, recovered)
+            if abs(hurry.most - recovered.most) > NEW_HURRY:
+                hurries[name] = hurry
+        if hurries == self.study.hurries:
+            return self
+        return replace(self, study=self.study.with_hurry(hurries.values()))
 
     def split(self) -> tuple[Steps, Steps]:
         """Training and validation steps. They are parted by whole days, because cases of one day share a crowd."""
         arrival = self.log.arrival[self.learned]
-        blocks = np.unique(arrival // DAY, return_inverse=True)[1]
+        _, blocks = np.unique(arrival // DAY, return_inverse=True)
         if blocks.max() < 2 * VALIDATION_BLOCKS:
             blocks = np.arange(len(arrival)) * 2 * VALIDATION_BLOCKS // len(arrival)
-        validation = np.repeat(blocks % VALIDATION_BLOCKS == VALIDATION_BLOCKS // 2, self.steps.lengths)
+        validation_cases = blocks % VALIDATION_BLOCKS == VALIDATION_BLOCKS // 2
+        validation = np.repeat(validation_cases, self.steps.lengths)
         return self.steps.select(~validation), self.steps.select(validation)
 
 
@@ -82,41 +88,69 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
     """Learn everything but the policy from the cases in `part`. An earlier `encoder` is kept if it still fits."""
     learned = part & log.whole & _uncensored(log, part)
     rare, kept = _rare_and_common(log, learned)
-    log = pool_activities(log, rare, kept, roster)
-    # Where even a pool of activities is too small, its few cases are not learned from.
-    learned &= ~np.logical_or.reduceat(is_small(cases_by_activity(log, learned))[log.activity], log.bounds[:-1])
+    log = pool_activities(log, rare, kept, pool_by_activity(roster))
+    learned = _without_rare_activities(log, learned)
+    attributes = learn_attributes(log.attributes[learned])
+    if encoder and not encoder.covers(log.select(learned).activities, attributes):
+        encoder = None
+    if encoder:
+        attributes = encoder.attributes
+
+    own = log.select(part)
+    roster = _busy_pools(roster, own)
+    study = study_staffing(own, roster, attributes) if roster else None
+    pooled = study.pooled if study else np.zeros(len(own.done), dtype=bool)
+
+    timetable = Timetable.learn(own, unpooled=~pooled)
+    if encoder is None:
+        minutes = _minutes(log, part, timetable, study)
+        encoder = _encoder(log, learned, minutes, crowd=study is None)
+    arrivals, arrival_recency = _arrivals(own, encoder.attributes)
+    return TrainingData(
+        log=log,
+        part=part,
+        learned=learned,
+        encoder=encoder,
+        timetable=timetable,
+        study=study,
+        recency=_recency(log.select(learned)),
+        arrivals=arrivals,
+        arrival_recency=arrival_recency,
+        rare_activities=len(rare),
+    )
+
+
+def _without_rare_activities(log: EventLog, cases: Flags) -> Flags:
+    """Where even a pool of activities is too small, its few cases are not learned from."""
+    is_rare = is_small(cases_by_activity(log, cases))
+    has_rare = np.logical_or.reduceat(is_rare[log.activity], log.bounds[:-1])
+    learned = cases & ~has_rare
     if learned.sum() < LEAST_CASES:
         raise InputError(
             f"{log.source}: only {learned.sum()} whole cases are there to learn from, and a twin needs at least "
             f"{LEAST_CASES}. Export a longer period."
         )
-    roster = busy_pools(roster, log, part)
-    own = log.select(part)
-    pooled = tuple(name for pool in roster.pools for name in pool.activities) if roster else ()
-    timetable = Timetable.learn(own, ~own.is_any(pooled))
-    attributes = learn_attributes(log.attributes[learned])
-    if encoder and not encoder.covers(log.select(learned).activities, attributes):
-        encoder = None
-    study = study_staffing(own, roster, encoder.attributes if encoder else attributes) if roster else None
-    encoder = encoder or _encoder(log, learned, _minutes(log, part, timetable, study), crowd=roster is None)
-    arrivals = _arrivals(own, encoder)
-    return TrainingData(log, part, learned, encoder, timetable, study, _recency(log, learned), *arrivals, len(rare))
+    return learned
 
 
-def busy_pools(roster: Roster | None, log: EventLog, part: Flags) -> Roster | None:
-    """Without the pools that serve only a few cases of this part. One that serves none is for the study to refuse."""
+def _busy_pools(roster: Roster | None, log: EventLog) -> Roster | None:
+    """Without the pools that serve only a few cases. One that serves none is for the study to refuse."""
     if roster is None:
         return None
-    served = (np.unique(log.case[log.is_any(pool.activities) & part[log.case]]) for pool in roster.pools)
-    pools = tuple(pool for pool, cases in zip(roster.pools, served, strict=True) if not 0 < len(cases) < LEAST_GROUP)
-    return replace(roster, pools=pools) if pools else None
+    pools = []
+    for pool in roster.pools:
+        served = np.unique(log.case[log.is_any(pool.activities)])
+        if not 0 < len(served) < LEAST_GROUP:
+            pools.append(pool)
+    return replace(roster, pools=tuple(pools)) if pools else None
 
 
 def _rare_and_common(log: EventLog, learned: Flags) -> tuple[list[str], list[str]]:
     """The activities that are too rare to name, in the `learned` cases or in the log, and those that are not."""
     names = np.array(log.activities, dtype=object)
     cases = cases_by_activity(log, learned)
-    return list(names[is_small(cases) | is_small(cases_by_activity(log))]), list(names[cases >= LEAST_GROUP])
+    rare = is_small(cases) | is_small(cases_by_activity(log))
+    return list(names[rare]), list(names[cases >= LEAST_GROUP])
 
 
 def _encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -> Encoder:
@@ -138,19 +172,21 @@ def _minutes(log: EventLog, part: Flags, timetable: Timetable, study: StaffingSt
 def uncensored_until(log: EventLog, part: Flags) -> float:
     """Of the cases that arrive after this instant, only the quick ones are whole, going by the stays in `part`."""
     stays = (log.departure - log.arrival)[part & log.whole]
-    return float(log.done.max() - (np.quantile(stays, 0.95) if len(stays) else 0.0))
+    long_stay = np.quantile(stays, LONG_STAY_QUANTILE) if len(stays) else 0.0
+    return float(log.done.max() - long_stay)
 
 
 def _uncensored(log: EventLog, part: Flags) -> Flags:
-    return log.arrival <= max(uncensored_until(log, part), np.quantile(log.arrival[part], 1 - MOST_CENSORED_SHARE))
+    kept_anyway = np.quantile(log.arrival[part], 1 - MOST_CENSORED_SHARE)
+    return log.arrival <= max(uncensored_until(log, part), kept_anyway)
 
 
-def _recency(log: EventLog, learned: Flags) -> Recency:
+def _recency(log: EventLog) -> Recency:
     """By whichever changes faster: the stays or the routes."""
-    own = log.select(learned)
-    wall = own.clock.wall(own.arrival)
-    stays = own.departure - own.arrival
-    signs = (np.log1p(stays / max(np.median(stays), 1e-9)), _common_moves(own))
+    wall = log.clock.wall(log.arrival)
+    stays = log.departure - log.arrival
+    median_stay = max(np.median(stays), 1e-9)
+    signs = (np.log1p(stays / median_stay), _common_moves(log))
     found = (Recency.learn(wall, sign, np.ones(len(wall)), len(wall)) for sign in signs)
     return min(found, key=lambda each: each.half_life_weeks or np.inf)
 
@@ -162,7 +198,7 @@ def _common_moves(log: EventLog) -> Flags:
     return np.column_stack([np.logical_or.reduceat(move == each, log.bounds[:-1]) for each in common])
 
 
-def _arrivals(log: EventLog, encoder: Encoder) -> tuple[ArrivalProcess, Recency]:
+def _arrivals(log: EventLog, attributes: tuple[Attribute, ...]) -> tuple[ArrivalProcess, Recency]:
     began = log.cases["began"].to_numpy(bool)
     stretches = covered(log)
     if np.diff(stretches).sum() <= 0:
@@ -171,4 +207,4 @@ def _arrivals(log: EventLog, encoder: Encoder) -> tuple[ArrivalProcess, Recency]
     steady = learn_arrivals(wall, log.attributes[began], (), stretches, Recency(0.0, None))
     hours, counts, exposure = hourly_counts(wall, stretches)
     recency = Recency.learn(hours, counts, steady.expected(hours) * exposure, len(wall))
-    return learn_arrivals(wall, log.attributes[began], encoder.attributes, stretches, recency), recency
+    return learn_arrivals(wall, log.attributes[began], attributes, stretches, recency), recency
