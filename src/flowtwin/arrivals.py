@@ -15,7 +15,8 @@ from flowtwin.state.attributes import MISSING, Attribute
 
 BLOCK = 3 * HOUR  # The mix of patients is learned for each such part of the day.
 SAMPLE_CASES = 10_000  # enough to know a share to within a point
-LOOK_BACK = 7 * DAY
+LOOK_BACK = 7 * DAY  # Older arrivals say next to nothing of how busy today is.
+FITTING_ROUNDS = 10  # of the weekday and hour factors, each given the other
 
 Factor = Callable[[Ints, pd.DataFrame], Floats]
 
@@ -72,14 +73,15 @@ class ArrivalProcess:
         return self.at_level(start, level, seed, factor, peak)
 
     def at_level(self, start: float, level: Floats, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:
-        """Arrivals in as many hours from `start` as `level` has swings.
+        """Arrivals in as many hours from `start` as `level` has factors on the rate.
 
         The usual stream and its copies are stacked, and each candidate has a height in the stack. A scenario takes
         those below its factor, so all scenarios of a seed share their patients, whichever others are run.
         """
         hours = start + HOUR * np.arange(float(len(level)))
         expected = self.expected(hours) * level
-        layers = [self._layer(hours, expected, seed, layer, factor) for layer in range(max(1, int(np.ceil(peak))))]
+        copies = max(1, int(np.ceil(peak)))
+        layers = [self._layer(hours, expected, seed, layer, factor) for layer in range(copies)]
         wall = np.concatenate([layer.wall for layer in layers])
         order = np.argsort(wall, kind="stable")
         attributes = pd.concat([layer.attributes for layer in layers]).iloc[order].reset_index(drop=True)
@@ -129,35 +131,49 @@ def learn_arrivals(
     expected = per_hour[minute_of_week(hours) // HOUR] * exposure
     # Recent weeks set the level; the shape of the week needs all of them.
     level = (weight(hours) @ counts) / (weight(hours) @ expected)
-    swings = learn_rate_factors((counts * (expected > 0)).reshape(-1, 24), expected.reshape(-1, 24))
+    counted = counts * (expected > 0)
+    daily, hourly = learn_rate_factors(counted.reshape(-1, 24), expected.reshape(-1, 24))
     profiles, mix, links = _mix(wall, table, attributes, weight)
-    return ArrivalProcess(per_hour * level, *swings, attributes, profiles, mix, links)
+    return ArrivalProcess(
+        per_hour=per_hour * level,
+        daily=daily,
+        hourly=hourly,
+        attributes=attributes,
+        profiles=profiles,
+        mix=mix,
+        links=links,
+    )
 
 
 def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats]:
     """Every hour of the days covered, its arrivals, and the share of it that is covered."""
-    edges = np.arange(covered[0, 0] // DAY * DAY, (covered[-1, 1] // DAY + 1) * DAY + 1, HOUR)
-    lengths = covered[:, 1] - covered[:, 0]
+    begins, ends = covered.T
+    first_midnight = begins[0] // DAY * DAY
+    last_midnight = (ends[-1] // DAY + 1) * DAY
+    edges = np.arange(first_midnight, last_midnight + 1, HOUR)
+    lengths = ends - begins
     so_far = np.column_stack([np.cumsum(lengths) - lengths, np.cumsum(lengths)])
     exposure = np.diff(np.interp(edges, covered.ravel(), so_far.ravel())) / HOUR
-    inside = wall <= covered[np.maximum(np.searchsorted(covered[:, 0], wall, side="right") - 1, 0), 1]
+    stretch = np.searchsorted(begins, wall, side="right") - 1
+    inside = wall <= ends[np.maximum(stretch, 0)]
     return edges[:-1], np.histogram(wall[inside], edges)[0] * (exposure > 0), exposure
 
 
 def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
     """Weekday times hour of the day, and each hour's own departure from that as far as it is more than noise."""
-    seen, time = (np.bincount(hour, values, WEEK_HOURS).reshape(7, 24) for values in (counts, exposure))
-    by_hour = _pooled(seen.sum(axis=0), time.sum(axis=0))
-    by_weekday = _pooled(seen.sum(axis=1), time.sum(axis=1))
+    cases = np.bincount(hour, counts, WEEK_HOURS).reshape(7, 24)
+    time = np.bincount(hour, exposure, WEEK_HOURS).reshape(7, 24)
+    by_hour = _pooled(cases.sum(axis=0), time.sum(axis=0))
+    by_weekday = _pooled(cases.sum(axis=1), time.sum(axis=1))
     weekday: Floats = np.ones(7)
-    for _ in range(10):
-        hourly = _ratio(by_hour, weekday @ time, seen.sum() / time.sum())
+    for _ in range(FITTING_ROUNDS):
+        hourly = _ratio(by_hour, weekday @ time, cases.sum() / time.sum())
         weekday = _ratio(by_weekday, time @ hourly, 1.0)
     smooth = np.outer(weekday, hourly)
     expected = smooth * time
-    excess = (((seen - expected) ** 2).sum() - expected.sum()) / (expected**2).sum()
+    excess = (((cases - expected) ** 2).sum() - expected.sum()) / (expected**2).sum()
     prior = 1 / max(excess, 1e-6)
-    return smooth.ravel() * (_pooled(seen.ravel(), expected.ravel()) + prior) / (expected.ravel() + prior)
+    return smooth.ravel() * (_pooled(cases.ravel(), expected.ravel()) + prior) / (expected.ravel() + prior)
 
 
 def _pooled(cases: Floats, expected: Floats) -> Floats:

@@ -24,10 +24,10 @@ Links = tuple[Floats, ...]  # log weights on an attribute's classes, by the clas
 
 def learn_links(codes: Ints, sizes: Sequence[int], weight: Floats) -> tuple[Links, ...]:
     """The links of each column of `codes` but the first, which is the part of the day. Columns have `sizes` classes."""
-    codes = np.column_stack(
-        [_without_small_classes(column % size) for column, size in zip(codes.T, sizes, strict=True)]
-    )
-    return tuple(_fit(codes[:, : at + 1], sizes[: at + 1], weight) for at in range(1, len(sizes)))
+    columns = [_without_small_classes(column % size) for column, size in zip(codes.T, sizes, strict=True)]
+    codes = np.column_stack(columns)
+    widths = range(2, len(sizes) + 1)
+    return tuple(_fit(codes[:, :width], sizes[:width], weight) for width in widths)
 
 
 def chances(links: Links, earlier: Ints) -> Floats:
@@ -48,10 +48,11 @@ def _without_small_classes(column: Ints) -> Ints:
 
 def _fit(codes: Ints, sizes: Sequence[int], weight: Floats) -> Links:
     """Iterative proportional fitting of the last column to its table with each of the others."""
-    tables = [
-        _pair_table(codes[:, [at, -1]], (size, sizes[-1]), weight, PRIOR_CASES if at == 0 else 0)
-        for at, size in enumerate(sizes[:-1])
-    ]
+    tables = []
+    for at, size in enumerate(sizes[:-1]):
+        pairs = codes[:, [at, -1]]
+        prior_cases = PRIOR_CASES if at == 0 else 0
+        tables.append(_pair_table(pairs, (size, sizes[-1]), weight, prior_cases))
     earlier, row = np.unique(codes[:, :-1], axis=0, return_inverse=True)
     weights = np.bincount(row, weight)
     members = [
@@ -63,7 +64,8 @@ def _fit(codes: Ints, sizes: Sequence[int], weight: Floats) -> Links:
     for _ in range(FITTING_ROUNDS):
         for link, member, table in zip(links, members, tables, strict=True):
             fitted = member @ chances(links, earlier)
-            link += np.where(table > 0, np.log(table + TINY) - np.log(fitted + TINY), 0.0)
+            shortfall = np.log(table + TINY) - np.log(fitted + TINY)
+            link += np.where(table > 0, shortfall, 0.0)
     return links
 
 

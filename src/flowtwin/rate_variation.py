@@ -1,17 +1,20 @@
-"""How the rate of arrivals swings about its weekly pattern, from day to day and within a day."""
+"""How the rate of arrivals varies about its weekly pattern, from day to day and within a day."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 
 from flowtwin.arrays import Floats
+from flowtwin.autoregression import standard_path
 from flowtwin.clock import DAY, HOUR
 
-LEAST_DAYS = 14
-LAGS = np.arange(13)
-HOUR_CARRYOVERS = (0.3, 0.5, 0.7, 0.8)
-LEAST_EVIDENCE = 3.0  # standard errors
+LEAST_DAYS = 14  # The weekly pattern takes up seven of them.
+LAGS = np.arange(13)  # hours, within one day
+HOUR_CARRYOVERS = (0.3, 0.5, 0.7, 0.8)  # With more, the hourly factor cannot be told from the daily one.
+LEAST_EVIDENCE = 3.0  # standard errors, since the best of several carryovers is taken
+DAY_CARRYOVER_EVIDENCE = 2  # standard errors
+MOST_DAY_CARRYOVER = 0.9  # More is a trend, which a simulation should not go on drawing.
+NEWTON_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,8 @@ class RateFactor:
     carryover: float = 0.0
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        shocks = rng.standard_normal(count)
-        shocks[1:] *= np.sqrt(1 - self.carryover**2)
-        return np.exp(self.sigma * lfilter([1.0], [1.0, -self.carryover], shocks) - self.sigma**2 / 2)
+        path = standard_path(rng.standard_normal(count), self.carryover)
+        return np.exp(self.sigma * path - self.sigma**2 / 2)
 
     def covariance(self, periods: Floats) -> Floats:
         """Of the logs of the factors of these periods."""
@@ -32,7 +34,7 @@ class RateFactor:
 
 
 def learn_rate_factors(counts: Floats, expected: Floats) -> tuple[RateFactor, RateFactor]:
-    """The daily and the hourly swing, from the arrivals of each day and hour: (days, 24)."""
+    """The daily and the hourly factor, from the arrivals of each day and hour: (days, 24)."""
     if np.count_nonzero(expected.sum(axis=1)) < LEAST_DAYS:
         return RateFactor(), RateFactor()
     hourly = _hourly(counts - expected, expected)
@@ -41,10 +43,9 @@ def learn_rate_factors(counts: Floats, expected: Floats) -> tuple[RateFactor, Ra
 
 
 def _hourly(residual: Floats, expected: Floats) -> RateFactor:
-    """Within a day, near hours go together more than far ones. The daily swing is the same at every lag."""
-    products, pairs = (
-        np.array([(values[:, lag:] * values[:, : 24 - lag]).sum() for lag in LAGS]) for values in (residual, expected)
-    )
+    """Within a day, near hours go together more than far ones. The daily factor is the same at every lag."""
+    products = _lagged_products(residual)
+    pairs = _lagged_products(expected)
     products[0] -= expected.sum()  # Poisson's own share
     noise = np.sqrt(np.where(LAGS, pairs, 2 * pairs + expected.sum()).clip(1e-9))
     best = RateFactor()
@@ -59,15 +60,26 @@ def _hourly(residual: Floats, expected: Floats) -> RateFactor:
     return best
 
 
+def _lagged_products(by_hour: Floats) -> Floats:
+    """For each of the `LAGS`, the sum of the products of hours of one day that are so far apart."""
+    sums = []
+    for lag in LAGS:
+        products = by_hour[:, lag:] * by_hour[:, : 24 - lag]
+        sums.append(products.sum())
+    return np.array(sums)
+
+
 def _daily(counts: Floats, expected: Floats, explained: float) -> RateFactor:
     days = np.count_nonzero(expected)
     residual = counts - expected
-    variance = ((residual**2).sum() * days / (days - 7) - expected.sum() - explained) / (expected**2).sum()
+    squares = (residual**2).sum() * days / (days - 7)
+    variance = (squares - expected.sum() - explained) / (expected**2).sum()
     if variance <= 0:
         return RateFactor()
-    covariance = (residual[1:] @ residual[:-1]) / max(float(expected[1:] @ expected[:-1]), 1e-9)
+    pairs = max(float(expected[1:] @ expected[:-1]), 1e-9)
+    covariance = (residual[1:] @ residual[:-1]) / pairs
     noise = (variance + expected.sum() / (expected**2).sum()) / np.sqrt(days)
-    carryover = min(covariance / variance, 0.9) if covariance > 2 * noise else 0.0
+    carryover = min(covariance / variance, MOST_DAY_CARRYOVER) if covariance > DAY_CARRYOVER_EVIDENCE * noise else 0.0
     return RateFactor(float(np.sqrt(np.log1p(variance))), float(carryover))
 
 
@@ -88,12 +100,14 @@ class RateForecast:
         centre = -np.diag(prior) / 2
         logs = centre
         gain = np.zeros((len(hours), known))
-        for _ in range(5):
+        for _ in range(NEWTON_STEPS):
             rate = expected * np.exp(logs[:known])
-            gain = prior[:, :known] @ np.linalg.inv(rate[:, None] * prior[:known, :known] + np.eye(known))
+            innovation = rate[:, None] * prior[:known, :known] + np.eye(known)
+            gain = prior[:, :known] @ np.linalg.inv(innovation)
             logs = centre + gain @ (counts - rate + rate * (logs - centre)[:known])
         ahead = slice(known - 1, None)
-        values, vectors = np.linalg.eigh((prior - (gain * rate) @ prior[:known])[ahead, ahead])
+        posterior = prior - (gain * rate) @ prior[:known]
+        values, vectors = np.linalg.eigh(posterior[ahead, ahead])
         return cls(logs[ahead], vectors * np.sqrt(values.clip(0)))
 
     def draw(self, rng: np.random.Generator) -> Floats:

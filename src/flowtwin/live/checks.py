@@ -11,8 +11,12 @@ from flowtwin.privacy import OTHER, common_values
 from flowtwin.simulation.model import Model
 from flowtwin.state.steps import UNKNOWN, activity_numbers
 
-ODD_SILENCE, STALE_SILENCE = 3, 8  # the arrivals that were due since the last event
-MOST_UNKNOWN_ENDS = 0.005
+# The arrivals that were due since the last event:
+ODD_SILENCE = 3  # None comes 1 time in 20.
+STALE_SILENCE = 8  # None comes 1 time in 3,000.
+LONG_GAP_QUANTILE = 0.9  # of the gaps between events
+USUAL_GAPS = 3  # A silence of fewer such long gaps is usual for this log.
+MOST_UNKNOWN_ENDS = 0.005  # of the cases
 FEW_CASES = 5
 
 
@@ -41,8 +45,12 @@ def _silence(model: Model, log: EventLog, now: float) -> Iterator[str]:
     due = arrivals.expected(minutes).sum() / HOUR * max(silence / WEEK, 1)
     # Where arrivals come in bursts, or times are rounded, a long silence is nothing odd.
     oddness = due / np.exp(2 * np.hypot(arrivals.daily.sigma, arrivals.hourly.sigma))
-    if oddness < ODD_SILENCE or (len(times) > FEW_CASES and silence < 3 * np.quantile(np.diff(times), 0.9)):
+    if oddness < ODD_SILENCE:
         return
+    if len(times) > FEW_CASES:
+        long_gap = np.quantile(np.diff(times), LONG_GAP_QUANTILE)
+        if silence < USUAL_GAPS * long_gap:
+            return
     found = f"has no event after {_spelled(log, times[-1])}, although about {due:,.0f} cases usually come by --at"
     if oddness >= STALE_SILENCE:
         raise InputError(f"{log.source} {found}. Export it up to that time, or give an earlier --at.")
@@ -54,7 +62,8 @@ def _unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
     unknown = activity_numbers(log, model.activities) == UNKNOWN
     found = f"{unknown.sum():,} events are of activities that the twin does not know: "
     found += listing(common_values(log.events["activity"][unknown], log.case[unknown]) or [OTHER], 5)
-    if unknown.all() or unknown[log.bounds[1:] - 1].sum() > max(MOST_UNKNOWN_ENDS * len(log.cases), FEW_CASES):
+    unknown_ends = unknown[log.bounds[1:] - 1].sum()
+    if unknown.all() or unknown_ends > max(MOST_UNKNOWN_ENDS * len(log.cases), FEW_CASES):
         raise InputError(f"{log.source}: {found}. Cases end with them: name them as its own log did, or fit it again.")
     if unknown.any():
         yield f"{found}. They are passed over."

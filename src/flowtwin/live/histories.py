@@ -12,6 +12,8 @@ from flowtwin.policies.replay import level_of
 from flowtwin.simulation.model import Model
 from flowtwin.state.steps import Steps, encode
 
+LEAST_CHANCE = 1e-30  # of a route, so that corrections never bar them all
+
 
 @dataclass(frozen=True)
 class Histories:
@@ -43,10 +45,12 @@ def replay_histories(model: Model, log: EventLog, minutes: Floats, gave_up: Flag
 def predict(model: Model, activity: Ints, features: Floats, slot: Ints, memory: Floats) -> Prediction:
     """As the simulation would, with the same calibration."""
     if not len(activity):
-        return Prediction(np.empty((0, len(model.activities) + 1)), np.empty((0, len(model.policy.levels))))
+        no_routes = np.empty((0, len(model.activities) + 1))
+        no_quantiles = np.empty((0, len(model.policy.levels)))
+        return Prediction(no_routes, no_quantiles)
     seeds = np.random.default_rng(0).integers(2**62, size=len(activity))
     routes, quantiles = model.policy.predict(Observation(activity, features, slot, seeds), memory)
-    return model.corrections.applied(activity, Prediction(routes + 1e-30, quantiles))
+    return model.corrections.applied(activity, Prediction(routes + LEAST_CHANCE, quantiles))
 
 
 def _replayed(model: Model, log: EventLog, minutes: Floats, gave_up: Flags, ended: Flags) -> Histories:
@@ -69,7 +73,8 @@ def _replayed(model: Model, log: EventLog, minutes: Floats, gave_up: Flags, ende
 
 def _steps(model: Model, log: EventLog, minutes: Floats, ended: Flags) -> Steps:
     # The added step of a case that has not ended lasts beyond every moment at which features are read.
-    added = log.events.iloc[log.bounds[1:] - 1].assign(done=np.where(ended, log.departure, log.done.max() + 1))
+    done = np.where(ended, log.departure, log.done.max() + 1)
+    added = log.events.iloc[log.bounds[1:] - 1].assign(done=done)
     order = np.argsort(np.append(log.case, added["case"]), kind="stable")
     events = pd.concat([log.events, added]).iloc[order].reset_index(drop=True)
     longer = replace(log, events=events, cases=log.cases.assign(finished=True))

@@ -18,8 +18,9 @@ from flowtwin.simulation.model import Model
 from flowtwin.state.steps import UNKNOWN, activity_numbers
 
 FEW_CASES = 5
-LOOK_BACK_STAYS = 4
-NEGLIGIBLE = 1e-3
+LOOK_BACK_STAYS = 4  # A case that has been silent for so many long stays has gone.
+NEGLIGIBLE = 1e-3  # a chance
+LEAST_END_CHANCE = 1e-12  # A case for which no step is possible has ended.
 LEAST_SURVIVAL = 1e-4  # Being overdue for every step does not make a case vanish that the policy is sure goes on.
 
 
@@ -55,7 +56,8 @@ class Nowcast:
     @property
     def staying(self) -> Flags:
         """Which cases of the log are more likely present than not."""
-        return np.bincount(self.cases, 1 - self.chances[:, -1], len(self.log.cases)) > 0.5
+        present = 1 - self.chances[:, -1]
+        return np.bincount(self.cases, present, len(self.log.cases)) > 0.5
 
     @property
     def complete_since(self) -> float:
@@ -84,17 +86,26 @@ def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     lasting = _lasting(model, options, lately)
     lasting[began == now] = 1.0  # It may still be waiting for a server.
     expected = histories.routes[cases]
-    weights = np.column_stack(
-        [expected[:, :-1] * lasting, np.where(expected[:, -1] > NEGLIGIBLE, expected[:, -1], 1e-12)]
+    going_on = expected[:, :-1] * lasting
+    ending = expected[:, -1]
+    ending = np.where(ending > NEGLIGIBLE, ending, LEAST_END_CHANCE)
+    weights = np.column_stack([going_on, ending])
+    return Nowcast(
+        log=log,
+        histories=histories,
+        queues=queues,
+        cases=cases,
+        options=options,
+        chances=weights / weights.sum(axis=1, keepdims=True),
     )
-    return Nowcast(log, histories, queues, cases, options, weights / weights.sum(axis=1, keepdims=True))
 
 
 def _recent(model: Model, log: EventLog) -> EventLog:
     """The cases that may matter, without the events that the twin has no name for."""
     known = activity_numbers(log, model.activities) != UNKNOWN
     look_back = max(LOOK_BACK, LOOK_BACK_STAYS * model.observed.long_stay_minutes)
-    keep = (log.departure > log.done[known].max() - look_back) & (np.bincount(log.case, known) > 0)
+    recent = log.departure > log.done[known].max() - look_back
+    keep = recent & (np.bincount(log.case, known) > 0)
     return replace(log, events=log.events[known].reset_index(drop=True)).select(keep)
 
 
@@ -102,10 +113,15 @@ def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> 
     """Every case tries every activity, each with its own copy of the case's memory."""
     size = len(model.activities)
     features = histories.steps.features[histories.under_way[cases]]
-    memory = histories.memory[cases]
-    features, memory = (np.repeat(each, size, axis=0) for each in (features, memory))
-    routes, quantiles = predict(model, np.tile(np.arange(size), len(cases)), features, np.arange(spent.size), memory)
-    return PossibleSteps(spent, *(each.reshape(*spent.shape, each.shape[1]) for each in (quantiles, routes, memory)))
+    features = np.repeat(features, size, axis=0)
+    memory = np.repeat(histories.memory[cases], size, axis=0)
+    activity = np.tile(np.arange(size), len(cases))
+    routes, quantiles = predict(model, activity, features, np.arange(spent.size), memory)
+
+    def by_case(rows: Floats) -> Floats:
+        return rows.reshape(*spent.shape, rows.shape[1])
+
+    return PossibleSteps(spent, by_case(quantiles), by_case(routes), by_case(memory))
 
 
 def _lasting(model: Model, options: PossibleSteps, lately: Flags) -> Floats:
@@ -113,4 +129,5 @@ def _lasting(model: Model, options: PossibleSteps, lately: Flags) -> Floats:
     quantiles = options.quantiles.reshape(-1, len(model.policy.levels))
     spent = options.spent
     reached = level_of(model.policy.levels, quantiles, spent.ravel(), np.ones(spent.size)).reshape(spent.shape)
-    return np.maximum(1 - reached, LEAST_SURVIVAL * lately[:, None] * (options.quantiles[..., -1] > 0))
+    takes_time = options.quantiles[..., -1] > 0
+    return np.maximum(1 - reached, LEAST_SURVIVAL * lately[:, None] * takes_time)

@@ -19,28 +19,28 @@ from flowtwin.state import features as column
 from flowtwin.state.features import Entry
 
 
-class _Progress(NamedTuple):
+class _WorkSoFar(NamedTuple):
     """The minutes of work that each case's task has had, and which cases still wait for a server."""
 
     spent: Floats
     queueing: Flags
 
 
-def draw_snapshot(model: Model, seen: Nowcast, pace: LivePace, rng: np.random.Generator) -> Snapshot:
-    chosen = _choose(seen.chances, rng)
+def draw_snapshot(model: Model, nowcast: Nowcast, pace: LivePace, rng: np.random.Generator) -> Snapshot:
+    chosen = _choose(nowcast.chances, rng)
     rows = np.flatnonzero(chosen < len(model.activities))
-    cases = seen.cases[rows]
+    cases = nowcast.cases[rows]
     activity = chosen[rows]
-    spent, queueing = _progress(seen, cases, activity, seen.options.spent[rows, activity])
+    spent, queueing = _work_so_far(nowcast, cases, activity, nowcast.options.spent[rows, activity])
     paces, hazards = pace.draw(rng)
     hazard = hazards[model.pace.group[activity]]
-    minutes, level = _durations(model, seen.options.quantiles[rows, activity], spent, hazard, rng)
-    following = _choose(model.corrections.given(activity, seen.options.routes[rows, activity], level), rng)
-    log = seen.log
-    now = seen.queues.now
-    to_wall = seen.wall - now
+    minutes, level = _durations(model, nowcast.options.quantiles[rows, activity], spent, hazard, rng)
+    following = _choose(model.corrections.given(activity, nowcast.options.routes[rows, activity], level), rng)
+    log = nowcast.log
+    now = nowcast.queues.now
+    to_wall = nowcast.wall - now
     return Snapshot(
-        now=seen.wall,
+        now=nowcast.wall,
         # Just before now, so that a case which arrived in this very minute is not scored as one that is to come.
         arrival=log.arrival[cases] + to_wall - ROUNDING_MINUTES,
         attributes=log.attributes.iloc[cases].reset_index(drop=True),
@@ -48,30 +48,33 @@ def draw_snapshot(model: Model, seen: Nowcast, pace: LivePace, rng: np.random.Ge
         minutes_left=minutes - spent,
         in_service=~queueing,
         waited=np.where(queueing, now - log.departure[cases], 0.0),
-        entries=_next_entries(seen, cases, activity, minutes, following),
-        memory=seen.options.memory[rows, activity],
-        turnarounds={pool.name: tuple((pool.freed[pool.freed > now] - now).tolist()) for pool in seen.queues.pools},
+        entries=_next_entries(nowcast, cases, activity, minutes, following),
+        memory=nowcast.options.memory[rows, activity],
+        turnarounds={pool.name: tuple((pool.freed[pool.freed > now] - now).tolist()) for pool in nowcast.queues.pools},
         recent_arrivals=log.arrival + to_wall,
         pace=paces,
     )
 
 
 def _choose(chances: Floats, rng: np.random.Generator) -> Ints:
-    return (chances.cumsum(axis=1)[:, :-1] < rng.random((len(chances), 1))).sum(axis=1)
+    reached = chances.cumsum(axis=1)[:, :-1]
+    uniform = rng.random((len(chances), 1))
+    return (reached < uniform).sum(axis=1)
 
 
-def _progress(seen: Nowcast, cases: Ints, activity: Ints, least_spent: Floats) -> _Progress:
+def _work_so_far(nowcast: Nowcast, cases: Ints, activity: Ints, least_spent: Floats) -> _WorkSoFar:
     spent = least_spent.copy()
     queueing = np.zeros(len(cases), dtype=bool)
-    for pool in seen.queues.pools:
+    for pool in nowcast.queues.pools:
         member = activity[:, None] == pool.activities
         own = np.flatnonzero(member.any(axis=1))
-        ready = seen.log.departure[cases[own]]
+        ready = nowcast.log.departure[cases[own]]
         rank = ready - pool.credit[member[own].argmax(axis=1), cases[own]]
-        start = _starts(pool, ready, rank, spent[own] > 0, seen.queues.now)
+        start = _starts(pool, ready, rank, spent[own] > 0, nowcast.queues.now)
         queueing[own] = np.isinf(start)
-        spent[own] = np.where(queueing[own], 0.0, np.maximum(spent[own], seen.queues.now - start))
-    return _Progress(spent, queueing)
+        in_service = np.maximum(spent[own], nowcast.queues.now - start)
+        spent[own] = np.where(queueing[own], 0.0, in_service)
+    return _WorkSoFar(spent, queueing)
 
 
 def _starts(pool: LivePool, ready: Floats, rank: Floats, overtaken: Flags, now: float) -> Floats:
@@ -98,11 +101,11 @@ def _durations(
     return np.maximum(drawn, spent), level
 
 
-def _next_entries(seen: Nowcast, cases: Ints, activity: Ints, minutes: Floats, following: Ints) -> Floats:
+def _next_entries(nowcast: Nowcast, cases: Ints, activity: Ints, minutes: Floats, following: Ints) -> Floats:
     """How each case will enter the task after the one that is under way."""
-    steps = seen.histories.steps
+    steps = nowcast.histories.steps
     first = steps.bounds[cases]
-    under_way = seen.histories.under_way[cases]
+    under_way = nowcast.histories.under_way[cases]
     minutes_so_far = np.append(0.0, np.cumsum(steps.minutes))
     entries = np.zeros((len(cases), len(Entry._fields)))
     entries[:, column.STEP] = under_way - first + 1
@@ -110,6 +113,6 @@ def _next_entries(seen: Nowcast, cases: Ints, activity: Ints, minutes: Floats, f
     entries[:, column.PREVIOUS] = minutes
     entries[:, column.ELAPSED] = minutes_so_far[under_way] - minutes_so_far[first] + minutes
     entries[:, column.SOURCE] = steps.activity[under_way - 1]
-    entries[:, column.SINCE] = seen.log.departure[cases] + seen.wall - seen.queues.now
+    entries[:, column.SINCE] = nowcast.log.departure[cases] + nowcast.wall - nowcast.queues.now
     entries[:, column.TARGET] = activity
     return entries

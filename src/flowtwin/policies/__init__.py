@@ -4,7 +4,7 @@ from importlib import import_module
 
 from flowtwin.errors import InputError, listing
 from flowtwin.policies.markov_forest import MarkovForest
-from flowtwin.policies.neural.settings import LSTM, PFLSTM
+from flowtwin.policies.neural.learners import LSTM, PFLSTM
 from flowtwin.policies.protocol import Learner, Observation, Policy, Prediction
 
 __all__ = [

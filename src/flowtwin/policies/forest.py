@@ -4,7 +4,7 @@ The forests predict which bin a duration falls in. Within its bin, a draw follow
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,18 @@ BINS = 24
 LEAF = -1
 MOST_SAMPLES = 4000  # for one tree
 # Where each activity's durations are tabulated: evenly, and more finely in the long tail.
-SHARES = np.concatenate([np.linspace(0, 0.98, 197), 1 - np.geomspace(0.018, 1e-5, 40), [1.0]])
+EVEN_SHARES = np.linspace(0, 0.98, 197)
+TAIL_SHARES = 1 - np.geomspace(0.018, 1e-5, 40)
+SHARES = np.concatenate([EVEN_SHARES, TAIL_SHARES, [1.0]])
+FEATURE_SHARE = 0.33  # tried at each split, as is usual for regression forests
+
+
+class Tree(NamedTuple):
+    """The arrays of `Forests`, for one tree."""
+
+    nodes: Ints
+    thresholds: Floats
+    reached: Floats
 
 
 @dataclass(frozen=True)
@@ -32,8 +43,18 @@ class Forests:
     minutes: Floats  # (activities + 1, SHARES)
 
     def quantiles(self, activity: Ints, features: Floats, levels: Floats) -> Floats:
-        arrays = (self.roots, self.nodes, self.thresholds, self.reached, self.overall, self.minutes)
-        return _quantiles(activity, features, levels, SHARES, *arrays)
+        return _quantiles(
+            activity=activity,
+            features=features,
+            levels=levels,
+            shares=SHARES,
+            roots=self.roots,
+            nodes=self.nodes,
+            thresholds=self.thresholds,
+            reached=self.reached,
+            overall=self.overall,
+            minutes=self.minutes,
+        )
 
 
 def learn_forests(
@@ -50,49 +71,77 @@ def learn_forests(
     roots = np.zeros((size, trees), dtype=np.int64)
     overall = np.ones((size, BINS))
     table = np.zeros((size, len(SHARES)))
-    grown: list[tuple[Ints, Floats, Floats]] = []
-    nodes = leaves = 0
+    grown: list[Tree] = []
+    nodes = 0
+    leaves = 0
     for number in range(size):
         rows = (activity == number) & ~np.isnan(minutes)
-        own, counts = (minutes[rows], weight[rows]) if rows.any() else (np.zeros(1), np.ones(1))
+        own = minutes[rows] if rows.any() else np.zeros(1)
+        counts = weight[rows] if rows.any() else np.ones(1)
         table[number] = np.quantile(without_extremes(own), SHARES, weights=counts, method="inverted_cdf")
-        bins = np.unique(np.searchsorted(np.quantile(own, np.arange(1, BINS) / BINS), own), return_inverse=True)[1]
+        bins = _bins(own)
         overall[number] = np.cumsum(np.bincount(bins, counts, BINS)) / counts.sum()
         if bins.max() > 0 and len(own) >= 2 * leaf:
             forest = _grow(features[rows], bins, counts, trees, leaf, seed)
         else:
-            forest = [(np.array([[0, LEAF, 0]]), np.zeros(1), overall[number][None])] * trees
-        for tree, (links, thresholds, reached) in enumerate(forest):
-            shift = np.where(links[:, 1:2] == LEAF, [0, 0, leaves], [0, nodes, nodes])
-            grown.append((links + shift, thresholds, reached))
-            roots[number, tree] = nodes
-            nodes = nodes + len(links)
-            leaves = leaves + len(reached)
+            forest = [_single_leaf(overall[number])] * trees
+        for at, tree in enumerate(forest):
+            grown.append(_placed_after(tree, nodes, leaves))
+            roots[number, at] = nodes
+            nodes += len(tree.nodes)
+            leaves += len(tree.reached)
         progress("Growing the forests", number + 1, size)
-    links, thresholds, reached = (np.concatenate(parts) for parts in zip(*grown, strict=True))
-    return Forests(roots, links.astype(np.int32), thresholds, reached.astype(np.float32), overall, table)
+    return Forests(
+        roots=roots,
+        nodes=np.concatenate([tree.nodes for tree in grown]).astype(np.int32),
+        thresholds=np.concatenate([tree.thresholds for tree in grown]),
+        reached=np.concatenate([tree.reached for tree in grown]).astype(np.float32),
+        overall=overall,
+        minutes=table,
+    )
 
 
-def _grow(
-    features: Floats, bins: Ints, weight: Floats, trees: int, leaf: int, seed: int
-) -> list[tuple[Ints, Floats, Floats]]:
+def _bins(minutes: Floats) -> Ints:
+    """Of equal shares, numbered without the gaps that ties leave."""
+    edges = np.quantile(minutes, np.arange(1, BINS) / BINS)
+    _, bins = np.unique(np.searchsorted(edges, minutes), return_inverse=True)
+    return bins
+
+
+def _single_leaf(reached: Floats) -> Tree:
+    return Tree(np.array([[0, LEAF, 0]]), np.zeros(1), reached[None])
+
+
+def _placed_after(tree: Tree, nodes: int, leaves: int) -> Tree:
+    """The tree, numbered on from so many nodes and leaves of others."""
+    is_leaf = tree.nodes[:, 1:2] == LEAF
+    shift = np.where(is_leaf, [0, 0, leaves], [0, nodes, nodes])
+    return tree._replace(nodes=tree.nodes + shift)
+
+
+def _grow(features: Floats, bins: Ints, weight: Floats, trees: int, leaf: int, seed: int) -> list[Tree]:
     from sksurv.ensemble import RandomSurvivalForest
     from sksurv.util import Surv
 
     forest = RandomSurvivalForest(
-        trees, min_samples_leaf=leaf, max_features=0.33, max_samples=min(len(bins), MOST_SAMPLES), random_state=seed
+        trees,
+        min_samples_leaf=leaf,
+        max_features=FEATURE_SHARE,
+        max_samples=min(len(bins), MOST_SAMPLES),
+        random_state=seed,
     )
     forest.fit(features, Surv.from_arrays(np.ones(len(bins), dtype=bool), bins + 1.0), sample_weight=weight)
     return [tree_arrays(estimator.tree_) for estimator in forest.estimators_]
 
 
-def tree_arrays(tree: Any) -> tuple[Ints, Floats, Floats]:
+def tree_arrays(tree: Any) -> Tree:
     """The nodes, thresholds and leaves of one scikit-survival tree."""
     is_leaf = tree.children_left == LEAF
     right = np.where(is_leaf, np.cumsum(is_leaf) - 1, tree.children_right)
     reached = 1 - tree.value[is_leaf, :, 1]
     padded = np.pad(reached, ((0, 0), (0, BINS - reached.shape[1])), constant_values=1.0)
-    return np.column_stack([np.maximum(tree.feature, 0), tree.children_left, right]), tree.threshold, padded
+    nodes = np.column_stack([np.maximum(tree.feature, 0), tree.children_left, right])
+    return Tree(nodes, tree.threshold, padded)
 
 
 @compiled
@@ -101,7 +150,8 @@ def reached_by_bin(features: Floats, roots: Ints, nodes: Ints, thresholds: Float
     total = np.zeros(BINS)
     for node in roots:
         while nodes[node, 1] != LEAF:
-            node = nodes[node, 1] if features[nodes[node, 0]] <= thresholds[node] else nodes[node, 2]
+            goes_left = features[nodes[node, 0]] <= thresholds[node]
+            node = nodes[node, 1] if goes_left else nodes[node, 2]
         for b in range(BINS):
             total[b] += reached[nodes[node, 2], b]
     return total / total[-1]
@@ -128,10 +178,14 @@ def _quantiles(
         for j, level in enumerate(levels):
             while b < BINS - 1 and (own[b] < level or own[b] == 0):
                 b += 1
-            before, overall_before = (own[b - 1], overall[a, b - 1]) if b else (0.0, 0.0)
-            share = overall_before + (level - before) / max(own[b] - before, 1e-12) * (overall[a, b] - overall_before)
+            before = own[b - 1] if b else 0.0
+            overall_before = overall[a, b - 1] if b else 0.0
+            within_bin = (level - before) / max(own[b] - before, 1e-12)
+            share = overall_before + within_bin * (overall[a, b] - overall_before)
             while at < len(shares) - 1 and shares[at] < share:
                 at += 1
-            between = min((share - shares[at - 1]) / (shares[at] - shares[at - 1]), 1.0)
-            out[row, j] = minutes[a, at - 1] + between * (minutes[a, at] - minutes[a, at - 1])
+            lower_share = shares[at - 1]
+            between = min((share - lower_share) / (shares[at] - lower_share), 1.0)
+            shorter = minutes[a, at - 1]
+            out[row, j] = shorter + between * (minutes[a, at] - shorter)
     return out

@@ -12,6 +12,7 @@ from flowtwin.state.steps import UNKNOWN, Steps
 
 NONE = -1
 BACK_OFF_WEIGHTS = (1.0, 3.0, 10.0, 30.0)  # how many cases the shorter history counts for
+PRIOR_COUNT = 0.5  # for each activity, so that none is ruled out
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,13 @@ class Chain:
         past = histories(validation, order)[known]
         following = validation.following[known]
         chains = [_count(training, order, weight) for weight in BACK_OFF_WEIGHTS]
-        return max(chains, key=lambda chain: np.log(chain.routes(past)[np.arange(len(past)), following]).sum())
+        rows = np.arange(len(past))
+
+        def log_likelihood(chain: Chain) -> float:
+            chances = chain.routes(past)[rows, following]
+            return np.log(chances).sum()
+
+        return max(chains, key=log_likelihood)
 
     def routes(self, history: Ints) -> Floats:
         return self.chances[_deepest(history, self.children)]
@@ -37,7 +44,8 @@ class Chain:
 def histories(steps: Steps, order: int) -> Ints:
     """Each step's activity and those before it, latest first; `NONE` before the start."""
     position = np.arange(len(steps)) - np.repeat(steps.bounds[:-1], steps.lengths)
-    return np.column_stack([np.where(position >= back, np.roll(steps.activity, back), NONE) for back in range(order)])
+    columns = [np.where(position >= back, np.roll(steps.activity, back), NONE) for back in range(order)]
+    return np.column_stack(columns)
 
 
 def _count(steps: Steps, order: int, back_off: float) -> Chain:
@@ -46,18 +54,22 @@ def _count(steps: Steps, order: int, back_off: float) -> Chain:
     history = histories(steps, order)[known]
     following = steps.following[known]
     weight = steps.weight[known]
-    overall = np.bincount(following, weight, size) + 0.5
+    overall = np.bincount(following, weight, size) + PRIOR_COUNT
     chances = (overall / overall.sum())[None]
     children = np.full((1, size), NONE, dtype=np.int32)
     node = np.zeros(len(history), dtype=int)
     case = steps.case[known]
     for back in range(order):
         rows = np.flatnonzero((node != NONE) & (history[:, back] != NONE))
-        rows = rows[_is_common(node[rows] * size + history[rows, back], case[rows])]
-        keys, child = np.unique(node[rows] * size + history[rows, back], return_inverse=True)
-        counts = np.bincount(child * size + following[rows], weight[rows], len(keys) * size).reshape(-1, size)
-        smoothed = (counts + back_off * chances[keys // size]) / (counts.sum(axis=1, keepdims=True) + back_off)
-        children[keys // size, keys % size] = len(chances) + np.arange(len(keys))
+        key = node * size + history[:, back]
+        rows = rows[_is_common(key[rows], case[rows])]
+        keys, child = np.unique(key[rows], return_inverse=True)
+        parent, activity = np.divmod(keys, size)
+        cell = child * size + following[rows]
+        counts = np.bincount(cell, weight[rows], len(keys) * size).reshape(-1, size)
+        totals = counts.sum(axis=1, keepdims=True)
+        smoothed = (counts + back_off * chances[parent]) / (totals + back_off)
+        children[parent, activity] = len(chances) + np.arange(len(keys))
         node = np.full(len(history), NONE)
         node[rows] = len(chances) + child
         chances = np.vstack([chances, smoothed])

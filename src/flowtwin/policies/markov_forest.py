@@ -28,7 +28,8 @@ class MarkovForestPolicy:
         self.memory_size = max(order, 2)
 
     def predict(self, observation: Observation, memory: Floats) -> Prediction:
-        history = np.column_stack([observation.activity, memory[observation.slot, :-1].astype(np.int64) - 1])
+        earlier = memory[observation.slot, :-1].astype(np.int64) - 1
+        history = np.column_stack([observation.activity, earlier])
         memory[observation.slot] = history + 1
         features = _with_previous(observation.features, history[:, 1], len(self.forests.roots))
         quantiles = self.forests.quantiles(observation.activity, features, self.levels)
@@ -52,7 +53,15 @@ class MarkovForest:
         size = len(training.activities) + 1
         features = _with_previous(training.features, histories(training, 2)[:, 1], size)
         forests = learn_forests(
-            training.activity, features, training.minutes, training.weight, size, self.trees, self.leaf, seed, progress
+            activity=training.activity,
+            features=features,
+            minutes=training.minutes,
+            weight=training.weight,
+            size=size,
+            trees=self.trees,
+            leaf=self.leaf,
+            seed=seed,
+            progress=progress,
         )
         return MarkovForestPolicy(Chain.learn(training, validation, self.order), forests, self.order)
 

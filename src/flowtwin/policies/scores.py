@@ -21,18 +21,21 @@ def score(steps: Steps, prediction: Prediction, levels: Floats) -> dict[str, flo
     routed = np.flatnonzero(steps.following != UNKNOWN)
     chance = np.maximum(prediction.routes[routed, steps.following[routed]], LEAST_CHANCE)
     timed = ~np.isnan(steps.minutes)
-    usual = (np.bincount(steps.activity, np.nan_to_num(steps.minutes)) / np.bincount(steps.activity, timed).clip(1))[
-        steps.activity
-    ]
+    total_minutes = np.bincount(steps.activity, np.nan_to_num(steps.minutes))
+    timed_steps = np.bincount(steps.activity, timed).clip(1)
+    usual = (total_minutes / timed_steps)[steps.activity]
     timed &= usual > 0
     minutes = steps.minutes[timed]
     quantiles = prediction.quantiles[timed]
-    errors = minutes[:, None] - quantiles @ make_interp_spline(levels, np.eye(len(levels)), k=1)(SCORED_LEVELS).T
+    interpolation = make_interp_spline(levels, np.eye(len(levels)), k=1)
+    errors = minutes[:, None] - quantiles @ interpolation(SCORED_LEVELS).T
     pinball = np.maximum(SCORED_LEVELS * errors, (SCORED_LEVELS - 1) * errors).mean(axis=1)
-    level = level_of(levels, quantiles, minutes, np.random.default_rng(0).random(len(minutes)))
+    uniform = np.random.default_rng(0).random(len(minutes))
+    level = level_of(levels, quantiles, minutes, uniform)
+    share_below = (level[:, None] < SCORED_LEVELS).mean(axis=0)
     return {
         "routing_log_loss": float(-np.log(chance).mean()),
         "pinball_minutes": float(pinball.mean()),
         "pinball_relative": float((pinball / usual[timed]).mean()),
-        "calibration_error": float(np.abs((level[:, None] < SCORED_LEVELS).mean(axis=0) - SCORED_LEVELS).max()),
+        "calibration_error": float(np.abs(share_below - SCORED_LEVELS).max()),
     }

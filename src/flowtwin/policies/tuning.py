@@ -18,7 +18,12 @@ NEURAL_SPACE: dict[str, list[Any]] = {
     "learning_rate": [0.003, 0.006, 0.012, 0.024],
     "weight_decay": [0.01, 0.05, 0.15, 0.4],
 }
-FOREST_SPACE: dict[str, list[Any]] = {"order": [2, 3, 5, 8], "leaf": [15, 40, 100, 250]}
+FOREST_SPACE: dict[str, list[Any]] = {
+    "order": [2, 3, 5, 8],
+    "leaf": [15, 40, 100, 250],
+}
+RANDOM_TRIALS = 5  # before the sampler leans on earlier results
+MOST_TRIALS = 1000  # ends the search of a small space that has been tried in full
 
 
 class _OutOfTime(Exception):
@@ -38,30 +43,37 @@ def tune(
         name: optuna.distributions.CategoricalDistribution(values) for name, values in space.items()
     }
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=5))
-    deadline = time.monotonic() + 60 * minutes
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS))
+    budget_seconds = 60 * minutes
+    deadline = time.monotonic() + budget_seconds
+
+    def so_far() -> str:
+        return f"{len(losses)} tried, best {min(losses.values()):.4f}"
 
     def on_time(*_: object) -> None:
         if (left := deadline - time.monotonic()) <= 0:
             raise _OutOfTime
-        progress("Tuning", 60 * minutes - left, 60 * minutes, f"{len(losses)} tried, best {min(losses.values()):.4f}")
+        progress("Tuning", budget_seconds - left, budget_seconds, so_far())
 
-    best: tuple[Learner, Policy] = learner, learner.fit(training, validation, seed, progress, None)
-    losses: dict[Learner, float] = {learner: _loss(best[1], validation)}
+    best: Learner = learner
+    best_policy = learner.fit(training, validation, seed, progress, None)
+    losses = {best: _loss(best_policy, validation)}
     try:
-        for _ in range(1000):
+        for _ in range(MOST_TRIALS):
             on_time()
             trial = study.ask(distributions)
             candidate = replace(learner, **trial.params)
             if candidate not in losses:
                 policy = candidate.fit(training, validation, seed, on_time, None)
                 losses[candidate] = _loss(policy, validation)
-                best = (candidate, policy) if losses[candidate] < losses[best[0]] else best
+                if losses[candidate] < losses[best]:
+                    best = candidate
+                    best_policy = policy
             study.tell(trial, losses[candidate])
     except _OutOfTime:
         pass  # The budget ends the search, and the trial that was under way is dropped.
-    progress("Tuning", 1, 1, f"{len(losses)} tried, best {min(losses.values()):.4f}")
-    return *best, len(losses)
+    progress("Tuning", 1, 1, so_far())
+    return best, best_policy, len(losses)
 
 
 def _loss(policy: Policy, validation: Steps) -> float:

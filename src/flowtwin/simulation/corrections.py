@@ -3,20 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import xlogy
-from scipy.stats import chi2
+from scipy.special import chdtrc, xlogy
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.policies.protocol import Prediction
 from flowtwin.policies.replay import mean_minutes
 from flowtwin.state.steps import UNKNOWN, Steps
 
-FACTOR_LIMITS = (0.8, 1.25)
-PRIOR_COUNT = 1.0
+FACTOR_LIMITS = (0.8, 1.25)  # on the minutes. More would hide a policy that is wrong.
+PRIOR_COUNT = 1.0  # steps on each route
 BAND_EDGES = np.array([0.2, 0.4, 0.6, 0.8, 0.93])  # levels of a step's predicted distribution
 BANDS = len(BAND_EDGES) + 1
-BAND_PRIOR_COUNT = 2.0
-BAND_CHANCE = 1e-3
+BAND_PRIOR_COUNT = 2.0  # steps on each route in each band, that show no link
+BAND_CHANCE = 1e-3  # the level of the test for a link, which is made for every activity
+FITTING_ROUNDS = 8  # of proportional fitting
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Corrections:
         tilts = np.ones((size, BANDS, size))
         for activity in range(size):
             rows = (steps.activity == activity) & (steps.following != UNKNOWN)
-            tilts[activity] = _tilt(band_of(level[rows]), steps.following[rows], routes[rows], steps.weight[rows])
+            band = band_of(level[rows])
+            tilts[activity] = _tilt(band, steps.following[rows], routes[rows], steps.weight[rows])
         return replace(self, band_weights=tilts if (tilts != 1).any() else None)
 
     @property
@@ -75,11 +76,14 @@ def _tilt(band: Ints, following: Ints, routes: Floats, weight: Floats) -> Floats
     observed = member @ (following[:, None] == np.arange(routes.shape[1]))
     expected = member @ routes
     common = expected.sum(axis=0) >= BANDS
-    deviance = 2 * (xlogy(observed, observed / expected.clip(1e-9)) - observed + expected)[:, common].sum()
-    if common.sum() < 2 or chi2.sf(deviance, (BANDS - 1) * (common.sum() - 1)) > BAND_CHANCE:
+    by_cell = xlogy(observed, observed / expected.clip(1e-9)) - observed + expected
+    deviance = max(2 * by_cell[:, common].sum(), 0.0)
+    freedom = (BANDS - 1) * (common.sum() - 1)
+    if common.sum() < 2 or chdtrc(freedom, deviance) > BAND_CHANCE:
         return tilt
-    for _ in range(8):
-        tilt *= (observed + BAND_PRIOR_COUNT) / (member @ _normalised(routes * tilt[band]) + BAND_PRIOR_COUNT * tilt)
+    for _ in range(FITTING_ROUNDS):
+        fitted = member @ _normalised(routes * tilt[band])
+        tilt *= (observed + BAND_PRIOR_COUNT) / (fitted + BAND_PRIOR_COUNT * tilt)
     return tilt
 
 
@@ -91,7 +95,7 @@ def _route_weights(steps: Steps, routes: Floats, barred: Flags) -> Floats:
         rows = (steps.activity == activity) & (steps.following != UNKNOWN)
         observed = np.bincount(steps.following[rows], steps.weight[rows], size)
         chances = routes[rows]
-        for _ in range(8):
+        for _ in range(FITTING_ROUNDS):
             expected = steps.weight[rows] @ _normalised(chances * weights[activity])
             # The prior keeps a route that was merely never seen from being ruled out.
             weights[activity] *= (observed + PRIOR_COUNT) / (expected + PRIOR_COUNT * weights[activity].clip(1e-9))
@@ -101,11 +105,14 @@ def _route_weights(steps: Steps, routes: Floats, barred: Flags) -> Floats:
 def _minutes_factor(steps: Steps, prediction: Prediction, levels: Floats) -> Floats:
     known = ~np.isnan(steps.minutes)
     size = prediction.routes.shape[1]
-    observed, predicted = (
-        np.bincount(steps.activity[known], (steps.weight * minutes)[known], size)
-        for minutes in (steps.minutes, mean_minutes(levels, prediction.quantiles))
-    )
-    return np.clip(np.divide(observed, predicted, out=np.ones(size), where=predicted > 0), *FACTOR_LIMITS)
+
+    def by_activity(minutes: Floats) -> Floats:
+        return np.bincount(steps.activity[known], (steps.weight * minutes)[known], size)
+
+    observed = by_activity(steps.minutes)
+    predicted = by_activity(mean_minutes(levels, prediction.quantiles))
+    factor = np.divide(observed, predicted, out=np.ones(size), where=predicted > 0)
+    return np.clip(factor, *FACTOR_LIMITS)
 
 
 def _normalised(chances: Floats) -> Floats:

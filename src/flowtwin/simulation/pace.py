@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.special import ndtri
 
 from flowtwin.arrays import Floats, Ints
+from flowtwin.autoregression import standard_path
 from flowtwin.clock import HOUR
 
-LAGS = np.arange(1, 49)
-SPANS_HOURS = np.geomspace(1, 96, 25)
-LEAST_EVIDENCE = 3.0  # standard errors
-MOST_SHARE = 0.6
+LAGS = np.arange(1, 49)  # hours
+SPANS_HOURS = np.geomspace(1, 96, 25)  # those that are tried
+LEAST_EVIDENCE = 3.0  # standard errors, since the best of the spans is taken
+MOST_SHARE = 0.6  # of the variation, so that each step keeps some chance of its own
+LEAST_STEPS = 200  # Fewer have too few pairs at each lag.
+LEVEL_MARGIN = 1e-4  # keeps normal scores finite
 
 
 @dataclass(frozen=True)
@@ -26,31 +28,43 @@ class Pace:
     @classmethod
     def learn(cls, group: Ints, activity: Ints, wall: Floats, level: Floats) -> "Pace":
         """Find how far steps at nearby times lie at like `level`s of their predicted distributions."""
-        score = ndtri(np.clip(level, 1e-4, 1 - 1e-4))
-        fits = [_fit(wall[rows], score[rows]) for rows in (group[activity] == g for g in range(group.max() + 1))]
-        return cls(group, *(np.array(values) for values in zip(*fits, strict=True)))
+        score = ndtri(np.clip(level, LEVEL_MARGIN, 1 - LEVEL_MARGIN))
+        groups = group.max() + 1
+        share = np.empty(groups)
+        hours = np.empty(groups)
+        for number in range(groups):
+            rows = group[activity] == number
+            share[number], hours[number] = _fit(wall[rows], score[rows])
+        return cls(group, share, hours)
 
     def draw(self, hours: int, rng: np.random.Generator, now: Floats | None = None) -> Floats:
         """A standard normal path, hour by hour, for each group. Higher is slower. It starts at `now`, if given."""
-        carry = np.exp(-1 / self.hours)
-        shocks = rng.standard_normal((hours, len(carry))).T
-        shocks[:, 1:] *= np.sqrt(1 - carry**2)[:, None]
+        carryovers = np.exp(-1 / self.hours)
+        normals = rng.standard_normal((hours, len(carryovers))).T
         if now is not None:
-            shocks[:, 0] = now
-        return np.array([lfilter([1.0], [1.0, -kept], row) for kept, row in zip(carry, shocks, strict=True)])
+            normals[:, 0] = now
+        return np.array([standard_path(row, carryover) for row, carryover in zip(normals, carryovers, strict=True)])
 
 
 def _fit(wall: Floats, score: Floats) -> tuple[float, float]:
     """Fit `share * exp(-lag / hours)` to the correlation of steps in different hours."""
-    if len(score) < 200 or score.std() == 0:
+    if len(score) < LEAST_STEPS or score.std() == 0:
         return 0.0, 1.0
     hour = ((wall - wall.min()) // HOUR).astype(int)
     sums = np.bincount(hour, (score - score.mean()) / score.std())
     counts = np.bincount(hour).astype(float)
-    products, pairs, noise = (np.array([v[lag:] @ v[:-lag] for lag in LAGS]) for v in (sums, counts, sums**2))
+    products = _lagged_products(sums)
+    pairs = _lagged_products(counts)
+    noise = _lagged_products(sums**2)
     shapes = np.exp(-LAGS / SPANS_HOURS[:, None])
     evidence = shapes @ products / np.sqrt(np.maximum(shapes**2 @ noise, 1e-9))
     best = int(np.argmax(evidence))
     if evidence[best] < LEAST_EVIDENCE:
         return 0.0, 1.0
-    return min(float(shapes[best] @ products / (shapes[best] ** 2 @ pairs)), MOST_SHARE), float(SPANS_HOURS[best])
+    shape = shapes[best]
+    share = float(shape @ products / (shape**2 @ pairs))
+    return min(share, MOST_SHARE), float(SPANS_HOURS[best])
+
+
+def _lagged_products(by_hour: Floats) -> Floats:
+    return np.array([by_hour[lag:] @ by_hour[:-lag] for lag in LAGS])

@@ -20,6 +20,10 @@ NOWHERE = -1
 TOTALS = 3  # the readings that are of the whole department
 VISIBLE = 0
 PENDING = 1
+SPAN_QUANTILES = (0.2, 0.995)  # of the gaps: the quickest and the slowest decay
+FITTED_QUANTILES = np.linspace(0.02, 0.98, 49)  # of a group's gaps: the ages at which its curve is fitted
+JUST_UNDER = 0.999  # so that some gap is longer than each of those ages
+RIDGE = 0.01  # on the decaying terms, which are much alike
 
 
 @dataclass(frozen=True)
@@ -34,20 +38,25 @@ class Workload:
     def learn(cls, group: Ints, gaps: Floats, groups: int) -> "Workload":
         """Fit the curves to the gaps that followed each group's events."""
         positive = gaps[gaps > 0] if (gaps > 0).any() else np.ones(1)
-        short, long = np.quantile(positive, [0.2, 0.995])
+        short, long = np.quantile(positive, SPAN_QUANTILES)
         rates = np.concatenate([[0.0], 1 / np.geomspace(short, long, TERMS - 1)])
-        weights = np.array([_residual_curve(np.sort(gaps[(group == g) & (gaps > 0)]), rates) for g in range(groups)])
-        return cls(rates, weights, float(positive.max()))
+        curves = []
+        for number in range(groups):
+            own = gaps[(group == number) & (gaps > 0)]
+            curves.append(_residual_curve(np.sort(own), rates))
+        return cls(rates, np.array(curves), float(positive.max()))
 
 
 def _residual_curve(gaps: Floats, rates: Floats) -> Floats:
     if len(gaps) == 0:
         return np.zeros(TERMS)
-    ages = np.concatenate([[0.0], np.quantile(gaps, np.linspace(0.02, 0.98, 49)) * 0.999])
-    longer = np.searchsorted(gaps, ages, side="right")
-    left = np.cumsum(gaps[::-1])[::-1][longer] / (len(gaps) - longer) - ages
+    ages = np.append(0.0, np.quantile(gaps, FITTED_QUANTILES) * JUST_UNDER)
+    first_longer = np.searchsorted(gaps, ages, side="right")
+    sums_onward = np.cumsum(gaps[::-1])[::-1]
+    left = sums_onward[first_longer] / (len(gaps) - first_longer) - ages
     basis = np.exp(-np.outer(ages, rates))
-    return np.linalg.solve(basis.T @ basis + np.diag(np.where(rates > 0, 0.01, 0.0)), basis.T @ left / gaps.mean())
+    ridge = np.diag(np.where(rates > 0, RIDGE, 0.0))
+    return np.linalg.solve(basis.T @ basis + ridge, basis.T @ left / gaps.mean())
 
 
 def empty_census(lanes: int, groups: int) -> tuple[Floats, Floats]:
@@ -61,7 +70,8 @@ def advance(sums: Floats, rates: Floats, minutes: float) -> None:
     for term in range(TERMS):
         decay = np.exp(-rates[term] * minutes)
         for group in range(sums.shape[1]):
-            sums[VISIBLE, group, term] = (sums[VISIBLE, group, term] + sums[PENDING, group, term]) * decay
+            total = sums[VISIBLE, group, term] + sums[PENDING, group, term]
+            sums[VISIBLE, group, term] = total * decay
             sums[PENDING, group, term] = 0.0
 
 

@@ -12,9 +12,11 @@ from flowtwin.state import census
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.census import Workload
 
-BOUND_QUANTILE = 0.99
-HARMONICS = 3
-CLOCK_NAMES = (*(f"hour {wave} {k + 1}" for k in range(HARMONICS) for wave in ("sin", "cos")), *DAY_NAMES)
+BOUND_QUANTILE = 0.99  # Beyond it, training has too few steps to say what a crowd does.
+LEAST_SPREAD = 0.1  # in logs, so that a measure that hardly varies is not blown up
+HARMONICS = 3  # of the day: enough for a change within about four hours
+HOUR_NAMES = tuple(f"hour {wave} {k + 1}" for k in range(HARMONICS) for wave in ("sin", "cos"))
+CLOCK_NAMES = (*HOUR_NAMES, *DAY_NAMES)
 OWN_NAMES = ("previous minutes", "step")
 
 
@@ -36,6 +38,7 @@ class Entry(NamedTuple):
 
 
 LANE, CASE, SLOT, STEP, ACTIVITY, NOW, WALL, PREVIOUS, ELAPSED, SOURCE, SINCE, TARGET = range(len(Entry._fields))
+CENTRE, SPREAD, BOUND = range(3)  # the rows of an observer's scaling
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Encoder:
     def scaled_to(self, unscaled_features: Floats) -> "Encoder":
         """Standardise the measures, and hold them within what training has seen, or crowding could feed on itself."""
         measures = unscaled_features[:, : len(self.centre)]
-        spread = np.maximum(measures.std(axis=0, dtype=float), 0.1)
+        spread = np.maximum(measures.std(axis=0, dtype=float), LEAST_SPREAD)
         bound = np.quantile(measures, BOUND_QUANTILE, axis=0).astype(float)
         bound[: len(OWN_NAMES)] = measures[:, : len(OWN_NAMES)].max(axis=0)
         return replace(self, centre=measures.mean(axis=0, dtype=float), spread=spread, bound=bound)
@@ -88,7 +91,9 @@ class Encoder:
 
     def blind_to(self, columns: range) -> "Encoder":
         """The same features, but these measures are always zero."""
-        return replace(self, spread=np.where(np.isin(np.arange(len(self.spread)), columns), np.inf, self.spread))
+        spread = self.spread.copy()
+        spread[columns] = np.inf
+        return replace(self, spread=spread)
 
     def bounded_at(self, quantile: float, features: Floats) -> "Encoder":
         """The same features, with the crowd held within a lower quantile of those given."""
@@ -121,8 +126,9 @@ class Observer:
         """Fill a lane with cases that were there before `now`."""
         if self.counts_crowd:
             sums, times, rates = self._census
-            np.add.at(sums[lane, census.VISIBLE], groups, np.exp(-np.outer(now - since, rates)))
-            sums[lane, census.VISIBLE, -1] = np.exp(-np.outer(now - recent_arrivals, rates)).sum(axis=0)
+            visible = sums[lane, census.VISIBLE]
+            np.add.at(visible, groups, np.exp(-np.outer(now - since, rates)))
+            visible[-1] = np.exp(-np.outer(now - recent_arrivals, rates)).sum(axis=0)
             times[lane] = now
 
     def depart(self, lane: int, now: float, source: int, since: float) -> None:
@@ -155,11 +161,14 @@ def _observe(
         measures[1] = entry[STEP]
         if len(rates):
             lane = int(entry[LANE])
-            _move(sums, times, rates, lane, entry[NOW], int(entry[SOURCE]), entry[SINCE], int(entry[TARGET]))
+            source = int(entry[SOURCE])
+            target = int(entry[TARGET])
+            _move(sums, times, rates, lane, entry[NOW], source, entry[SINCE], target)
             measures[2] = entry[ELAPSED]
             census.read(sums[lane], weights, measures[3:])
         for i in range(count):
-            out[i] = (min(np.log(1.0 + measures[i]), scaling[2, i]) - scaling[0, i]) / scaling[1, i]
+            bounded = min(np.log(1.0 + measures[i]), scaling[BOUND, i])
+            out[i] = (bounded - scaling[CENTRE, i]) / scaling[SPREAD, i]
         _clock(entry[WALL], out[count:])
         for i in range(static.shape[1]):
             out[first_static + i] = static[int(entry[CASE]), i]

@@ -7,16 +7,16 @@ heart, and then misleads itself when it runs free. So the crowd has to help in p
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import rankdata, sem
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.state.census import TOTALS
 from flowtwin.state.features import Encoder
 from flowtwin.state.steps import Steps
 
-PERIODS = 6
-RIDGE = 30.0
+PERIODS = 6  # Each is long beside the memory of the census.
+RIDGE = 30.0  # in steps, on standardised features
 LEAST_GAIN = 3.0  # in squared error, of which each step has about 1
 MOST_STEPS = 30_000  # of one activity
 
@@ -35,10 +35,12 @@ def with_useful_crowd(encoder: Encoder, steps: Steps) -> Encoder:
         if len(rows) >= PERIODS:
             previous = steps.activity[rows - 1, None] == np.unique(steps.activity[rows - 1])
             inputs = np.hstack([steps.features[rows], previous], dtype=float)
-            score = ndtri(rankdata(steps.minutes[rows]) / (len(rows) + 1))
+            rank = pd.Series(steps.minutes[rows]).rank().to_numpy()
+            score = ndtri(rank / (len(rows) + 1))
             errors += [_errors(np.delete(inputs, hidden, axis=1), score, period[rows]) for hidden in choices]
     behind = errors - errors[np.argmin(errors.sum(axis=1))]
-    level = behind.sum(axis=1) <= np.maximum(PERIODS * sem(behind, axis=1), LEAST_GAIN)
+    standard_error = behind.std(axis=1, ddof=1) / np.sqrt(PERIODS)
+    level = behind.sum(axis=1) <= np.maximum(PERIODS * standard_error, LEAST_GAIN)
     return encoder.blind_to(choices[int(np.argmax(level))])
 
 
@@ -56,7 +58,8 @@ def _predict_from_columns(inputs: Floats, target: Floats, held_out: list[Flags])
     moment = inputs.T @ target
     for own in held_out:
         rows = inputs[own]
-        yield rows @ np.linalg.solve(gram - rows.T @ rows, moment - rows.T @ target[own])
+        weights = np.linalg.solve(gram - rows.T @ rows, moment - rows.T @ target[own])
+        yield rows @ weights
 
 
 def _predict_from_rows(inputs: Floats, target: Floats, held_out: list[Flags]) -> Iterator[Floats]:

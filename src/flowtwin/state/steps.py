@@ -91,13 +91,21 @@ def encode(log: EventLog, encoder: Encoder, minutes: Floats) -> Steps:
     table = np.vstack([entries, exits])
     order = np.argsort(table[:, column.NOW], kind="stable")
     static = attribute_features(encoder.attributes, log.attributes)
-    features = Observer(encoder, static).observe(table[order])[np.argsort(order)[: len(entries)]]
+    in_time_order = Observer(encoder, static).observe(table[order])
+    features = in_time_order[np.argsort(order)[: len(entries)]]
     following = np.roll(activity, -1)
     following[last] = np.where(log.cases["finished"], start, UNKNOWN)
-    wall = entries[:, column.WALL].copy()
-    weight = np.ones(len(case))
     return Steps(
-        encoder.activities, encoder.names, static.shape[1], case, activity, features, minutes, following, wall, weight
+        activities=encoder.activities,
+        feature_names=encoder.names,
+        static=static.shape[1],
+        case=case,
+        activity=activity,
+        features=features,
+        minutes=minutes,
+        following=following,
+        wall=entries[:, column.WALL].copy(),
+        weight=np.ones(len(case)),
     )
 
 
@@ -106,13 +114,19 @@ def _entries(log: EventLog, case: Ints, activity: Ints, minutes: Floats, start: 
     step = np.arange(len(case)) - first[case]
     now = np.insert(log.ready, log.bounds[:-1], log.arrival)
     previous = np.where(step > 0, np.roll(np.nan_to_num(minutes), 1), 0.0)
-    elapsed = pd.Series(previous).groupby(case).cumsum().to_numpy()
     target = np.where(step > 0, np.roll(activity, 1), start)
-    source = np.where(step > 0, np.roll(target, 1), NOWHERE)
-    since = np.where(step > 0, np.roll(now, 1), now)
-    zero = np.zeros(len(case))
-    wall = log.clock.wall(now)
-    return np.column_stack([zero, case, zero, step, activity, now, wall, previous, elapsed, source, since, target])
+    entries = np.zeros((len(case), len(Entry._fields)))
+    entries[:, column.CASE] = case
+    entries[:, column.STEP] = step
+    entries[:, column.ACTIVITY] = activity
+    entries[:, column.NOW] = now
+    entries[:, column.WALL] = log.clock.wall(now)
+    entries[:, column.PREVIOUS] = previous
+    entries[:, column.ELAPSED] = pd.Series(previous).groupby(case).cumsum()
+    entries[:, column.SOURCE] = np.where(step > 0, np.roll(target, 1), NOWHERE)
+    entries[:, column.SINCE] = np.where(step > 0, np.roll(now, 1), now)
+    entries[:, column.TARGET] = target
+    return entries
 
 
 def _exits(log: EventLog, last_entries: Floats, workload: Workload | None) -> Floats:

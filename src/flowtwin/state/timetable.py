@@ -16,14 +16,19 @@ from flowtwin.clock import DAY, FIRST_MONDAY, HOUR, WEEK, WEEK_HOURS, minute_of_
 from flowtwin.logs.eventlog import EventLog
 
 CLOSED_BELOW = 0.05  # An hour with less than this share of the usual completions is closed.
-OPEN_ABOVE = 0.5
-SLOWEST = 0.002
-LEAST_CLOSED_HOURS = 20
+OPEN_ABOVE = 0.5  # An hour with more than this share runs at full speed.
+SLOWEST = 0.002  # A clock that never quite stops can be inverted.
+LEAST_CLOSED_HOURS = 20  # of a week. Fewer can be the quiet nights of a process that never closes.
+LEAST_COMPLETIONS = 5  # in the mean hour of the week or slot of the day, for an empty or full one to mean something
 SLOT = 30  # minutes; times that are rounded to less fall evenly into these
 SLOTS = DAY // SLOT
-LEAST_ROUND_SHARE, ROUND_EVIDENCE = 0.03, 5.0  # of an activity's steps, and standard errors
-ROUND_SPEEDS = (0.05, 50.0)
-MOST_BRIEF_SHARE = 0.2
+LEAST_ROUND_SHARE = 0.03  # of an activity's steps
+ROUND_EVIDENCE = 5.0  # standard errors, since every slot of every activity is tested
+ROUND_SPEEDS = (0.05, 50.0)  # the slowest and fastest, in working minutes for each minute
+MOST_BRIEF_SHARE = 0.2  # of an activity's steps, that are shorter than a slot
+USUAL_SLOTS = 7  # wider than a round, and narrower than a shift
+SHUFFLED_STEPS = 200_000  # so that shuffling adds little noise
+FITTING_ROUNDS = 12
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class WorkClock:
 
     def reading(self, wall: Floats) -> Floats:
         weeks, rest = np.divmod(wall - FIRST_MONDAY, WEEK)
-        return weeks * self._worked[-1] + np.interp(rest, np.linspace(0, WEEK, len(self._worked)), self._worked)
+        edges = np.linspace(0, WEEK, len(self._worked))
+        return weeks * self._worked[-1] + np.interp(rest, edges, self._worked)
 
     def between(self, start_wall: Floats, end_wall: Floats) -> Floats:
         """The working minutes between two readings of the wall clock."""
@@ -52,11 +58,13 @@ class WorkClock:
         start = (start_wall - FIRST_MONDAY) % WEEK
         width = WEEK / len(self.speed)
         part = int(start // width)
-        weeks, rest = divmod(
-            table[part] + (table[part + 1] - table[part]) * (start / width - part) + minutes, table[-1]
-        )
+        within = start / width - part
+        worked = table[part] + (table[part + 1] - table[part]) * within
+        weeks, rest = divmod(worked + minutes, table[-1])
         part = bisect_right(table, rest) - 1
-        return max(weeks * WEEK + width * (part + (rest - table[part]) / (table[part + 1] - table[part])) - start, 0.0)
+        within = (rest - table[part]) / (table[part + 1] - table[part])
+        end = weeks * WEEK + width * (part + within)
+        return max(end - start, 0.0)
 
 
 @dataclass(frozen=True)
@@ -75,8 +83,13 @@ class Timetable:
             return cls()
         if opening := opening_hours(done):
             return cls(opening)
-        steps = {name: unpooled & (log.activity == at) & (done > ready) for at, name in enumerate(log.activities)}
-        return cls(None, {name: clock for name, own in steps.items() if (clock := _rounds(ready[own], done[own]))})
+        lasting = unpooled & (done > ready)
+        rounds = {}
+        for number, name in enumerate(log.activities):
+            own = lasting & (log.activity == number)
+            if clock := _rounds(ready[own], done[own]):
+                rounds[name] = clock
+        return cls(rounds=rounds)
 
     def clock(self, activity: str) -> WorkClock | None:
         return self.rounds.get(activity, self.opening)
@@ -91,7 +104,9 @@ class Timetable:
         for number, activity in enumerate(log.activities):
             if clock := self.clock(activity):
                 own = log.activity == number
-                minutes[own] = clock.between(log.clock.wall(log.ready[own]), log.clock.wall(log.done[own]))
+                ready = log.clock.wall(log.ready[own])
+                done = log.clock.wall(log.done[own])
+                minutes[own] = clock.between(ready, done)
         return minutes
 
 
@@ -99,27 +114,29 @@ def opening_hours(done: Floats) -> WorkClock | None:
     """From the wall-clock times of completions. None for a process that never closes."""
     counts = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
     share = counts / counts.mean()
-    if len(done) < 5 * WEEK_HOURS or (share < CLOSED_BELOW).sum() < LEAST_CLOSED_HOURS:
+    if len(done) < LEAST_COMPLETIONS * WEEK_HOURS or (share < CLOSED_BELOW).sum() < LEAST_CLOSED_HOURS:
         return None
     return WorkClock(np.clip(share / OPEN_ABOVE, SLOWEST, 1.0))
 
 
 def _rounds(ready: Floats, done: Floats) -> WorkClock | None:
     """The clock on which steps would end when they do if their lengths were shuffled, where their ends pile up."""
-    if len(done) < 5 * SLOTS or np.mean(done - ready < SLOT) > MOST_BRIEF_SHARE:
+    if len(done) < LEAST_COMPLETIONS * SLOTS or np.mean(done - ready < SLOT) > MOST_BRIEF_SHARE:
         return None  # A brief step would pass in no time during a round, and take hours outside one.
     observed = np.bincount(minute_of_week(done) % DAY // SLOT, minlength=SLOTS)
     speed = np.ones(SLOTS)
     # A median follows the rise and fall of the day, and a change of shift, but not a pile.
-    usual = median_filter(observed, 7, mode="wrap")
+    usual = median_filter(observed, USUAL_SLOTS, mode="wrap")
     piled = np.where(observed - usual > ROUND_EVIDENCE * np.sqrt(usual + 1), observed - usual, 0)
     if piled.sum() < LEAST_ROUND_SHARE * len(done):
         return None
-    shuffled = np.random.default_rng(0).integers(len(done), size=(max(200_000 // len(done), 1), len(done)))
-    for _ in range(12):
+    shuffles = max(SHUFFLED_STEPS // len(done), 1)
+    shuffled = np.random.default_rng(0).integers(len(done), size=(shuffles, len(done)))
+    for _ in range(FITTING_ROUNDS):
         clock = WorkClock(np.tile(speed, 7))
         ends = (clock.reading(ready) + clock.between(ready, done)[shuffled]) % DAY
-        expected = np.histogram(ends, np.append(0, np.cumsum(speed)) * SLOT)[0] / len(shuffled)
+        edges = np.append(0, np.cumsum(speed)) * SLOT
+        expected = np.histogram(ends, edges)[0] / shuffles
         speed = np.clip(speed * (observed + 1) / (expected + 1), *ROUND_SPEEDS)
         speed /= speed.mean()
     return WorkClock(np.tile(speed, 7))

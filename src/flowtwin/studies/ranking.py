@@ -17,21 +17,28 @@ MEASURES = {
     "los_distance": "distance between stays",
 }
 NO_VOTE = ("pinball_minutes",)  # It would count the same errors twice.
-QUICKER = 1.5
-LEAST_LEAD = 0.01
+QUICKER = 1.5  # times as fast. Less is within the noise of timing.
+LEAST_LEAD = 0.01  # of a measure's scale. Less changes no decision.
 
 
 def values(entries: Sequence[PolicyScores]) -> pd.DataFrame:
     """A row for each policy, and a column for each measure."""
-    rows = {e.name: {name: interval(table.ravel()).mean for name, table in e.measures.items()} for e in entries}
+    rows = {}
+    for entry in entries:
+        rows[entry.name] = {name: interval(table.ravel()).mean for name, table in entry.measures.items()}
     return pd.DataFrame(rows).T
 
 
 def clear_leads(one: PolicyScores, other: PolicyScores) -> list[str]:
     """The measures with a vote on which `one` is ahead by more than noise, and by enough to matter."""
-    voting = (name for name in one.measures if name not in NO_VOTE)
-    leads = {name: crossed_interval(other.measures[name] - one.measures[name]) for name in voting}
-    return [name for name, lead in leads.items() if lead.low > 0 and lead.mean > LEAST_LEAD * _scale(name, one)]
+    clear = []
+    for name, own in one.measures.items():
+        if name in NO_VOTE:
+            continue
+        lead = crossed_interval(other.measures[name] - own)
+        if lead.low > 0 and lead.mean > LEAST_LEAD * _scale(name, one):
+            clear.append(name)
+    return clear
 
 
 def _scale(measure: str, entry: PolicyScores) -> float:
@@ -64,7 +71,9 @@ def advice(ranking: Sequence[PolicyScores]) -> Iterator[str]:
             else "no difference is both clear and large enough to matter"
         )
         quicker = first.fit_seconds / max(other.fit_seconds, 1.0)
-        speed = f" {other.name} fits {quicker:.1f} times as fast." if other.name in level and quicker > QUICKER else ""
+        speed = ""
+        if other.name in level and quicker > QUICKER:
+            speed = f" {other.name} fits {quicker:.1f} times as fast."
         yield f"Against {other.name}, {found}.{speed}"
 
 
@@ -73,5 +82,5 @@ def _margin(one: PolicyScores, other: PolicyScores) -> int:
 
 
 def _titles(measures: Sequence[str]) -> str:
-    *most, last = (MEASURES[name] for name in measures)
+    *most, last = [MEASURES[name] for name in measures]
     return f"{', '.join(most)} and {last}" if most else last

@@ -10,10 +10,15 @@ from flowtwin.state.steps import Steps
 # Where each tail is tabulated, as shares of its probability, going outwards.
 LOWER_TAIL = np.array([0.5, 0.85, 0.98, 1.0])
 UPPER_TAIL = np.array([0.3, 0.55, 0.75, 0.87, 0.94, 0.98, 0.995, 0.999, 1.0])
-LEAST_IN_TAIL = 20
-GAP_FLOOR = 0.1
-RIDGE = 5.0
-LONGEST_MARGIN = 1.5
+LEAST_IN_TAIL = 20  # steps. An activity with fewer takes the tail of all activities together.
+GAP_FLOOR = 0.1  # on the network's scale, so that quantiles which coincide still have a tail
+RIDGE = 5.0  # on the two powers of a tail's unit
+LOWEST_POWERS = (-1, 0)  # Beyond these limits, a case unlike those learned from would get an absurd tail.
+HIGHEST_POWERS = (0.5, 1)
+EXCESS_FLOOR = 0.1  # of the mean excess, so that tiny ones do not decide a fit of logarithms
+LONGEST_MARGIN = 1.5  # times the longest duration in the log
+UNIT_QUANTILE = 0.25  # The scale is linear for durations below it, and logarithmic above.
+LEAST_SPREAD = 0.01  # for an activity whose duration never varies
 
 
 @dataclass(frozen=True)
@@ -40,15 +45,20 @@ def _scale_of(minutes: Floats) -> tuple[float, float, float, float]:
     minutes = minutes[~np.isnan(minutes)]
     if not (minutes > 0).any():
         return 1.0, 0.0, 1.0, 0.0
-    unit = float(np.quantile(minutes[minutes > 0], 0.25))
+    unit = float(np.quantile(minutes[minutes > 0], UNIT_QUANTILE))
     logs = np.log1p(minutes / unit)
-    return unit, float(logs.mean()), max(float(logs.std()), 0.01), LONGEST_MARGIN * float(minutes.max())
+    spread = max(float(logs.std()), LEAST_SPREAD)
+    longest = LONGEST_MARGIN * float(minutes.max())
+    return unit, float(logs.mean()), spread, longest
 
 
 def all_levels(quantiles: int) -> Floats:
     """The levels of the lower tail, the predicted quantiles and the upper tail."""
     inner = np.arange(1, quantiles + 1) / (quantiles + 1)
-    return np.concatenate([inner[0] * (1 - LOWER_TAIL[::-1]), inner, 1 - inner[0] * (1 - UPPER_TAIL)])
+    tail_share = inner[0]
+    lower = tail_share * (1 - LOWER_TAIL[::-1])
+    upper = 1 - tail_share * (1 - UPPER_TAIL)
+    return np.concatenate([lower, inner, upper])
 
 
 def learn_tails(activity: Ints, quantiles: Floats, scaled: Floats, activities: int) -> tuple[Floats, Floats]:
@@ -60,8 +70,11 @@ def learn_tails(activity: Ints, quantiles: Floats, scaled: Floats, activities: i
     inward = gap_width(quantiles.shape[1])
     low = quantiles[:, 0]
     high = quantiles[:, -1]
-    lower = _tail(activity, low - scaled, low, quantiles[:, inward] - low, LOWER_TAIL[::-1], activities)
-    return lower, _tail(activity, scaled - high, high, high - quantiles[:, -1 - inward], UPPER_TAIL, activities)
+    low_gap = quantiles[:, inward] - low
+    high_gap = high - quantiles[:, -1 - inward]
+    lower = _tail(activity, low - scaled, low, low_gap, LOWER_TAIL[::-1], activities)
+    upper = _tail(activity, scaled - high, high, high_gap, UPPER_TAIL, activities)
+    return lower, upper
 
 
 def gap_width(quantiles: int) -> int:
@@ -83,6 +96,9 @@ def _tail_row(excess: Floats, shape: Floats, shares: Floats) -> Floats:
     if not len(excess):
         return np.zeros(2 + len(shares))
     centred = shape - shape.mean(axis=0)
-    logs = np.log(excess + 0.1 * excess.mean())
-    powers = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(2), centred.T @ logs).clip([-1, 0], [0.5, 1])
-    return np.concatenate([powers, np.quantile(excess / np.exp(shape @ powers), shares)])
+    logs = np.log(excess + EXCESS_FLOOR * excess.mean())
+    gram = centred.T @ centred + RIDGE * np.eye(2)
+    powers = np.linalg.solve(gram, centred.T @ logs)
+    powers = powers.clip(LOWEST_POWERS, HIGHEST_POWERS)
+    unit = np.exp(shape @ powers)
+    return np.concatenate([powers, np.quantile(excess / unit, shares)])

@@ -27,6 +27,9 @@ from flowtwin.policies.neural.primitives import (
 # A step reads its noise from a window of this table, which costs nothing and stays in the processor's cache.
 WINDOWS = 1 << 15
 GAUSSIAN = np.random.default_rng(0).standard_normal(2 * WINDOWS, dtype=np.float32)
+UNIFORMS = 2**20  # The part of a seed that does not choose the window gives one of so many uniform draws.
+FILTER_GATES = 5  # an LSTM's four, and the spread of the noise
+MOST_LOG_MINUTES = 30.0  # keeps the exponential finite
 
 
 @fast_math
@@ -59,12 +62,16 @@ def lstm(observation: Floats, slot: Ints, memory: Floats, at: int, from_input: F
         state = memory[slot[row], at:]
         cell = memory[slot[row], at + size :]
         for j in range(4 * size):
-            own[j] = sigmoid((own[j] + recurrent[row, j]) * np.float32(2 if 2 * size <= j < 3 * size else 1))
+            # The candidate's gate is a tanh, and tanh x = 2 sigmoid 2x - 1.
+            is_candidate = 2 * size <= j < 3 * size
+            gain = np.float32(2 if is_candidate else 1)
+            own[j] = sigmoid((own[j] + recurrent[row, j]) * gain)
         keep_old = own[size:]
         candidate = own[2 * size :]
         show = own[3 * size :]
         for j in range(size):
-            cell[j] = keep_old[j] * cell[j] + own[j] * (candidate[j] + candidate[j] - ONE)  # tanh x = 2 sigmoid 2x - 1
+            new = candidate[j] + candidate[j] - ONE
+            cell[j] = keep_old[j] * cell[j] + own[j] * new
         for j in range(size):
             state[j] = hidden[row, j] = show[j] * tanh(cell[j])
     return hidden
@@ -91,7 +98,7 @@ def particle_filter(
     summary = blocks(len(slot), size + moments)
     shared = linear(observation, from_input)
     query = linear(observation, query_layer)
-    gates = np.empty((5, particles, size), np.float32)
+    gates = np.empty((FILTER_GATES, particles, size), np.float32)
     moved = np.empty((2, particles, size), np.float32)
     posterior = np.empty((1, particles), np.float32)
     ancestor = np.empty(particles, np.int64)
@@ -100,12 +107,14 @@ def particle_filter(
         own = memory[slot[row], at:]
         state = own[: 2 * width].reshape(2, particles, size)
         weight = own[2 * width :]
-        for gate in range(5):
+        for gate in range(FILTER_GATES):
             np.dot(state[0], from_state[gate], gates[gate])
             _add_to_each(gates[gate], shared[row, gate * size :])
-        _transition(gates.reshape(5, width), own[width:], gaussian[seed[row] % WINDOWS :], moved.reshape(2, width))
+        noise = gaussian[seed[row] % WINDOWS :]
+        uniform = np.float32(seed[row] // WINDOWS % UNIFORMS / UNIFORMS)
+        _transition(gates.reshape(FILTER_GATES, width), own[width:], noise, moved.reshape(2, width))
         _reweigh(weight, moved[0], query[row], posterior)
-        _resample(posterior[0], alpha, np.float32(seed[row] // WINDOWS % 2**20 / 2**20), ancestor, weight)
+        _resample(posterior[0], alpha, uniform, ancestor, weight)
         for part in range(2):
             for p in range(particles):
                 for j in range(size):
@@ -114,7 +123,8 @@ def particle_filter(
         if moments:
             flat = np.dot(state[0], mgf, exponents).reshape(exponents.size)
             for j in range(len(flat)):
-                flat[j] = exp(min(max(flat[j], np.float32(-MGF_LIMIT)), np.float32(MGF_LIMIT)))
+                exponent = max(flat[j], np.float32(-MGF_LIMIT))
+                flat[j] = exp(min(exponent, np.float32(MGF_LIMIT)))
             _weighted_sum(weight, exponents, summary[row, size:])
             for j in range(size, size + moments):
                 summary[row, j] = np.log(summary[row, j])
@@ -140,7 +150,8 @@ def _transition(gates: Floats, old_cell: Floats, gaussian: Floats, moved: Floats
     for j in range(len(cell)):
         cell[j] = tanh(candidate[j] + sigmoid(spread[j]) * gaussian[j])
     for j in range(len(cell)):
-        cell[j] = sigmoid(keep_old[j]) * old_cell[j] + sigmoid(keep_new[j]) * cell[j]
+        kept = sigmoid(keep_old[j]) * old_cell[j]
+        cell[j] = kept + sigmoid(keep_new[j]) * cell[j]
     for j in range(len(cell)):
         hidden[j] = sigmoid(show[j]) * tanh(cell[j])
 
@@ -203,7 +214,8 @@ def validate(chances: Floats, hidden: Floats, routing: Floats, threshold: np.flo
         for j in range(chances.shape[1]):
             top = max(top, plausible[row, j])
         for j in range(chances.shape[1]):
-            chances[row, j] = chances[row, j] if plausible[row, j] >= min(threshold, top) else ZERO
+            allowed = plausible[row, j] >= min(threshold, top)
+            chances[row, j] = chances[row, j] if allowed else ZERO
             total += chances[row, j]
         for j in range(chances.shape[1]):
             chances[row, j] /= total
@@ -242,14 +254,18 @@ def quantiles(
             head[j] += head[j - 1]
         low = head[0]
         high = head[count - 1]
-        length = exp(lower[a, 0] * low + lower[a, 1] * np.log(head[inward] - low + np.float32(GAP_FLOOR)))
+        gap = head[inward] - low + np.float32(GAP_FLOOR)
+        length = exp(lower[a, 0] * low + lower[a, 1] * np.log(gap))
         for j in range(below):
             out[j] = low - lower[a, 2 + j] * length
-        length = exp(upper[a, 0] * high + upper[a, 1] * np.log(high - head[count - 1 - inward] + np.float32(GAP_FLOOR)))
+        gap = high - head[count - 1 - inward] + np.float32(GAP_FLOOR)
+        length = exp(upper[a, 0] * high + upper[a, 1] * np.log(gap))
         for j in range(above):
             head[count + j] = high + upper[a, 2 + j] * length
         for j in range(len(out)):
-            out[j] = min(max(unit * (exp(min(centre + spread * out[j], np.float32(30.0))) - ONE), ZERO), longest)
+            logged = min(centre + spread * out[j], np.float32(MOST_LOG_MINUTES))
+            unbounded = unit * (exp(logged) - ONE)
+            out[j] = min(max(unbounded, ZERO), longest)
         for j in range(1, len(out)):
             out[j] = max(out[j], out[j - 1])  # Rounding must not make quantiles cross.
     return minutes

@@ -1,7 +1,7 @@
 """A trained network as a policy: its weights, laid out for the compiled step."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,35 @@ from flowtwin.arrays import Array, Floats
 from flowtwin.policies.neural import kernel
 from flowtwin.policies.neural.durations import all_levels, gap_width
 from flowtwin.policies.protocol import Observation, Prediction
+
+
+class _TimingHead(NamedTuple):
+    """What `kernel.quantiles` takes after the cases."""
+
+    first: Floats
+    second: Floats
+    lower: Floats
+    upper: Floats
+    inward: int
+    scale: Floats
+
+
+class _Filter(NamedTuple):
+    """What `kernel.particle_filter` takes after the cases and the noise."""
+
+    from_input: Floats
+    from_state: Floats
+    query_layer: Floats
+    mgf: Floats
+    particles: int
+    alpha: np.float32
+
+
+class _Cell(NamedTuple):
+    """What `kernel.lstm` takes after the cases."""
+
+    from_input: Floats
+    from_state: Floats
 
 
 class NeuralPolicy:
@@ -24,18 +53,18 @@ class NeuralPolicy:
         self.levels = all_levels(quantiles)
         self._embedding = self._embedding_of("network")
         self._validator_embedding = self._embedding_of("validator")
-        self._core: tuple[Any, ...] = (
-            (*self._filter(), particles, np.float32(alpha)) if particles else self._lstm("network")
-        )
-        tails = (_floats(arrays[name] * (not clamp_tails)) for name in ("lower_tail", "upper_tail"))
-        scale = _floats(np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")]))
-        self._timing: tuple[Any, ...] = (*self._head("timing"), *tails, gap_width(quantiles), scale)
+        self._core = self._filter(particles, alpha) if particles else self._lstm("network")
+        lower_tail = _floats(arrays["lower_tail"] * (not clamp_tails))
+        upper_tail = _floats(arrays["upper_tail"] * (not clamp_tails))
+        scale = np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")])
+        self._timing = _TimingHead(*self._head("timing"), lower_tail, upper_tail, gap_width(quantiles), _floats(scale))
         self._routing = self._head("routing")
         self._validator_core = self._lstm("validator")
         self._validator_head = self._layer("validator.routing")
         self._threshold = np.float32(arrays["validator_threshold"][0])
-        self._core_at = 2 * len(self._validator_core[1])
-        self.memory_size = self._core_at + max(particles, 1) * (2 * self._core[1].shape[-2] + 1)
+        self._core_at = 2 * len(self._validator_core.from_state)
+        hidden = self._core.from_state.shape[-2]
+        self.memory_size = self._core_at + max(particles, 1) * (2 * hidden + 1)
 
     def predict(self, observation: Observation, memory: Floats) -> Prediction:
         activity, features, slot, seed = observation
@@ -61,19 +90,30 @@ class NeuralPolicy:
         return self._layer(f"network.{name}.hidden"), self._layer(f"network.{name}.output")
 
     def _embedding_of(self, name: str) -> tuple[Floats, Floats]:
-        activity, features = (self._arrays[f"{name}.embedding.{key}"] for key in ("activity.weight", "features"))
+        activity = self._arrays[f"{name}.embedding.activity.weight"]
+        features = self._arrays[f"{name}.embedding.features"]
         return _floats(activity), _floats(features)
 
-    def _filter(self) -> tuple[Floats, Floats, Floats, Floats]:
-        by_gate = _floats(np.array([gate.T for gate in np.split(self._arrays["network.core.from_state.weight"], 5)]))
-        mgf = _floats(self._arrays["network.core.mgf"].T)
-        return self._layer("network.core.from_input"), by_gate, self._layer("network.core.query"), mgf
-
-    def _lstm(self, name: str) -> tuple[Floats, Floats]:
-        inputs, state, *biases = (
-            self._arrays[f"{name}.core.lstm.{key}_l0"] for key in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    def _filter(self, particles: int, alpha: float) -> _Filter:
+        gates = np.split(self._arrays["network.core.from_state.weight"], kernel.FILTER_GATES)
+        return _Filter(
+            from_input=self._layer("network.core.from_input"),
+            from_state=_floats(np.array([gate.T for gate in gates])),
+            query_layer=self._layer("network.core.query"),
+            mgf=_floats(self._arrays["network.core.mgf"].T),
+            particles=particles,
+            alpha=np.float32(alpha),
         )
-        return _layer(inputs, biases[0] + biases[1]), _floats(state.T)
+
+    def _lstm(self, name: str) -> _Cell:
+        def weights(key: str) -> Array:
+            return self._arrays[f"{name}.core.lstm.{key}_l0"]
+
+        bias = weights("bias_ih") + weights("bias_hh")
+        return _Cell(
+            from_input=_layer(weights("weight_ih"), bias),
+            from_state=_floats(weights("weight_hh").T),
+        )
 
 
 def _layer(weight: Array, bias: Array) -> Floats:

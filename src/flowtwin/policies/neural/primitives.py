@@ -24,9 +24,14 @@ def tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction, to 1e-5."""
     x = min(max(x, np.float32(-6.3)), np.float32(6.3))
     s = x * x
-    above = np.float32(34459425) + s * (np.float32(4729725) + s * (np.float32(135135) + s * (np.float32(990) + s)))
-    below = np.float32(945945) + s * (np.float32(13860) + s * np.float32(45))
-    return x * above / (np.float32(34459425) + s * (np.float32(16216200) + s * below))
+    above = np.float32(135135) + s * (np.float32(990) + s)
+    above = np.float32(4729725) + s * above
+    above = np.float32(34459425) + s * above
+    below = np.float32(13860) + s * np.float32(45)
+    below = np.float32(945945) + s * below
+    below = np.float32(16216200) + s * below
+    below = np.float32(34459425) + s * below
+    return x * above / below
 
 
 @fast_math
@@ -38,8 +43,14 @@ def sigmoid(x: np.float32) -> np.float32:
 def exp(x: np.float32) -> np.float32:
     """The 32nd power of a short series, to 1e-5 relative between -20 and 20."""
     y = max(x, np.float32(-30.0)) * np.float32(1 / 32)
-    series = np.float32(1 / 120) + y * (np.float32(1 / 720) + y * (np.float32(1 / 5040) + y * np.float32(1 / 40320)))
-    series = ONE + y * (ONE + y * (HALF + y * (np.float32(1 / 6) + y * (np.float32(1 / 24) + y * series))))
+    series = np.float32(1 / 5040) + y * np.float32(1 / 40320)
+    series = np.float32(1 / 720) + y * series
+    series = np.float32(1 / 120) + y * series
+    series = np.float32(1 / 24) + y * series
+    series = np.float32(1 / 6) + y * series
+    series = HALF + y * series
+    series = ONE + y * series
+    series = ONE + y * series
     for _ in range(5):
         series *= series
     return series
@@ -51,8 +62,11 @@ def softplus(x: np.float32) -> np.float32:
     small = exp(-abs(x))
     z = small / (np.float32(2.0) + small)
     s = z * z
-    series = np.float32(2 / 5) + s * (np.float32(2 / 7) + s * np.float32(2 / 9))
-    return max(x, ZERO) + z * (np.float32(2.0) + s * (np.float32(2 / 3) + s * series))
+    series = np.float32(2 / 7) + s * np.float32(2 / 9)
+    series = np.float32(2 / 5) + s * series
+    series = np.float32(2 / 3) + s * series
+    series = np.float32(2.0) + s * series
+    return max(x, ZERO) + z * series
 
 
 @fast_math

@@ -1,23 +1,14 @@
-"""The settings of the two neural policies. Torch is imported only to train them."""
+"""The settings of the two neural policies: the shape of the network, and how it is trained."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from flowtwin.arrays import Array
-from flowtwin.policies.neural.policy import NeuralPolicy
-from flowtwin.policies.protocol import Policy
-from flowtwin.progress import Progress
-from flowtwin.state.steps import Steps
-
 
 @dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
-class LSTM:
-    """An LSTM with routing and quantile heads, and a routing validator (off at a threshold of 0)."""
-
-    name: ClassVar[str] = "lstm"
+class NetworkSettings:
+    name: ClassVar[str]
 
     embedding: PositiveInt = 48
     hidden: int = Field(default=16, ge=1, le=256)
@@ -30,24 +21,11 @@ class LSTM:
     rounds: PositiveInt = 24
     device: str = "cpu"
 
-    def fit(self, training: Steps, validation: Steps, seed: int, progress: Progress, start: Policy | None) -> Policy:
-        from flowtwin.policies.neural.weights import fit_arrays
-
-        return self.restore(fit_arrays(self, training, validation, seed, progress, start.arrays() if start else None))
-
-    def restore(self, arrays: Mapping[str, Array]) -> Policy:
-        return NeuralPolicy(arrays, particles=0, alpha=1.0, clamp_tails=self.clamp_tails)
-
 
 @dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
-class PFLSTM(LSTM):
-    """The Unified PF-LSTM: the same network, with a particle filter in place of the single state."""
-
-    name: ClassVar[str] = "pf-lstm"
+class FilterSettings(NetworkSettings):
+    """Those of a network whose state is a particle filter."""
 
     particles: int = Field(default=20, ge=1, le=128)
     mgf_features: NonNegativeInt = 8
     alpha: float = Field(default=0.5, ge=0, le=1)
-
-    def restore(self, arrays: Mapping[str, Array]) -> Policy:
-        return NeuralPolicy(arrays, self.particles, self.alpha, self.clamp_tails)

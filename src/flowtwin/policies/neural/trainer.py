@@ -1,6 +1,7 @@
 """Trains a network on packed steps, and stops when validation no longer gains."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from torch.nn import functional
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.errors import SimulationError
+from flowtwin.policies.neural.durations import DurationScale
 from flowtwin.policies.neural.network import quantile_huber_loss
 from flowtwin.progress import Progress
 from flowtwin.state.steps import UNKNOWN, Steps
@@ -19,9 +21,13 @@ from flowtwin.state.steps import UNKNOWN, Steps
 EVALUATION_CASES = 256
 MOST_VALIDATION_CASES = 4000
 UPDATES_PER_ROUND = (50, 150)  # A round is one pass over the cases, within these limits.
-LEAST_GAIN = 3e-4
-PATIENCE = 2
-HALVINGS = 3
+LEAST_GAIN = 3e-4  # in validation loss for each step. Less is a stalled round.
+PATIENCE = 2  # stalled rounds before the learning rate is halved
+HALVINGS = 3  # After so many, another gains nothing that a simulation shows.
+BATCH_CASES = (16, 96)  # A batch is as large as lets a pass take the most updates, within these limits.
+ADAM_BETAS = (0.9, 0.99)
+AVERAGES_A_ROUND = 3  # The running average of the weights spans one such part of a round.
+MOST_GRADIENT_NORM = 1.0
 
 
 class Batch(NamedTuple):
@@ -42,6 +48,10 @@ class Examples:
     scaled: Floats
     device: str = "cpu"
 
+    @classmethod
+    def of(cls, steps: Steps, scale: DurationScale, device: str) -> "Examples":
+        return cls(steps, scale.scaled(steps.activity, steps.minutes), device)
+
     @property
     def cases(self) -> int:
         return len(self.steps.lengths)
@@ -49,23 +59,29 @@ class Examples:
     def batch(self, cases: Ints) -> Batch:
         positions = self.steps.by_position(cases)
         rows = np.concatenate(positions)
-        activity, following = (torch.as_tensor(a[rows], device=self.device) for a in self._numbers)
-        features, scaled, weight = (torch.as_tensor(a[rows]).to(self.device, torch.float32) for a in self._floats)
-        return Batch(rows, activity, features, [len(p) for p in positions], following, scaled, weight)
+        return Batch(
+            rows=rows,
+            activity=self._integers(self.steps.activity[rows]),
+            features=self._floats(self.steps.features[rows]),
+            sizes=[len(position) for position in positions],
+            following=self._integers(self.steps.following[rows]),
+            scaled=self._floats(self.scaled[rows]),
+            weight=self._floats(self.steps.weight[rows]),
+        )
 
     def batches(self, most: int | None = None) -> Iterator[Batch]:
         """All cases, or `most` that are evenly spread, in batches of like length."""
-        cases = np.linspace(0, self.cases - 1, min(most or self.cases, self.cases)).round().astype(int)
-        cases = cases[np.argsort(self.steps.lengths[cases], kind="stable")]
-        return map(self.batch, np.array_split(cases, -(-len(cases) // EVALUATION_CASES)))
+        count = min(most or self.cases, self.cases)
+        cases = np.linspace(0, self.cases - 1, count).round().astype(int)
+        by_length = np.argsort(self.steps.lengths[cases], kind="stable")
+        batches = math.ceil(count / EVALUATION_CASES)
+        return map(self.batch, np.array_split(cases[by_length], batches))
 
-    @property
-    def _numbers(self) -> tuple[Ints, Ints]:
-        return self.steps.activity, self.steps.following
+    def _integers(self, values: Ints) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
 
-    @property
-    def _floats(self) -> tuple[Floats, Floats, Floats]:
-        return self.steps.features, self.scaled, self.steps.weight
+    def _floats(self, values: Floats) -> Tensor:
+        return torch.as_tensor(values).to(self.device, torch.float32)
 
 
 Loss = Callable[[nn.Module, Batch], Tensor]
@@ -81,9 +97,9 @@ def validator_loss(network: nn.Module, batch: Batch) -> Tensor:
 
 def policy_loss(network: nn.Module, batch: Batch) -> Tensor:
     logits, quantiles = network(batch.activity, batch.features, batch.sizes)
-    return (
-        routing_loss(logits, batch) + quantile_huber_loss(quantiles, batch.scaled.nan_to_num()) * ~batch.scaled.isnan()
-    )
+    routing = routing_loss(logits, batch)
+    timing = quantile_huber_loss(quantiles, batch.scaled.nan_to_num())
+    return routing + timing * ~batch.scaled.isnan()
 
 
 @dataclass(frozen=True)
@@ -101,10 +117,10 @@ def train(
 
     Rounds that gain too little halve the learning rate, and a few of those end the training.
     """
-    size = int(np.clip(training.cases // 150, 16, 96))
+    size = int(np.clip(training.cases // max(UPDATES_PER_ROUND), *BATCH_CASES))
     updates = int(np.clip(training.cases // size, *UPDATES_PER_ROUND))
     optimizer = torch.optim.AdamW(
-        network.parameters(), schedule.learning_rate, (0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
+        network.parameters(), schedule.learning_rate, ADAM_BETAS, weight_decay=schedule.weight_decay, fused=True
     )
     average = copy.deepcopy(network)
     batches = _endless(training, size)
@@ -115,7 +131,7 @@ def train(
     for done in range(1, schedule.rounds + 1):
         for _ in range(updates):
             _update(network, loss, next(batches), optimizer)
-            torch._foreach_lerp_(_values(average), _values(network), 3 / updates)
+            torch._foreach_lerp_(_values(average), _values(network), AVERAGES_A_ROUND / updates)
         current = evaluate(average, loss, validation)
         if not np.isfinite(current):
             raise SimulationError("Training diverged. Fit again with another --seed, or a lower learning rate.")
@@ -148,7 +164,7 @@ def evaluate(network: nn.Module, loss: Loss, examples: Examples) -> float:
 def _update(network: nn.Module, loss: Loss, batch: Batch, optimizer: torch.optim.Optimizer) -> None:
     optimizer.zero_grad()
     loss(network, batch).mean().backward()
-    nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+    nn.utils.clip_grad_norm_(network.parameters(), MOST_GRADIENT_NORM, foreach=True)
     optimizer.step()
 
 
@@ -157,8 +173,9 @@ def _endless(examples: Examples, size: int) -> Iterator[Batch]:
     weight = torch.as_tensor(examples.steps.weight[examples.steps.bounds[:-1]])
     even = bool((weight == weight[0]).all())
     while True:
-        order = (torch.randperm(examples.cases) if even else torch.multinomial(weight, len(weight), True)).numpy()
-        yield from map(examples.batch, np.array_split(order, max(1, examples.cases // size)))
+        order = torch.randperm(examples.cases) if even else torch.multinomial(weight, len(weight), replacement=True)
+        batches = max(1, examples.cases // size)
+        yield from map(examples.batch, np.array_split(order.numpy(), batches))
 
 
 def _values(network: nn.Module) -> list[Tensor]:

@@ -12,35 +12,43 @@ from flowtwin.arrays import Array, Floats
 from flowtwin.errors import InputError
 from flowtwin.policies.neural.durations import DurationScale, learn_tails
 from flowtwin.policies.neural.network import Embedding, ParticleFilter, PlainLSTM, PolicyNetwork, Validator
-from flowtwin.policies.neural.settings import LSTM, PFLSTM
+from flowtwin.policies.neural.settings import FilterSettings, NetworkSettings
 from flowtwin.policies.neural.trainer import Examples, Schedule, policy_loss, train, validator_loss
 from flowtwin.progress import Progress
 from flowtwin.state.steps import UNKNOWN, Steps
 
-VALIDATOR_HIDDEN = 16
+VALIDATOR_HIDDEN = 16  # It sees only activities and attributes, so a small state is enough.
 VALIDATOR_ROUNDS = 12
-FURTHER_ROUNDS = 5
+FURTHER_ROUNDS = 5  # from an earlier policy, which has little left to learn
 MOST_VETOED = 5e-4  # The share of real validation routes that the validator may remove.
-TAIL_CASES = 20_000
+TAIL_CASES = 20_000  # bounds the time that the tails take
 
 
-def build_network(settings: LSTM, activities: int, features: int) -> PolicyNetwork:
+def build_network(settings: NetworkSettings, activities: int, features: int) -> PolicyNetwork:
     embedding = Embedding(activities, features, settings.embedding)
-    core = (
-        ParticleFilter(settings.embedding, settings.hidden, settings.particles, settings.mgf_features, settings.alpha)
-        if isinstance(settings, PFLSTM)
-        else PlainLSTM(settings.embedding, settings.hidden)
-    )
+    core: ParticleFilter | PlainLSTM
+    if isinstance(settings, FilterSettings):
+        core = ParticleFilter(
+            settings.embedding, settings.hidden, settings.particles, settings.mgf_features, settings.alpha
+        )
+    else:
+        core = PlainLSTM(settings.embedding, settings.hidden)
     return PolicyNetwork(embedding, core, settings.head, settings.quantiles)
 
 
 def fit_arrays(
-    settings: LSTM, training: Steps, validation: Steps, seed: int, progress: Progress, start: Mapping[str, Array] | None
+    settings: NetworkSettings,
+    training: Steps,
+    validation: Steps,
+    seed: int,
+    progress: Progress,
+    start: Mapping[str, Array] | None,
 ) -> dict[str, Array]:
     """Train from scratch, or further from `start`, and return everything that the policy consists of."""
     activities = len(training.activities)
     scale = DurationScale(**part(start, "scale")) if start else DurationScale.learn(training)
-    learn, check = (Examples(s, scale.scaled(s.activity, s.minutes), settings.device) for s in (training, validation))
+    learn = Examples.of(training, scale, settings.device)
+    check = Examples.of(validation, scale, settings.device)
     with _repeatable(seed, settings.device):
         network = build_network(settings, activities, training.features.shape[1]).to(settings.device)
         validator = Validator(activities, training.static, VALIDATOR_HIDDEN).to(settings.device)
@@ -57,8 +65,10 @@ def fit_arrays(
         train(validator, validator_loss, learn, check, schedule, progress)
         lower, upper = _tails(network, learn)
         threshold = _checked_threshold(validator, check, settings.validator_threshold)
-    parts = {"network": _arrays(network), "validator": _arrays(validator), "scale": asdict(scale)}
-    return {f"{name}.{key}": array for name, arrays in parts.items() for key, array in arrays.items()} | {
+    return {
+        **_prefixed("network", _arrays(network)),
+        **_prefixed("validator", _arrays(validator)),
+        **_prefixed("scale", asdict(scale)),
         "lower_tail": lower,
         "upper_tail": upper,
         "validator_threshold": np.array([threshold]),
@@ -66,8 +76,13 @@ def fit_arrays(
     }
 
 
+def _prefixed(name: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {f"{name}.{key}": array for key, array in arrays.items()}
+
+
 def part(arrays: Mapping[str, Array], name: str) -> dict[str, Array]:
-    return {key.removeprefix(f"{name}."): array for key, array in arrays.items() if key.startswith(f"{name}.")}
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
 
 def load(network: nn.Module, arrays: Mapping[str, Array]) -> None:
@@ -97,13 +112,25 @@ def _repeatable(seed: int, device: str) -> Iterator[None]:
 
 @torch.no_grad()
 def _tails(network: PolicyNetwork, examples: Examples) -> tuple[Floats, Floats]:
-    predicted = [(b.rows, network(b.activity, b.features, b.sizes)[1].cpu()) for b in examples.batches(TAIL_CASES)]
-    rows, quantiles = (np.concatenate(parts) for parts in zip(*predicted, strict=True))
-    return learn_tails(examples.steps.activity[rows], quantiles, examples.scaled[rows], len(examples.steps.activities))
+    rows_by_batch = []
+    predicted = []
+    for batch in examples.batches(TAIL_CASES):
+        _, quantiles = network(batch.activity, batch.features, batch.sizes)
+        rows_by_batch.append(batch.rows)
+        predicted.append(quantiles.cpu())
+    rows = np.concatenate(rows_by_batch)
+    return learn_tails(
+        activity=examples.steps.activity[rows],
+        quantiles=np.concatenate(predicted),
+        scaled=examples.scaled[rows],
+        activities=len(examples.steps.activities),
+    )
 
 
 @torch.no_grad()
 def _checked_threshold(validator: Validator, examples: Examples, threshold: float) -> float:
     """Lower the threshold if it would remove routes that validation shows to be real."""
     losses = torch.cat([validator_loss(validator, b)[b.following != UNKNOWN] for b in examples.batches()])
-    return min(threshold, float(np.quantile(np.exp(-losses.cpu().numpy()), MOST_VETOED, method="lower")))
+    chances = np.exp(-losses.cpu().numpy())
+    rarest = np.quantile(chances, MOST_VETOED, method="lower")
+    return min(threshold, float(rarest))
