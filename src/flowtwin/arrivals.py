@@ -69,8 +69,9 @@ class ArrivalProcess:
     def draw(self, start: float, days: int, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:
         """Arrivals from midnight `start`, at `factor` times the usual rate."""
         rng = np.random.default_rng([*seed, 0])
-        level = np.repeat(self.daily.draw(days, rng), 24) * self.hourly.draw(24 * days, rng)
-        return self.at_level(start, level, seed, factor, peak)
+        daily = np.repeat(self.daily.draw(days, rng), 24)
+        hourly = self.hourly.draw(24 * days, rng)
+        return self.at_level(start, daily * hourly, seed, factor, peak)
 
     def at_level(self, start: float, level: Floats, seed: tuple[int, ...], factor: Factor, peak: float) -> Patients:
         """Arrivals in as many hours from `start` as `level` has factors on the rate.
@@ -156,7 +157,8 @@ def hourly_counts(wall: Floats, covered: Floats) -> tuple[Floats, Floats, Floats
     exposure = np.diff(np.interp(edges, covered.ravel(), so_far.ravel())) / HOUR
     stretch = np.searchsorted(begins, wall, side="right") - 1
     inside = wall <= ends[np.maximum(stretch, 0)]
-    return edges[:-1], np.histogram(wall[inside], edges)[0] * (exposure > 0), exposure
+    counts, _ = np.histogram(wall[inside], edges)
+    return edges[:-1], counts * (exposure > 0), exposure
 
 
 def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
@@ -171,9 +173,11 @@ def _weekly_rates(hour: Ints, counts: Floats, exposure: Floats) -> Floats:
         weekday = _ratio(by_weekday, time @ hourly, 1.0)
     smooth = np.outer(weekday, hourly)
     expected = smooth * time
-    excess = (((cases - expected) ** 2).sum() - expected.sum()) / (expected**2).sum()
+    squares = ((cases - expected) ** 2).sum()
+    excess = (squares - expected.sum()) / (expected**2).sum()
     prior = 1 / max(excess, 1e-6)
-    return smooth.ravel() * (_pooled(cases.ravel(), expected.ravel()) + prior) / (expected.ravel() + prior)
+    by_hour_of_week = _pooled(cases.ravel(), expected.ravel())
+    return smooth.ravel() * (by_hour_of_week + prior) / (expected.ravel() + prior)
 
 
 def _pooled(cases: Floats, expected: Floats) -> Floats:
@@ -191,8 +195,10 @@ def _mix(
     blocks = DAY // BLOCK
     if not attributes:
         return np.empty((1, 0), dtype=int), np.ones((blocks, 1)), ()
-    codes = np.column_stack([_block(wall), *(each.codes(table[each.name]) for each in attributes)])
-    first, *links = learn_links(codes, [blocks, *(each.classes + 1 for each in attributes)], weight(wall))
+    columns = [each.codes(table[each.name]) for each in attributes]
+    sizes = [each.classes + 1 for each in attributes]
+    codes = np.column_stack([_block(wall), *columns])
+    first, *links = learn_links(codes, [blocks, *sizes], weight(wall))
     mix = chances(first, np.arange(blocks)[:, None])
     occurs = mix.max(axis=0) > np.finfo(float).eps
     classes = np.append(np.arange(attributes[0].classes), MISSING)

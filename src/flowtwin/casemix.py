@@ -32,12 +32,14 @@ def learn_links(codes: Ints, sizes: Sequence[int], weight: Floats) -> tuple[Link
 
 def chances(links: Links, earlier: Ints) -> Floats:
     """The chance of each class, for each row of the classes that were drawn before."""
-    return softmax(sum(link[column] for link, column in zip(links, earlier.T, strict=True)), axis=1)
+    log_weights = (link[column] for link, column in zip(links, earlier.T, strict=True))
+    return softmax(sum(log_weights), axis=1)
 
 
 def draw_classes(links: Links, earlier: Ints, uniform: Floats) -> Ints:
     reached = chances(links, earlier).cumsum(axis=1)
-    return (reached <= uniform[:, None] * reached[:, -1:]).sum(axis=1)
+    drawn = uniform[:, None] * reached[:, -1:]
+    return (reached <= drawn).sum(axis=1)
 
 
 def _without_small_classes(column: Ints) -> Ints:

@@ -47,7 +47,8 @@ def _hourly(residual: Floats, expected: Floats) -> RateFactor:
     products = _lagged_products(residual)
     pairs = _lagged_products(expected)
     products[0] -= expected.sum()  # Poisson's own share
-    noise = np.sqrt(np.where(LAGS, pairs, 2 * pairs + expected.sum()).clip(1e-9))
+    noise_variance = np.where(LAGS, pairs, 2 * pairs + expected.sum())
+    noise = np.sqrt(noise_variance.clip(1e-9))
     best = RateFactor()
     most = LEAST_EVIDENCE
     for carryover in HOUR_CARRYOVERS:

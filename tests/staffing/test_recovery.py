@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from flowtwin.patience import learn_patience
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +14,7 @@ from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.demo.department import LEFT, SEEN, Department
 from flowtwin.engine.queue_replay import recover_starts
 from flowtwin.engine.shifts import Shifts
+from flowtwin.staffing.patience import learn_patience
 from flowtwin.state.attributes import attribute_features, learn_attributes
 
 OPTIONS = flowtwin.LogOptions(attributes=("acuity",), seen=(SEEN,), left=(LEFT,))

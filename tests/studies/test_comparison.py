@@ -168,7 +168,9 @@ def test_a_policy_that_fails_in_one_training_is_named_and_the_others_are_scored(
 def test_two_processes_give_the_results_of_one(department_log, monkeypatch):
     monkeypatch.setattr("flowtwin.twin.free_run.MOST_RUNS", 8)  # as it is in the other processes
     log = department_log.select(department_log.cases.index < 500)
-    one, two = (flowtwin.compare(log, None, ["markov-rsf"], runs=2, trainings=2, jobs=jobs) for jobs in (1, 2))
+    one, two = (
+        flowtwin.compare(log, None, [flowtwin.MarkovForest(trees=3)], runs=2, trainings=2, jobs=jobs) for jobs in (1, 2)
+    )
     assert any("learned from only" in note for note in one.notes)
     assert not any("not learned from" in note for note in one.notes), "held-out cases are no loss"
     assert (one.measures["training_spread"] > 0).any()

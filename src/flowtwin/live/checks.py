@@ -61,7 +61,8 @@ def _unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
     """Their events are passed over. Cases that end with one would seem to stay, so more than a few are refused."""
     unknown = activity_numbers(log, model.activities) == UNKNOWN
     found = f"{unknown.sum():,} events are of activities that the twin does not know: "
-    found += listing(common_values(log.events["activity"][unknown], log.case[unknown]) or [OTHER], 5)
+    named = common_values(log.events["activity"][unknown], log.case[unknown])
+    found += listing(named or [OTHER], 5)
     unknown_ends = unknown[log.bounds[1:] - 1].sum()
     if unknown.all() or unknown_ends > max(MOST_UNKNOWN_ENDS * len(log.cases), FEW_CASES):
         raise InputError(f"{log.source}: {found}. Cases end with them: name them as its own log did, or fit it again.")

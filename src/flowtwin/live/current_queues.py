@@ -33,7 +33,8 @@ class LivePool:
     @cached_property
     def freed(self) -> Floats:
         """When each server on duty was last free to begin a step, latest first. Some may lie ahead."""
-        latest = np.sort(self.done)[::-1][: self.servers] + self.queue.turnaround.minutes
+        latest_first = np.sort(self.done)[::-1]
+        latest = latest_first[: self.servers] + self.queue.turnaround.minutes
         return np.append(latest, np.full(self.servers - len(latest), -np.inf))
 
 
@@ -51,9 +52,8 @@ class LiveQueues:
     def of(cls, model: Model, log: EventLog, now: float) -> "LiveQueues":
         start = np.full(len(log.done), np.nan)
         pools = []
-        staffing = model.staffing
         features = attribute_features(model.encoder.attributes, log.attributes)
-        names = model.encoder.activities
+        wall = log.clock.wall(np.array([now]))
         nobody_left = np.full(len(log.done), PATIENT)
         for queue in model.queues:
             if not queue.activities:
@@ -61,13 +61,19 @@ class LiveQueues:
             steps = PoolSteps.of(log, StaffedPool.during(log, queue.roster), features, nobody_left)
             start[steps.rows] = steps.swept(queue.turnaround.minutes)
             credit = queue.credit_minutes(features)
-            wall = log.clock.wall(np.array([now]))
-            rank = steps.ready - credit[steps.activity, log.case[steps.rows]]
-            servers = int(queue.roster.shifts(wall[0], wall[0]).at(wall)[0])
-            numbers = np.array([names.index(name) for name in queue.activities])
-            pools.append(LivePool(queue, numbers, credit, rank, start[steps.rows], steps.done, servers))
-        left = tuple(patience.left for patience in staffing.patience) if staffing else ()
-        return cls(now, len(names), tuple(pools), start, log.is_any(left))
+            shift = queue.roster.shifts(wall[0], wall[0])
+            pool = LivePool(
+                queue=queue,
+                activities=np.array([model.activities.index(name) for name in queue.activities]),
+                credit=credit,
+                rank=steps.ready - credit[steps.activity, log.case[steps.rows]],
+                start=start[steps.rows],
+                done=steps.done,
+                servers=int(shift.at(wall)[0]),
+            )
+            pools.append(pool)
+        left = tuple(patience.left for patience in model.staffing.patience) if model.staffing else ()
+        return cls(now, len(model.activities), tuple(pools), start, log.is_any(left))
 
     def latest_starts(self, log: EventLog, cases: Ints) -> Floats:
         """(cases, activities): by when a case that wanted a pooled activity would have been started; NaN if unpooled.
@@ -79,5 +85,6 @@ class LiveQueues:
         for pool in self.pools:
             for activity, credit in zip(pool.activities, pool.credit[:, cases, None], strict=True):
                 behind = (pool.start >= ready) & (pool.rank > ready - credit)
-                latest[:, activity] = np.where(behind, pool.start, self.now).min(axis=1, initial=self.now)
+                overtaken_at = np.where(behind, pool.start, self.now)
+                latest[:, activity] = overtaken_at.min(axis=1, initial=self.now)
         return latest

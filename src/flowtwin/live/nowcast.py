@@ -74,7 +74,8 @@ def nowcast(model: Model, log: EventLog, now: float) -> Nowcast:
     log = _recent(model, log)
     timetable = model.timetable
     queues = LiveQueues.of(model, log, now)
-    minutes = np.where(np.isnan(queues.start), timetable.sojourns(log), log.done - queues.start)
+    service = log.done - queues.start
+    minutes = np.where(np.isnan(service), timetable.sojourns(log), service)
     histories = replay_histories(model, log, minutes, np.bincount(log.case, queues.gave_up) > 0)
     cases = np.flatnonzero(histories.routes[:, -1] < 1 - NEGLIGIBLE)
     began = queues.latest_starts(log, cases)
@@ -127,7 +128,8 @@ def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> 
 def _lasting(model: Model, options: PossibleSteps, lately: Flags) -> Floats:
     """The chance that each step would not be over yet."""
     quantiles = options.quantiles.reshape(-1, len(model.policy.levels))
-    spent = options.spent
-    reached = level_of(model.policy.levels, quantiles, spent.ravel(), np.ones(spent.size)).reshape(spent.shape)
+    spent = options.spent.ravel()
+    reached = level_of(model.policy.levels, quantiles, spent, np.ones(len(spent)))
+    reached = reached.reshape(options.spent.shape)
     takes_time = options.quantiles[..., -1] > 0
     return np.maximum(1 - reached, LEAST_SURVIVAL * lately[:, None] * takes_time)

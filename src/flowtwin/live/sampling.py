@@ -50,10 +50,16 @@ def draw_snapshot(model: Model, nowcast: Nowcast, pace: LivePace, rng: np.random
         waited=np.where(queueing, now - log.departure[cases], 0.0),
         entries=_next_entries(nowcast, cases, activity, minutes, following),
         memory=nowcast.options.memory[rows, activity],
-        turnarounds={pool.name: tuple((pool.freed[pool.freed > now] - now).tolist()) for pool in nowcast.queues.pools},
+        turnarounds={pool.name: _minutes_until(pool.freed, now) for pool in nowcast.queues.pools},
         recent_arrivals=log.arrival + to_wall,
         pace=paces,
     )
+
+
+def _minutes_until(instants: Floats, now: float) -> tuple[float, ...]:
+    """Of those that lie ahead."""
+    ahead = instants[instants > now]
+    return tuple((ahead - now).tolist())
 
 
 def _choose(chances: Floats, rng: np.random.Generator) -> Ints:
@@ -86,7 +92,8 @@ def _starts(pool: LivePool, ready: Floats, rank: Floats, overtaken: Flags, now: 
     order = np.argsort(joined, kind="stable")
     servers = Shifts(freed, np.arange(1, len(freed) + 1))
     start = np.empty(len(ready))
-    start[order] = serve(joined[order], ahead[order], np.full(len(ready), np.inf), servers)
+    for_good = np.full(len(ready), np.inf)
+    start[order] = serve(joined[order], ahead[order], for_good, servers)
     return np.maximum(start, ready)
 
 

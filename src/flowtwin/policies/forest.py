@@ -130,7 +130,8 @@ def _grow(features: Floats, bins: Ints, weight: Floats, trees: int, leaf: int, s
         max_samples=min(len(bins), MOST_SAMPLES),
         random_state=seed,
     )
-    forest.fit(features, Surv.from_arrays(np.ones(len(bins), dtype=bool), bins + 1.0), sample_weight=weight)
+    all_ended = np.ones(len(bins), dtype=bool)
+    forest.fit(features, Surv.from_arrays(all_ended, bins + 1.0), sample_weight=weight)
     return [tree_arrays(estimator.tree_) for estimator in forest.estimators_]
 
 
@@ -139,7 +140,8 @@ def tree_arrays(tree: Any) -> Tree:
     is_leaf = tree.children_left == LEAF
     right = np.where(is_leaf, np.cumsum(is_leaf) - 1, tree.children_right)
     reached = 1 - tree.value[is_leaf, :, 1]
-    padded = np.pad(reached, ((0, 0), (0, BINS - reached.shape[1])), constant_values=1.0)
+    unused_bins = BINS - reached.shape[1]
+    padded = np.pad(reached, ((0, 0), (0, unused_bins)), constant_values=1.0)
     nodes = np.column_stack([np.maximum(tree.feature, 0), tree.children_left, right])
     return Tree(nodes, tree.threshold, padded)
 

@@ -21,7 +21,12 @@ def replay(policy: Policy, steps: Steps, seed: int = 0) -> Prediction:
     for cases in _chunks(len(steps.lengths)):
         memory = np.zeros((len(cases), policy.memory_size), dtype=np.float32)
         for rows in steps.by_position(cases):
-            observation = Observation(steps.activity[rows], steps.features[rows], np.arange(len(rows)), seeds[rows])
+            observation = Observation(
+                activity=steps.activity[rows],
+                features=steps.features[rows],
+                slot=np.arange(len(rows)),
+                seed=seeds[rows],
+            )
             routes[rows], quantiles[rows] = policy.predict(observation, memory)
     return Prediction(routes, quantiles)
 
@@ -60,7 +65,8 @@ def level_of(levels: Floats, quantiles: Floats, minutes: Floats, uniform: Floats
     low = quantiles[rows, upper - 1]
     high = quantiles[rows, upper]
     share = np.clip((minutes - low) / np.maximum(high - low, 1e-9), 0, 1)
-    between = levels[upper - 1] + share * (levels[upper] - levels[upper - 1])
+    lower_level = levels[upper - 1]
+    between = lower_level + share * (levels[upper] - lower_level)
     first = levels[np.minimum(below, len(levels) - 1)]
     last = levels[np.maximum(through - 1, 0)]
     return np.where(through > below, first + uniform * (last - first), between)

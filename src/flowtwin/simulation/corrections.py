@@ -60,9 +60,10 @@ class Corrections:
 
     def given(self, activity: Ints, routes: Floats, level: Floats) -> Floats:
         """Calibrated routes, once the level of each step's minutes is known."""
-        return (
-            routes if self.band_weights is None else _normalised(routes * self.band_weights[activity, band_of(level)])
-        )
+        if self.band_weights is None:
+            return routes
+        tilt = self.band_weights[activity, band_of(level)]
+        return _normalised(routes * tilt)
 
 
 def band_of(level: Floats) -> Ints:

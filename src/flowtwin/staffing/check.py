@@ -104,7 +104,8 @@ def _contradictions(
     """One for each run of periods (hours or weekdays) with the same problem, and the steps that fall in any."""
     found = []
     doubted = np.zeros(len(period), dtype=bool)
-    for problem, run in groupby(range(period.max() + 1), key=lambda each: judge(period == each)):
+    problems = [judge(period == each) for each in range(period.max() + 1)]
+    for problem, run in groupby(range(len(problems)), key=problems.__getitem__):
         if problem:
             periods = list(run)
             rows = np.isin(period, periods)

@@ -90,7 +90,7 @@ def strict_tiers(
         upward = (credit[taken] > between).astype(int) - (credit[passed] > between)
         as_fitted = (odds[taken] - odds[passed])[upward != 0]
         strict = STRICT_LOG_ODDS * upward[upward != 0]
-        gain = np.log(_chance(as_fitted)).sum() - np.log(_chance(strict)).sum()
+        gain = _log_likelihood(as_fitted) - _log_likelihood(strict)
         if len(strict) >= LEAST_PAIRS and gain < LEAST_AGEING_GAIN * len(strict):
             tiers.append(between)
     return tuple(tiers)
@@ -103,8 +103,9 @@ def _choices(ready: Floats, start: Floats, rng: np.random.Generator) -> tuple[In
     return _pairs(ready, start, order, uniform)
 
 
-def _chance(log_odds: Floats) -> Floats:
-    return LAPSE / 2 + (1 - LAPSE) * expit(log_odds)
+def _log_likelihood(log_odds: Floats) -> float:
+    chance = LAPSE / 2 + (1 - LAPSE) * expit(log_odds)
+    return np.log(chance).sum()
 
 
 def _classes(steps: PoolSteps, rows: Ints) -> Floats:
@@ -116,8 +117,10 @@ def _classes(steps: PoolSteps, rows: Ints) -> Floats:
 def _loss(weights: Floats, design: Floats) -> tuple[float, Floats]:
     sure = expit(design @ weights)
     chance = LAPSE / 2 + (1 - LAPSE) * sure
-    gradient = PENALTY * weights - ((1 - LAPSE) * sure * (1 - sure) / chance) @ design
-    return float(PENALTY / 2 * weights @ weights - np.log(chance).sum()), gradient
+    slope = (1 - LAPSE) * sure * (1 - sure) / chance
+    gradient = PENALTY * weights - slope @ design
+    penalty = PENALTY / 2 * weights @ weights
+    return float(penalty - np.log(chance).sum()), gradient
 
 
 @compiled

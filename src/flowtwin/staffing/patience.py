@@ -35,7 +35,8 @@ def abandoned_waits(log: EventLog, pooled: tuple[str, ...]) -> Ints:
     for rows in (np.flatnonzero(log.is_any((name,))) for name in log.options.left):
         found = choice[previous[rows]]
         if 2 * (found != PATIENT).sum() > len(rows):
-            wanted[rows] = np.where(found == PATIENT, np.bincount(found[found != PATIENT]).argmax(), found)
+            commonest = np.bincount(found[found != PATIENT]).argmax()
+            wanted[rows] = np.where(found == PATIENT, commonest, found)
     return wanted
 
 
@@ -44,16 +45,19 @@ def learn_patience(
 ) -> Patience:
     """A life table, in which being served censors the wait, by the attribute that tells most (by BIC), if any."""
     pieces = int(np.clip(gave_up.sum() // LEAST_PER_PIECE, 1, MOST_PIECES))
-    minutes = np.unique([0.0, *np.quantile(waited[gave_up], np.arange(1, pieces) / pieces)])
+    knots = np.quantile(waited[gave_up], np.arange(1, pieces) / pieces)
+    minutes = np.unique([0.0, *knots])
     minutes = minutes[(minutes < waited.max()) | (minutes == 0)]
-    exposure = np.clip(waited[:, None] - minutes, 0, np.diff(minutes, append=np.inf))
+    widths = np.diff(minutes, append=np.inf)
+    exposure = np.clip(waited[:, None] - minutes, 0, widths)
     last_piece = np.searchsorted(minutes, waited).clip(1) - 1
     departures = gave_up[:, None] * (last_piece[:, None] == np.arange(len(minutes)))
     common = departures.sum(axis=0) / np.maximum(exposure.sum(axis=0), 1e-9)
     best = Patience(activity, left, None, minutes, common[None])
     best_gain = 0.0
     for attribute in attributes:
-        member = attribute.codes(table[attribute.name])[:, None] == np.arange(attribute.classes)
+        codes = attribute.codes(table[attribute.name])
+        member = codes[:, None] == np.arange(attribute.classes)
         observed = member.T @ departures.astype(float)
         expected = member.T @ exposure * common
         by_class = observed.sum(axis=1)

@@ -37,7 +37,8 @@ def propose_roster(log: EventLog) -> pd.DataFrame:
     for members in _sharing_staff(log.activity[staffed], person[staffed]):
         names = tuple(log.activities[member] for member in members)
         steps = staffed & np.isin(log.activity, members)
-        pools.append(PoolRoster(f"{names[0]} staff", names, _usual_week(log, steps, person[steps])))
+        week = _usual_week(log, steps, person[steps])
+        pools.append(PoolRoster(f"{names[0]} staff", names, week))
     return roster_frame(Roster(tuple(pools), log.source))
 
 
@@ -72,7 +73,8 @@ def _usual_week(log: EventLog, steps: Flags, person: Ints) -> Ints:
     # Someone who waits for work leaves no trace, so quiet hours would otherwise look closed.
     completions = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
     is_open = completions >= STRAY_WORK * completions[completions > 0].mean()
-    return np.repeat(np.maximum(np.floor(at_work + 0.5), is_open).astype(np.int64), HOUR)
+    servers = np.maximum(np.floor(at_work + 0.5), is_open)
+    return np.repeat(servers.astype(np.int64), HOUR)
 
 
 def _spells(person: Ints, start: Floats, done: Floats) -> tuple[Floats, Floats]:
@@ -81,8 +83,10 @@ def _spells(person: Ints, start: Floats, done: Floats) -> tuple[Floats, Floats]:
     between = steps.groupby("person")["done"].diff()
     usual_gap = np.nan_to_num(between.where(between <= LONGEST_IDLE_MINUTES).median())
     # A step that stays open overnight, or over a weekend, is not worked on all that time.
-    begins = steps["start"].fillna(steps["done"] - usual_gap).clip(lower=steps["done"] - 4 * LONGEST_IDLE_MINUTES)
+    earliest = steps["done"] - 4 * LONGEST_IDLE_MINUTES
+    begins = steps["start"].fillna(steps["done"] - usual_gap).clip(lower=earliest)
     steps = steps.assign(start=begins).sort_values(["person", "start"])
-    idle = steps["start"] - steps.groupby("person")["done"].cummax().groupby(steps["person"]).shift()
+    busy_until = steps.groupby("person")["done"].cummax()
+    idle = steps["start"] - busy_until.groupby(steps["person"]).shift()
     spells = steps.groupby((~(idle <= LONGEST_IDLE_MINUTES)).cumsum())
     return spells["start"].min().to_numpy(), spells["done"].max().to_numpy()

@@ -112,14 +112,17 @@ def _trade(
         later = slots[late]
         if ready[other] > sooner or done[one] < later:
             continue
-        gain = _log_first(odds[other] - odds[one]) - _log_first(odds[one] - odds[other])
+        lead = odds[other] - odds[one]
+        gain = _log_first(lead) - _log_first(-lead)
         for step, old, new in ((one, sooner, later), (other, later, sooner)):
             gain += _log_service(done[step] - new, means[step], density[activity[step]])
             gain -= _log_service(done[step] - old, means[step], density[activity[step]])
         for between in holder[early + 1 : late]:
-            gain += _log_first(odds[between] - odds[one]) - _log_first(odds[between] - odds[other])
+            over_one = odds[between] - odds[one]
+            over_other = odds[between] - odds[other]
+            gain += _log_first(over_one) - _log_first(over_other)
             if ready[between] <= sooner:
-                gain += _log_first(odds[other] - odds[between]) - _log_first(odds[one] - odds[between])
+                gain += _log_first(-over_other) - _log_first(-over_one)
         if math.log(uniform[early] + 1e-300) < gain:
             holder[early] = other
             holder[late] = one

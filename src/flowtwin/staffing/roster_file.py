@@ -87,8 +87,9 @@ def _activities(rows: list[Row], table: InputTable) -> tuple[str, ...]:
         raise InputError(f'{table.place(rows[0].number)}: the pool "{rows[0].pool}" has no activities. Name them.')
     for row in named:
         if set(row.activities) != set(named[0].activities):
+            place = table.place(row.number)
             raise InputError(
-                f'{table.place(row.number)}: the pool "{row.pool}" does {listing(row.activities)}, but in row '
+                f'{place}: the pool "{row.pool}" does {listing(row.activities)}, but in row '
                 f"{named[0].number} it does {listing(named[0].activities)}. List them all on each of its rows."
             )
     return named[0].activities
@@ -133,8 +134,9 @@ def _week(rows: list[Row], table: InputTable) -> Ints:
     week = shifts.servers[np.searchsorted(shifts.starts, np.arange(WEEK), side="right") - 1]
     for day in sorted(set(EVERY_DAY) - {day for row in rows for day in row.days or EVERY_DAY}):
         if week[day * DAY : (day + 1) * DAY].any():
+            first = rows[0]
             raise InputError(
-                f'{table.place(rows[0].number)}: the pool "{rows[0].pool}" has no row for {DAY_NAMES[day]}, so it is '
+                f'{table.place(first.number)}: the pool "{first.pool}" has no row for {DAY_NAMES[day]}, so it is '
                 f"unclear whether its {week[day * DAY]} servers stay on. Add one, with 0 if the pool is closed."
             )
     return week
@@ -152,8 +154,9 @@ def _refuse_long_gap(rows: list[Row], table: InputTable) -> None:
     for row in later:
         gap = row.minute - before.minute - before.length
         if gap > YEAR / 2:
+            place = table.place(row.number)
             raise InputError(
-                f'{table.place(row.number)}: the pool "{row.pool}" has no row in the {gap / DAY:,.0f} days since '
+                f'{place}: the pool "{row.pool}" has no row in the {gap / DAY:,.0f} days since '
                 f"row {before.number}. Check the dates of both, or add rows for the shifts between them."
             )
         before = max(before, row, key=lambda row: row.minute + row.length)

@@ -77,7 +77,9 @@ def _activities(text: str, known: Mapping[str, str]) -> tuple[str, ...]:
     pieces = text.split("|")
     while pieces:
         # The longest run that names an activity is taken, since a name may itself hold the separator.
-        size = next((size for size in range(len(pieces), 1, -1) if folded("|".join(pieces[:size])) in known), 1)
+        size = len(pieces)
+        while size > 1 and folded("|".join(pieces[:size])) not in known:
+            size -= 1
         name = tidy("|".join(pieces[:size]))
         pieces = pieces[size:]
         if folded(name) in known:

@@ -57,7 +57,8 @@ def _with_closed_days(own: range, roster_days: range) -> range:
 def _night_before(rows: Sequence[Row], days: range) -> list[Row]:
     """The list lacks the shifts that run into its first day. Those of a week later, or of its last day, stand in."""
     lag = min(len(days), len(EVERY_DAY))
-    later = [row for row in rows if row.minute // DAY == days.start - 1 + lag and row.length <= DAY]
+    stand_in_day = days.start - 1 + lag
+    later = [row for row in rows if row.minute // DAY == stand_in_day and row.length <= DAY]
     return [replace(row, minute=row.minute - lag * DAY) for row in later]
 
 

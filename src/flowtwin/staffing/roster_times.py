@@ -72,7 +72,7 @@ def _typed_periods(table: InputTable, columns: RosterColumns) -> list[_Typed]:
         return spans
     if columns.end:
         ends = ["24:00" if _END_OF_DAY.fullmatch(end) else end for end in _clock_texts(table, columns.end)]
-        if all(has_date(cell) and ":" not in cell and not cell[:5].isdigit() for cell in starts + ends):
+        if all(map(_is_bare_date, starts + ends)):
             raise InputError(
                 f'{table.source}: "{columns.start}" and "{columns.end}" hold dates with no time of day, so it is '
                 "unclear when a shift ends. Write them like 2025-03-14 08:00."
@@ -81,12 +81,22 @@ def _typed_periods(table: InputTable, columns: RosterColumns) -> list[_Typed]:
     return _dated_spans(table, starts) or [_Typed(row, start, None) for row, start in zip(rows, starts, strict=True)]
 
 
+def _is_bare_date(cell: str) -> bool:
+    return has_date(cell) and ":" not in cell and not cell[:5].isdigit()
+
+
 def _clock_texts(table: InputTable, column: str) -> list[str]:
     """A column of times that a spreadsheet has lost the format of holds fractions of a day."""
     cells = [_NO_DATE.sub("", cell) for cell in table.text(column)]
     if not all(re.fullmatch(r"0([.,]\d+)?|1([.,]0+)?", cell) for cell in cells) or {*cells} <= {"0", "1"}:
         return cells
-    return ["{:02}:{:02}".format(*divmod(round(float(cell.replace(",", ".")) * DAY), HOUR)) for cell in cells]
+    return list(map(_day_fraction_as_time, cells))
+
+
+def _day_fraction_as_time(cell: str) -> str:
+    fraction = float(cell.replace(",", "."))
+    hour, minute = divmod(round(fraction * DAY), HOUR)
+    return f"{hour:02}:{minute:02}"
 
 
 def _spans(table: InputTable, column: str) -> list[_Typed]:
@@ -107,9 +117,10 @@ def _check_repeats_spans(table: InputTable, spans: list[_Typed], columns: Roster
     cells = dict(zip(table.frame.index, _clock_texts(table, column), strict=True))
     for span in spans:
         own = span.start if columns.start else span.end
-        if not is_span(f"{own}-{cells[span.row]}") or (parse_time(str(own)) - parse_time(cells[span.row])) % DAY:
+        cell = cells[span.row]
+        if not is_span(f"{own}-{cell}") or (parse_time(str(own)) - parse_time(cell)) % DAY:
             raise InputError(
-                f'{table.place(span.row)}: "{column}" is "{cells[span.row]}", but "{columns.span}" has "{own}". '
+                f'{table.place(span.row)}: "{column}" is "{cell}", but "{columns.span}" has "{own}". '
                 'Keep one of the two columns, with any dates in a column "date".'
             )
 
@@ -135,9 +146,14 @@ def _dated_spans(table: InputTable, cells: list[str]) -> list[_Typed]:
 
 
 def _could_be_offsets(matches: list[re.Match[str]]) -> bool:
-    if not all(match["through"] in ("-", " -") and re.fullmatch(r"\d\d:\d\d", match["end"]) for match in matches):
-        return False
-    return _are_offsets_of_one_place([int(match["end"][:2]) * HOUR + int(match["end"][3:]) for match in matches])
+    behind_utc = []
+    for match in matches:
+        end = match["end"]
+        if match["through"] not in ("-", " -") or not re.fullmatch(r"\d\d:\d\d", end):
+            return False
+        hours, minutes = end.split(":")
+        behind_utc.append(int(hours) * HOUR + int(minutes))
+    return _are_offsets_of_one_place(behind_utc)
 
 
 def _are_offsets_of_one_place(behind_utc: Sequence[float]) -> bool:

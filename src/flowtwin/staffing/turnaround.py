@@ -62,7 +62,9 @@ def _from_crowds(steps: PoolSteps, given: float | None) -> tuple[float, Hurry]:
         return turnaround, hurry
     # Hurrying beyond belief is more likely to be breaks that are put off, which the mean turnaround has to carry.
     turnaround = _root(steps, lambda minutes: _growth(steps, steps.swept(minutes), hurrying=False).with_company)
-    return turnaround, _hurry(steps, steps.swept(turnaround)) if hurry.most and turnaround < np.inf else Hurry()
+    if hurry.most and turnaround < np.inf:
+        return turnaround, _hurry(steps, steps.swept(turnaround))
+    return turnaround, Hurry()
 
 
 def _from_starts(steps: PoolSteps) -> float:
@@ -111,10 +113,13 @@ def _hurry_on_busy_days(steps: PoolSteps, start: Floats) -> Hurry:
     service = steps.done - start
     kept = steps.trusted
     queue = _pressure(steps.queue_at(start)) * service.mean()
-    came = -np.diff([np.searchsorted(steps.arrivals, start - back) for back in ARRIVAL_WINDOWS], axis=0).T
+    arrived_by = [np.searchsorted(steps.arrivals, start - back) for back in ARRIVAL_WINDOWS]
+    came = -np.diff(arrived_by, axis=0).T
     columns = np.column_stack([service, queue, came])
     table = pd.DataFrame((columns - steps.class_means(columns, kept))[kept])
-    unusual = (table - table.groupby(start[kept] % DAY // HOUR).transform("mean")).to_numpy()
+    hour = start[kept] % DAY // HOUR
+    usual = table.groupby(hour).transform("mean")
+    unusual = (table - usual).to_numpy()
     residual = unusual[:, 0]
     queue = unusual[:, 1]
     came = unusual[:, 2:]
@@ -123,7 +128,8 @@ def _hurry_on_busy_days(steps: PoolSteps, start: Floats) -> Hurry:
     if days.max() < LEAST_DAYS or caused @ queue <= 0:
         return Hurry()
     slope = -(caused @ residual) / (caused @ queue)
-    noise = np.linalg.norm(np.bincount(days, caused * (residual + slope * queue))) / (caused @ queue)
+    errors_by_day = np.bincount(days, caused * (residual + slope * queue))
+    noise = np.linalg.norm(errors_by_day) / (caused @ queue)
     return _as_hurry(slope, steps.queue_at(start)) if slope > CLEAR_T_VALUE * noise else Hurry()
 
 
@@ -162,7 +168,11 @@ def _growth(steps: PoolSteps, start: Floats, hurrying: bool, rows: Flags | bool 
     solver = np.linalg.pinv(instruments.T @ causes) @ instruments.T
     effects = solver @ residual
     standard_error = np.linalg.norm(solver[1]) * residual.std() + 1e-12
-    return _Growth(float(effects[0]), float(effects[1]), float(effects[1] / standard_error))
+    return _Growth(
+        with_company=float(effects[0]),
+        with_queue=float(effects[1]),
+        queue_t_value=float(effects[1] / standard_error),
+    )
 
 
 def _recent_pace(ready: Floats, done: Floats, residual: Floats, means: Floats) -> list[Floats]:

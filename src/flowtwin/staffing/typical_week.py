@@ -8,8 +8,11 @@ from flowtwin.engine.shifts import Shifts
 from flowtwin.staffing.roster import PoolRoster
 
 UNUSUAL_RATIO = 1.5  # A day with this many times more, or fewer, staff hours than its weekday has is a holiday.
-LASTING_CHANGE = 0.05
-HOURS_TOLERANCE = 0.01
+LASTING_CHANGE = 0.05  # of a week's staff hours. Less comes and goes with illness and leave.
+HOURS_TOLERANCE = 0.01  # of the week's staff hours, that rounding may lose or gain
+MOST_LONG_GAPS = 1 / 3  # of the gaps between rows. A list of shifts has few that last over a week.
+GOLDEN_RATIO = 0.618034
+UNKNOWN_SERVERS = -1
 
 
 def dated_pool(name: str, activities: tuple[str, ...], dated: Shifts) -> PoolRoster:
@@ -22,7 +25,8 @@ def dated_pool(name: str, activities: tuple[str, ...], dated: Shifts) -> PoolRos
         return PoolRoster(name, activities, whole_servers(usual_staff(dated.at(minutes), minutes[0])), dated)
     until = (last // DAY + 1) * DAY
     # Among shifts, a row that holds for over a week is a hole in the export, and says nothing of the usual staff.
-    known = Shifts(dated.starts, np.where(np.diff(dated.starts, append=until) > WEEK, -1, dated.servers))
+    is_hole = np.diff(dated.starts, append=until) > WEEK
+    known = Shifts(dated.starts, np.where(is_hole, UNKNOWN_SERVERS, dated.servers))
     week = typical_week(known, last if last - first >= WEEK else until)
     return PoolRoster(name, activities, week, dated, float(until))
 
@@ -31,7 +35,8 @@ def typical_week(worked: Shifts, until: float) -> Ints:
     """The usual staff in each minute of the week. Negative servers mark the times at which they are unknown."""
     minutes = np.arange(np.floor(worked.starts[0]), until)
     staff = worked.at(minutes)
-    return whole_servers(usual_staff(_as_lately(np.where(staff < 0, np.nan, staff)), minutes[0]))
+    lately = _as_lately(np.where(staff < 0, np.nan, staff))
+    return whole_servers(usual_staff(lately, minutes[0]))
 
 
 def _as_lately(staff: Floats) -> Floats:
@@ -43,13 +48,15 @@ def _as_lately(staff: Floats) -> Floats:
     ratio = means / np.nanmean(means)
     for side in (ratio > 1 + LASTING_CHANGE, ratio < 1 - LASTING_CHANGE):
         if (lasting := int(np.argmin(side[::-1]))) >= 2:
-            return np.where(np.arange(len(staff)) >= len(staff) - lasting * WEEK, staff, np.nan)
+            changed = np.arange(len(staff)) >= len(staff) - lasting * WEEK
+            return np.where(changed, staff, np.nan)
     return staff
 
 
 def lists_shifts(starts: Floats) -> bool:
     """Whether the rows of a pool follow it from shift to shift, as opposed to noting a change now and then."""
-    return len(starts) > 1 and bool(np.mean(np.diff(starts) > WEEK) < 1 / 3)
+    long_gaps = np.diff(starts) > WEEK
+    return len(long_gaps) > 0 and bool(long_gaps.mean() < MOST_LONG_GAPS)
 
 
 def usual_staff(staff: Floats | Ints, start: float) -> Floats:
@@ -60,15 +67,18 @@ def usual_staff(staff: Floats | Ints, start: float) -> Floats:
     """
     before = int(minute_of_week(np.array([start]))[0])
     padding = (before, -(before + len(staff)) % WEEK)
-    days = np.pad(staff.astype(np.float32), padding, constant_values=np.nan).reshape(-1, 7, DAY)
+    whole_weeks = np.pad(staff.astype(np.float32), padding, constant_values=np.nan)
+    days = whole_weeks.reshape(-1, 7, DAY)
     known = ~np.isnan(days)
     # NaN sorts last. Of two middle values the higher is taken, since holidays close more often than they open.
     median = np.take_along_axis(np.sort(days, axis=0), known.sum(axis=0, keepdims=True) // 2, axis=0)
     worked = np.nansum(days, axis=2)
     expected = np.where(known, median, 0).sum(axis=2)
     ordinary = (worked <= UNUSUAL_RATIO * expected) & (expected <= UNUSUAL_RATIO * worked)
-    usual = _mean_or(np.where(ordinary[:, :, None], days, np.nan), median[0])
-    return np.where(np.isnan(usual), _mean_or(usual, np.nanmean(usual)), usual).reshape(WEEK)
+    ordinary_days = np.where(ordinary[:, :, None], days, np.nan)
+    usual = _mean_or(ordinary_days, median[0])
+    other_days = _mean_or(usual, np.nanmean(usual))
+    return np.where(np.isnan(usual), other_days, usual).reshape(WEEK)
 
 
 def whole_servers(usual: Floats) -> Ints:
@@ -78,14 +88,19 @@ def whole_servers(usual: Floats) -> Ints:
     if abs(missing) <= HOURS_TOLERANCE * usual.sum():
         return servers
     step = int(np.sign(missing))
-    starts = np.union1d(np.arange(0, WEEK, HOUR), np.flatnonzero(np.diff(usual)) + 1)
+    changes = np.flatnonzero(np.diff(usual)) + 1
+    starts = np.union1d(np.arange(0, WEEK, HOUR), changes)
     lengths = np.diff(starts, append=WEEK)
     error = step * (usual - servers)[starts]
     # The golden ratio scatters equally deserving hours over the week, where they would all fall on Monday.
-    order = np.lexsort((np.arange(len(starts)) * 0.618034 % 1, -error.round(6)))
+    scatter = np.arange(len(starts)) * GOLDEN_RATIO % 1
+    order = np.lexsort((scatter, -error.round(6)))
     # Rounding neither opens nor closes the pool.
-    order = order[((error > 0) & (servers[starts] > 0) & (servers[starts] + step > 0))[order]]
-    for span in order[np.cumsum(lengths[order]) - lengths[order] / 2 < abs(missing)]:
+    rounded = servers[starts]
+    may_change = (error > 0) & (rounded > 0) & (rounded + step > 0)
+    order = order[may_change[order]]
+    halfway = np.cumsum(lengths[order]) - lengths[order] / 2
+    for span in order[halfway < abs(missing)]:
         servers[starts[span] : starts[span] + lengths[span]] += step
     return servers
 
@@ -93,4 +108,5 @@ def whole_servers(usual: Floats) -> Ints:
 def _mean_or(values: Floats, otherwise: Floats | np.floating) -> Floats:
     """The mean over the first axis of the values that are known, or `otherwise` where none is."""
     count = (~np.isnan(values)).sum(axis=0)
-    return np.where(count > 0, np.nansum(values, axis=0, dtype=float) / np.maximum(count, 1), otherwise)
+    total = np.nansum(values, axis=0, dtype=float)
+    return np.where(count > 0, total / np.maximum(count, 1), otherwise)

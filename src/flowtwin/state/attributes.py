@@ -38,7 +38,8 @@ class Attribute:
             return cls(name, (*common, *pooled))
         if known.nunique() <= MOST_DISCRETE_NUMBERS:
             return cls(name, tuple(map(float, common_values(known))))
-        return cls(name, None, _edges(known.to_numpy(float)), bool((known % 1 == 0).all()))
+        whole_numbers = bool((known % 1 == 0).all())
+        return cls(name, edges=_edges(known.to_numpy(float)), whole_numbers=whole_numbers)
 
     @property
     def classes(self) -> int:
@@ -52,14 +53,17 @@ class Attribute:
                 codes[(codes == MISSING) & column.notna().to_numpy()] = self.classes - 1
             return codes
         numbers = column.to_numpy(float)
-        return np.where(np.isnan(numbers), MISSING, np.searchsorted(self.edges[1:-1], numbers, side="right"))
+        bins = np.searchsorted(self.edges[1:-1], numbers, side="right")
+        return np.where(np.isnan(numbers), MISSING, bins)
 
     def column(self, codes: Ints, uniform: Floats) -> pd.Series:
         """Values of these classes. A quantity is placed within its bin by `uniform`."""
         if self.values is None:
             edges = np.asarray(self.edges)
             numbers = edges[codes] + uniform * (edges[codes + 1] - edges[codes])
-            return pd.Series(np.where(codes == MISSING, np.nan, numbers.round() if self.whole_numbers else numbers))
+            if self.whole_numbers:
+                numbers = numbers.round()
+            return pd.Series(np.where(codes == MISSING, np.nan, numbers))
         if self.values and isinstance(self.values[0], str):
             return pd.Series(pd.Categorical.from_codes(codes, list(self.values)))
         return pd.Series(np.append(np.array(self.values, dtype=float), np.nan)[codes])
@@ -69,7 +73,8 @@ class Attribute:
         if self.values is not None:
             return (self.codes(column)[:, None] == np.arange(self.classes)).astype(float)
         numbers = column.to_numpy(float)
-        scores = np.interp(numbers, self.edges, ndtri(np.linspace(TAIL, 1 - TAIL, len(self.edges))))
+        levels = np.linspace(TAIL, 1 - TAIL, len(self.edges))
+        scores = np.interp(numbers, self.edges, ndtri(levels))
         return np.column_stack([np.nan_to_num(scores), np.isnan(numbers)])
 
     @property

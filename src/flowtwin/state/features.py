@@ -14,8 +14,9 @@ from flowtwin.state.census import Workload
 
 BOUND_QUANTILE = 0.99  # Beyond it, training has too few steps to say what a crowd does.
 LEAST_SPREAD = 0.1  # in logs, so that a measure that hardly varies is not blown up
+WAVES = ("sin", "cos")
 HARMONICS = 3  # of the day: enough for a change within about four hours
-HOUR_NAMES = tuple(f"hour {wave} {k + 1}" for k in range(HARMONICS) for wave in ("sin", "cos"))
+HOUR_NAMES = tuple(f"hour {wave} {k}" for k in range(1, HARMONICS + 1) for wave in WAVES)
 CLOCK_NAMES = (*HOUR_NAMES, *DAY_NAMES)
 OWN_NAMES = ("previous minutes", "step")
 
@@ -61,7 +62,14 @@ class Encoder:
         cls, activities: tuple[str, ...], attributes: tuple[Attribute, ...], workload: Workload | None
     ) -> "Encoder":
         count = len(_measure_names(activities, workload))
-        return cls(activities, attributes, workload, np.zeros(count), np.ones(count), np.full(count, np.inf))
+        return cls(
+            activities=activities,
+            attributes=attributes,
+            workload=workload,
+            centre=np.zeros(count),
+            spread=np.ones(count),
+            bound=np.full(count, np.inf),
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -98,7 +106,8 @@ class Encoder:
     def bounded_at(self, quantile: float, features: Floats) -> "Encoder":
         """The same features, with the crowd held within a lower quantile of those given."""
         spread = np.nan_to_num(self.spread, posinf=0.0)
-        bound = np.quantile(features[:, : len(self.centre)], quantile, axis=0) * spread + self.centre
+        measures = features[:, : len(self.centre)]
+        bound = np.quantile(measures, quantile, axis=0) * spread + self.centre
         bound[: len(OWN_NAMES)] = self.bound[: len(OWN_NAMES)]
         return replace(self, bound=bound)
 

@@ -7,7 +7,9 @@ from flowtwin.arrays import Floats, Ints
 
 def present_at(times: Floats, entered: Floats, left: Floats) -> Ints:
     """How many have entered by each time, and not yet left."""
-    return np.searchsorted(np.sort(entered), times, side="right") - np.searchsorted(np.sort(left), times, side="right")
+    come = np.searchsorted(np.sort(entered), times, side="right")
+    gone = np.searchsorted(np.sort(left), times, side="right")
+    return come - gone
 
 
 def mean_present(edges: Floats, entered: Floats, left: Floats) -> Floats:
@@ -17,7 +19,8 @@ def mean_present(edges: Floats, entered: Floats, left: Floats) -> Floats:
 
 def _time_since(edges: Floats, moments: Floats) -> Floats:
     """At each edge, the sum over earlier moments of the time since them, counted from the first edge at most."""
-    moments = np.sort(np.clip(moments, edges[0], edges[-1])) - edges[0]
+    within = np.clip(moments, edges[0], edges[-1])
+    moments = np.sort(within) - edges[0]
     times = edges - edges[0]
     count = np.searchsorted(moments, times)
     return count * times - np.concatenate([[0.0], np.cumsum(moments)])[count]

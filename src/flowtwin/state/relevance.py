@@ -33,7 +33,8 @@ def with_useful_crowd(encoder: Encoder, steps: Steps) -> Encoder:
         rows = np.flatnonzero((steps.activity == activity) & ~np.isnan(steps.minutes))
         rows = rows[:: len(rows) // MOST_STEPS + 1]
         if len(rows) >= PERIODS:
-            previous = steps.activity[rows - 1, None] == np.unique(steps.activity[rows - 1])
+            before = steps.activity[rows - 1]
+            previous = before[:, None] == np.unique(before)
             inputs = np.hstack([steps.features[rows], previous], dtype=float)
             rank = pd.Series(steps.minutes[rows]).rank().to_numpy()
             score = ndtri(rank / (len(rows) + 1))

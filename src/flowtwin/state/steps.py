@@ -133,7 +133,8 @@ def _exits(log: EventLog, last_entries: Floats, workload: Workload | None) -> Fl
     """The census moves of each case's last event. An unfinished case stays, unless its record was plainly dropped."""
     if workload is None:
         return np.empty((0, len(Entry._fields)))
-    stays = ~log.cases["finished"].to_numpy(bool) & (log.done.max() - log.departure <= workload.longest_gap)
+    silent_minutes = log.done.max() - log.departure
+    stays = ~log.cases["finished"].to_numpy(bool) & (silent_minutes <= workload.longest_gap)
     exits = last_entries.copy()
     exits[:, column.SOURCE] = last_entries[:, column.TARGET]
     exits[:, column.SINCE] = last_entries[:, column.NOW]

@@ -127,7 +127,8 @@ def _rounds(ready: Floats, done: Floats) -> WorkClock | None:
     speed = np.ones(SLOTS)
     # A median follows the rise and fall of the day, and a change of shift, but not a pile.
     usual = median_filter(observed, USUAL_SLOTS, mode="wrap")
-    piled = np.where(observed - usual > ROUND_EVIDENCE * np.sqrt(usual + 1), observed - usual, 0)
+    excess = observed - usual
+    piled = np.where(excess > ROUND_EVIDENCE * np.sqrt(usual + 1), excess, 0)
     if piled.sum() < LEAST_ROUND_SHARE * len(done):
         return None
     shuffles = max(SHUFFLED_STEPS // len(done), 1)

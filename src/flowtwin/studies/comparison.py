@@ -83,7 +83,9 @@ class Comparison:
     def advice(self) -> list[str]:
         """Which policy to choose, why, and how good a twin that gives."""
         first = self.ranking[0]
-        caveat = [FEW_TRAININGS[self.trainings]] if self.trainings in FEW_TRAININGS and len(self.entries) > 1 else []
+        caveat = []
+        if self.trainings in FEW_TRAININGS and len(self.entries) > 1:
+            caveat.append(FEW_TRAININGS[self.trainings])
         quality = f"With {first.name}: {verdict(first.validation).headline}"
         return [*advice(self.ranking), *caveat, *self.failed.values(), quality]
 

@@ -52,7 +52,12 @@ def _scale(measure: str, entry: PolicyScores) -> float:
 def ranked(entries: Sequence[PolicyScores]) -> list[PolicyScores]:
     """Best first: by clear leads less clear lags against all others, and then by mean rank over the measures."""
     rank = values(entries).drop(columns=list(NO_VOTE), errors="ignore").rank().mean(axis=1)
-    return sorted(entries, key=lambda one: (-sum(_margin(one, other) for other in entries), rank[one.name]))
+
+    def place(one: PolicyScores) -> tuple[int, float]:
+        margin = sum(_margin(one, other) for other in entries)
+        return -margin, rank[one.name]
+
+    return sorted(entries, key=place)
 
 
 def advice(ranking: Sequence[PolicyScores]) -> Iterator[str]:

@@ -50,14 +50,15 @@ class PolicyScores:
     @classmethod
     def pooled(cls, trainings: Sequence["PolicyScores"]) -> "PolicyScores":
         first = trainings[0]
-        profiles = tuple(run for each in trainings for run in each.validation.profiles)
-        runs = {kpi: np.concatenate([each.validation.runs[kpi] for each in trainings]) for kpi in first.validation.runs}
+        validations = [each.validation for each in trainings]
+        profiles = tuple(run for each in validations for run in each.profiles)
+        runs = {kpi: np.concatenate([each.runs[kpi] for each in validations]) for kpi in first.validation.runs}
         return cls(
-            first.name,
-            replace(first.validation.brief(), simulated=average(profiles), runs=runs, profiles=profiles),
-            {name: np.concatenate([each.measures[name] for each in trainings]) for name in first.measures},
-            float(np.mean([each.fit_seconds for each in trainings])),
-            float(np.mean([each.generation_seconds for each in trainings])),
+            name=first.name,
+            validation=replace(first.validation.brief(), simulated=average(profiles), runs=runs, profiles=profiles),
+            measures={name: np.concatenate([each.measures[name] for each in trainings]) for name in first.measures},
+            fit_seconds=float(np.mean([each.fit_seconds for each in trainings])),
+            generation_seconds=float(np.mean([each.generation_seconds for each in trainings])),
         )
 
 
@@ -144,7 +145,8 @@ def _held_out_steps(data: TrainingData, roster: Roster | None, whole: Flags) -> 
     study = study_staffing(log, roster, data.encoder.attributes) if roster else None
     steps = replace(data, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps
     # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
-    steps = steps.select(~pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax().to_numpy())
+    past_unknown = pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax()
+    steps = steps.select(~past_unknown.to_numpy())
     if len(np.unique(steps.case[steps.following != UNKNOWN])) < BLOCKS:
         return None, (NO_LOSSES,)
     note = f"Losses leave out the last {late.sum():,} whole cases, which came so late that only quick ones are whole."
@@ -153,12 +155,14 @@ def _held_out_steps(data: TrainingData, roster: Roster | None, whole: Flags) -> 
 
 def _losses(policy: Policy, steps: Steps, seed: int) -> dict[str, Floats]:
     prediction = replay(policy, steps, seed)
-    block = np.repeat(np.arange(len(steps.lengths)) * BLOCKS // len(steps.lengths), steps.lengths)
+    cases = len(steps.lengths)
+    block = np.repeat(np.arange(cases) * BLOCKS // cases, steps.lengths)
 
     def scored(rows: Flags) -> dict[str, float]:
         return score(steps.select(rows), Prediction(*(part[rows] for part in prediction)), policy.levels)
 
-    losses = _by_block(scored(block >= 0), [scored(block != number) for number in range(BLOCKS)])
+    all_but_one = [scored(block != number) for number in range(BLOCKS)]
+    losses = _by_block(scored(block >= 0), all_but_one)
     return {name: values[None, None] for name, values in losses.items()}
 
 

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from flowtwin.errors import listing
 from flowtwin.logs.doubts import doubts
 from flowtwin.privacy import spelled_count
+from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.staffing.turnaround import LEAST_STEPS
 from flowtwin.twin.training_data import TrainingData
 
-FEW_CASES = 2000
-OFF_BY = 0.1
+FEW_CASES = 2000  # With fewer, the error of the fit is large beside the noise of the replications.
+OFF_BY = 0.1  # of the mean stay
+MATERIAL_UNLEARNED = 0.01  # of the cases. The last few of any log come too late to learn from.
 UNNAMED = (
     "Neither --seen nor --left was given. If some cases give up waiting, name that activity with --left: otherwise "
     "nobody in the twin gives up in a longer queue, and it overstates what staffing changes do."
@@ -22,7 +24,7 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
     if set_aside := len(log.set_aside):
         yield f"Rows of the log that were set aside: {spelled_count(set_aside)}. The inspect command lists them."
     offered = int(data.part.sum())
-    if (unlearned := offered - learned) > 0.01 * offered or not log.whole[data.part].all():
+    if (unlearned := offered - learned) > MATERIAL_UNLEARNED * offered or not log.whole[data.part].all():
         yield (
             f"Cases that were not learned from: {spelled_count(unlearned)}. They are cut off, or came so late that "
             "the log could hold only the quick ones whole."
@@ -46,13 +48,18 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
         yield "Work all but stops for part of the week, so steps outside a pool pause in those hours."
     if abs(stay_ratio - 1) > OFF_BY:
         yield f"On the arrivals that it learned from, the twin's mean stay is off by {stay_ratio - 1:+.0%}."
-    for name, pool in data.study.pools.items() if data.study else ():
-        yield from (f"The log contradicts the roster for {found}." for found in pool.contradictions)
-        if pool.steps < LEAST_STEPS:
-            yield f'"{name}" served only {pool.steps} steps, which is too few to estimate their turnaround.'
-        if pool.turnaround > pool.service_mean:
-            yield (
-                f'"{name}" spend more time between steps ({pool.turnaround:.1f} minutes) than on them '
-                f"({pool.service_mean:.1f}). If the roster counts staff who do other work, one more will help more "
-                "than the twin says."
-            )
+    if data.study:
+        for name, findings in data.study.pools.items():
+            yield from _pool_notes(name, findings)
+
+
+def _pool_notes(name: str, pool: PoolFindings) -> Iterator[str]:
+    yield from (f"The log contradicts the roster for {found}." for found in pool.contradictions)
+    if pool.steps < LEAST_STEPS:
+        yield f'"{name}" served only {pool.steps} steps, which is too few to estimate their turnaround.'
+    if pool.turnaround > pool.service_mean:
+        yield (
+            f'"{name}" spend more time between steps ({pool.turnaround:.1f} minutes) than on them '
+            f"({pool.service_mean:.1f}). If the roster counts staff who do other work, one more will help more "
+            "than the twin says."
+        )

@@ -32,12 +32,14 @@ class DurationScale:
 
     @classmethod
     def learn(cls, steps: Steps) -> "DurationScale":
-        rows = [_scale_of(steps.minutes[steps.activity == a]) for a in range(len(steps.activities) + 1)]
+        activities = range(len(steps.activities) + 1)
+        rows = [_scale_of(steps.minutes[steps.activity == activity]) for activity in activities]
         return cls(*np.array(rows).T)
 
     def scaled(self, activity: Ints, minutes: Floats) -> Floats:
         """NaN for an activity that takes no time, where there is nothing to learn."""
-        scaled = (np.log1p(minutes / self.unit[activity]) - self.centre[activity]) / self.spread[activity]
+        logs = np.log1p(minutes / self.unit[activity])
+        scaled = (logs - self.centre[activity]) / self.spread[activity]
         return np.where(self.longest[activity] > 0, scaled, np.nan)
 
 

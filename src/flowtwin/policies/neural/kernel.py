@@ -222,6 +222,12 @@ def validate(chances: Floats, hidden: Floats, routing: Floats, threshold: np.flo
 
 
 @fast_math
+def _tail_unit(outer_power: np.float32, gap_power: np.float32, outer: np.float32, gap: np.float32) -> np.float32:
+    """As `learn_tails` defines it."""
+    return exp(outer_power * outer + gap_power * np.log(gap))
+
+
+@fast_math
 def quantiles(
     summary: Floats,
     activity: Ints,
@@ -255,11 +261,11 @@ def quantiles(
         low = head[0]
         high = head[count - 1]
         gap = head[inward] - low + np.float32(GAP_FLOOR)
-        length = exp(lower[a, 0] * low + lower[a, 1] * np.log(gap))
+        length = _tail_unit(lower[a, 0], lower[a, 1], low, gap)
         for j in range(below):
             out[j] = low - lower[a, 2 + j] * length
         gap = high - head[count - 1 - inward] + np.float32(GAP_FLOOR)
-        length = exp(upper[a, 0] * high + upper[a, 1] * np.log(gap))
+        length = _tail_unit(upper[a, 0], upper[a, 1], high, gap)
         for j in range(above):
             head[count + j] = high + upper[a, 2 + j] * length
         for j in range(len(out)):

@@ -157,8 +157,12 @@ def evaluate(network: nn.Module, loss: Loss, examples: Examples) -> float:
     """The weighted mean loss per step, always with the same noise, so that rounds differ by their weights alone."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        sums = [(loss(network, b) @ b.weight, b.weight.sum()) for b in examples.batches(MOST_VALIDATION_CASES)]
-    return float(sum(total for total, _ in sums) / sum(weight for _, weight in sums))
+        total = torch.zeros((), device=examples.device)
+        weight = torch.zeros((), device=examples.device)
+        for batch in examples.batches(MOST_VALIDATION_CASES):
+            total += loss(network, batch) @ batch.weight
+            weight += batch.weight.sum()
+    return float(total / weight)
 
 
 def _update(network: nn.Module, loss: Loss, batch: Batch, optimizer: torch.optim.Optimizer) -> None:
