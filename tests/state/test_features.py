@@ -26,11 +26,12 @@ class Recorder:
         self.case_of, self.shown = {}, []
 
     def predict(self, observation, memory):
-        (activity,), (slot,) = observation.activity, observation.slot
-        if activity == len(self.policy.arrays()["scale.unit"]) - 1:
-            self.case_of[slot] = len(self.shown)
-            self.shown.append([])
-        self.shown[self.case_of[slot]].append(observation.features[0])
+        start_step = len(self.policy.arrays()["scale.unit"]) - 1
+        for activity, slot, features in zip(observation.activity, observation.slot, observation.features, strict=True):
+            if activity == start_step:
+                self.case_of[slot] = len(self.shown)
+                self.shown.append([])
+            self.shown[self.case_of[slot]].append(features)
         return self.policy.predict(observation, memory)
 
 
