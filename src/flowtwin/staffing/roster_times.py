@@ -118,9 +118,12 @@ def _check_repeats_spans(table: InputTable, spans: list[_Typed], columns: Roster
     for span in spans:
         own = span.start if columns.start else span.end
         cell = cells[span.row]
-        if not is_span(f"{own}-{cell}") or (parse_time(str(own)) - parse_time(cell)) % DAY:
+        both = f"{own}-{cell}"
+        agrees = is_span(both) and parse_time(str(own)) % DAY == parse_time(cell) % DAY
+        if not agrees:
+            place = table.place(span.row)
             raise InputError(
-                f'{table.place(span.row)}: "{column}" is "{cell}", but "{columns.span}" has "{own}". '
+                f'{place}: "{column}" is "{cell}", but "{columns.span}" has "{own}". '
                 'Keep one of the two columns, with any dates in a column "date".'
             )
 
