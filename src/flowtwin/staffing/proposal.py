@@ -15,6 +15,8 @@ from flowtwin.staffing.typical_week import usual_staff
 SHARED_WORK = 0.3  # Lower would join two pools because one now and then helps the other out.
 LONGEST_IDLE_MINUTES = 3 * HOUR
 STRAY_WORK = 0.1  # An hour of the week with less than this share of a working hour's steps may stay unstaffed.
+LEAST_NAMED_SHARE = 0.5  # of an activity's steps, for it to be work that staff do
+LEAST_LASTING_SHARE = 0.05  # of an activity's steps, for it to be more than a marker
 
 
 def propose_roster(log: EventLog) -> pd.DataFrame:
@@ -35,7 +37,8 @@ def propose_roster(log: EventLog) -> pd.DataFrame:
     for members in _sharing_staff(log.activity[staffed], person[staffed]):
         names = tuple(log.activities[member] for member in members)
         steps = staffed & np.isin(log.activity, members)
-        pools.append(PoolRoster(f"{names[0]} staff", names, _usual_week(log, steps, person[steps])))
+        week = _usual_week(log, steps, person[steps])
+        pools.append(PoolRoster(f"{names[0]} staff", names, week))
     return roster_frame(Roster(tuple(pools), log.source))
 
 
@@ -43,7 +46,9 @@ def _staffed_steps(log: EventLog, named: Flags) -> Flags:
     """The named steps of activities that a queue can form for: not markers such as the arrival, nor leaving."""
     lasts = (log.done > log.ready) | (log.done > log.events["start"].to_numpy(float))
     shares = pd.DataFrame({"named": named, "lasts": lasts}).groupby(log.activity).transform("mean")
-    return named & ((shares["named"] >= 0.5) & (shares["lasts"] > 0.05)).to_numpy() & ~log.is_any(log.options.left)
+    mostly_named = shares["named"].to_numpy() >= LEAST_NAMED_SHARE
+    takes_time = shares["lasts"].to_numpy() > LEAST_LASTING_SHARE
+    return named & mostly_named & takes_time & ~log.is_any(log.options.left)
 
 
 def _sharing_staff(activity: Ints, person: Ints) -> list[Ints]:
@@ -66,9 +71,10 @@ def _usual_week(log: EventLog, steps: Flags, person: Ints) -> Ints:
     np.add.at(changes, (ends - first).astype(np.int64) + 1, -1)
     at_work = usual_staff(np.cumsum(changes), first).reshape(-1, HOUR).mean(axis=1)
     # Someone who waits for work leaves no trace, so quiet hours would otherwise look closed.
-    work = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
-    is_open = work >= STRAY_WORK * work[work > 0].mean()
-    return np.repeat(np.maximum(np.floor(at_work + 0.5), is_open).astype(np.int64), HOUR)
+    completions = np.bincount(minute_of_week(done) // HOUR, minlength=WEEK_HOURS)
+    is_open = completions >= STRAY_WORK * completions[completions > 0].mean()
+    servers = np.maximum(np.floor(at_work + 0.5), is_open)
+    return np.repeat(servers.astype(np.int64), HOUR)
 
 
 def _spells(person: Ints, start: Floats, done: Floats) -> tuple[Floats, Floats]:
@@ -77,8 +83,10 @@ def _spells(person: Ints, start: Floats, done: Floats) -> tuple[Floats, Floats]:
     between = steps.groupby("person")["done"].diff()
     usual_gap = np.nan_to_num(between.where(between <= LONGEST_IDLE_MINUTES).median())
     # A step that stays open overnight, or over a weekend, is not worked on all that time.
-    begins = steps["start"].fillna(steps["done"] - usual_gap).clip(lower=steps["done"] - 4 * LONGEST_IDLE_MINUTES)
+    earliest = steps["done"] - 4 * LONGEST_IDLE_MINUTES
+    begins = steps["start"].fillna(steps["done"] - usual_gap).clip(lower=earliest)
     steps = steps.assign(start=begins).sort_values(["person", "start"])
-    idle = steps["start"] - steps.groupby("person")["done"].cummax().groupby(steps["person"]).shift()
+    busy_until = steps.groupby("person")["done"].cummax()
+    idle = steps["start"] - busy_until.groupby(steps["person"]).shift()
     spells = steps.groupby((~(idle <= LONGEST_IDLE_MINUTES)).cumsum())
     return spells["start"].min().to_numpy(), spells["done"].max().to_numpy()
