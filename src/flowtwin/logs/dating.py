@@ -9,6 +9,7 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, HOUR
+from flowtwin.logs.usual import usually
 
 EARLY_MINUTES = HOUR  # So long before the arrival, a time is a step ahead of registration, and not 23 hours later.
 LATE_MINUTES = 2 * HOUR  # So long after the departure, a time is no more than a step that was charted late.
@@ -33,7 +34,8 @@ def date_visit_rows(wall: Floats, time_of_day: Floats, day: Floats) -> Floats:
     under_way = np.zeros(len(wall), dtype=bool)
     for step in range(wall.shape[1]):
         earliest = np.where(under_way, arrival, arrival - EARLY_MINUTES + 1)
-        dated[:, step] = np.where(undated[:, step], next_at(time_of_day[:, step], earliest), wall[:, step])
+        from_clock = next_at(time_of_day[:, step], earliest)
+        dated[:, step] = np.where(undated[:, step], from_clock, wall[:, step])
         under_way |= dated[:, step] >= arrival + EARLY_MINUTES
     dated[:, -1] += DAY * (undated[:, -1] & _passes_a_day(dated, arrival))
     # A step outside its visit lies on the nearer side of it.
@@ -62,7 +64,8 @@ def date_event_rows(
 ) -> Floats:
     """The same for (events, columns): the arrival if there is one, the start if there is one, and the completion."""
     lead = int(has_arrival)
-    first_time = np.where(np.isnan(time_of_day[:, lead]), time_of_day[:, -1], time_of_day[:, lead])
+    first_time = time_of_day[:, lead]
+    first_time = np.where(np.isnan(first_time), time_of_day[:, -1], first_time)
     rows = np.flatnonzero(~np.isnan(day + first_time) & (activity >= 0))
     events = pd.DataFrame({"case": case, "day": day, "time": first_time, "activity": activity}).iloc[rows]
     events = _round_the_clock(events)
@@ -70,10 +73,12 @@ def date_event_rows(
     if _has_own_dates(events):
         began = _nearest_its_case(began, time_of_day[:, -1] < first_time, case)
     elif has_arrival:
-        arrival = np.where(np.isnan(wall[:, 0]), day + time_of_day[:, 0], wall[:, 0])
+        arrival = wall[:, 0]
+        arrival = np.where(np.isnan(arrival), day + time_of_day[:, 0], arrival)
         began = next_at(first_time, arrival - EARLY_MINUTES + 1)
     else:
-        early = np.where(_usual_share(events, "closes") > 0.5, 0, EARLY_MINUTES - 1)
+        usually_ends = usually(_usual_share(events, "closes"))
+        early = np.where(usually_ends, 0, EARLY_MINUTES - 1)
         earliest = events["day"] + _opening_times(events) - early
         began[events.index] = next_at(events["time"].to_numpy(), earliest.to_numpy())
     began = np.where(np.isnan(wall[:, lead]), began, wall[:, lead])

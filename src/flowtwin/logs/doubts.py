@@ -5,16 +5,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import DAY
 from flowtwin.errors import listing
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import visits
 from flowtwin.logs.ledger import Note
 from flowtwin.logs.times import ROUNDING_MINUTES
+from flowtwin.logs.usual import usually
 
-LEAST_LEAVING = 10  # cases
-SELDOM_LAST = 0.2  # the share of an activity's events that end a case
-MATERIAL_SHARE = 0.02
+LEAST_LEAVING = 10  # Fewer cases are too few to learn leaving from.
+UNSEEN_SHARE = 0.95  # An activity is a way of leaving if so many of its events end a case that was never seen.
+SELDOM_LAST = 0.2  # An activity is no usual end if a smaller share of its events end a case.
+MATERIAL_SHARE = 0.02  # Of cases or of their minutes. Less than this hardly moves a KPI.
+LEAST_STAYS = 100  # In a smaller log, any one stay moves the mean.
+STAYS_PER_OUTLIER = 1000  # The longest stay in so many is tried as an outlier.
+OUTLIER_RATIO = 1.05  # The mean stay with the outliers, over that without them, that is worth a note.
 
 
 def doubts(log: EventLog) -> list[Note]:
@@ -29,8 +35,10 @@ def doubts(log: EventLog) -> list[Note]:
 def _of_the_whole(log: EventLog) -> Iterator[Note]:
     if (share := 1 - log.whole.mean()) > MATERIAL_SHARE:
         yield Note(f"{share:.0%} of cases are not whole. Long stays are the likeliest to be cut off, so KPIs run low")
-    if "left" in log.cases and (untimed := int((log.cases["left"].eq(1) & ~log.whole).sum())):
-        yield Note("Visits that left unseen at no known time, so a twin learns too little leaving", untimed)
+    if "left" in log.cases:
+        untimed = log.cases["left"].eq(1) & ~log.whole
+        if count := int(untimed.sum()):
+            yield Note("Visits that left unseen at no known time, so a twin learns too little leaving", count)
     if overlaps := int((log.events["start"].to_numpy(float) < log.ready - ROUNDING_MINUTES).sum()):
         yield Note("Steps that start before the previous one is done, taken in order of completion", overlaps)
     if not (log.clock.wall(log.done) % DAY).any():
@@ -39,7 +47,7 @@ def _of_the_whole(log: EventLog) -> Iterator[Note]:
         yield Note("For the time to be seen (TPIA), name the activity of being seen with --seen")
 
 
-def _last_shares(log: EventLog) -> tuple[np.ndarray, np.ndarray]:
+def _last_shares(log: EventLog) -> tuple[Ints, Floats]:
     """For each activity, the whole cases that end with it, and their share of its events."""
     size = len(log.activities)
     last = np.bincount(log.activity[log.bounds[1:] - 1][log.whole], minlength=size)
@@ -64,7 +72,8 @@ def _past_usual_ends(log: EventLog) -> Iterator[Note]:
         return
     is_last = np.diff(log.case, append=-1) != 0
     after = log.departure[log.case] - log.done
-    passed = ~is_last & (_last_shares(log)[1] >= 0.5)[log.activity] & (after > 0)
+    usually_ends = usually(_last_shares(log)[1], on_a_tie=True)
+    passed = ~is_last & usually_ends[log.activity] & (after > 0)
     if after[passed].sum() > MATERIAL_SHARE * (log.departure - log.arrival).sum():
         yield Note(
             "If later steps are only charting, name the ends with --end. Cases whose stay goes on after an activity "
@@ -76,13 +85,18 @@ def _past_usual_ends(log: EventLog) -> Iterator[Note]:
 
 def _long_stays(log: EventLog) -> Iterator[Note]:
     stays = visits(log)["los"].sort_values()
-    few = math.ceil(len(stays) / 1000)
-    if len(stays) < 100 or stays.mean() <= 1.05 * stays.iloc[:-few].mean():
+    if len(stays) < LEAST_STAYS:
         return
+    few = math.ceil(len(stays) / STAYS_PER_OUTLIER)
+    mean_without = stays.iloc[:-few].mean()
+    if stays.mean() <= OUTLIER_RATIO * mean_without:
+        return
+    longest = log.cases["id"].iloc[stays.index[-1]]
+    days = stays.iloc[-1] / DAY
     yield Note(
-        "A few very long stays raise the mean stay by over 5%",
-        detail=f"without the longest {few:,}, it would be {stays.iloc[:-few].mean():,.1f} minutes. The longest is case "
-        f'"{log.cases["id"].iloc[stays.index[-1]]}", at {stays.iloc[-1] / DAY:,.1f} days',
+        f"A few very long stays raise the mean stay by over {OUTLIER_RATIO - 1:.0%}",
+        detail=f"without the longest {few:,}, it would be {mean_without:,.1f} minutes. The longest is case "
+        f'"{longest}", at {days:,.1f} days',
     )
 
 
@@ -93,7 +107,7 @@ def _unnamed_leaving(log: EventLog) -> Iterator[Note]:
     last = log.activity[log.bounds[1:] - 1][table.index]
     unseen = np.bincount(last[table["tpia"].isna()], minlength=size)
     events = np.bincount(log.activity, minlength=size)
-    likely = np.flatnonzero((unseen >= LEAST_LEAVING) & (unseen >= 0.95 * events))
+    likely = np.flatnonzero((unseen >= LEAST_LEAVING) & (unseen >= UNSEEN_SHARE * events))
     names = [log.activities[number] for number in likely if log.activities[number] not in log.options.left]
     if names and log.options.seen:
         yield Note(

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.arrays import Array, Flags, Floats, Ints
 from flowtwin.logs.ledger import Ledger
+from flowtwin.logs.usual import NEARLY_ALWAYS, usually
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,42 @@ class Draft:
     def last(self) -> Flags:
         return np.diff(self.case, append=-1) != 0
 
+    @property
+    def column(self) -> Ints:
+        """The position of each step among `columns`."""
+        return pd.Index(self.columns).get_indexer(self.activities)[self.activity]
+
+    @property
+    def minutes_since_previous(self) -> Floats:
+        """From the completion of the previous step of the same case. NaN for its first."""
+        return self.done - self.previous(self.done, np.nan)
+
+    @property
+    def minutes_until_next(self) -> Floats:
+        """To the completion of the next step of the same case. NaN for its last."""
+        return self.next(self.done, np.nan) - self.done
+
+    def previous(self, values: Array, at_first: float) -> Array:
+        """For each step, the value at the previous step of its case."""
+        shifted = np.roll(values, 1)
+        shifted[self.first] = at_first
+        return shifted
+
+    def next(self, values: Array, at_last: float) -> Array:
+        """For each step, the value at the next step of its case."""
+        shifted = np.roll(values, -1)
+        shifted[self.last] = at_last
+        return shifted
+
+    def greatest_in_case(self, values: Array) -> Array:
+        """For each step, the greatest value that its case has."""
+        return pd.Series(values).groupby(self.case).transform("max").to_numpy()
+
+    def earliest(self, steps: Flags, group: Ints | None = None) -> Floats:
+        """For each step, when the first of these steps was done in its case, or in its `group`. NaN if none was."""
+        times = pd.Series(np.where(steps, self.done, np.nan))
+        return times.groupby(self.case if group is None else group).transform("min").to_numpy()
+
     def is_any(self, activities: tuple[str, ...]) -> Flags:
         return np.isin(self.activities, activities)[self.activity]
 
@@ -68,7 +105,20 @@ class Draft:
         among = np.ones(len(marked), dtype=bool) if among is None else among
         size = len(self.activities)
         counts = np.bincount(self.activity[among], minlength=size)
-        return (np.bincount(self.activity[among & marked], minlength=size) / np.maximum(counts, 1))[self.activity]
+        hits = np.bincount(self.activity[among & marked], minlength=size)
+        return (hits / np.maximum(counts, 1))[self.activity]
+
+    def usually_opens(self, among: Flags | None = None, *, on_a_tie: bool = False) -> Flags:
+        """Which steps are of an activity that usually comes first in its case."""
+        return usually(self.usual_share(self.first, among), on_a_tie=on_a_tie)
+
+    def usually_ends(self, among: Flags | None = None) -> Flags:
+        """Which steps are of an activity that usually comes last in its case."""
+        return usually(self.usual_share(self.last, among))
+
+    def nearly_always(self, marked: Flags) -> Flags:
+        """Which steps are of an activity whose steps are nearly all marked."""
+        return self.usual_share(marked) >= NEARLY_ALWAYS
 
     def in_rows(self, steps: Flags, ledger: Ledger) -> Flags:
         """Which rows of the table hold any of these steps."""

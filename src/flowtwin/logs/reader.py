@@ -10,24 +10,28 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.errors import InputError, listing
+from flowtwin.logs.activity_names import activity_names, with_known_activities
 from flowtwin.logs.assembly import Assembly, assemble, check_not_empty
-from flowtwin.logs.attribute_columns import Records, candidate_attributes, read_attribute, read_endings, read_label
+from flowtwin.logs.attribute_columns import Records, candidate_attributes, read_attribute, read_label
 from flowtwin.logs.casetable import join_cases
 from flowtwin.logs.columns import Columns, expected_names, find_columns, remembered
 from flowtwin.logs.cutoff import mark_cut_off
+from flowtwin.logs.departures import check_departures
 from flowtwin.logs.draft import Draft
+from flowtwin.logs.endings import endings_by_row
 from flowtwin.logs.event_rows import read_event_rows
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.files import read_bytes
 from flowtwin.logs.ledger import Ledger, Reading, entries, open_ledger
 from flowtwin.logs.midnights import without_unknown_times
-from flowtwin.logs.names import EMPTY_TEXT, column_key, folded
+from flowtwin.logs.names import EMPTY_TEXT
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.tables import FileOrFrame, InputTable, frame_table, parse_table
 from flowtwin.logs.times import parse_instant
+from flowtwin.logs.timing import Timing
 from flowtwin.logs.values import categories, whole_numbers_plain
 from flowtwin.logs.visit_rows import read_visit_rows
-from flowtwin.logs.visits import as_visits, check_departures
+from flowtwin.logs.visits import as_visits
 from flowtwin.logs.xes import is_xes, read_xes, trace_table
 
 
@@ -61,44 +65,35 @@ def read_log(
     table, empty_traces = _load(source, options)
     columns = find_columns(table, options)
     ledger = open_ledger(table, columns)
-    draft, timing = (read_visit_rows if options.steps else read_event_rows)(ledger, columns, options)
-    check_not_empty(draft, ledger)
+
+    draft, timing = _read_steps(ledger, columns, options)
     columns = replace(columns, date=", ".join(timing.dated_by))
+    endings = endings_by_row(table, columns.ending, draft)
     options = replace(remembered(options, columns, table), date_order=timing.date_order)
-    endings = _endings(table, columns, draft)
-    names = [
-        *(draft.columns or draft.steps["activity"].unique().sort_values()),
-        *([] if endings is None else endings.categories),
-    ]
-    options = _with_known_activities(options, names, table.source, later_export, live=bool(known_at))
+    activities = activity_names(draft, endings)
+    options = with_known_activities(options, activities, table.source, later_export, live=bool(known_at))
+
     draft = without_unknown_times(draft, timing.clock, options, ledger)
-    assembly = assemble(as_visits(draft, endings, options, ledger, keep=outcome_activity), ledger)
+    draft = as_visits(draft, endings, options, ledger, keep=outcome_activity)
+    assembly = assemble(draft, ledger)
+    del draft  # A long log needs the memory.
     if not (later_export or known_at):
         check_departures(assembly.cases, options, table.source)
-    del draft  # A long log needs the memory.
 
     now = parse_instant(known_at, "--at", timing.clock, options.date_order) if known_at else np.inf
     records = [_known_steps(table, assembly, now)]
     used = [*columns.by_role().values(), *columns.steps, *timing.dated_by]
     if cases is not None:
-        ids = ledger.ids.iloc[assembly.positions[~assembly.events["case"].duplicated()]]
-        joined, key = join_cases(cases, columns.case, ids, [*options.attributes, label or ""], ledger.notes)
-        records = [joined, *records]
-        used = [*used, key]
+        wanted = [*options.attributes, label or ""]
+        joined, key = join_cases(cases, columns.case, _ids_in_file(assembly, ledger), wanted, ledger.notes)
+        records.insert(0, joined)
+        used.append(key)
     attributes = _case_attributes(records, options.attributes, columns, ledger, later_export)
     if label is not None:
         assembly.cases["label"] = read_label(*_locate(label, records, "--label"))
     _describe_events(assembly, columns, options.seen, event_attributes, ledger)
-    reading = Reading(
-        rows=len(table.frame),
-        columns=columns.by_role(),
-        set_aside=_set_aside(ledger, empty_traces),
-        notes=tuple(ledger.notes),
-        candidate_attributes=tuple(
-            dict.fromkeys(name for rows in records for name in candidate_attributes(rows, used))
-        ),
-        cases_source=None if cases is None else records[0].table.source,
-    )
+
+    reading = _account(ledger, columns, records, used, empty_traces)
     log = EventLog(assembly.events, assembly.cases, attributes, options, timing.clock, table.source, reading)
     return mark_cut_off(log, assembly.arrival_given)
 
@@ -119,44 +114,24 @@ def _load(source: FileOrFrame | Any, options: LogOptions) -> tuple[InputTable, l
     raise InputError(f"A log is a path, a pandas DataFrame or a pm4py EventLog, not a {type(source).__name__}.")
 
 
+def _read_steps(ledger: Ledger, columns: Columns, options: LogOptions) -> tuple[Draft, Timing]:
+    read_rows = read_visit_rows if options.steps else read_event_rows
+    draft, timing = read_rows(ledger, columns, options)
+    check_not_empty(draft, ledger)
+    return draft, timing
+
+
 def _known_steps(table: InputTable, assembly: Assembly, now: float) -> Records:
     done = assembly.events["done"].to_numpy()
+    case = assembly.events["case"].to_numpy()
     known = done <= now if done.min() <= now < done.max() else slice(None)
-    return Records(table, assembly.positions[known], assembly.events["case"].to_numpy()[known], len(assembly.cases))
+    return Records(table, assembly.positions[known], case[known], len(assembly.cases))
 
 
-def _endings(table: InputTable, columns: Columns, draft: Draft) -> pd.Categorical | None:
-    """Of each row. Where a join has repeated a visit, any of its rows may have it."""
-    if columns.ending is None:
-        return None
-    endings = read_endings(table, columns.ending, draft.columns[:-1])
-    if draft.visit_of_row is None:
-        return endings
-    return pd.Series(endings).groupby(draft.visit_of_row).transform("first").array
-
-
-def _with_known_activities(
-    options: LogOptions, activities: list[str], source: str, later_export: bool, live: bool
-) -> LogOptions:
-    # The activities of --steps are column names, which match more loosely.
-    key = column_key if options.steps else folded
-    known = {key(name): name for name in reversed(activities)}
-
-    def spelled(flag: str, names: tuple[str, ...]) -> tuple[str, ...]:
-        found = tuple(dict.fromkeys(known[key(name)] for name in names if key(name) in known))
-        missing = [name for name in names if key(name) not in known]
-        # A period may pass in which nobody leaves unseen, but none in which nobody is seen or ends.
-        if missing and not live and not (later_export and (found or flag == "--left")):
-            raise InputError(f'{source} has no activity "{missing[0]}". Give {flag} one of {listing(activities, 40)}.')
-        return found
-
-    seen = spelled("--seen", options.seen)
-    left = spelled("--left", options.left)
-    if options.steps and key(options.steps[0]) in map(key, options.left):
-        raise InputError(f'{source}: "{options.steps[0]}" is the arrival, so it cannot be --left. Name a later column.')
-    if both := set(seen) & set(left):
-        raise InputError(f"{source}: {listing(sorted(both))} cannot be both --seen and --left. Drop one of the two.")
-    return replace(options, seen=seen, left=left, end=spelled("--end", options.end))
+def _ids_in_file(assembly: Assembly, ledger: Ledger) -> pd.Series:
+    """The id of each case as the file has it, with no number for a later visit."""
+    first_events = ~assembly.events["case"].duplicated()
+    return ledger.ids.iloc[assembly.positions[first_events]]
 
 
 def _locate(name: str, records: list[Records], flag: str) -> tuple[Records, str]:
@@ -209,6 +184,21 @@ def _describe_events(
             events[name] = read_attribute(rows, column, ledger.notes)
         elif column != getattr(columns, name, None) or name not in ("activity", "resource"):
             raise InputError(f'{table.source}: the name "{name}" is taken in a log\'s events. Rename that column.')
+
+
+def _account(
+    ledger: Ledger, columns: Columns, records: list[Records], used: list[str], empty_traces: list[str]
+) -> Reading:
+    """`records` are those of the log itself, after those of the table of cases if there is one."""
+    candidates = [name for rows in records for name in candidate_attributes(rows, used)]
+    return Reading(
+        rows=len(ledger.table.frame),
+        columns=columns.by_role(),
+        set_aside=_set_aside(ledger, empty_traces),
+        notes=tuple(ledger.notes),
+        candidate_attributes=tuple(dict.fromkeys(candidates)),
+        cases_source=records[0].table.source if len(records) > 1 else None,
+    )
 
 
 def _set_aside(ledger: Ledger, empty_traces: list[str]) -> pd.DataFrame:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.arrays import Flags
 from flowtwin.clock import DAY
 from flowtwin.logs.dating import EARLY_MINUTES
 from flowtwin.logs.draft import Draft
 from flowtwin.logs.ledger import Ledger
+from flowtwin.logs.usual import NEARLY_ALWAYS, usually
 
-NEARLY_ALWAYS = 0.9
 LONG_SILENCE = DAY  # An arrival after this is a new visit, even with no end before it.
 
 
@@ -36,7 +36,7 @@ def _opening_steps(draft: Draft) -> Flags:
     """The steps of activities that come first in most of the cases that have them."""
     key = draft.case * len(draft.activities) + draft.activity
     earliest = ~pd.Series(key).duplicated().to_numpy()
-    return draft.usual_share(draft.first, earliest) >= 0.5
+    return draft.usually_opens(earliest, on_a_tie=True)
 
 
 def _by_given_arrival(draft: Draft) -> Flags:
@@ -45,9 +45,10 @@ def _by_given_arrival(draft: Draft) -> Flags:
     if arrival.isna().all():
         return np.zeros(len(arrival), dtype=bool)
     arrival = arrival.groupby(draft.case).ffill().to_numpy()
-    changes = ~draft.first & (np.diff(arrival, prepend=np.nan) > 0)
-    after_last_step = arrival > np.roll(draft.done, 1)
-    return changes & after_last_step & (changes.sum() <= 0.5 * (~draft.first).sum())
+    changes = arrival > draft.previous(arrival, np.nan)
+    after_last_step = arrival > draft.previous(draft.done, np.nan)
+    of_each_step = usually(changes.sum(), (~draft.first).sum())
+    return changes & after_last_step & ~of_each_step
 
 
 def _after_named_ends(draft: Draft, opens: Flags, ends: Flags) -> Flags:
@@ -57,22 +58,20 @@ def _after_named_ends(draft: Draft, opens: Flags, ends: Flags) -> Flags:
     """
     end_times = pd.Series(np.where(ends, draft.done, np.nan))
     began = np.fmin(draft.steps["start"].to_numpy(), draft.done)
-    since_end = began - end_times.groupby(draft.case).ffill().groupby(draft.case).shift().to_numpy()
-    stretch = np.cumsum(draft.first | np.roll(ends, 1))
+    latest_end = end_times.groupby(draft.case).ffill().to_numpy()
+    since_end = began - draft.previous(latest_end, np.nan)
+    opens_stretch = draft.first | draft.previous(ends, False)
+    stretch = np.cumsum(opens_stretch)
     later = ~ends & (since_end > 0)
-    until_arrival = _until_first(draft, stretch, later & opens)
+    until_arrival = draft.earliest(later & opens, stretch) - draft.done
     ended_again = pd.Series(ends).groupby(stretch).transform("any").to_numpy()
-    until_core = _until_first(draft, stretch, later & ended_again & _core_steps(draft))
+    core = later & ended_again & _core_steps(draft)
+    until_core = draft.earliest(core, stretch) - draft.done
     by_arrival = until_arrival < np.minimum(since_end, EARLY_MINUTES)
     by_core = np.isnan(until_arrival) & (until_core < np.minimum(since_end, LONG_SILENCE))
     belongs = by_arrival | by_core
-    return belongs & ~(np.roll(belongs, 1) & (np.diff(stretch, prepend=0) == 0))
-
-
-def _until_first(draft: Draft, stretch: Ints, marked: Flags) -> Floats:
-    """The minutes from each step to the first marked one of its stretch."""
-    first = pd.Series(np.where(marked, draft.done, np.nan)).groupby(stretch).transform("min")
-    return first.to_numpy() - draft.done
+    already_begun = draft.previous(belongs, False) & ~opens_stretch
+    return belongs & ~already_begun
 
 
 def _core_steps(draft: Draft) -> Flags:
@@ -82,22 +81,26 @@ def _core_steps(draft: Draft) -> Flags:
 
 def _after_silence(draft: Draft, opens: Flags, again: Flags) -> Flags:
     """A visit with no recorded end is not joined to the next, where its first activity does nothing but open."""
-    after_silence = ~draft.first & (np.diff(draft.done, prepend=0) > LONG_SILENCE)
-    opened_before = pd.Series(opens).groupby(draft.case).cumsum().to_numpy() > 1
-    only_opens = draft.usual_share(draft.first | again | after_silence) >= NEARLY_ALWAYS
-    return opens & only_opens & opened_before & after_silence
+    after_silence = draft.minutes_since_previous > LONG_SILENCE
+    return after_silence & _reopenings(draft, opens, again | after_silence)
 
 
 def _after_usual_ends(draft: Draft, opens: Flags) -> Flags:
     """Where an activity that nearly always ends a visit meets one that nearly always opens one."""
-    before_opening = ~draft.last & np.roll(opens, -1)
-    closes = ~opens & (draft.usual_share(draft.last | before_opening) >= NEARLY_ALWAYS)
+    before_opening = draft.next(opens, False)
+    closes = ~opens & draft.nearly_always(draft.last | before_opening)
     closes &= draft.usual_share(draft.last) > 0
-    after_closing = ~draft.first & np.roll(closes, 1)
-    after_silence = np.diff(draft.done, prepend=0) > LONG_SILENCE
-    only_opens = draft.usual_share(draft.first | after_closing | after_silence) >= NEARLY_ALWAYS
+    after_closing = draft.previous(closes, False)
+    pause = draft.minutes_since_previous
+    after_break = after_closing | (pause > LONG_SILENCE)
+    return after_closing & (pause > 0) & _reopenings(draft, opens, after_break)
+
+
+def _reopenings(draft: Draft, opens: Flags, after_break: Flags) -> Flags:
+    """The opening steps after the first of their case, if their activity nearly always comes first or after a break."""
+    only_opens = draft.nearly_always(draft.first | after_break)
     opened_before = pd.Series(opens).groupby(draft.case).cumsum().to_numpy() > 1
-    return opens & only_opens & opened_before & after_closing & (draft.done > np.roll(draft.done, 1))
+    return opens & only_opens & opened_before
 
 
 def _split(draft: Draft, again: Flags) -> Draft:
@@ -105,9 +108,11 @@ def _split(draft: Draft, again: Flags) -> Draft:
     owner = draft.case[begins]
     cases = draft.cases.iloc[owner].reset_index(drop=True)
     number = pd.Series(owner).groupby(owner).cumcount() + 1
-    cases["id"] = cases["id"].where(number == 1, cases["id"] + " (visit " + number.astype(str) + ")")
-    cases["finished"] |= np.append(owner[1:] == owner[:-1], False)  # A step under way belongs to the last visit.
+    numbered = cases["id"] + " (visit " + number.astype(str) + ")"
+    cases["id"] = cases["id"].where(number == 1, numbered)
+    has_later_visit = np.append(owner[1:] == owner[:-1], False)
+    cases["finished"] |= has_later_visit  # A step under way belongs to the last visit.
     visit = np.cumsum(begins) - 1
-    last_visit_ended = np.where(again, np.roll(draft.done, 1), -np.inf)[begins][visit]
+    last_visit_ended = draft.previous(draft.done, -np.inf)[begins][visit]
     start = draft.steps["start"].mask(draft.steps["start"] < last_visit_ended)
     return replace(draft, steps=draft.steps.assign(case=visit, start=start), cases=cases)
