@@ -59,8 +59,9 @@ def check_not_empty(draft: Draft, ledger: Ledger) -> None:
 
 
 def _refuse_long_cases(lengths: Ints, ids: pd.Series, source: str) -> None:
-    if lengths.max() > MAX_CASE_EVENTS:
+    longest = lengths.argmax()
+    if lengths[longest] > MAX_CASE_EVENTS:
         raise InputError(
-            f'{source}: case "{ids.iloc[lengths.argmax()]}" has {lengths.max():,} events, and the limit is '
+            f'{source}: case "{ids.iloc[longest]}" has {lengths[longest]:,} events, and the limit is '
             f"{MAX_CASE_EVENTS:,}. Give --case the column that identifies one visit."
         )

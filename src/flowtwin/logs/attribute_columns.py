@@ -7,18 +7,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Ints
+from flowtwin.arrays import Flags, Ints
 from flowtwin.errors import InputError
 from flowtwin.logs.header import UNNAMED
 from flowtwin.logs.ledger import Note
 from flowtwin.logs.names import EMPTY_TEXT, EMPTY_VALUE, folded
 from flowtwin.logs.tables import InputTable
+from flowtwin.logs.usual import usually
 from flowtwin.logs.values import as_text, categories, numbers, whole_numbers_plain
 
 MAX_CATEGORIES = 200
-FEW_VALUES = 20
-LONG_TEXT = 80
-DIRTY_SHARE = 0.01
+FEW_VALUES = 20  # A scale of codes has no more than these, and fewer values do not show what a column is.
+LONG_TEXT = 80  # No name of a category has more letters.
+DIRTY_SHARE = 0.01  # So many cells may be slips of the hand.
+CASES_PER_CLASS = 5  # Values that fewer cases share, on average, tell cases apart and do not group them.
+CLASSES_RANGE = (5, 50)  # A column named like an id may always have the first of these counts, and never pass the last.
+SERIAL_VALUES = 50  # So many whole numbers, none of them twice, number the cases.
+LEAST_ID_NUMBER = 100_000  # Nothing that is measured on arrival has six digits.
 SAMPLED_ROWS = 20_000
 _IDENTIFYING_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|ssn|nr|no|number|name|surname|phone|e?mail))$|[a-z]I[Dd]$")
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
@@ -114,18 +119,25 @@ def _typed(records: Records, column: str, notes: list[Note]) -> pd.Series:
             notes.append(Note(f'"{column}" is read as categories, not numbers', detail=example))
         return pd.Series(categories(text, EMPTY_TEXT)[0])
     if doubtful:
+        place = records.table.place(text.index[np.argmax(text == doubtful)])
         raise InputError(
-            f'{records.table.place(text.index[np.argmax(text == doubtful)])}: "{doubtful}" in "{column}" could have a '
-            "decimal comma or a thousands comma. Write numbers with a decimal point and no thousands mark."
+            f'{place}: "{doubtful}" in "{column}" could have a decimal comma or a thousands comma. Write numbers with '
+            "a decimal point and no thousands mark."
         )
     if dirty.any():
-        place = f'{records.table.place(text.index[np.argmax(dirty)])}: "{text.iloc[np.argmax(dirty)]}" in "{column}"'
-        if dirty.mean() > max(DIRTY_SHARE, 1 / records.count) and len(np.unique(records.owner[dirty])) > 1:
-            raise InputError(f"{place} is not a number, unlike most of that column. Correct or empty such cells.")
-        notes.append(
-            Note(f'Cells of "{column}" that are not a number, taken as missing', int(dirty.sum()), f"as in {place}")
-        )
+        notes.append(_slips(records, column, text, dirty))
     return pd.Series(parsed[codes])
+
+
+def _slips(records: Records, column: str, text: pd.Series, dirty: Flags) -> Note:
+    """The note on a few words in a column of numbers. More than a few are refused."""
+    first = np.argmax(dirty)
+    place = records.table.place(text.index[first])
+    example = f'{place}: "{text.iloc[first]}" in "{column}"'
+    owners = len(np.unique(records.owner[dirty]))
+    if owners > 1 and dirty.mean() > max(DIRTY_SHARE, 1 / records.count):
+        raise InputError(f"{example} is not a number, unlike most of that column. Correct or empty such cells.")
+    return Note(f'Cells of "{column}" that are not a number, taken as missing', int(dirty.sum()), f"as in {example}")
 
 
 def _first_values(values: pd.Series, records: Records) -> tuple[pd.Series, np.ndarray]:
@@ -153,8 +165,10 @@ def _objection(values: pd.Series, column: str) -> str | None:
     known = int(values.notna().sum())
     distinct = values.dropna().unique()
     counted = f"({len(distinct):,} different values among {known:,})"
-    mostly_distinct = known >= FEW_VALUES and len(distinct) > known / 2
-    if _IDENTIFYING_NAME.search(column) and (len(distinct) > np.clip(known / 5, 5, 50) or len(distinct) == known > 1):
+    mostly_distinct = known >= FEW_VALUES and usually(len(distinct), known)
+    all_distinct = len(distinct) == known > 1
+    most_classes = np.clip(known / CASES_PER_CLASS, *CLASSES_RANGE)
+    if _IDENTIFYING_NAME.search(column) and (all_distinct or len(distinct) > most_classes):
         return f"an identifier {counted}"
     if isinstance(values.dtype, pd.CategoricalDtype):
         if any(_DATE.match(text) for text in distinct):
@@ -164,5 +178,6 @@ def _objection(values: pd.Series, column: str) -> str | None:
         return f"an identifier or free text {counted}" if mostly_distinct or len(distinct) > MAX_CATEGORIES else None
     if known < FEW_VALUES or (distinct % 1).any():
         return None
-    serial = len(distinct) == known >= 50
-    return f"an identifier {counted}" if serial or (len(distinct) > known / 5 and distinct.min() >= 100_000) else None
+    serial = all_distinct and known >= SERIAL_VALUES
+    long_numbers = len(distinct) > known / CASES_PER_CLASS and distinct.min() >= LEAST_ID_NUMBER
+    return f"an identifier {counted}" if serial or long_numbers else None

@@ -8,6 +8,7 @@ from flowtwin.logs.attribute_columns import Records
 from flowtwin.logs.columns import USUAL_NAMES
 from flowtwin.logs.ledger import Note
 from flowtwin.logs.tables import FileOrFrame, frame_table, read_table
+from flowtwin.logs.usual import usually
 from flowtwin.logs.values import case_ids
 
 
@@ -22,7 +23,8 @@ def join_cases(
         raise InputError(f"{table.source} cannot be joined to a log that has no case ids. Name them with --case.")
     column = table.find(*names) or table.require(key, "Name its column of case ids as the log does.")
     listed = case_ids(table.text(column))
-    rows = np.flatnonzero(~table.frame.astype(str).duplicated().to_numpy() & (listed != "").to_numpy(bool))
+    copies = table.frame.astype(str).duplicated().to_numpy()
+    rows = np.flatnonzero(~copies & (listed != "").to_numpy(bool))
     index = pd.Index(listed.iloc[rows])
     if index.has_duplicates:
         again = rows[np.argmax(index.duplicated())]
@@ -32,13 +34,16 @@ def join_cases(
         )
     match = index.get_indexer(pd.Index(ids))
     found = match >= 0
-    if found.mean() < 0.5:
+    missing = int((~found).sum())
+    if usually(missing, len(ids)):
+        examples = listing(ids[~found], 3)
+        own = listing(index, 3)
         raise InputError(
-            f"{table.source} has no row for {(~found).sum():,} of the log's {len(ids):,} cases, such as "
-            f"{listing(ids[~found], 3)}. Its own ids include {listing(index, 3)}. Spell ids alike in both files."
+            f"{table.source} has no row for {missing:,} of the log's {len(ids):,} cases, such as "
+            f"{examples}. Its own ids include {own}. Spell ids alike in both files."
         )
-    if not found.all():
-        notes.append(Note("Cases with no row in the table of cases, whose attributes are missing", int((~found).sum())))
+    if missing:
+        notes.append(Note("Cases with no row in the table of cases, whose attributes are missing", missing))
     if unused := len(index) - len(np.unique(match[found])):
         notes.append(Note("Rows of the table of cases that belong to no case of the log", unused))
     return Records(table, rows[match[found]], np.flatnonzero(found), len(ids)), column

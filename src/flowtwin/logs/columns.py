@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.options import LogOptions
 from flowtwin.logs.parts import plain_digits, with_clock_times
 from flowtwin.logs.tables import InputTable
-from flowtwin.logs.times import parse_times
+from flowtwin.logs.times import Times, parse_times
 from flowtwin.logs.transitions import find_lifecycle
+from flowtwin.logs.usual import usually
 
 # In order of preference. A patient's id is not among them, since it would join the visits of one person.
 USUAL_NAMES = {
@@ -49,7 +52,8 @@ class Columns:
     since_arrival: tuple[str, ...] = ()
 
     def by_role(self) -> dict[str, str]:
-        return {role: name if isinstance(name, str) else ", ".join(name) for role, name in vars(self).items() if name}
+        named = {role: name for role, name in vars(self).items() if name}
+        return {role: name if isinstance(name, str) else ", ".join(name) for role, name in named.items()}
 
 
 def expected_names(options: LogOptions) -> list[str]:
@@ -138,4 +142,9 @@ def _holds_times(table: InputTable, column: str, dated: bool) -> bool:
     first = replace(table, frame=table.frame[[column]].iloc[:_PROBED_ROWS])
     first = with_clock_times(first, {column: 4 * (plain_digits(first, column) == 4 and dated)}, dated)
     attempts = (parse_times(first, [column], order)[0][0] for order in ("dmy", "mdy"))
-    return any((times.unreadable & ~(times.undated >= 0)).sum() <= (~times.blank).sum() / 2 for times in attempts)
+    return not all(_mostly_unreadable(times) for times in attempts)
+
+
+def _mostly_unreadable(times: Times) -> bool:
+    unreadable = times.unreadable & np.isnan(times.undated)
+    return bool(usually(unreadable.sum(), (~times.blank).sum()))

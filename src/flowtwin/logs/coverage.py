@@ -9,7 +9,9 @@ from flowtwin.logs.eventlog import EventLog
 # In a Poisson stream, the chance that any silence of a log is taken for a gap is about exp(-SURPRISE).
 SURPRISE = 7.0
 MIN_OPEN_MINUTES = 2 * HOUR
-NEIGHBOURS = 30
+NEIGHBOURS = 30  # So many arrivals on each side of a silence show how busy its season is.
+OPEN_RATE_SHARE = 0.1  # An hour with less of the mean rate than this is one in which the doors are shut.
+TAIL_ARRIVALS = 300  # With more than these, the longest hundredth of the silences is more than the gaps themselves.
 
 
 def covered(log: EventLog) -> Floats:
@@ -34,12 +36,14 @@ def gaps_after(arrivals: Floats) -> Ints:
         rate = _weekly_rate(arrivals, _stretches(arrivals, gaps))
         expected = np.diff(_accumulated(rate, arrivals))
         hourly = rate.reshape(-1, HOUR).mean(axis=1).repeat(HOUR)
-        open_minutes = np.diff(_accumulated(hourly > 0.1 * hourly.mean(), arrivals))
+        is_open = hourly > OPEN_RATE_SHARE * hourly.mean()
+        open_minutes = np.diff(_accumulated(is_open, arrivals))
         # For a Poisson stream, `expected` is a standard exponential. Bursts and slow seasons stretch its scale.
         threshold = np.log(len(arrivals)) + SURPRISE
-        scale = max(1.0, np.quantile(expected, 0.99, method="lower") / np.log(100)) if len(arrivals) > 300 else 1.0
-        suspects = np.flatnonzero((expected > scale * threshold) & (open_minutes >= MIN_OPEN_MINUTES)).tolist()
-        gaps = np.array([i for i in suspects if expected[i] > _local_scale(expected, i) * threshold], dtype=np.int64)
+        surprising = expected > _overall_scale(expected) * threshold
+        suspects = np.flatnonzero(surprising & (open_minutes >= MIN_OPEN_MINUTES)).tolist()
+        confirmed = [i for i in suspects if expected[i] > _local_scale(expected, i) * threshold]
+        gaps = np.array(confirmed, dtype=np.int64)
     return gaps
 
 
@@ -61,7 +65,17 @@ def _accumulated(per_minute: np.ndarray, wall: Floats) -> Floats:
     return weeks * total[-1] + np.interp(minute, np.arange(WEEK + 1), total)
 
 
+def _overall_scale(expected: Floats) -> float:
+    """How much longer the longest hundredth of the silences is than in a Poisson stream."""
+    arrivals = len(expected) + 1
+    if arrivals <= TAIL_ARRIVALS:
+        return 1.0
+    return max(1.0, np.quantile(expected, 0.99, method="lower") / np.log(100))
+
+
 def _local_scale(expected: Floats, position: int) -> float:
-    """How much sparser than usual the arrivals are, on the busier side of a silence."""
-    sides = expected[max(0, position - NEIGHBOURS) : position], expected[position + 1 : position + 1 + NEIGHBOURS]
-    return min(float(np.quantile(side, 0.8)) / np.log(5) for side in sides if len(side))
+    """How much sparser than usual the arrivals are, on the busier side of a silence, by the longest fifth."""
+    before = expected[:position][-NEIGHBOURS:]
+    after = expected[position + 1 :][:NEIGHBOURS]
+    longest_fifth = [float(np.quantile(side, 0.8)) for side in (before, after) if len(side)]
+    return min(longest_fifth) / np.log(5)

@@ -14,7 +14,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.logs.coverage import gaps_after
 from flowtwin.logs.eventlog import EventLog
 
-LIKELY = 0.5
+LIKELY = 0.5  # A case is cut off if that is the likelier reading.
 # Where nothing else suggests a cut, as when arrivals stop and the last cases run out, more is needed.
 NEARLY_CERTAIN = 0.95
 DRAINED_ARRIVALS = 10  # mean gaps between arrivals, from the last arrival to the last event
@@ -23,6 +23,10 @@ CUT_AT_A_GAP = 3  # cases that a gap must cut off to count as a hole, and not as
 SELDOM = 0.05  # the share of an activity's events that end a case, away from the edge
 PILE_UP_RATIO = 10  # that share near the edge, over that away from it
 PILE_UP_EVIDENCE = 8.0  # a log likelihood ratio
+SPANNING_PER_CUT = 4  # A hole cuts off at least one case for so many that span it.
+NEAR_GAP_QUANTILE = 0.9  # A case is near a gap if it lies within this quantile of the stays.
+LONG_STAY_QUANTILE = 0.95  # Pauses beyond the longest one seen die out over at least this quantile of the stays.
+FITTING_ROUNDS = 50  # Of expectation-maximisation, for the one share that it fits.
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,17 @@ class _Sequences:
     edges: Floats
 
     def reversed(self, edges: Floats) -> "_Sequences":
-        return _Sequences(self.activity[::-1], -self.time[::-1], self.bounds[-1] - self.bounds[::-1], -edges[::-1])
+        activity = self.activity[::-1]
+        time = -self.time[::-1]
+        bounds = self.bounds[-1] - self.bounds[::-1]
+        return _Sequences(activity, time, bounds, -edges[::-1])
 
 
 def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
     """The log with `began`, `finished` and `intact` withdrawn from the cases that it does not hold whole."""
     silences = _silences(log)
-    forward = _Sequences(log.activity, log.done, log.bounds, np.append(silences[:, 0], log.done.max()))
+    stopped = np.append(silences[:, 0], log.done.max())
+    forward = _Sequences(log.activity, log.done, log.bounds, stopped)
     resumed = np.insert(silences[:, 1], 0, log.done.min())
     if log.options.end or log.options.steps:
         running = ~log.cases["finished"].to_numpy()
@@ -50,22 +58,24 @@ def mark_cut_off(log: EventLog, arrival_given: Flags) -> EventLog:
     first = log.done[log.bounds[:-1]]
     period = np.searchsorted(resumed, first, side="right") - 1
     # A recorded arrival from after the edge proves that nothing is missing.
-    late = _running(forward.reversed(resumed))[::-1] & ~(arrival_given & (log.arrival >= resumed[period]))
-    cases = log.cases.assign(began=log.cases["began"] & ~late, finished=log.cases["finished"] & ~running)
+    arrived_inside = arrival_given & (log.arrival >= resumed[period])
+    late = _running(forward.reversed(resumed))[::-1] & ~arrived_inside
+    began = log.cases["began"] & ~late
+    finished = log.cases["finished"] & ~running
     intact = log.cases["intact"] & ~_across_holes(log, silences, running, late)
-    return replace(log, cases=cases.assign(intact=intact))
+    return replace(log, cases=log.cases.assign(began=began, finished=finished, intact=intact))
 
 
 def _across_holes(log: EventLog, silences: Floats, running: Flags, late: Flags) -> Flags:
     """While a service is closed its cases wait. Where a gap cuts off others, those that span it have lost steps."""
     first = log.done[log.bounds[:-1]]
     damaged = np.zeros(len(running), dtype=bool)
-    long_stay = np.quantile(log.departure - log.arrival, 0.9)
+    long_stay = np.quantile(log.departure - log.arrival, NEAR_GAP_QUANTILE)
     for stop, resume in silences:
         across = (first <= stop) & (log.departure >= resume)
         cut = running & (log.departure <= stop) & (log.departure >= stop - long_stay)
         cut |= late & (first >= resume) & (first <= resume + long_stay)
-        if cut.sum() >= max(CUT_AT_A_GAP, across.sum() / 4):
+        if cut.sum() >= max(CUT_AT_A_GAP, across.sum() / SPANNING_PER_CUT):
             damaged |= across
     return damaged
 
@@ -96,7 +106,8 @@ def _running(traces: _Sequences) -> Flags:
     continues = np.ones(len(traces.time), dtype=bool)
     continues[last] = False
     pause = np.diff(traces.time, append=np.nan)
-    long_stay = float(np.quantile(traces.time[last] - traces.time[traces.bounds[:-1]], 0.95))
+    stays = traces.time[last] - traces.time[traces.bounds[:-1]]
+    long_stay = float(np.quantile(stays, LONG_STAY_QUANTILE))
     chance = np.zeros(len(last))
     for activity in np.unique(traces.activity[last]):
         stopped = traces.activity[last] == activity
@@ -116,10 +127,11 @@ def _chance_of_running(silence: Floats, pauses: Floats, long_stay: float) -> Flo
     """
     longer = len(pauses) - np.searchsorted(pauses, silence)
     # Long pauses are the likeliest to be cut off themselves, so their tail goes on beyond the longest one seen.
-    tail = np.exp(-np.maximum(silence - pauses[-1], 0) / max(pauses[-1], long_stay, 1e-9))
+    beyond_longest = np.maximum(silence - pauses[-1], 0)
+    tail = np.exp(-beyond_longest / max(pauses[-1], long_stay, 1e-9))
     survival = (longer + tail) / (len(pauses) + 1)
     chance = np.zeros(len(silence))
-    for _ in range(50):
+    for _ in range(FITTING_ROUNDS):
         ending = max((1 - chance).sum() / (len(silence) + len(pauses)), 1e-12)
         chance = (1 - ending) * survival / ((1 - ending) * survival + ending)
     return chance
@@ -159,4 +171,5 @@ def _log_likelihood(stops: Ints | int, events: Ints | int) -> Floats:
 def _drained(traces: _Sequences) -> bool:
     """Whether arrivals stop well before the events do, as in an extract of whole cases."""
     first = traces.time[traces.bounds[:-1]]
-    return bool((traces.edges[-1] - first.max()) * len(first) > DRAINED_ARRIVALS * np.ptp(first))
+    quiet_minutes = traces.edges[-1] - first.max()
+    return bool(quiet_minutes * len(first) > DRAINED_ARRIVALS * np.ptp(first))

@@ -23,6 +23,7 @@ SAMPLE_BYTES = 1 << 17
 BLOCK_BYTES = 1 << 24
 # Some programs leave out the empty cells at the end of every row. Where short rows are rare, they have lost a cell.
 RARE_SHARE = 0.01
+MOST_MATCHED_CELLS = 500  # A pattern can repeat only so often, and so many separators on a line are proof enough.
 
 
 def read_delimited(data: bytes, source: str, expected: Collection[str]) -> tuple[pd.DataFrame, dict[int, str]]:
@@ -73,19 +74,25 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[pd.DataFrame, dict[
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    numbers = np.delete(np.arange(1, len(table) + len(odd) + 1), [number - 1 for number in odd])
-    numbers = np.concatenate([numbers, np.fromiter(odd, np.int64)])
+    odd_numbers = np.fromiter(odd, np.int64)
+    numbers = np.arange(1, len(table) + len(odd) + 1)
+    numbers = np.concatenate([np.delete(numbers, odd_numbers - 1), odd_numbers])
     order = np.argsort(numbers, kind="stable")
     columns = {}
     for position, name in enumerate(names):
-        late = pa.array([cells[position] if position < len(cells) else "" for cells in odd.values()], pa.string())
-        column = pa.chunked_array([*table[name].chunks, late]).take(order) if odd else table[name]
+        column = table[name]
+        if odd:
+            late = [cells[position] if position < len(cells) else "" for cells in odd.values()]
+            column = pa.chunked_array([*column.chunks, pa.array(late, pa.string())]).take(order)
         columns[name] = pd.arrays.ArrowStringArray(pc.utf8_trim(column, PADDING))
         table = table.drop_columns(name)
-    lengths = {
-        number: len(cells) for number, cells in odd.items() if len(cells) < width or "".join(cells[width:]).strip()
-    }
+    lengths = {number: len(cells) for number, cells in odd.items() if not _fits(cells, width)}
     return pd.DataFrame(columns, index=pd.RangeIndex(1, len(numbers) + 1), copy=False), lengths
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    """Empty cells beyond the last column do no harm."""
+    return len(cells) >= width and not "".join(cells[width:]).strip()
 
 
 def _misfits(frame: pd.DataFrame, lengths: dict[int, int], header: list[str]) -> dict[int, str]:
@@ -102,7 +109,8 @@ def _misfits(frame: pd.DataFrame, lengths: dict[int, int], header: list[str]) ->
 
 def _refuse_open_quotes(frame: pd.DataFrame, separator: str, source: str) -> None:
     """A quote that is never closed swallows the rows after it, and leaves a table that looks sound."""
-    whole_row = rf"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{min(max(frame.shape[1] - 1, 1), 500)}}}"
+    separators = min(max(frame.shape[1] - 1, 1), MOST_MATCHED_CELLS)
+    whole_row = rf"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{separators}}}"
     for name in frame:
         swallowed = frame[name].str.contains(whole_row).to_numpy(bool)
         if swallowed.any():

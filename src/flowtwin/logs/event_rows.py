@@ -19,6 +19,7 @@ from flowtwin.logs.options import LogOptions
 from flowtwin.logs.repeats import omit_repeated_events
 from flowtwin.logs.times import ROUNDING_MINUTES
 from flowtwin.logs.timing import NEAR_MINUTES, Timing, read_timing
+from flowtwin.logs.usual import usually
 from flowtwin.logs.values import categories
 
 NO_ACTIVITY = ("", "null", "\\n", "#n/a")
@@ -87,7 +88,9 @@ def _timed(steps: pd.DataFrame, timing: Timing, columns: Columns, ledger: Ledger
         instant = np.isnan(done) & _never_lasts(steps["activity"], start, done)
         done = np.where(instant, start, done)
         bare = np.where(instant, bare_start, bare)
-        unknown = bare_start & (done - start > NEAR_MINUTES) & (done - start < DAY) & (bare_start.mean() < 0.5)
+        minutes = done - start
+        unknown = bare_start & (minutes > NEAR_MINUTES) & (minutes < DAY)
+        unknown &= not usually(bare_start.mean(), on_a_tie=True)
         start = np.where(instant | unknown, np.nan, start)
         ledger.reject((start > done + ROUNDING_MINUTES) & ~bare, "ends before it starts", "Check --start and --time.")
     arrival = timing.instants[columns.arrival].early if columns.arrival else np.nan
@@ -120,7 +123,8 @@ def _with_usual_ends(steps: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     usual = (steps["done"] - steps["start"]).groupby(steps["activity"], observed=True).transform("mean").fillna(0)
     in_time = steps.assign(time=steps["done"].fillna(steps["start"])).sort_values("time", kind="stable")
     next_done = in_time.groupby("case")["done"].bfill()
-    return steps.assign(done=steps["done"].fillna(np.fmin(steps["start"] + usual, next_done.reindex(steps.index))))
+    assumed = np.fmin(steps["start"] + usual, next_done.reindex(steps.index))
+    return steps.assign(done=steps["done"].fillna(assumed))
 
 
 def _reject_before_arrival(steps: pd.DataFrame, ledger: Ledger) -> None:

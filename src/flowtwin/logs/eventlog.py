@@ -116,7 +116,8 @@ class EventLog:
         events = self.events[keep[self.case]].reset_index(drop=True)
         events["case"] = (np.cumsum(keep) - 1)[events["case"]]
         events["activity"] = events["activity"].cat.remove_unused_categories()
-        cases, attributes = (table[keep].reset_index(drop=True) for table in (self.cases, self.attributes))
+        cases = self.cases[keep].reset_index(drop=True)
+        attributes = self.attributes[keep].reset_index(drop=True)
         return replace(self, events=events, cases=cases, attributes=attributes)
 
     def until(self, instant: float) -> "EventLog":

@@ -47,14 +47,16 @@ def to_frame(log: EventLog) -> pd.DataFrame:
     }
     if not np.isnan(start).all():
         columns["start"] = _local_times(start, log.clock)
-    if (np.minimum.reduceat(np.fmin(start, log.done), log.bounds[:-1]) - log.arrival > ROUNDING_MINUTES).any():
+    earliest = np.minimum.reduceat(np.fmin(start, log.done), log.bounds[:-1])
+    if (earliest - log.arrival > ROUNDING_MINUTES).any():
         columns["arrival"] = _local_times(log.arrival[log.case], log.clock)
     columns |= {name: events[name] for name in events if name not in ("case", "activity", "start", "done")}
     described = {name: log.attributes[name] for name in log.attributes}
     if "label" in log.cases:
         described.setdefault("label", log.cases["label"])
     for name, values in described.items():
-        columns[f"case:{name}" if name in (*columns, *_TIMES) else name] = values.array.take(log.case)
+        heading = f"case:{name}" if name in (*columns, *_TIMES) else name
+        columns[heading] = values.array.take(log.case)
     return pd.DataFrame({name: pd.Series(values).reset_index(drop=True) for name, values in columns.items()})
 
 
@@ -80,7 +82,8 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     Text that begins like a formula gets an apostrophe before it, which flowtwin removes on reading a log.
     """
-    safe = pd.DataFrame({position: _guarded(frame.iloc[:, position]) for position in range(frame.shape[1])})
+    columns = [_guarded(column) for _, column in frame.items()]
+    safe = pd.DataFrame(dict(enumerate(columns)))
     header = _guarded(pd.Series([str(name) for name in frame.columns], dtype=object)).tolist()
     text = io.BytesIO()
     safe.to_csv(text, index=False, header=header, lineterminator="\n", encoding="utf-8", errors="replace")

@@ -25,17 +25,26 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Header:
     """The row with the most expected names, or else the first that is as full as the rows of the table."""
-    # The first cell is not counted: titles fill it, while the header of an index column leaves it empty.
-    filled = {i: sum(bool(cell.strip()) for cell in row[1:]) for i, row in enumerate(rows) if "".join(row).strip()}
+    filled = {i: _filled_cells(row) for i, row in enumerate(rows) if "".join(row).strip()}
     if not filled:
         return Header(-1, 0, 0)
     keys = {column_key(name) for name in expected}
     known = {i: len(keys.intersection(map(column_key, rows[i]))) for i in filled}
     usual = median_low(list(filled.values())[len(filled) // 2 :])
     full = {i: cells >= usual for i, cells in filled.items()}
-    # One expected name in a short row, such as `Date: 14 March`, is a detail of the export and no header.
-    position = max(filled, key=lambda i: (known[i] if known[i] > 1 or full[i] else 0, full[i], -i))
+
+    def merit(i: int) -> tuple[int, bool, int]:
+        # One expected name in a short row, such as `Date: 14 March`, is a detail of the export and no header.
+        names = known[i] if known[i] > 1 or full[i] else 0
+        return names, full[i], -i
+
+    position = max(filled, key=merit)
     return Header(known[position], usual, position)
+
+
+def _filled_cells(row: Sequence[str]) -> int:
+    """The first cell is not counted: titles fill it, while the header of an index column leaves it empty."""
+    return sum(bool(cell.strip()) for cell in row[1:])
 
 
 def column_names(cells: Sequence[str]) -> list[str]:

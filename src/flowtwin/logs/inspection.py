@@ -75,10 +75,9 @@ def inspect_log(log: EventLog) -> Inspection:
     """Describe a log, and how it was read."""
     stretches = covered(log)
     reading = log.reading
-    first, last = _spelled(log.clock.wall(np.array([log.arrival.min(), log.done.max()])))
+    period = np.array([log.arrival.min(), log.done.max()])
+    first, last = _spelled(log.clock.wall(period))
     ends = log.events["activity"].iloc[log.bounds[1:] - 1][log.whole]
-    aside = log.set_aside
-    lost = aside["case"][~aside["case"].isin(log.cases["id"]) & (aside["reason"] != REPEATED_HEADER)]
     return Inspection(
         source=log.source,
         rows=reading.rows,
@@ -94,9 +93,9 @@ def inspect_log(log: EventLog) -> Inspection:
         candidate_attributes=reading.candidate_attributes,
         period=(first, last),
         covered_days=float(np.diff(stretches).sum() / DAY),
-        gaps=tuple(zip(_spelled(stretches[:-1, 1]), _spelled(stretches[1:, 0]), strict=True)),
-        set_aside=tuple(SetAside(None if pd.isna(row) else int(row), case, why) for row, case, why in aside.to_numpy()),
-        cases_set_aside=tuple(case for case in lost.unique() if case),
+        gaps=_gaps(stretches),
+        set_aside=_rows_set_aside(log),
+        cases_set_aside=_cases_set_aside(log),
         partial_cases=_partial_cases(log),
         notes=tuple(map(str, doubts(log))),
         fit_arguments=(log.source, *option_arguments(log.options), *_flag("cases", reading.cases_source)),
@@ -144,10 +143,32 @@ def _summary(values: pd.Series) -> str:
     return f"{summary}; missing for {values.isna().mean():.1%} of cases" if values.hasnans else summary
 
 
+def _gaps(stretches: Floats) -> tuple[tuple[str, str], ...]:
+    stopped = _spelled(stretches[:-1, 1])
+    resumed = _spelled(stretches[1:, 0])
+    return tuple(zip(stopped, resumed, strict=True))
+
+
+def _rows_set_aside(log: EventLog) -> tuple[SetAside, ...]:
+    entries = []
+    for row, case, reason in log.set_aside.to_numpy():
+        number = None if pd.isna(row) else int(row)
+        entries.append(SetAside(number, case, reason))
+    return tuple(entries)
+
+
+def _cases_set_aside(log: EventLog) -> tuple[str, ...]:
+    aside = log.set_aside
+    ids = aside["case"][aside["reason"] != REPEATED_HEADER]
+    lost = ids[~ids.isin(log.cases["id"])]
+    return tuple(case for case in lost.unique() if case)
+
+
 def _partial_cases(log: EventLog) -> tuple[SetAside, ...]:
-    partial = log.cases[~log.whole]
-    flags = {NOT_BEGUN: "began", NOT_FINISHED: "finished", NOT_INTACT: "intact"}
-    return tuple(
-        SetAside(None, case["id"], "; ".join(reason for reason, flag in flags.items() if not case.get(flag, True)))
-        for case in partial.to_dict("records")
-    )
+    partial = log.cases[~log.whole].to_dict("records")
+    return tuple(SetAside(None, case["id"], _why_partial(case)) for case in partial)
+
+
+def _why_partial(case: dict[str, Any]) -> str:
+    marks = {NOT_BEGUN: "began", NOT_FINISHED: "finished", NOT_INTACT: "intact"}
+    return "; ".join(reason for reason, mark in marks.items() if not case.get(mark, True))

@@ -35,7 +35,7 @@ def _left(log: EventLog) -> Flags:
 
 def _left_share(log: EventLog) -> float:
     """Over the whole cases, and those whose ending is known although its time is not."""
-    known = log.cases["left"].to_numpy(float) if "left" in log.cases else np.full(len(log.cases), np.nan)
+    known = log.cases["left"].to_numpy(float) if "left" in log.cases else np.nan
     return float(pd.Series(np.where(log.whole, _left(log), known)).mean())
 
 

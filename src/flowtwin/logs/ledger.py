@@ -13,8 +13,10 @@ from flowtwin.logs.tables import InputTable
 from flowtwin.logs.values import TEXT, case_ids
 from flowtwin.privacy import spelled_count
 
-BROKEN_SHARE = 0.01
-BROKEN_IN_SMALL_FILE = 5
+BROKEN_SHARE = 0.01  # More broken rows than this point to a wrong option or export, and not to slips.
+BROKEN_IN_SMALL_FILE = 5  # So many rows are forgiven even where they pass that share.
+ROWS_PER_BROKEN = 5  # In a tiny file, only one row in so many is.
+QUOTED_LETTERS = 60
 REPEATED_HEADER = "repeats the header"
 
 
@@ -32,7 +34,8 @@ class Note:
     detail: str = ""
 
     def __str__(self) -> str:
-        particulars = ", ".join(filter(None, ("" if self.count is None else f"{self.count:,}", self.detail)))
+        count = "" if self.count is None else f"{self.count:,}"
+        particulars = ", ".join(filter(None, (count, self.detail)))
         return f"{self.text}: {particulars}." if particulars else f"{self.text}."
 
     @property
@@ -81,14 +84,18 @@ class Ledger:
         self.broken |= rows
         count = int(self.broken.sum())
         total = len(rows)
-        too_many = count > max(BROKEN_SHARE * total, min(BROKEN_IN_SMALL_FILE, total // 5))
+        forgiven = max(BROKEN_SHARE * total, min(BROKEN_IN_SMALL_FILE, total // ROWS_PER_BROKEN))
+        too_many = count > forgiven
         shown = np.flatnonzero(rows)[: 1 if too_many else None]
-        cells = self.table.frame[column].iloc[shown] if column else None
-        reasons = [reason] * len(shown) if cells is None else [f'{reason} ("{str(cell)[:60]}")' for cell in cells]
+        reasons = [reason] * len(shown)
+        if column:
+            cells = [str(cell)[:QUOTED_LETTERS] for cell in self.table.frame[column].iloc[shown]]
+            reasons = [f'{reason} ("{cell}")' for cell in cells]
         if too_many:
+            place = self.table.place(self.table.frame.index[shown[0]])
+            share = f"{count:,} of {total:,} {self.table.row_word}s"
             raise InputError(
-                f"{self.table.place(self.table.frame.index[shown[0]])} {reasons[0]}. At least {count:,} of {total:,} "
-                f"{self.table.row_word}s cannot be used, which is too many to set aside. {fix}"
+                f"{place} {reasons[0]}. At least {share} cannot be used, which is too many to set aside. {fix}"
             )
         self._enter(rows, reasons)
 
@@ -96,7 +103,8 @@ class Ledger:
         """Tell the analyst how many rows `text` is about, and where the first is."""
         if rows.any():
             first = self.table.frame.index[np.argmax(rows)]
-            self.notes.append(Note(text, int(rows.sum()), f"first at {self.table.row_word} {first}"))
+            detail = f"first at {self.table.row_word} {first}"
+            self.notes.append(Note(text, int(rows.sum()), detail))
 
     def set_aside(self) -> pd.DataFrame:
         return pd.concat(self._entries).sort_values("row", kind="stable", ignore_index=True)
@@ -111,8 +119,7 @@ def open_ledger(table: InputTable, columns: Columns) -> Ledger:
     """Begin the account of a table, with the rows that are no records at all."""
     if table.frame.empty:
         raise InputError(f"{table.source} has no rows below its header. Export it again.")
-    ids = case_ids(table.text(columns.case)) if columns.case else "row " + table.frame.index.to_series().astype(TEXT)
-    ledger = Ledger(table, ids)
+    ledger = Ledger(table, _ids(table, columns.case))
     if not columns.steps:
         _refuse_rounded_ids(ledger, columns.case)
     time = columns.time or columns.steps[0]
@@ -122,6 +129,13 @@ def open_ledger(table: InputTable, columns: Columns) -> Ledger:
         rows = table.frame.index.isin([row for row, why in table.damaged.items() if why == reason])
         ledger.reject(rows, reason, "Put quotes around cells that hold the separator.")
     return ledger
+
+
+def _ids(table: InputTable, column: str | None) -> pd.Series:
+    """The case of each row. With no column of ids, each row is a case."""
+    if column:
+        return case_ids(table.text(column))
+    return "row " + table.frame.index.to_series().astype(TEXT)
 
 
 def _refuse_rounded_ids(ledger: Ledger, column: str | None) -> None:

@@ -7,6 +7,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.ledger import Ledger, Note
 from flowtwin.logs.transitions import BETWEEN, BLANK, CANCEL, COMPLETE, START, UNDER_WAY, UNKNOWN, transitions
+from flowtwin.logs.usual import usually
 
 INSTANCE = ("concept:instance", "activity_instance", "activity_instance_id", "instance", "instance_id")
 INSTANT_SHARE = 0.1  # An activity is an instant if fewer of its rows than this have an end.
@@ -38,16 +39,12 @@ def fold_lifecycle(
 
     unmatched = kind == START
     unmatched[opener[opener >= 0]] = False
-    last = pd.Series(np.where(kind == COMPLETE, done, -np.inf)).groupby(case).transform("max").to_numpy()
+    completions = pd.Series(np.where(kind == COMPLETE, done, -np.inf))
+    last = completions.groupby(case).transform("max").to_numpy()
     # Someone who was seen stays so, although nobody charted the end of it.
     completed = pd.Series(kind == COMPLETE).groupby(key).transform("any").to_numpy()
-    unended = (
-        unmatched
-        & seen[position]
-        & ~completed
-        & (done < last)
-        & ~pd.Series(key).where(unmatched).duplicated().to_numpy()
-    )
+    repeated = pd.Series(key).where(unmatched).duplicated().to_numpy()
+    unended = unmatched & seen[position] & ~completed & (done < last) & ~repeated
     folded = folded.assign(start=folded["start"].mask(unended, done), done=folded["done"].mask(unended))
     kind = np.where(unended, COMPLETE, kind)
     unmatched &= ~unended
@@ -68,18 +65,22 @@ def _plain_kinds(kind: Ints, key: Ints, time: Floats) -> Ints:
     kind = np.where(kind == BLANK, COMPLETE, kind)
     rows = np.lexsort((time, key))
     rows = rows[np.isin(kind[rows], (START, UNDER_WAY, COMPLETE, CANCEL))]
-    after_a_start = np.isin(np.roll(kind[rows], 1), (START, UNDER_WAY)) & (np.diff(key[rows], prepend=-1) == 0)
-    kind[rows] = np.where((kind[rows] == UNDER_WAY) & after_a_start, BETWEEN, kind[rows])
+    in_order = kind[rows]
+    same_step = np.diff(key[rows], prepend=-1) == 0
+    after_a_start = same_step & np.isin(np.roll(in_order, 1), (START, UNDER_WAY))
+    kind[rows] = np.where((in_order == UNDER_WAY) & after_a_start, BETWEEN, in_order)
     return np.where(kind == UNDER_WAY, START, kind)
 
 
 def _with_instants(kind: Ints, steps: pd.DataFrame) -> Ints:
     """An activity that hardly ever has an end takes no time: one that is only started, or that opens the cases."""
-    rows = pd.DataFrame({"begun": np.isin(kind, (START, BETWEEN)), "ended": np.isin(kind, (COMPLETE, CANCEL, UNKNOWN))})
+    begun = np.isin(kind, (START, BETWEEN))
+    ended = np.isin(kind, (COMPLETE, CANCEL, UNKNOWN))
+    rows = pd.DataFrame({"begun": begun, "ended": ended})
     rows["first"] = (steps["done"] == steps["done"].groupby(steps["case"]).transform("min")).to_numpy()
     usual = rows.groupby(steps["activity"].cat.codes.to_numpy()).transform("mean")
     never_ends = (usual["ended"] < INSTANT_SHARE * usual["begun"]).to_numpy()
-    is_arrival = (kind == BETWEEN) & (usual["first"] > 0.5).to_numpy()
+    is_arrival = (kind == BETWEEN) & usually(usual["first"].to_numpy())
     return np.where(never_ends & ((kind == START) | is_arrival), COMPLETE, kind)
 
 
@@ -125,7 +126,8 @@ def _openers(key: Ints, time: Floats, starts: Flags, counted: Flags) -> Ints:
         pairs = np.flatnonzero(same & starts[first] & ~starts[second])
         if not len(pairs):
             # A step that takes no time may be listed with its completion first.
-            pairs = np.flatnonzero(same & ~starts[first] & starts[second] & (time[first] == time[second]))
+            at_once = same & (time[first] == time[second])
+            pairs = np.flatnonzero(at_once & ~starts[first] & starts[second])
             opener[first[pairs]] = second[pairs]
             return opener
         opener[second[pairs]] = first[pairs]

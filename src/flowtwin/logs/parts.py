@@ -11,6 +11,7 @@ from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, HOUR
 from flowtwin.logs.names import EMPTY_VALUE, column_key, folded
 from flowtwin.logs.tables import InputTable
+from flowtwin.logs.usual import usually
 from flowtwin.logs.values import TEXT, numbers, whole_numbers_plain
 
 PROBED_CELLS = 1000
@@ -48,7 +49,7 @@ def _alike(stem: str, other: str) -> bool:
 def plain_digits(table: InputTable, column: str) -> int:
     """4 for a column of numbers such as `805`, 6 for one such as `80500`, and 0 for any other."""
     cells = whole_numbers_plain(_probe(table, column))
-    if cells.empty or cells.str.fullmatch(r"\d{1,6}").mean() <= 0.5:
+    if cells.empty or not usually(cells.str.fullmatch(r"\d{1,6}").mean()):
         return 0
     longest = cells[cells.str.fullmatch(r"\d+")].str.len().max()
     return 4 if longest <= 4 else 6 if longest == 6 else 0
@@ -68,7 +69,7 @@ def with_clock_times(table: InputTable, digits: dict[str, int], dated: bool) -> 
             continue
         elif dated and cells.str.match(_NO_DATE).all():
             spelled[column] = table.text(column).str.replace(_NO_DATE, "", regex=True)
-        elif cells.str.fullmatch(_FRACTION_OF_A_DAY).mean() > 0.5:
+        elif usually(cells.str.fullmatch(_FRACTION_OF_A_DAY).mean()):
             spelled[column] = _from_fractions(table.text(column))
     return replace(table, frame=table.frame.assign(**spelled)) if spelled else table
 

@@ -11,6 +11,7 @@ from flowtwin.errors import InputError
 from flowtwin.logs.columns import Columns
 from flowtwin.logs.header import UNNAMED
 from flowtwin.logs.ledger import Ledger
+from flowtwin.logs.usual import usually
 from flowtwin.logs.values import case_ids
 
 COPY = "is an exact copy of an earlier row"
@@ -50,7 +51,8 @@ def _copies(ledger: Ledger, suspects: Flags, keys: pd.Series) -> Flags:
     """Which of the suspects equal an earlier row in every column."""
     named = [name for name in ledger.table.columns if not name.casefold().startswith((UNNAMED, "unnamed: "))]
     copies = np.zeros(len(keys), dtype=bool)
-    copies[suspects] = ledger.table.frame.loc[suspects, named].astype(str).assign(_=keys[suspects].array).duplicated()
+    cells = ledger.table.frame.loc[suspects, named].astype(str)
+    copies[suspects] = cells.assign(_=keys[suspects].array).duplicated()
     return copies
 
 
@@ -65,7 +67,8 @@ def merge_repeated_visits(ledger: Ledger, done: Floats, columns: Columns, asked:
     ids = ledger.ids if columns.case else None if asked else _unnamed_ids(ledger, done, columns)
     if ids is None:
         return done, np.arange(len(done))
-    visit = _groups(pd.DataFrame({"id": ids.to_numpy(), "arrival": arrival}), ledger.kept & (ids != "").to_numpy(bool))
+    keys = pd.DataFrame({"id": ids.to_numpy(), "arrival": arrival})
+    visit = _groups(keys, ledger.kept & (ids != "").to_numpy(bool))
     again = pd.Series(visit).duplicated().to_numpy()
     if not again.any():
         return done, visit
@@ -97,11 +100,12 @@ def _unnamed_ids(ledger: Ledger, done: Floats, columns: Columns) -> pd.Series | 
     for name in ledger.table.columns:
         if _ID_NAME.search(name) and name not in (*columns.steps, columns.resource):
             ids = case_ids(ledger.table.text(name))
-            if ids[~again].nunique() > (~again).sum() / 2:
+            if usually(ids[~again].nunique(), (~again).sum()):
                 found.append((ids + " " + times.astype(str)).mask(ids == "", ""))
     if found:
         return min(found, key=lambda ids: ids.nunique())
-    if again.sum() > max(CHANCE_ROWS, CHANCE_SHARE * len(again)) and np.nanmax(done % DAY) > 0:
+    beyond_chance = again.sum() > max(CHANCE_ROWS, CHANCE_SHARE * len(again))
+    if beyond_chance and np.nanmax(done % DAY) > 0:
         raise InputError(
             f"{ledger.table.place(ledger.table.frame.index[np.argmax(again)])} has all the times of an earlier row, as "
             f"{again.sum():,} rows do, and no column tells whether they are one visit. Name the ids with --case, or "

@@ -27,9 +27,10 @@ _PARTS = (
 )
 _UNPUNCTUATED = r"^(\d{8}|\d+[-/.]\d+[-/.]\d+[ T])[ T]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
 # Databases write "no time" as the first or last day that they can store.
-_EARLIEST, _LATEST = (
-    float(np.datetime64(day).astype("M8[m]").astype(np.int64)) for day in ("1905-01-01", "2250-01-01")
-)
+_EARLIEST = float(np.datetime64("1905-01-01T00:00").astype(np.int64))
+_LATEST = float(np.datetime64("2250-01-01T00:00").astype(np.int64))
+_DAY_NUMBERS_BELOW = 1e5  # A spreadsheet's day numbers have five digits.
+_SECONDS_BELOW = 1e11  # Seconds since 1970 have ten digits, and milliseconds thirteen.
 
 
 @dataclass(frozen=True)
@@ -139,21 +140,25 @@ def _typed(values: pd.Series) -> Times | None:
 def _iso(text: pa.ChunkedArray) -> Times | None:
     """The fast way, for a column that is all ISO times with no offset."""
     try:
-        return _typed(pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.timestamp("us")).to_pandas())
+        times = pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.timestamp("us")).to_pandas()
+        return _typed(times)
     except pa.ArrowInvalid:
         return None
 
 
 def _each_distinct(text: pa.ChunkedArray, parse: Callable[[str], float]) -> Floats:
     distinct = pc.unique(text)
-    return np.array([parse(cell) for cell in distinct.to_pylist()], dtype=float)[pc.index_in(text, distinct).to_numpy()]
+    parsed = np.array([parse(cell) for cell in distinct.to_pylist()], dtype=float)
+    return parsed[pc.index_in(text, distinct).to_numpy()]
 
 
 def _offset(zone: str) -> float:
     match = re.search(r"([+-])(\d\d?):?(\d\d)?$", zone)
     if not match:
         return 0.0 if zone else math.nan
-    return (int(match[2]) * HOUR + int(match[3] or 0)) * (-1 if match[1] == "-" else 1)
+    sign, hours, minutes = match.groups()
+    ahead = int(hours) * HOUR + int(minutes or 0)
+    return -ahead if sign == "-" else ahead
 
 
 def _split(text: pa.ChunkedArray, day_zero: datetime.date) -> _Cells:
@@ -165,7 +170,11 @@ def _split(text: pa.ChunkedArray, day_zero: datetime.date) -> _Cells:
         text = pc.replace_substring_regex(text, _UNPUNCTUATED, r"\1 \2:\3:\4 \5")
         text = pc.replace_substring_regex(text, r"(:\d\d): ", r"\1 ")
     parts = pc.extract_regex(text, _PARTS)
-    date, clock, fraction, half, zone = (pc.struct_field(parts, position) for position in range(5))
+    date = pc.struct_field(parts, "date")
+    clock = pc.struct_field(parts, "clock")
+    fraction = pc.struct_field(parts, "fraction")
+    half = pc.struct_field(parts, "half")
+    zone = pc.struct_field(parts, "zone")
     minutes = _each_distinct(pc.binary_join_element_wise(clock, half, pa.scalar("", clock.type)), _time_of_day)
     minutes += _each_distinct(pc.utf8_slice_codeunits(fraction, 0, 6), lambda digits: float(f"0.{digits}") / 60)
     timed = pc.not_equal(clock, "").to_numpy()
@@ -180,11 +189,12 @@ def _numbers_spelled_out(text: pa.ChunkedArray, day_zero: datetime.date) -> pa.C
     if not pc.any(numeric).as_py():
         return text
     numbers = pc.cast(pc.replace_substring(pc.if_else(numeric, text, "0"), ",", "."), pa.float64()).to_numpy()
-    serial = numbers < 1e5
-    since_1970 = np.where(numbers < 1e11, numbers * 1000, numbers)
+    serial = numbers < _DAY_NUMBERS_BELOW
+    since_1970 = np.where(numbers < _SECONDS_BELOW, numbers * 1000, numbers)
     days_to_1970 = (datetime.date(1970, 1, 1) - day_zero).days
     milliseconds = np.where(serial, np.round((numbers - days_to_1970) * 86_400) * 1000, since_1970)
-    spelled = pc.cast(pa.array(np.round(milliseconds).astype(np.int64), pa.timestamp("ms")), text.type)
+    milliseconds = np.round(milliseconds).astype(np.int64)
+    spelled = pc.cast(pa.array(milliseconds, pa.timestamp("ms")), text.type)
     in_utc = pc.binary_join_element_wise(spelled, pa.scalar("Z", text.type), pa.scalar("", text.type))
     return pc.if_else(numeric, pc.if_else(serial, spelled, in_utc), text)
 
@@ -200,7 +210,9 @@ def _joined(cells: _Cells, day_of: dict[str, float]) -> Times:
 def _without_placeholders(times: Times) -> Times:
     wall = np.round(times.wall * 60_000) / 60_000  # So that one time is one number, however it was spelled.
     minute = wall % DAY
-    placeholder = (wall < _EARLIEST) & (minute == 0) | (wall > _LATEST) & ((minute < 1) | (minute >= DAY - 1))
+    first_day = (wall < _EARLIEST) & (minute == 0)
+    last_day = (wall > _LATEST) & ((minute < 1) | (minute >= DAY - 1))
+    placeholder = first_day | last_day
     # The first moment of 1970 is an empty cell too, unless the log counts its times from there.
     zero = wall == np.nan_to_num(times.offset)
     if not ((np.abs(wall) < 365 * DAY) & ~zero).any():

@@ -9,6 +9,7 @@ import pandas as pd
 from flowtwin.arrays import Ints
 from flowtwin.logs.names import EMPTY_VALUE, column_key, folded
 from flowtwin.logs.tables import InputTable
+from flowtwin.logs.usual import usually
 
 COMPLETE, START, UNDER_WAY, BETWEEN, CANCEL, UNKNOWN, BLANK = range(7)
 _WORDS = {
@@ -69,4 +70,4 @@ def _tells_of_steps(table: InputTable, case: str, activity: str, column: str) ->
     completed = rows["kind"] == COMPLETE
     other_words = written["activity"][written["kind"] != COMPLETE]
     of_one_activity = other_words.isin(rows["activity"][completed]).any()
-    return bool(of_one_activity or (rows["kind"] == CANCEL).any() or completed.mean() > 0.5)
+    return bool(of_one_activity or (rows["kind"] == CANCEL).any() or usually(completed.mean()))

@@ -53,7 +53,8 @@ def categories(text: pd.Series, empty: Collection[str]) -> tuple[pd.Categorical,
             name_of.setdefault(keys[position], tidy(spellings[position]))
     names = pd.Index(sorted(name_of.values()), dtype=str)
     recoded = names.get_indexer(pd.Index([name_of.get(key, "") for key in keys], dtype=str))
-    merged = {old: name_of[key] for old, key in zip(spellings, keys, strict=True) if name_of.get(key, old) != old}
+    renamed = {old: name_of.get(key, old) for old, key in zip(spellings, keys, strict=True)}
+    merged = {old: new for old, new in renamed.items() if new != old}
     return pd.Categorical.from_codes(recoded[codes], names), merged
 
 
@@ -63,7 +64,8 @@ def numbers(texts: list[str]) -> tuple[Floats, str | None]:
     The second value is a text such as `1,234` that could be read both ways, if nothing else settles the mark.
     """
     bare = [re.sub(r"(?<=\d)[ '\u2019](?=\d{3}\b)", "", folded(text)).replace("\u2212", "-") for text in texts]
-    point, comma = (np.array([_number(text, decimal) for text in bare], dtype=float) for decimal in ".,")
+    point = np.array([_number(text, ".") for text in bare], dtype=float)
+    comma = np.array([_number(text, ",") for text in bare], dtype=float)
     with_point = np.isfinite(point).sum()
     with_comma = np.isfinite(comma).sum()
     if with_comma > with_point:

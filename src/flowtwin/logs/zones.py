@@ -15,6 +15,8 @@ from flowtwin.logs.times import ROUNDING_MINUTES, Times
 
 YEAR = 365 * DAY
 _ZONE_STEP = 30  # Every zone changes its clock on a half hour of UTC.
+_DISORDER_RATIO = 0.001  # Rows against the run of a sorted file, for each that follows it.
+_TELLING_ROWS = 100  # With no more than these, a whole file may be in order of time by chance.
 _NAME_THE_ZONE = "Name the department's zone, such as --timezone America/Toronto."
 
 
@@ -46,10 +48,12 @@ class Instants:
             gaps = pd.Series(self.early[plain]).groupby(group[plain]).diff()
             forward = (gaps > 0).sum()
             backward = (gaps < 0).sum()
-            if min(forward, backward) <= 0.001 * max(forward, backward) and (group is case or plain.sum() > 100):
+            in_order = min(forward, backward) <= _DISORDER_RATIO * max(forward, backward)
+            if in_order and (group is case or plain.sum() > _TELLING_ROWS):
                 rows = np.flatnonzero(self.repeated)[:: 1 if forward >= backward else -1]
+                early = self.early[rows]
                 latest = np.full(len(case), np.nan)
-                latest[rows] = pd.Series(self.early[rows]).groupby([group[rows], _night(self.early[rows])]).cummax()
+                latest[rows] = pd.Series(early).groupby([group[rows], _night(early)]).cummax()
                 return self.not_before(latest)
         return self.early
 
@@ -62,7 +66,8 @@ def local_clock(columns: Sequence[Times], timezone: str | None, ledger: Ledger) 
     aware = ~np.isnan(offset)
     if timezone:
         zone = _zone(timezone, ledger.table.source)
-        return replace(zone_clock(zone, wall.min() - YEAR, wall.max() + 2 * YEAR), aware=bool(aware.any()))
+        clock = zone_clock(zone, wall.min() - YEAR, wall.max() + 2 * YEAR)
+        return replace(clock, aware=bool(aware.any()))
     if not aware.any():
         return Clock()
     if not aware.all():
