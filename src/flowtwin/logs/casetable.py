@@ -37,11 +37,9 @@ def join_cases(
     missing = int((~found).sum())
     if usually(missing, len(ids)):
         examples = listing(ids[~found], 3)
-        own = listing(index, 3)
-        raise InputError(
-            f"{table.source} has no row for {missing:,} of the log's {len(ids):,} cases, such as "
-            f"{examples}. Its own ids include {own}. Spell ids alike in both files."
-        )
+        advice = f"Its own ids include {listing(index, 3)}. Spell ids alike in both files."
+        share = f"{missing:,} of the log's {len(ids):,} cases"
+        raise InputError(f"{table.source} has no row for {share}, such as {examples}. {advice}")
     if missing:
         notes.append(Note("Cases with no row in the table of cases, whose attributes are missing", missing))
     if unused := len(index) - len(np.unique(match[found])):

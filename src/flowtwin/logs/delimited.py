@@ -43,7 +43,7 @@ def read_delimited(data: bytes, source: str, expected: Collection[str]) -> tuple
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f"{source} cannot be read as a table ({error}). Save it as CSV in UTF-8.") from None
     frame = frame.loc[position + 2 :]
-    if b'"' in data:
+    if _has_quotes_below_first_line(data):
         _refuse_open_quotes(frame, separator, source)
     damaged = _misfits(frame, lengths, header)
     return frame.iloc[:, : len(header)].set_axis(column_names(header), axis=1), damaged
@@ -105,6 +105,12 @@ def _misfits(frame: pd.DataFrame, lengths: dict[int, int], header: list[str]) ->
     if len(short) <= RARE_SHARE * len(frame):
         damaged.update(dict.fromkeys(short, "has fewer cells than the header"))
     return damaged
+
+
+def _has_quotes_below_first_line(data: bytes) -> bool:
+    """Some programs quote the header alone, and searching every cell of a long file is slow."""
+    line_break = re.search(rb"[\r\n]", data)
+    return line_break is not None and data.find(b'"', line_break.start()) >= 0
 
 
 def _refuse_open_quotes(frame: pd.DataFrame, separator: str, source: str) -> None:

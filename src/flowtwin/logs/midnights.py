@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags
+from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, Clock
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.dating import TELLING_VISITS
@@ -61,23 +61,31 @@ def _usual_stay(draft: Draft, midnight: Flags) -> float:
 
 def _out_of_place(draft: Draft, midnight: Flags, opens: Flags) -> Flags:
     """A spreadsheet writes a bare date as 00:00, and a true midnight as a bare date, so both are judged by place."""
-    steps = pd.DataFrame({"done": draft.done, "opens": opens.astype(float)})
-    timed = steps.where(pd.Series(~midnight), axis=0)
-    by_case = timed.groupby(draft.case)
-    before = by_case.ffill()
-    after = by_case.bfill()
-    since_last = draft.done - before["done"].to_numpy()
-    until_next = after["done"].to_numpy() - draft.done
+    since_last, until_next, arrival_follows = _neighbours(draft, midnight, opens)
     far = ~(np.fmin(since_last, until_next) <= NEAR_MINUTES)
-    arrival_follows = (after["opens"] == 1).to_numpy()
     ahead_of_arrival = ~opens & arrival_follows & ~(since_last <= NEAR_MINUTES)
     bare = draft.steps["bare"].to_numpy()
     # Where an activity has many bare dates, none of them is a midnight that a spreadsheet has shortened.
     surely_bare = bare & _beyond_chance(draft, bare)
     leading = midnight & far & np.isnan(since_last)
+    misplaced = ahead_of_arrival | (far & bare) | surely_bare
+    if not leading.any():
+        return misplaced
     too_many = _beyond_chance(draft, leading) & (midnight.mean() < ROUTINE_MIDNIGHT_SHARE)
-    leads_oddly = leading & (too_many | _unheard_of(draft, midnight))
-    return ahead_of_arrival | (far & bare) | surely_bare | leads_oddly
+    return misplaced | (leading & (too_many | _unheard_of(draft, midnight)))
+
+
+def _neighbours(draft: Draft, midnight: Flags, opens: Flags) -> tuple[Floats, Floats, Flags]:
+    """For each midnight, the minutes since and until another time of its case, and whether the next one `opens`."""
+    rows = np.flatnonzero(draft.cases_with(midnight)[draft.case])  # Few cases of a long log have a midnight.
+    steps = pd.DataFrame({"done": draft.done[rows], "opens": opens[rows].astype(float)}, index=rows)
+    steps.loc[midnight[rows]] = np.nan
+    by_case = steps.groupby(draft.case[rows])
+    every_step = pd.RangeIndex(len(midnight))
+    before = by_case["done"].ffill().reindex(every_step).to_numpy()
+    after = by_case.bfill().reindex(every_step)
+    until_next = after["done"].to_numpy() - draft.done
+    return draft.done - before, until_next, (after["opens"] == 1).to_numpy()
 
 
 def _beyond_chance(draft: Draft, midnights: Flags) -> Flags:
