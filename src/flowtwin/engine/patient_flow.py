@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any, NamedTuple
+from struct import Struct
+from typing import NamedTuple
 
 import numpy as np
 import simpy
@@ -18,14 +19,17 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import DAY
 from flowtwin.engine.deadlock import check_for_deadlock
 from flowtwin.engine.queue_rule import NOBODY
-from flowtwin.engine.resource import Resource
+from flowtwin.engine.resource import Request, Resource
+from flowtwin.engine.routine import WAIT, Pauses, Routine
 from flowtwin.engine.tasks import UNDECIDED, Branch, Plan, Task
 from flowtwin.engine.visit import Visit
 
 # From the moment at which a task is ready and its planned minutes, to the minutes that it takes then.
 DurationRule = Callable[[float, float], float]
-# From a case to an event whose value is its next task. None if the case has no more.
-Ask = Callable[[int], simpy.Event | None]
+# Whether a case has another task. If so, its routine waits and is given that task as its answer.
+Ask = Callable[[int, Routine], bool]
+
+COMPLETION_ROW = Struct("4d")
 
 
 class Completions(NamedTuple):
@@ -50,7 +54,7 @@ class PatientFlow:
     ask: Ask | None = None
     visits: dict[int, Visit] = field(default_factory=dict)
     departures: dict[int, float] = field(default_factory=dict)
-    _completed: list[float] = field(default_factory=list)
+    _completed: bytearray = field(default_factory=bytearray)
 
     def __post_init__(self) -> None:
         self.env.process(self._watch())
@@ -59,59 +63,79 @@ class PatientFlow:
         """Begin a visit, now or later."""
         visit = self.visits[case] = Visit(case, plan.releasing, len(plan.first), arrival)
         for branch in plan.first:
-            simpy.Process(self.env, self._follow(visit, branch, arrival))
+            self._begin(visit, branch, arrival)
 
-    def _follow(self, visit: Visit, branch: Branch, ready: float) -> ProcessGenerator:
+    def _begin(self, visit: Visit, branch: Branch, ready: float) -> None:
+        routine = Routine(self.env)
+        routine.pauses = self._follow(routine, visit, branch, ready)
+        if ready > self.env.now:
+            routine.go_on()  # It will pause before it does anything that others can see.
+        else:
+            routine.go_on_later()
+
+    def _follow(self, routine: Routine, visit: Visit, branch: Branch, ready: float) -> Pauses:
         """The patient's day, or one of the parts of it that run side by side."""
-        env = self.env
+        case = visit.case
+        rules = self.duration_rules
+        record = self._completed.extend
+        row = COMPLETION_ROW.pack
         for task in branch.tasks:
-            if task is UNDECIDED or task.needs:
-                if ready > env.now:
-                    yield simpy.Timeout(env, ready - env.now)
+            needs = task.needs
+            if needs or task is UNDECIDED:
+                if (ahead := ready - self.env.now) > 0:
+                    yield ahead
                 if visit.gave_up:
                     return
-            if task is UNDECIDED:
-                if not (self.ask and (decision := self.ask(visit.case))):
-                    break
-                task = yield decision
-            rule = self.duration_rules[task.activity]
+                if task is UNDECIDED:
+                    if not (self.ask and self.ask(case, routine)):
+                        break
+                    yield WAIT
+                    task = routine.answer
+                    needs = task.needs
+            rule = rules[task.activity]
             minutes = rule(ready, task.minutes) if rule else task.minutes
-            if task.needs:
-                start, done = yield from self._be_served(visit, task, minutes)
-                if visit.gave_up:
-                    return
-            else:
+            if not needs:
                 start = math.nan
                 done = ready + minutes
-            self._completed += (visit.case, task.activity, start, done)
+            elif not visit.requests and self.resources[needs[0].resource].serve(case, needs, ready, minutes):
+                start = ready
+                done = ready + minutes
+            else:
+                start, done = yield from self._be_served(routine, visit, task, ready, minutes)
+                if visit.gave_up:
+                    return
+            record(row(case, task.activity, start, done))
             if task.activity in visit.releasing:
                 yield self._until(done)
                 self._give_back(visit, task.activity)
             ready = done
         for follower, joined in visit.finish(branch, ready):
-            simpy.Process(env, self._follow(visit, follower, joined))
-        if not (visit.branches or visit.gave_up):
+            self._begin(visit, follower, joined)
+        if not (branch.followers or visit.branches or visit.gave_up):
             if visit.requests:
                 yield self._until(visit.latest)
                 self._give_back(visit)
             self._depart(visit, visit.latest)
 
-    def _be_served(self, visit: Visit, task: Task, minutes: float) -> Generator[simpy.Event, Any, tuple[float, float]]:
+    def _be_served(
+        self, routine: Routine, visit: Visit, task: Task, ready: float, minutes: float
+    ) -> Generator[None, None, tuple[float, float]]:
         """Wait for each need in turn, keeping those already met. Returns when the task starts and when it is done."""
-        ready = start = self.env.now
+        start = ready
         for_this_task = []
         for need in task.needs:
             if visit.requests and visit.keeps(need.resource):
                 continue
-            request = self.resources[need.resource].request(visit.case, need, ready, ready + task.patience)
+            request = Request(visit.case, need, routine, start, ready + task.patience)
+            self.resources[need.resource].take(request, ready)
             visit.requests.append(request)
-            if request.wait:
-                yield request.wait
-                start = self.env.now
+            if request.queued:
+                yield WAIT
                 if request.group == NOBODY and not visit.gave_up:
                     self._give_up(visit, task)
                 if visit.gave_up:
-                    return math.nan, start
+                    return math.nan, math.nan
+                start = max(start, request.granted)
                 minutes *= request.speed
             if need.until is None:
                 for_this_task.append(request)
@@ -137,15 +161,15 @@ class PatientFlow:
         for request in visit.requests:
             self.resources[request.need.resource].withdraw(request)
         self._give_back(visit)
-        self._completed += (visit.case, task.leaving, math.nan, self.env.now)
+        self._completed += COMPLETION_ROW.pack(visit.case, task.leaving, math.nan, self.env.now)
         self._depart(visit, self.env.now)
 
     def _depart(self, visit: Visit, time: float) -> None:
         del self.visits[visit.case]
         self.departures[visit.case] = time
 
-    def _until(self, time: float) -> simpy.Timeout:
-        return simpy.Timeout(self.env, max(time - self.env.now, 0.0))
+    def _until(self, time: float) -> float:
+        return max(time - self.env.now, 0.0)
 
     def _watch(self) -> ProcessGenerator:
         while True:
@@ -158,7 +182,7 @@ class PatientFlow:
 
     def completions(self) -> Completions:
         """So far. Tasks that were under way when their patient gave up are not among them."""
-        rows = np.fromiter(self._completed, float).reshape(-1, len(Completions._fields))
+        rows = np.frombuffer(bytes(self._completed)).reshape(-1, len(Completions._fields))
         case, activity, start, done = rows[np.argsort(rows[:, 0], kind="stable")].T
         case = case.astype(int)
         kept = np.flatnonzero(done <= self.departure_times(case.max(initial=0) + 1)[case])

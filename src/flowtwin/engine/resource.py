@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from itertools import count
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,13 @@ from simpy.events import ProcessGenerator
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import WEEK
-from flowtwin.engine.handover import Handover
 from flowtwin.engine.queue_rule import NOBODY, free_group, next_free, next_served
+from flowtwin.engine.routine import Routine
 from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Need
 
 SHIFTS_AHEAD = 2 * WEEK
+USAGE_ROW = Struct("5d")  # Rows are kept as bytes, since millions of Python floats would crowd the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,20 @@ class ServerGroup:
 
 @dataclass(slots=True, eq=False)
 class Request:
-    """A case's claim on a server. `wait` fires when it has one of some `group`, or when it has given up.
+    """A case's claim on a server. While it is `queued`, its `routine` waits for a server of some `group`.
 
     `speed` is the factor on the task's minutes that the queue called for at that moment.
     """
 
     case: int
     need: Need
+    routine: Routine
     since: float
+    deadline: float
+    queued: bool = False
     group: int = NOBODY
     granted: float = math.nan
     speed: float = 1.0
-    deadline: float = math.inf
-    wait: Handover | None = None
 
 
 class Usage(NamedTuple):
@@ -85,42 +88,54 @@ class Resource:
         self._not_held = [0] * len(groups)
         self._tickets = count()
         self._alarm = math.inf
-        self._usage: list[float] = []
+        self._usage = bytearray()
         for group in range(len(groups)):
             env.process(self._follow_shifts(group))
 
-    def request(self, case: int, need: Need, ready: float, deadline: float) -> Request:
-        """Take a server, or join the queue until `deadline`. The case ranks by the time since it was `ready`."""
-        now = self.env.now
-        request = Request(case, need, now)
-        line = self._line_of[case] if self._line_of else 0
+    def serve(self, case: int, needs: Sequence[Need], now: float, minutes: float) -> bool:
+        """`take` and `release` in one, if nobody waits and a task needs only one free server while it lasts."""
+        if self.waiting or len(needs) > 1 or needs[0].until is not None:
+            return False
+        groups = self._groups_of[self._line_of[case] if self._line_of else 0]
+        group = free_group(groups, self._free_at, self._not_held, now)
+        if group == NOBODY:
+            return False
+        free_at = now + minutes + needs[0].turnaround
+        self._usage += USAGE_ROW.pack(case, group, now, now, free_at)
+        heappush(self._free_at[group], free_at)
+        return True
+
+    def take(self, request: Request, ready: float) -> None:
+        """Take a server, or join the queue until the deadline. The case ranks by the time since it was `ready`."""
+        now = request.since
+        line = self._line_of[request.case] if self._line_of else 0
         groups = self._groups_of[line]
-        if need.under_way:
+        if request.need.under_way:
             self._grant(request, groups[0], now)
         elif not self.waiting and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY:
             self._grant(request, group, now)
         else:
-            self._queue(request, line, ready - need.credit, deadline)
-        return request
+            self._queue(request, line, ready - request.need.credit)
 
     def release(self, request: Request, free_at: float) -> None:
         """Give a server back. It is free from `free_at`, which may lie ahead."""
-        self._usage += (request.case, request.group, request.since, request.granted, free_at)
+        self._usage += USAGE_ROW.pack(request.case, request.group, request.since, request.granted, free_at)
         self._not_held[request.group] += 1
         heappush(self._free_at[request.group], free_at)
-        if self.waiting:
+        if self.waiting and free_at < self._alarm:
             self._wake_at(free_at)
 
     def withdraw(self, request: Request) -> None:
         """Leave the queue, if still in it."""
-        if request.wait is None or request.wait.triggered:
+        if not request.queued:
             return
         line = self._lines[self._line_of[request.case] if self._line_of else 0]
         line[:] = [entry for entry in line if entry[-1] is not request]
         heapify(line)
         self.waiting -= 1
-        self._usage += (request.case, NOBODY, request.since, math.nan, self.env.now)
-        request.wait.succeed()
+        self._usage += USAGE_ROW.pack(request.case, NOBODY, request.since, math.nan, self.env.now)
+        request.queued = False
+        request.routine.go_on_later()
 
     def occupy(self, minutes: float, group: int = 0) -> None:
         """Keep a server busy with work that began before the clock started."""
@@ -132,7 +147,7 @@ class Resource:
             yield from ((entry[-1], groups) for entry in line)
 
     def usage(self) -> Usage:
-        usage = Usage(*np.fromiter(self._usage, float).reshape(-1, len(Usage._fields)).T)
+        usage = Usage(*np.frombuffer(bytes(self._usage)).reshape(-1, len(Usage._fields)).T)
         return usage._replace(case=usage.case.astype(int), group=usage.group.astype(int))
 
     def _grant(self, request: Request, group: int, now: float) -> None:
@@ -140,16 +155,15 @@ class Resource:
         request.group = group
         request.granted = now
 
-    def _queue(self, request: Request, line: int, rank: float, deadline: float) -> None:
+    def _queue(self, request: Request, line: int, rank: float) -> None:
         now = request.since
         if not self._lines[line]:  # Behind others of the same line, the alarm is already set.
             self._wake_at(now if self.waiting else next_free(self._free_at, now))
-        request.wait = Handover(self.env)
-        request.deadline = deadline
+        request.queued = True
         heappush(self._lines[line], (rank, next(self._tickets), request))
         self.waiting += 1
-        if deadline < math.inf:
-            patience = simpy.Timeout(self.env, max(deadline - now, 0.0))
+        if request.deadline < math.inf:
+            patience = simpy.Timeout(self.env, max(request.deadline - now, 0.0))
             patience.callbacks.append(lambda _: self.withdraw(request))
 
     def _serve_queue(self, now: float) -> None:
@@ -161,10 +175,11 @@ class Resource:
                 break
             request = heappop(self._lines[line])[-1]
             self.waiting -= 1
+            request.queued = False
             self._grant(request, group, now)
             if self.hurry:
                 request.speed = self.hurry(self.waiting / sum(self._on_duty))
-            request.wait.resume()  # type: ignore[union-attr]
+            request.routine.go_on()
         self._alarm = math.inf
         if self.waiting:
             self._wake_at(next_free(self._free_at, now))

@@ -10,7 +10,7 @@ from itertools import chain, count, repeat
 import numpy as np
 
 from flowtwin.arrivals import Patients
-from flowtwin.engine.handover import Handover
+from flowtwin.engine.routine import Routine
 from flowtwin.engine.tasks import UNDECIDED, Branch, Plan, Task
 from flowtwin.simulation.decisions import Decider, draw_paces
 from flowtwin.simulation.department_run import DepartmentRun, UnderWay
@@ -37,7 +37,7 @@ class Lane:
         self.goes_on: dict[int, bool] = {}
         plans = chain(self._resume(number, replication, patients), repeat(OPEN_PLAN))
         self.run = DepartmentRun(decider.model, replication, patients, plans, self._ask)
-        self.question = Handover(self.run.env)
+        self._routine = Routine(self.run.env)
 
     def next_asking(self) -> int | None:
         """Run until a patient enters a task, or the replication is over."""
@@ -53,18 +53,20 @@ class Lane:
         self.goes_on[patient] = following != end
         if activity != end:
             self.asking = None
-            self.question.resume(Task(activity, minutes))
+            self._routine.answer = Task(activity, minutes)
+            self._routine.go_on()
 
-    def _ask(self, case: int) -> Handover | None:
+    def _ask(self, case: int, routine: Routine) -> bool:
         patient = self.first + case
         if patient not in self.goes_on:
             self.decider.take_slot(patient)
         elif not self.goes_on[patient]:
             del self.goes_on[patient]
             self.decider.depart(patient, self.run.env.now)
-            return None
+            return False
         self.asking = patient
-        return self.question
+        self._routine = routine
+        return True
 
     def _resume(self, lane: int, replication: Replication, patients: Patients) -> list[Plan]:
         """The plans of those who are present at the start: the task under way, and then whatever is decided."""

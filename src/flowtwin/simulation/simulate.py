@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import count, groupby
 
+from simpy.events import ProcessGenerator
+
+from flowtwin.clock import DAY
 from flowtwin.simulation.department_run import DepartmentRun, UnderWay
 from flowtwin.simulation.lockstep import run_together
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.planning import Planner
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulated import Simulated, collect
-
-TURNS_BETWEEN_REPORTS = 4096
 
 
 def simulate(
@@ -37,11 +38,15 @@ def _in_turn(model: Model, replications: Sequence[Replication], under_way: Under
 def _run(planner: Planner, replication: Replication, finished: int, under_way: UnderWay | None) -> DepartmentRun:
     patients = replication.patients(planner.model.arrivals)
     run = DepartmentRun(planner.model, replication, patients, planner.plans(patients))
+    if under_way:
+        run.env.process(_report(run, finished, under_way))
     step = run.env.step
-    for turn in count(1):
-        if run.over:
-            break
+    while not run.over:
         step()
-        if not turn % TURNS_BETWEEN_REPORTS and under_way:
-            under_way(finished + run.progress)
     return run
+
+
+def _report(run: DepartmentRun, finished: int, under_way: UnderWay) -> ProcessGenerator:
+    while True:
+        yield run.env.timeout(DAY)
+        under_way(finished + run.progress)
