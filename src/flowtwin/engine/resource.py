@@ -83,6 +83,7 @@ class Resource:
         self.waiting = 0
         self._line_of, self._groups_of = _lines(groups)
         self._lines: list[list[tuple[float, int, Request]]] = [[] for _ in self._groups_of]
+        self._deadlines: list[tuple[float, int, Request]] = []  # Some of them may have been served since.
         self._free_at: list[list[float]] = [[] for _ in groups]
         self._on_duty = [0] * len(groups)
         self._not_held = [0] * len(groups)
@@ -160,11 +161,12 @@ class Resource:
         if not self._lines[line]:  # Behind others of the same line, the alarm is already set.
             self._wake_at(now if self.waiting else next_free(self._free_at, now))
         request.queued = True
-        heappush(self._lines[line], (rank, next(self._tickets), request))
+        ticket = next(self._tickets)
+        heappush(self._lines[line], (rank, ticket, request))
         self.waiting += 1
         if request.deadline < math.inf:
-            patience = simpy.Timeout(self.env, max(request.deadline - now, 0.0))
-            patience.callbacks.append(lambda _: self.withdraw(request))
+            heappush(self._deadlines, (request.deadline, ticket, request))
+            self._wake_at(request.deadline)
 
     def _serve_queue(self, now: float) -> None:
         """Each who is served goes on at once, and may give the server back or ask again before the next is chosen."""
@@ -180,9 +182,20 @@ class Resource:
             if self.hurry:
                 request.speed = self.hurry(self.waiting / sum(self._on_duty))
             request.routine.go_on()
+        deadline = self._lose_the_impatient(now) if self._deadlines else math.inf
         self._alarm = math.inf
         if self.waiting:
-            self._wake_at(next_free(self._free_at, now))
+            self._wake_at(min(next_free(self._free_at, now), deadline))
+
+    def _lose_the_impatient(self, now: float) -> float:
+        """Returns when the next one will give up."""
+        while self._deadlines:
+            deadline, _, request = self._deadlines[0]
+            if request.queued and deadline > now:
+                return deadline
+            heappop(self._deadlines)
+            self.withdraw(request)
+        return math.inf
 
     def _wake_at(self, time: float) -> None:
         if time < self._alarm:

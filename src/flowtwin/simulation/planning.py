@@ -43,20 +43,21 @@ class Planner:
             yield from self._of_those_present(patients)
         scored = max(present, int(np.searchsorted(patients.wall, self.replication.demand.period.scored_until)))
         edges = [*range(present, scored, CASES_AT_ONCE), *range(scored, len(patients), LATE_CASES_AT_ONCE)]
-        features = attribute_features(self.model.encoder.attributes, patients.attributes)
         for first, last in pairwise([*edges, len(patients)]):
             keys = patients.key[first:last].tolist()
             new = first + np.flatnonzero([key not in self._plans for key in keys])
             if len(new):
-                self._draw(patients, features, new)
+                self._draw(patients, new)
             yield from map(self._plans.__getitem__ if self.shared else self._plans.pop, keys)
 
-    def _draw(self, patients: Patients, features: Floats, rows: Ints) -> None:
-        decider = self._decider(patients.key[rows], features[rows])
+    def _draw(self, patients: Patients, rows: Ints) -> None:
+        attributes = patients.attributes.iloc[rows]
+        features = attribute_features(self.model.encoder.attributes, attributes)
+        decider = self._decider(patients.key[rows], features)
         everyone = np.arange(len(rows))
         decider.take_slots(everyone)
         planned = self._decide_all(decider, everyone, patients.wall[rows])
-        tasks = as_tasks(self.model, planned, patients.attributes.iloc[rows], features[rows])
+        tasks = as_tasks(self.model, planned, attributes, features)
         self._plans.update(zip(patients.key[rows].tolist(), map(Plan.of, tasks), strict=True))
 
     def _of_those_present(self, patients: Patients) -> list[Plan]:

@@ -48,7 +48,9 @@ class Attribute:
     def codes(self, column: pd.Series) -> Ints:
         """The class of each case: its value's position, or its bin. An unknown value is `OTHER`, or `MISSING`."""
         if self.values is not None:
-            codes = pd.Index(self.values, dtype=object).get_indexer(column.astype(object))
+            kind, distinct = pd.factorize(column)
+            known = pd.Index(self.values, dtype=object).get_indexer(distinct.astype(object))
+            codes = np.append(known, MISSING)[kind]
             if self.values[-1:] == (OTHER,):
                 codes[(codes == MISSING) & column.notna().to_numpy()] = self.classes - 1
             return codes
