@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import simpy
 import torch
 
 import flowtwin
@@ -58,41 +57,6 @@ def eager_step(settings, twin, weights=None, steps=2000):
         belief = core.step(belief, network.embedding(activity, features), noise)
         network.heads(core.summary(belief))
     return 1e6 * (time.process_time() - began) / steps
-
-
-def bare_simpy(twin):
-    """The twin's own simulated steps, replayed through plain SimPy resources with no policy, features or KPIs."""
-    (result,) = simulate(twin.current, [Replication(twin.conditions(BASELINE), Generated(60, 0, 0), 0, 0)])
-    log = result.log
-    env = simpy.Environment(result.log.arrival[0])
-    pools = {}
-    for pool in twin.roster.pools:
-        pools |= dict.fromkeys(pool.activities, simpy.Resource(env, int(pool.week.max())))
-    start = log.events["start"].to_numpy()
-    steps = list(
-        zip(log.events["activity"], (log.done - np.where(np.isnan(start), log.ready, start)).tolist(), strict=True)
-    )
-
-    def visit(own):
-        for activity, minutes in own:
-            if activity in pools:
-                with pools[activity].request() as request:
-                    yield request
-                    yield env.timeout(minutes)
-            else:
-                yield env.timeout(minutes)
-
-    def admit():
-        for arrival, first, last in zip(
-            log.arrival.tolist(), log.bounds.tolist(), log.bounds[1:].tolist(), strict=False
-        ):
-            yield env.timeout(max(arrival - env.now, 0))
-            env.process(visit(steps[first:last]))
-
-    env.process(admit())
-    began = time.process_time()
-    env.run()
-    return 1e6 * (time.process_time() - began) / len(steps)
 
 
 def ten_times_the_crowd(twin):
@@ -149,7 +113,6 @@ def main():
     costs = {f"a whole run, {each.learner.name}": per_event(each) for each in (twin, *others)}
     costs["a lone eager step, 64 units"] = eager_step(replace(twin.learner, hidden=64), twin)
     costs["this twin's eager step"] = eager_step(twin.learner, twin, part(twin.current.policy.arrays(), "network"))
-    costs["bare SimPy"] = bare_simpy(twin)
     if args.rivals:
         command = [args.rivals, Path(__file__).with_name("rivals.py"), "speed", args.log]
         costs["ProSiT"] = 1e6 / float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])

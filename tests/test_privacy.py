@@ -169,7 +169,7 @@ def test_a_twin_and_its_reports_name_nothing_rare(odd_twin, odd_frame, odd_roste
     assert 77 not in odd_twin.current.encoder.attributes[0].values
     assert sum("fewer than 5 cases have are pooled" in note for note in odd_twin.record.notes) == 3
     assert validation.observed.kpis == pytest.approx(odd_twin.validation.observed.kpis)
-    assert json.loads((tmp_path / "twin.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "twin.json").read_text())["format"] == 2
 
 
 def test_every_observed_class_and_route_has_five_cases(odd_twin):
@@ -217,14 +217,13 @@ def test_a_thin_week_or_hour_is_pooled_with_its_neighbour(twin, department_frame
 
 
 def test_a_saved_class_of_one_patient_is_shown_pooled():
-    rows = np.array([[0.01, 500, 900, 0], [0.09, 20, 100, 0], [0.9, 30, 120, 0]])
+    rows = np.array([[0.01, 500, 900, 0, 0.01], [0.09, 20, 100, 0, 0.09], [0.9, 30, 120, 0, 0.9]])
     routes = np.array([[0, 0.01, 0.99], [0, 0, 0.01], [1, 0, 0]])
     saved = Profile({}, {}, {}, ("usual", "rare"), routes, {"acuity": ("1", "2", "3")}, {"acuity": rows})
-    validation = Validation(saved, saved, {}, {}, 100)
-    for shown in (profiles_of(validation), profiles_of(validation.without_small_groups())):
-        assert shown["Observed"].activities == ("usual",)
-        assert shown["Observed"].classes == shown["Twin"].classes == {"acuity": ("3", "2 and other")}
-        assert shown["Observed"].by_class["acuity"][1] == pytest.approx([0.1, 68, 180, 0])
+    shown = profiles_of(Validation(saved, saved, {}, {}, 100).without_small_groups())
+    assert shown["Observed"].activities == ("usual",)
+    assert shown["Observed"].classes == shown["Twin"].classes == {"acuity": ("3", "2 and other")}
+    assert shown["Observed"].by_class["acuity"][1] == pytest.approx([0.1, 68, 180, 0, 0.1])
 
 
 def test_one_case_without_a_value_cannot_be_worked_out_from_the_totals():

@@ -3,6 +3,8 @@
 import ast
 import re
 import shutil
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 from manual import ROOT, run_examples
@@ -12,22 +14,10 @@ from flowtwin.demo import Department
 from flowtwin.outcomes import Settings
 
 LAYERS = [
-    *("errors", "arrays", "compiled", "autoregression", "privacy", "clock", "week", "progress", "display"),
-    *(
-        "storage",
-        "locking",
-        "output",
-        "logs",
-        "engine",
-        "state",
-        "rate_variation",
-        "casemix",
-        "arrivals",
-        "staffing",
-        "scenarios",
-    ),
-    *("policies", "simulation"),
-    *("outcomes", "live", "twin", "studies", "report", "demo", "api", "cli", "__init__", "__main__"),
+    *("errors", "arrays", "compiled", "autoregression", "privacy", "clock", "week", "progress", "display", "storage"),
+    *("locking", "output", "engine", "logs", "state", "rate_variation", "casemix", "arrivals", "staffing", "scenarios"),
+    *("policies", "simulation", "outcomes", "live", "twin", "studies", "report", "demo", "api", "cli"),
+    *("__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"
 
@@ -39,6 +29,31 @@ def test_each_package_imports_only_from_those_before_it():
             if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "flowtwin":
                 for other in node.module.split(".")[1:2] or [name.name for name in node.names]:
                     assert LAYERS.index(other) <= LAYERS.index(own), f"{path} imports {other}"
+
+
+def modules():
+    """The syntax tree of each, by its full name."""
+    paths = (path for path in SOURCE.rglob("*.py") if not path.stem.startswith("__"))
+    return {
+        ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts): ast.parse(path.read_text(encoding="utf-8"))
+        for path in paths
+    }
+
+
+def test_no_modules_import_each_other_even_inside_a_function():
+    imports = TopologicalSorter()
+    for module, tree in modules().items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                imports.add(module, node.module, *(f"{node.module}.{name.name}" for name in node.names))
+    assert "flowtwin.twin.fitting" in list(imports.static_order())
+
+
+def test_no_module_or_class_shares_its_name():
+    trees = modules()
+    classes = [node.name.lstrip("_") for tree in trees.values() for node in tree.body if isinstance(node, ast.ClassDef)]
+    counts = Counter([*classes, *(module.rpartition(".")[2] for module in trees)])
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_the_api_example_finds_that_an_extra_physician_helps(tmp_path, monkeypatch):

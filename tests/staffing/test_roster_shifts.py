@@ -11,6 +11,7 @@ from flowtwin.storage import digest
 
 MONDAY = pd.Timestamp("2025-03-03")
 SHIFTS = [(7, 15), (7, 15), (9, 16), (15, 23), (16, 24), (23, 32)]
+ABSENCES = ("Cancelled", "sick", "Annual leave", "UNFILLED")
 TOTALS = [1] * 7 + [3, 2] + [3] * 6 + [2] * 9
 
 
@@ -114,6 +115,8 @@ def test_weekly_shifts_add_to_daily_ones_and_a_sunday_night_runs_into_monday(rea
         ("from,to", ["08:00,08:00"], 168),
         ("from,to", ["00:00,24:00"], 168),
         ("from,to", ["00:00,23:59"], 168),
+        ("from,to", ["07:00,14:59", "15:00,23:29", "23:30,06:59"], 168),
+        ("from,to", ["07:59,15:59"], 56),
         ("from,to", ["8:00,8:00", "19:00,7:00"], 252),
         ("from,to", ["09:00,05:00"], 140),
         ("from,to", ["0.375,0.125"], 126),
@@ -172,6 +175,7 @@ def test_shifts_in_utc_move_to_the_clock_of_the_log(read):
         ("from,servers,cover", ["07:00,1,7am-3pm"], "when staff work"),
         ("from,to,break", ["07:00,15:00,12:00-12:30"], "when staff work"),
         ("from,to,datum", ["07:00,15:00,14.03.2025"], "when staff work"),
+        *(("from,to,status", ["07:00,15:00,ok", f"07:00,15:00,{word}"], "not worked") for word in ABSENCES),
         ("from,to,Sat", ["07:00,15:00,x"], "certain days"),
         ("from,to,nurses", ["07:00,15:00,3"], 'Name it "servers"'),
     ],

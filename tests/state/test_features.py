@@ -12,7 +12,7 @@ from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulate import simulate
 from flowtwin.staffing.queues import Hurry
 from flowtwin.state.census import Workload
-from flowtwin.state.features import Encoder
+from flowtwin.state.features import CLOCK_NAMES, Encoder
 from flowtwin.state.occupancy import mean_present
 from flowtwin.state.steps import encode, learn_encoder
 from flowtwin.state.timetable import Timetable, opening_hours
@@ -35,15 +35,18 @@ class Recorder:
         return self.policy.predict(observation, memory)
 
 
-def shown_and_log(twin, scenario=BASELINE):
+def shown_and_log(twin, scenario=BASELINE, **of_queues):
     recorder, model = Recorder(twin.current.policy), twin.current
-    if staffing := model.staffing:  # Hurry changes the clock only, so the log would not show what was fed.
-        model = replace(
-            model, staffing=replace(staffing, queues=tuple(replace(q, hurry=Hurry()) for q in staffing.queues))
-        )
+    if staffing := model.staffing:  # Hurry and giving up would keep the log from showing what was fed.
+        queues = tuple(replace(queue, hurry=Hurry(), **of_queues) for queue in staffing.queues)
+        model = replace(model, staffing=replace(staffing, queues=queues, patience=()))
     replication = Replication(twin.conditions(scenario), Generated(4, 0, 0), 0, 0)
     (result,) = simulate(replace(model, policy=recorder), [replication])
     return np.array([row for case in recorder.shown for row in case]), result.log
+
+
+def minutes_of_work(log):
+    return log.done - log.events["start"].fillna(dict(enumerate(log.ready))).to_numpy()
 
 
 @pytest.fixture(scope="module")
@@ -60,19 +63,27 @@ def test_features_in_a_simulation_equal_those_recomputed_from_its_log(unrostered
 
 def test_with_a_roster_the_policy_sees_service_times_and_no_wait_or_crowd(twin):
     shown, log = shown_and_log(twin)
-    minutes = log.done - log.events["start"].fillna(dict(enumerate(log.ready))).to_numpy()
-    steps = encode(log, twin.current.encoder, minutes)
+    steps = encode(log, twin.current.encoder, minutes_of_work(log))
     assert not any("census" in name or "elapsed" in name for name in steps.feature_names)
-    np.testing.assert_allclose(shown, steps.features, atol=1e-4)
+    timeless = ~np.isin(steps.feature_names, CLOCK_NAMES)
+    np.testing.assert_allclose(shown[:, timeless], steps.features[:, timeless], atol=1e-4)
 
 
-def test_a_faster_lab_changes_the_clock_but_not_the_minutes_that_the_policy_is_fed(twin):
+def test_with_a_roster_the_policy_sees_the_hour_that_the_usual_waits_lead_to(twin):
+    shown, log = shown_and_log(twin, usual_wait=45.0)
+    minutes = minutes_of_work(log)
+    spent = log.events.assign(spent=minutes + 45.0 * log.is_any(twin.current.pooled_activities)).groupby("case")[
+        "spent"
+    ]
+    planned = replace(log, events=log.events.assign(done=log.arrival[log.case] + spent.cumsum(), start=np.nan))
+    np.testing.assert_allclose(shown, encode(planned, twin.current.encoder, minutes).features, atol=1e-4)
+
+
+def test_a_faster_lab_changes_the_clock_but_not_what_the_policy_is_fed(twin):
     faster = Scenario(name="lab", durations=[{"activity": "Lab Result", "factor": 0.25}])
     shown, log = shown_and_log(twin, faster)
-    minutes = log.done - log.events["start"].fillna(dict(enumerate(log.ready))).to_numpy()
-    lab = log.is_any(("Lab Result",))
-    assert minutes[lab].mean() == pytest.approx(55 / 4, rel=0.2)
-    np.testing.assert_allclose(shown, encode(log, twin.current.encoder, minutes * (1 + 3 * lab)).features, atol=1e-4)
+    assert minutes_of_work(log)[log.is_any(("Lab Result",))].mean() == pytest.approx(55 / 4, rel=0.2)
+    np.testing.assert_array_equal(shown, shown_and_log(twin)[0])
 
 
 @pytest.mark.parametrize("share", [0.1, 0.37, 0.8])

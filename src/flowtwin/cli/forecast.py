@@ -48,7 +48,7 @@ def forecast(
     from flowtwin.output import check_output, output_folder
     from flowtwin.report import decision_pages as pages
     from flowtwin.simulation.execution import Workers
-    from flowtwin.studies import forecasting as live
+    from flowtwin.studies import forecasting
     from flowtwin.twin.twin import Twin
 
     check_output(out, pages.FORECAST_FILES, "forecast")
@@ -56,7 +56,7 @@ def forecast(
     workers = Workers(jobs)
     with shown_progress() as progress:
         events = read_shown(log, fitted.options, cases, progress, known_at=at)
-        result = live.forecast(
+        result = forecasting.forecast(
             fitted,
             events,
             questions,

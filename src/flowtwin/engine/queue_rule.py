@@ -44,7 +44,8 @@ def next_served(
     best = NOBODY
     its_group = NOBODY
     for line in range(len(lines)):
-        if len(lines[line]) and (best == NOBODY or lines[line][0] < lines[best][0]):
+        waiting = lines[line]
+        if len(waiting) and (best == NOBODY or waiting[0] < lines[best][0]):
             group = free_group(groups_of[line], free_at, servers, now)
             if group != NOBODY:
                 best = line

@@ -18,6 +18,12 @@ class Shifts:
     def at(self, times: Floats) -> Ints:
         return self.servers[np.maximum(np.searchsorted(self.starts, times, side="right") - 1, 0)]
 
+    def mean_between(self, edges: Floats) -> Floats:
+        """The mean number on duty between each two edges, none of which lies before the first start."""
+        times = np.append(self.starts, max(self.starts[-1], edges[-1]) + 1)
+        server_minutes = np.append(0.0, np.cumsum(self.servers * np.diff(times)))
+        return np.diff(np.interp(edges, times, server_minutes)) / np.diff(edges)
+
 
 class Rota(Protocol):
     """The shifts of one group of servers, for as long as they are asked for."""

@@ -7,7 +7,7 @@ import numpy as np
 from flowtwin.clock import HOUR, WEEK, as_times
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.eventlog import EventLog
-from flowtwin.privacy import OTHER, common_values
+from flowtwin.privacy import OTHER, common_values, spelled_count
 from flowtwin.simulation.model import Model
 from flowtwin.state.steps import UNKNOWN, activity_numbers
 
@@ -60,7 +60,7 @@ def _silence(model: Model, log: EventLog, now: float) -> Iterator[str]:
 def _unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
     """Their events are passed over. Cases that end with one would seem to stay, so more than a few are refused."""
     unknown = activity_numbers(log, model.activities) == UNKNOWN
-    found = f"{unknown.sum():,} events are of activities that the twin does not know: "
+    found = f"{spelled_count(int(unknown.sum()))} events are of activities that the twin does not know: "
     named = common_values(log.events["activity"][unknown], log.case[unknown])
     found += listing(named or [OTHER], 5)
     unknown_ends = unknown[log.bounds[1:] - 1].sum()

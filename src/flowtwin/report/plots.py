@@ -31,8 +31,7 @@ def profiles_of(compared: Compared) -> dict[str, Profile]:
     if isinstance(compared, Study):
         return {flagged(result): shown_profile(compared, result) for result in compared.scenarios}
     if isinstance(compared, Validation):
-        shown = compared.without_small_groups()
-        return {"Observed": shown.observed, "Twin": shown.simulated}
+        return {"Observed": compared.observed, "Twin": compared.simulated}
     return dict(compared)
 
 

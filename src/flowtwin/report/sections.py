@@ -140,5 +140,12 @@ def _twin_facts(twin: Twin) -> dict[str, str]:
         "Length of stay (LOS)": "from arrival to the last event",
     }
     if options.seen:
-        facts["Time to be seen (TPIA)"] = f"from arrival to the first completion of {' or '.join(options.seen)}"
+        facts["Time to be seen (TPIA)"] = f"from arrival to {_seen_moment(twin)} of {' or '.join(options.seen)}"
     return facts
+
+
+def _seen_moment(twin: Twin) -> str:
+    share = twin.current.recording.start_share
+    if 0 < share < 1:
+        return f"the first start ({share:.0%} of cases, for whom the log has it) or else completion"
+    return "the first start" if share else "the first completion"

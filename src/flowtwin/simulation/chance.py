@@ -89,5 +89,6 @@ def duration_level(key: int, activity: int, lane: int, wall: float, paces: Paces
     own = radius * math.cos(2 * math.pi * uniform(key, ANGLE))
     group = paces.group[activity]
     hour = int((wall - paces.origin) // HOUR) % paces.paths.shape[2]
-    score = math.sqrt(paces.share[group]) * paces.paths[lane, group, hour] + math.sqrt(1 - paces.share[group]) * own
+    share = paces.share[group]
+    score = math.sqrt(share) * paces.paths[lane, group, hour] + math.sqrt(1 - share) * own
     return 0.5 * math.erfc(-score / math.sqrt(2))

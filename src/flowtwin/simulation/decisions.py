@@ -150,9 +150,10 @@ def _enter(
             entries[row, column] = entry[column]
         activity[row] = entry[ACTIVITY]
         slot[row] = entry[SLOT]
-        key[row] = chance.task_key(keys[patient], activity[row], occurrences[slot[row], activity[row]])
+        so_far = occurrences[slot[row]]
+        key[row] = chance.task_key(keys[patient], activity[row], so_far[activity[row]])
         seed[row] = chance.bits(key[row], chance.POLICY)
-        occurrences[slot[row], activity[row]] += 1
+        so_far[activity[row]] += 1
     return entries, (activity, slot, seed), key
 
 

@@ -80,7 +80,8 @@ def _finished_batches(
             tasks = batches(TASKS_PER_THREAD * cluster.threads())
             yield from cluster.results([partial(_run_batch, model, batch, keep) for batch in tasks])
         return
-    jobs = workers.jobs or max(1, min(joblib.cpu_count(), int(cases * len(numbered) // WORTH_A_WORKER)))
+    worthwhile = max(1, int(cases * len(numbered) // WORTH_A_WORKER))
+    jobs = workers.jobs or min(joblib.cpu_count(), worthwhile)
     listener = under_way if jobs == 1 else None
     calls = [joblib.delayed(_run_batch)(model, batch, keep, listener) for batch in batches(jobs)]
     # Arrays are copied and not mapped, since read-only ones would need the kernels compiled a second time.
@@ -99,7 +100,8 @@ def _sharing_plans(numbered: Numbered, cases: float, jobs: int) -> list[Numbered
     """The scenarios of one replication stay together, unless they are very many or a worker would stand idle."""
     ordered = sorted(numbered, key=lambda each: each[1].chance)
     groups = [list(group) for _, group in groupby(ordered, key=lambda each: each[1].chance)]
-    pieces = max(math.ceil(jobs / len(groups)), math.ceil(max(map(len, groups)) / MOST_SCENARIOS_AT_ONCE))
+    scenarios = max(map(len, groups))
+    pieces = math.ceil(max(jobs / len(groups), scenarios / MOST_SCENARIOS_AT_ONCE))
     groups = [group[first::pieces] for group in groups for first in range(min(pieces, len(group)))]
     # Short replications go several to a batch, which is worth sending.
     count = min(jobs * math.ceil(cases * len(numbered) / CASES_IN_A_BATCH / jobs), len(groups))

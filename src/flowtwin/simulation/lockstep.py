@@ -97,7 +97,9 @@ def run_together(
         lane=np.repeat(np.arange(len(sizes)), sizes),
         paces=draw_paces(model, replications),
     )
-    lanes = [Lane(decider, n, sum(sizes[:n]), replications[n], patients[n]) for n in range(len(replications))]
+    lanes = []
+    for number, replication in enumerate(replications):
+        lanes.append(Lane(decider, number, sum(sizes[:number]), replication, patients[number]))
     running = lanes
     for turn in count(1):
         running = [lane for lane in running if lane.next_asking() is not None]

@@ -148,14 +148,16 @@ def _mean(values: Sequence[Floats | float]) -> Floats:
 
 def _routes(log: EventLog, cases: Flags) -> Floats:
     size = len(log.activities) + 1
-    return np.bincount(_moves(log, cases), minlength=size**2).reshape(size, size) / max(cases.sum(), 1)
+    counts = np.bincount(_moves(log, cases), minlength=size**2)
+    return counts.reshape(size, size) / max(cases.sum(), 1)
 
 
 def _moves(log: EventLog, cases: Flags) -> Ints:
     """The route into each event of these cases, and then that out of each case, as a position in `Profile.routes`."""
     size = len(log.activities) + 1
     onward = (log.previous_activity * size + log.activity)[cases[log.case]]
-    return np.append(onward, log.activity[log.bounds[1:] - 1][cases] * size + size - 1)
+    last = log.activity[log.bounds[1:] - 1][cases]
+    return np.append(onward, last * size + size - 1)
 
 
 def _by_class(attribute: Attribute, column: pd.Series, table: pd.DataFrame) -> Floats:

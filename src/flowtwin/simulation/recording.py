@@ -30,11 +30,14 @@ class WorkShare:
     @classmethod
     def learn(cls, sojourn: Floats, work: Floats, features: Floats) -> "WorkShare":
         centred = features - features.mean(axis=0)
-        slopes = np.linalg.solve(centred.T @ centred + RIDGE * np.eye(features.shape[1]), centred.T @ work)
-        usual = np.array([LEAST_USUAL_SHARE * work.mean(), work.mean() - features.mean(axis=0) @ slopes, *slopes])
+        ridge = RIDGE * np.eye(features.shape[1])
+        slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ work)
+        intercept = work.mean() - features.mean(axis=0) @ slopes
+        usual = np.array([LEAST_USUAL_SHARE * work.mean(), intercept, *slopes])
         ratio = sojourn / _usual_work(usual, features)
         levels = int(np.clip(len(work) // LEAST_GROUP, 1, LEVELS))
-        bands = np.array_split(np.argsort(ratio), int(np.clip(len(work) // (LEAST_GROUP * LEVELS), 1, SOJOURN_BANDS)))
+        band_count = int(np.clip(len(work) // (LEAST_GROUP * LEVELS), 1, SOJOURN_BANDS))
+        bands = np.array_split(np.argsort(ratio), band_count)
         shares = np.empty((len(bands), levels))
         for row, band in enumerate(bands):
             cells = np.array_split(band[np.argsort(work[band] / sojourn[band])], levels)

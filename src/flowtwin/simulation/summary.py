@@ -86,7 +86,7 @@ def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str
 
     hour = hour_of_day(edges[:-1])
     busy = mean_present(edges, usage.granted[served], usage.ended[served])
-    on_duty = staff.shifts(edges[0], edges[-1]).at(np.arange(edges[0], edges[-1])).reshape(-1, HOUR).mean(axis=1)
+    on_duty = staff.shifts(edges[0], edges[-1]).mean_between(edges)
     staffed = np.bincount(hour, on_duty, 24)
     rostered_hours = max(on_duty.sum(), 1e-9)
     hourly_use = np.divide(np.bincount(hour, busy, 24), staffed, out=np.full(24, np.nan), where=staffed > 0)
@@ -97,7 +97,8 @@ def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str
     work_hours = busy_hours[served & entered].sum()
     # Those who gave up would have needed as long as the others.
     asked_for = np.where(served, busy_hours, work_hours / max((served & entered).sum(), 1))[entered]
-    by_hour_asked = np.bincount(((usage.requested[entered] - edges[0]) // HOUR).astype(int), asked_for, len(hour))
+    hour_asked = (usage.requested[entered] - edges[0]) // HOUR
+    by_hour_asked = np.bincount(hour_asked.astype(int), asked_for, len(hour))
     offered = _HourlyFigure(float(asked_for.sum() / len(hour)), mean_by(hour, by_hour_asked, 24))
 
     queue = mean_present(edges, usage.requested, np.where(served, usage.granted, usage.ended))

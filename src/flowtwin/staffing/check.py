@@ -72,7 +72,8 @@ def check_pool(
     if min(in_hours.mean(), on_days.mean()) >= THROUGHOUT:
         raise InputError(
             f"{source}: the log contradicts this roster throughout. {'; '.join(map(str, hours[:4]))}. "
-            "Correct the number of servers, or take the pool out of the roster."
+            "Correct the number of servers, or take the pool out of the roster. The cause may also be a log whose "
+            "times for these activities are starts: they are read as completions."
         )
     # A problem of one day shows in every hour, and one of a few hours on every day: name the narrower.
     if days and (on_days.mean() < in_hours.mean() or not hours):

@@ -26,6 +26,10 @@ _ROTATION_WORD = "week|wk|rotation|cycle|month|season"
 _LENGTH_WORD = "hours|hrs|duration|length|minutes|mins"
 _AUDIT_WORD = "created|updated|modified|changed|edited|exported|printed|published|approved"
 _NUMBERED_WORD = "id|unnamed|index|row|line|code|shift|post|grade|band|week|month|year|cost|rate|pay|break|phone|bleep"
+_NOT_WORKED = re.compile(
+    r"cancell?ed|deleted|declined|rejected|absent|absence|no[ -]show|unfilled|vacant|unassigned|not worked|off( duty)?"
+    r"|(off )?sick(ness)?|(\w+ )?leave|holiday|vacation"
+)
 _HAS_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d|\d{5}|[a-z]{3}.*\d|\d.*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 _DATE = r"(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{2,4})(?!\d).*"
 _WITH_TIME = r".*\b(\d\d?[:h]\d\d|\d\d? ?[ap]\.?m)\b.*"
@@ -130,6 +134,11 @@ def _check_is_note(table: InputTable, column: str, columns: RosterColumns) -> No
         raise InputError(
             f'{place} seems to say when staff work, but its heading is not known. Give the start of a shift as "from", '
             'its end as "to" and any date as "date". If the column is only a note, remove it.'
+        )
+    if absences := [cell for cell in _cells(table, column) if _NOT_WORKED.fullmatch(folded(cell))]:
+        raise InputError(
+            f"{place} marks some rows as {listing(absences)}, but every row counts as staff on duty. Remove the rows "
+            "that were not worked or, if all were, this column."
         )
     if not columns.servers and _may_be_servers(table, column):
         raise InputError(f'{place} may be the number of staff. Name it "servers", or add a column "servers".')

@@ -14,7 +14,7 @@ from flowtwin.logs.times import parse_times
 from flowtwin.staffing.roster_columns import RosterColumns, has_date, without_label
 from flowtwin.week import format_time, is_span, parse_span, parse_time, shows_24_hour_clock, split_spans
 
-LAST_MINUTE = DAY - 1  # Programs that cannot write 24:00 end the day at 23:59.
+HALF_HOUR = HOUR // 2
 WESTMOST_OFFSET = 10 * HOUR  # minutes behind UTC, in Hawaii
 
 # Spreadsheets and databases store a bare time of day on their first date, and pandas may hold it as a duration.
@@ -191,7 +191,9 @@ class _Calendar:
             self._check_end_date(typed.row, end)
         if end <= start:
             raise InputError(f'the shift ends at "{typed.end}", which is not after its start. Check both dates.')
-        return RosterPeriod(typed.row, start, end + (end % DAY == LAST_MINUTE), dated)
+        # Some programs give the last minute that is worked, as in 07:00-14:59 or 00:00-23:59.
+        is_last_minute = (end + 1) % HALF_HOUR == 0 and (start + 1) % HALF_HOUR != 0
+        return RosterPeriod(typed.row, start, end + is_last_minute, dated)
 
     def _start(self, typed: _Typed) -> int:
         if not self._starts_have_dates:
