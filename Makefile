@@ -6,6 +6,9 @@ LOWEST := .venv/lowest
 LOWEST_TESTS ?= tests/cli tests/logs tests/scenarios tests/report/test_plots.py tests/outcomes/test_hypermodel.py \
 	tests/simulation/test_cluster.py tests/twin/test_saving.py tests/test_compiled.py tests/test_output.py
 
+# Tests start many processes, and each would otherwise compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test types pytest lowest
 
 install: .venv/.installed

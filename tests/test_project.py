@@ -85,6 +85,11 @@ def test_the_examples_of_logs_and_rosters_write_what_they_read(department_roster
     assert run_examples("rosters.md", log=log)["typical_week"]["servers"].sum() == department_roster["servers"].sum()
 
 
+def test_the_engine_example_gives_the_times_that_one_works_out_by_hand():
+    # The first bed is left at 1 + 20 + 60 + 5, and is clean 15 minutes later.
+    assert run_examples("architecture.md")["flow"].departures == {0: 86, 1: 106, 2: 186, 3: 14}
+
+
 def test_the_scenarios_example_reads_a_packaged_file(monkeypatch):
     monkeypatch.chdir(ROOT)
     assert run_examples("scenarios.md")["winter"].arrivals[0].factor > 1
