@@ -40,8 +40,14 @@ def run(resources, arrivals, plans, hurry=None):
     env = simpy.Environment()
     built = [Resource(env, name, groups, hurry) for name, groups in resources.items()]
     flow = PatientFlow(env, built, [None] * ACTIVITIES)
-    for case, (arrival, tasks) in enumerate(zip(arrivals, plans, strict=True)):
-        flow.admit(case, float(arrival), Plan.of(tasks))
+
+    def admit(_):
+        for case, (arrival, tasks) in enumerate(zip(arrivals, plans, strict=True)):
+            flow.admit(case, float(arrival), Plan.of(tasks))
+
+    env.timeout(0).callbacks.append(admit)  # As in a twin's run, patients are admitted once the clock is running.
+    while not (flow.visits or flow.departures):
+        env.step()
     while flow.visits:
         env.step()
     return flow

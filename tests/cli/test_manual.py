@@ -43,8 +43,15 @@ def test_every_command_and_scenario_of_a_page_is_valid(page, tmp_path):
 
 def test_the_tutorial_leads_from_a_log_to_each_report(flowtwin, monkeypatch, unillustrated):
     monkeypatch.setattr("flowtwin.cli.fit.chosen_learner", lambda *_: LSTM(rounds=3))
-    search = {"staff.CASES_PER_ROUND": 0, "staff.SEARCH_REPLICATIONS": 1, "roster_search.POLISH_ROUNDS": 0}
-    for name, value in {"plan.LEAST_DAYS": 2, "plan.USUAL_CASES": 0, "shifts.ANNEALING_STEPS": 200, **search}.items():
+    shortened = {
+        "design.LEAST_DAYS": 2,
+        "design.USUAL_CASES": 0,
+        "roster_proposal.CASES_PER_ROUND": 0,
+        "roster_proposal.SEARCH_REPLICATIONS": 1,
+        "roster_search.POLISH_ROUNDS": 0,
+        "shift_patterns.ANNEALING_STEPS": 200,
+    }
+    for name, value in shortened.items():
         monkeypatch.setattr(f"flowtwin.studies.{name}", value)
     page = ROOT / "docs" / "tutorial.md"
     write_inputs("demo", days=28)

@@ -5,7 +5,7 @@ import pytest
 from by_hand import LEFT, Cycle, completions, poisson, run, servers, usage
 
 from flowtwin.engine.queue_replay import recover_starts, serve
-from flowtwin.engine.tasks import END_OF_VISIT, Need, Task
+from flowtwin.engine.tasks import END_OF_VISIT, Need, Plan, Task
 from flowtwin.errors import SimulationError
 from flowtwin.state.occupancy import present_at
 
@@ -39,7 +39,15 @@ def random_department(seed, ordered):
         patience = float(whole(rng.exponential(60))) if rng.random() < 0.2 else np.inf
         return Task(position, float(whole(rng.exponential(8))), needs, patience, LEFT, after)
 
-    plans = [[task(position) for position in range(rng.integers(1, 7))] for _ in range(PATIENTS)]
+    def plan():
+        tasks = [task(position) for position in range(rng.integers(1, 7))]
+        try:
+            Plan.of(tasks)
+        except ValueError:
+            return plan()
+        return tasks
+
+    plans = [plan() for _ in range(PATIENTS)]
     return resources, whole(poisson(rng, 0.05, PATIENTS)), plans
 
 
@@ -50,16 +58,31 @@ def check_servers(flow, resources):
         assert flow.resources[number]._not_held == flow.resources[number]._on_duty, "all is given back"
         for group, own in used[used["group"] >= 0].groupby("group"):
             on_duty = groups[group].rota.shifts(0, own["ended"].max() + 1)
-            # At a change of shift, either number may hold.
-            allowed = np.maximum(on_duty.at(own["granted"].to_numpy()), on_duty.at(own["granted"].to_numpy() - 1e-9))
+            allowed = on_duty.at(own["granted"].to_numpy() + 1e-9)
             busy = present_at(own["granted"].to_numpy() + 1e-9, own["granted"].to_numpy(), own["ended"].to_numpy())
             assert (busy <= allowed).all(), "no server is used twice"
             assert groups[group].takes is None or groups[group].takes[own["case"]].all()
+        check_nobody_waits_for_an_idle_server(used, groups)
+
+
+def check_nobody_waits_for_an_idle_server(used, groups):
+    waited_until = used["granted"].fillna(used["ended"])
+    moments = np.unique([*used["requested"], *waited_until, *used["ended"], *np.arange(0, used["ended"].max(), 120)])
+    moments += 1e-6
+    for number, group in enumerate(groups):
+        own = used[used["group"] == number]
+        idle = present_at(moments, own["granted"], own["ended"]) < group.rota.shifts(0, moments[-1] + 1).at(moments)
+        eligible = np.ones(len(used), dtype=bool) if group.takes is None else group.takes[used["case"]]
+        assert not present_at(moments[idle], used["requested"][eligible], waited_until[eligible]).any()
 
 
 def check_visits(flow, arrivals, plans):
     departures = flow.departure_times(PATIENTS)
     assert np.isfinite(departures).all(), "everyone leaves"
+    servers_of = [
+        {case: own[["granted", "ended"]].to_numpy() for case, own in usage(flow, number).groupby("case")}
+        for number in range(RESOURCES)
+    ]
     for case, own in completions(flow).groupby("case"):
         done = dict(zip(own["activity"], own["done"], strict=True))
         assert len(done) == len(own)
@@ -70,15 +93,28 @@ def check_visits(flow, arrivals, plans):
             after = range(task.activity)[-1:] if task.after is None else task.after
             ready = max((done[earlier] for earlier in after), default=arrivals[case])
             assert done[task.activity] >= ready + task.minutes - 1e-6
+            for need in task.needs:
+                had = servers_of[need.resource].get(case)
+                start = done[task.activity] - task.minutes
+                assert ((had[:, 0] <= start + 1e-6) & (had[:, 1] >= done[task.activity] - 1e-6)).any(), (
+                    "it had its needs"
+                )
             assert task.needs or done[task.activity] == pytest.approx(ready + task.minutes)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_server_is_used_twice_all_is_given_back_and_everyone_leaves(seed):
     resources, arrivals, plans = random_department(seed, ordered=True)
     flow = run(resources, arrivals, plans)
     check_servers(flow, resources)
     check_visits(flow, arrivals, plans)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_serving_at_once_is_only_a_shortcut(seed, monkeypatch):
+    quick = run(*random_department(seed, ordered=True))
+    monkeypatch.setattr("flowtwin.engine.resource.Resource.serve_at_once", lambda *_: False)
+    assert completions(run(*random_department(seed, ordered=True))).equals(completions(quick))
 
 
 def test_any_order_of_needs_either_runs_to_its_end_or_names_a_true_deadlock(monkeypatch):

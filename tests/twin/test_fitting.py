@@ -43,7 +43,7 @@ def test_nothing_of_the_held_out_cases_reaches_the_model_that_scores_them(twin, 
     attributes = log.attributes.assign(age=log.attributes["age"] + 500 * held)
     other = replace(log, events=log.events.assign(activity=activity, done=stretched), attributes=attributes)
     changed = flowtwin.fit(other, department_roster, QUICK, workers=ALONE)
-    assert storage.digest(changed.earlier) == storage.digest(twin.earlier)
+    assert storage.digest(replace(changed.earlier, policy=None)) == storage.digest(replace(twin.earlier, policy=None))
     np.testing.assert_equal(dict(changed.earlier.policy.arrays()), dict(twin.earlier.policy.arrays()))
     assert "Unheard of" in changed.current.activities
     assert '"Unheard of"' in changed.validation.notes[0]

@@ -14,12 +14,9 @@ Waits = dict[Request, Sequence[int]]  # each with the groups that may serve it
 
 def check_for_deadlock(resources: Sequence[Resource], visits: Mapping[int, Visit]) -> None:
     """Begin with all who will never give up, and strike out those whom a server may yet reach, until none is left."""
-    stuck = {
-        request: groups
-        for resource in resources
-        for request, groups in resource.queued()
-        if request.deadline == math.inf
-    }
+    waits = {request: groups for resource in resources for request, groups in resource.queued()}
+    impatient = {request.case for request in waits if request.deadline < math.inf}
+    stuck = {request: groups for request, groups in waits.items() if request.case not in impatient}
     while stuck:
         still = _without_hope(stuck, resources, visits)
         if len(still) == len(stuck):

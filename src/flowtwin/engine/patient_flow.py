@@ -97,7 +97,7 @@ class PatientFlow:
             if not needs:
                 start = math.nan
                 done = ready + minutes
-            elif not visit.requests and self.resources[needs[0].resource].serve(case, needs, ready, minutes):
+            elif not visit.requests and self.resources[needs[0].resource].serve_at_once(case, needs, ready, minutes):
                 start = ready
                 done = ready + minutes
             else:
@@ -124,7 +124,9 @@ class PatientFlow:
         start = ready
         for_this_task = []
         for need in task.needs:
-            if visit.requests and visit.keeps(need.resource):
+            if visit.requests and (kept := visit.kept(need.resource)):
+                if need.until is not None:
+                    kept.need = need
                 continue
             request = Request(visit.case, need, routine, start, ready + task.patience)
             self.resources[need.resource].take(request, ready)
@@ -136,7 +138,7 @@ class PatientFlow:
                 if visit.gave_up:
                     return math.nan, math.nan
                 start = max(start, request.granted)
-                minutes *= request.speed
+                minutes *= request.hurried
             if need.until is None:
                 for_this_task.append(request)
         done = start + minutes

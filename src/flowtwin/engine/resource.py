@@ -14,15 +14,16 @@ from typing import NamedTuple
 
 import numpy as np
 import simpy
-from simpy.events import ProcessGenerator
+from simpy.events import NORMAL, URGENT, EventPriority
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import WEEK
 from flowtwin.engine.queue_rule import NOBODY, free_group, next_free, next_served
-from flowtwin.engine.routine import Routine
+from flowtwin.engine.routine import Pauses, Routine
 from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Need
 
+LAST = EventPriority(NORMAL + 1)
 SHIFTS_AHEAD = 2 * WEEK
 USAGE_ROW = Struct("5d")  # Rows are kept as bytes, since millions of Python floats would crowd the processor's cache.
 
@@ -39,7 +40,7 @@ class ServerGroup:
 class Request:
     """A case's claim on a server. While it is `queued`, its `routine` waits for a server of some `group`.
 
-    `speed` is the factor on the task's minutes that the queue called for at that moment.
+    `hurried` is the factor on the task's minutes that the queue called for at that moment.
     """
 
     case: int
@@ -50,7 +51,7 @@ class Request:
     queued: bool = False
     group: int = NOBODY
     granted: float = math.nan
-    speed: float = 1.0
+    hurried: float = 1.0
 
 
 class Usage(NamedTuple):
@@ -91,9 +92,11 @@ class Resource:
         self._alarm = math.inf
         self._usage = bytearray()
         for group in range(len(groups)):
-            env.process(self._follow_shifts(group))
+            routine = Routine(env)
+            routine.pauses = self._follow_shifts(routine, group)
+            routine.go_on()
 
-    def serve(self, case: int, needs: Sequence[Need], now: float, minutes: float) -> bool:
+    def serve_at_once(self, case: int, needs: Sequence[Need], now: float, minutes: float) -> bool:
         """`take` and `release` in one, if nobody waits and a task needs only one free server while it lasts."""
         if self.waiting or len(needs) > 1 or needs[0].until is not None:
             return False
@@ -111,7 +114,7 @@ class Resource:
         now = request.since
         line = self._line_of[request.case] if self._line_of else 0
         groups = self._groups_of[line]
-        if request.need.under_way:
+        if request.need.in_service:
             self._grant(request, groups[0], now)
         elif not self.waiting and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY:
             self._grant(request, group, now)
@@ -130,9 +133,9 @@ class Resource:
         """Leave the queue, if still in it."""
         if not request.queued:
             return
-        line = self._lines[self._line_of[request.case] if self._line_of else 0]
-        line[:] = [entry for entry in line if entry[-1] is not request]
-        heapify(line)
+        for line in self._lines:
+            line[:] = [entry for entry in line if entry[-1] is not request]
+            heapify(line)
         self.waiting -= 1
         self._usage += USAGE_ROW.pack(request.case, NOBODY, request.since, math.nan, self.env.now)
         request.queued = False
@@ -180,7 +183,7 @@ class Resource:
             request.queued = False
             self._grant(request, group, now)
             if self.hurry:
-                request.speed = self.hurry(self.waiting / sum(self._on_duty))
+                request.hurried = self.hurry(self.waiting / sum(self._on_duty))
             request.routine.go_on()
         deadline = self._lose_the_impatient(now) if self._deadlines else math.inf
         self._alarm = math.inf
@@ -207,18 +210,21 @@ class Resource:
         if time == self._alarm:  # Otherwise another alarm has taken its place.
             self._serve_queue(time)
 
-    def _follow_shifts(self, group: int) -> ProcessGenerator:
-        """Even the first shift waits for its turn, so that those who are present at the start queue in rank order."""
+    def _follow_shifts(self, routine: Routine, group: int) -> Pauses:
+        """Shifts change before all else of their moment. The first comes last, once those present have queued."""
         env = self.env
+        routine.priority = LAST
         while True:
             until = math.floor(env.now) + SHIFTS_AHEAD
             shifts = self.groups[group].rota.shifts(env.now, until)
             for start, servers in zip(shifts.starts.tolist(), shifts.servers.tolist(), strict=True):
-                yield env.timeout(max(start - env.now, 0.0))
+                yield max(start - env.now, 0.0)
+                routine.priority = URGENT
                 self._not_held[group] += servers - self._on_duty[group]
                 self._on_duty[group] = servers
-                self._serve_queue(env.now)
-            yield env.timeout(until - env.now)
+                if self.waiting:
+                    self._wake_at(env.now)
+            yield until - env.now
 
 
 def _lines(groups: Sequence[ServerGroup]) -> tuple[list[int], list[list[int]]]:

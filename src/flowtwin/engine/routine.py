@@ -16,9 +16,13 @@ WAIT = None
 
 
 class Routine(simpy.Event):
-    """Set its `pauses`, and start it with `go_on` or `go_on_later`. Whoever it waits for may leave it an `answer`."""
+    """Set its `pauses`, and start it with `go_on` or `go_on_later`. Whoever it waits for may leave it an `answer`.
+
+    Of those that wake at one moment, the lowest `priority` goes first.
+    """
 
     _ok = True
+    priority = NORMAL
     pauses: Pauses
     answer: Any = None
 
@@ -26,7 +30,7 @@ class Routine(simpy.Event):
         minutes = next(self.pauses, WAIT)
         if minutes is not WAIT:
             self.callbacks = [self.go_on]
-            self.env.schedule(self, NORMAL, minutes)
+            self.env.schedule(self, self.priority, minutes)
 
     def go_on_later(self) -> None:
         """At this same moment, but in a turn of its own."""

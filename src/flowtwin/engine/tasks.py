@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 NO_ACTIVITY = -1
 END_OF_VISIT: frozenset[int] = frozenset()
@@ -13,15 +14,16 @@ class Need:
     """A server of one `resource`, which is busy for `turnaround` minutes more once it is given back.
 
     That is after its own task or, with `until`, after the next task of one of those activities or the end of the visit.
-    A bed is a need that outlives its task. In the queue, `credit` counts as so many minutes already waited. A need
-    that is `under_way` had its server before the clock started.
+    A bed is a need that outlives its task. A later task that needs it too uses the same one, and its `until`, if any,
+    then holds. In the queue, `credit` counts as so many minutes already waited. A need
+    that is `in_service` had its server before the clock started.
     """
 
     resource: int
     turnaround: float = 0.0
     credit: float = 0.0
     until: frozenset[int] | None = None
-    under_way: bool = False
+    in_service: bool = False
 
 
 @dataclass(slots=True)
@@ -66,15 +68,23 @@ class Plan:
         releasing = END_OF_VISIT.union(*held_until)
         if all(task.after is None for task in tasks):
             return cls((Branch(tasks),), releasing)
-        return cls(_branches(tasks), releasing)
+        first = _branches(tasks)
+        _check_holds(tasks)
+        return cls(first, releasing)
+
+
+def _awaited(tasks: Sequence[Task], position: int) -> set[int]:
+    after = tasks[position].after
+    if after is None:
+        return {position - 1} if position else set()
+    return set(after)
 
 
 def _branches(tasks: Sequence[Task]) -> tuple[Branch, ...]:
     """A branch for each task, linked as the tasks are. Returns those that wait for none."""
     branches: list[Branch] = []
     for position, task in enumerate(tasks):
-        previous = (position - 1,) if position else ()
-        after = set(previous if task.after is None else task.after)
+        after = _awaited(tasks, position)
         if not after <= set(range(position)):
             raise ValueError(
                 f"Task {position} of a plan waits for {sorted(after)}, but may wait only for earlier ones."
@@ -84,3 +94,22 @@ def _branches(tasks: Sequence[Task]) -> tuple[Branch, ...]:
             branches[earlier].followers += (branch,)
         branches.append(branch)
     return tuple(branch for branch in branches if not branch.joins)
+
+
+def _check_holds(tasks: Sequence[Task]) -> None:
+    """Whether a patient has one bed or two, or still has it, must not depend on which branch is quicker."""
+    before: list[set[int]] = []
+    for position in range(len(tasks)):
+        awaited = _awaited(tasks, position)
+        before.append(awaited.union(*(before[earlier] for earlier in awaited)))
+    holds = (need for task in tasks for need in task.needs if need.until is not None)
+    for hold in holds:
+        needing = [n for n, task in enumerate(tasks) if hold.resource in (need.resource for need in task.needs)]
+        releasing = [n for n, task in enumerate(tasks) if task.activity in (hold.until or ())]
+        for pair in product(needing, needing + releasing):
+            first, second = sorted(pair)
+            if first != second and first not in before[second]:
+                raise ValueError(
+                    f"Tasks {first} and {second} of a plan run side by side, but both take or give back the kept "
+                    f"resource {hold.resource}. Have a task before them take it, and one after them give it back."
+                )

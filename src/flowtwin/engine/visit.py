@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from flowtwin.engine.queue_rule import NOBODY
 from flowtwin.engine.resource import Request
 from flowtwin.engine.tasks import Branch
 
@@ -22,10 +21,12 @@ class Visit:
     requests: list[Request] = field(default_factory=list)
     _joining: dict[Branch, list[float]] | None = None
 
-    def keeps(self, resource: int) -> bool:
-        """Whether it has such a server from an earlier task. A patient in a bed needs no second one."""
-        kept = (request for request in self.requests if request.need.until is not None and request.group != NOBODY)
-        return any(request.need.resource == resource for request in kept)
+    def kept(self, resource: int) -> Request | None:
+        """Such a server that it has from an earlier task. A patient in a bed needs no second one."""
+        for request in self.requests:
+            if request.need.resource == resource and request.need.until is not None:
+                return request
+        return None
 
     def finish(self, branch: Branch, done: float) -> list[tuple[Branch, float]]:
         """End a branch. Returns those that waited for it alone or last, and when each is ready."""

@@ -55,7 +55,7 @@ def tasks_under_way(model: Model, snapshot: Snapshot, keys: Ints) -> list[Task]:
     tasks = [own for (own,) in as_tasks(model, planned, snapshot.attributes, features)]
     for task, in_service in zip(tasks, snapshot.in_service.tolist(), strict=True):
         for need in task.needs:
-            need.under_way = in_service
+            need.in_service = in_service
     return tasks
 
 

@@ -33,7 +33,8 @@ class Planner:
         self._plans: dict[int, Plan] = {}
         self._usual_wait = np.zeros(len(model.activities) + 1)
         for queue in model.queues:
-            self._usual_wait[[model.activities.index(name) for name in queue.activities]] = queue.usual_wait
+            activities = [model.activities.index(name) for name in queue.activities]
+            self._usual_wait[activities] = np.nan_to_num(queue.usual_wait)
 
     def plans(self, patients: Patients) -> Iterator[Plan]:
         """In order, each drawn shortly before it is needed."""
