@@ -30,7 +30,7 @@ types: install
 	$(BIN)/mypy src
 
 pytest: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Tests the lowest versions that pyproject.toml allows, but for torch, which stays as in constraints.txt.
 lowest:

@@ -1,11 +1,15 @@
 """One small department, and twins of it, shared by all tests."""
 
+import gc
+
 import pytest
 
 import flowtwin
 from flowtwin.demo.department import LEFT, SEEN, TRUTH_COLUMNS, Department
 
 OPTIONS = flowtwin.LogOptions(attributes=("acuity", "age", "arrival_mode"), seen=(SEEN,), left=(LEFT,))
+
+gc.set_threshold(200_000)  # With torch loaded, each full search for cycles takes a good part of a second.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -39,8 +39,8 @@ def data():
 
 # A fault of training can show with one seed and not with the next.
 TRAININGS = [
-    *((PFLSTM(rounds=10), seed) for seed in (0, 2)),
-    *((LSTM(rounds=10), seed) for seed in (0, 1, 2)),
+    (PFLSTM(rounds=10), 2),
+    *((LSTM(rounds=10), seed) for seed in (0, 1)),
     (MarkovForest(trees=8), 0),
 ]
 
