@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from flowtwin.live.nowcast import nowcast
 from flowtwin.report import plot_forecast
 from flowtwin.report.decision_pages import forecast_changes, write_forecast
 from flowtwin.state.occupancy import present_at
+from flowtwin.studies.forecasting import Forecast
 
 AT = "2024-01-25 17:20"
 QUICK = {"hours": 4, "replications": 16, "workers": flowtwin.Workers(1)}
@@ -132,3 +134,12 @@ def test_a_change_of_the_clocks_just_before_does_not_change_the_time_spent(unros
     spent = [nowcast(unrostered_twin.current, log, now) for log in (steady, changed)]
     for each in spent:
         assert each.options.spent[:, 0] == pytest.approx(now - each.log.departure[each.cases])
+
+
+def test_the_sentence_on_a_scenario_adds_up_although_few_are_seen_in_some_hours(twin):
+    usual = np.full((40, 2), 50.0)
+    changed = usual + np.array([0.0, 500.0])
+    changed[4:, 1] = np.nan
+    scenarios = (flowtwin.Scenario("usual"), flowtwin.Scenario("closed"))
+    forecast = Forecast(twin, 0, None, scenarios, None, np.ones((2, 40, 3)), np.array([usual, changed]), None, ())
+    assert re.search(r"by 250 minutes.* to 300 minutes", next(forecast_changes(forecast)))

@@ -154,6 +154,8 @@ def test_a_sweep_runs_every_combination_and_marks_where_it_tips_into_overload(tw
         zip(names, [False, False, True, True], strict=True)
     )
     assert any("Far outside" in warning for warning in study.scenarios[-1].warnings)
+    leaving = ["Far more leave" in " ".join(result.warnings) for result in study.scenarios[1:]]
+    assert leaving == [False, False, True, True]
     ax = Figure().add_subplot()
     assert sum("loaded" in text.get_text() for text in plot_sweep(study, "grid", ax=ax).texts) == 2
     assert ax.has_data()

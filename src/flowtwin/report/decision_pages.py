@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from flowtwin.logs import write_csv
 from flowtwin.output import REPORT
@@ -15,7 +14,7 @@ from flowtwin.report.measures import KpiFormats, number
 from flowtwin.report.page import Banner, Block, Bullets, Grid, Page, Section, drawn
 from flowtwin.report.result_tables import Table
 from flowtwin.studies.forecasting import Forecast
-from flowtwin.studies.intervals import interval
+from flowtwin.studies.intervals import interval_of_columns
 from flowtwin.studies.roster_proposal import Proposal
 from flowtwin.studies.study import Study
 from flowtwin.studies.targets import Target
@@ -155,17 +154,18 @@ def forecast_headline(forecast: Forecast) -> str:
 
 
 def forecast_changes(forecast: Forecast) -> Iterator[str]:
-    """What each scenario does over the hours of the forecast as a whole."""
+    """What each scenario does over the hours of the forecast, each of which counts alike."""
     census = KpiFormats({})["census"]
     tpia = KpiFormats({})["tpia_mean"]
     for at, scenario in enumerate(forecast.scenarios[1:], start=1):
         sentences = []
         for measure, values in ((census, forecast.census[..., 1:]), (tpia, forecast.tpia)):
-            usual = pd.DataFrame(values[0])
-            changed = pd.DataFrame(values[at])
-            if usual.notna().any(axis=None):
-                change = interval((changed - usual).mean(axis=1).to_numpy())
-                sentences.append(change_sentence(measure, change, changed.mean().mean()))
+            paired = values[at] - values[0]
+            compared = ~np.isnan(paired).all(axis=0)
+            if compared.any():
+                change = interval_of_columns(paired)
+                usual = interval_of_columns(values[0][:, compared]).mean
+                sentences.append(change_sentence(measure, change, usual + change.mean))
         yield f"{scenario.description or scenario.name}, over these hours: {' '.join(sentences)}"
 
 

@@ -40,6 +40,20 @@ def crossed_interval(values: Floats) -> Interval:
     return Interval(mean, mean - half, mean + half)
 
 
+def interval_of_columns(values: Floats) -> Interval:
+    """For the mean of the columns' means, where each row is a replication and may lack some of its values.
+
+    A column that few rows have counts as much as any other, so each of its values counts for more.
+    """
+    values = values[:, ~np.isnan(values).all(axis=0)]
+    if not values.size:
+        return Interval(np.nan, np.nan, np.nan)
+    means = np.nanmean(values, axis=0)
+    known_share = (~np.isnan(values)).mean(axis=0)
+    deviations = np.nan_to_num(values - means) / known_share
+    return interval(means.mean() + deviations.mean(axis=1))
+
+
 def means_along(values: Floats, axis: int) -> Floats:
     """The mean of the known values at each position on one axis."""
     return np.array([interval(part.ravel()).mean for part in np.moveaxis(values, axis, 0)])

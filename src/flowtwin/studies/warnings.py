@@ -13,6 +13,7 @@ FULL_LOAD = 0.97  # Above this, a queue takes longer to settle than a study runs
 GROWTH = 1.5
 LEAST_GROWTH = 3.0
 FAR_OUTSIDE = 0.15  # the share of hours above the log's 99th percentile of the census
+MANY_MORE_LEAVE = 0.05  # the rise in the share who leave unseen, if it also doubles
 BLIND_TO_ARRIVALS = (
     "This twin cannot tell what the number of arrivals does to waits: its log does not show crowds slowing cases down, "
     "and it has no roster. No change here is no evidence of none. Fit it with --roster."
@@ -35,6 +36,16 @@ def overload(summaries: Sequence[Summary]) -> dict[str, str]:
                 "counting any who give up. Waits and stays may depend on how many days are simulated."
             )
     return found
+
+
+def leaving(left_share: float, in_log: float) -> Iterator[str]:
+    """A class that was always seen soon has shown nothing of how long it would wait."""
+    if left_share > max(2 * in_log, in_log + MANY_MORE_LEAVE):
+        yield (
+            f"Far more leave unseen than the twin learned from: {left_share:.0%}, against {in_log:.0%} in the log. "
+            "Patience in such waits is extrapolated, also for urgent cases. Those who leave have no time to be seen, "
+            "so the true waits may be much longer."
+        )
 
 
 def crowding(summaries: Sequence[Summary], census_high: float, rostered: bool) -> Iterator[str]:

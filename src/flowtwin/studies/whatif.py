@@ -20,7 +20,7 @@ from flowtwin.studies.design import design_study
 from flowtwin.studies.replicating import Outputs, Scorer, simulate_all
 from flowtwin.studies.study import ScenarioResult, Study
 from flowtwin.studies.targets import checked_stays
-from flowtwin.studies.warnings import BLIND_TO_ARRIVALS, crowding, overload
+from flowtwin.studies.warnings import BLIND_TO_ARRIVALS, crowding, leaving, overload
 from flowtwin.twin.twin import Twin
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def run(
     )
     saved = Checkpoint.open(Path(checkpoint), model, (target_stay_minutes, repr(scorers))) if checkpoint else None
     summaries = simulate_all(model, conditions, design, outputs, workers, progress, saved)
-    results = (_result(scenario, own, model) for scenario, own in zip(compared, summaries, strict=True))
+    results = (_result(scenario, own, twin) for scenario, own in zip(compared, summaries, strict=True))
     events = sum(summary.events for own in summaries for summary in own)
     return Study(
         twin=twin,
@@ -103,7 +103,8 @@ def _shares(outcomes: "OutcomeModel | str | Path", model: Model) -> "OutcomeShar
     return OutcomeShares.checked(outcomes if isinstance(outcomes, OutcomeModel) else OutcomeModel.load(outcomes), model)
 
 
-def _result(scenario: Scenario, summaries: list[Summary], model: Model) -> ScenarioResult:
+def _result(scenario: Scenario, summaries: list[Summary], twin: Twin) -> ScenarioResult:
+    model = twin.current
     overloads = overload(summaries)
     kpis = pd.DataFrame([summary.profile.kpis for summary in summaries])
     profile = average([summary.profile for summary in summaries])
@@ -112,5 +113,6 @@ def _result(scenario: Scenario, summaries: list[Summary], model: Model) -> Scena
         profile = profile.blank()
     crowded = crowding(summaries, model.observed.census_high, model.staffing is not None)
     blind = scenario.arrivals and not (model.staffing or model.encoder.sees_crowd)
-    warnings = (*overloads.values(), *([BLIND_TO_ARRIVALS] if blind else crowded))
+    left = leaving(profile.kpis["left_share"], twin.record.whole_log_kpis["left_share"])
+    warnings = (*overloads.values(), *([BLIND_TO_ARRIVALS] if blind else crowded), *left)
     return ScenarioResult(scenario, kpis, profile, tuple(overloads), warnings)
