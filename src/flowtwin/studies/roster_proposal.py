@@ -217,8 +217,7 @@ def _confirmed(
             study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
         if met := _meets(study, search):
             break
-    for nearby in range(max(len(starts) - 2, search.shifts.fewest), len(starts) + 3):
-        search.best(nearby)
+    search.sample(range(max(len(starts) - 2, search.shifts.fewest), len(starts) + 3))
     return tuple(sorted(starts.tolist())), study, met
 
 

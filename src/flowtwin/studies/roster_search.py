@@ -1,6 +1,6 @@
 """Searches the placings of shifts by simulation. Every candidate sees the same patients, so noise mostly cancels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -74,10 +74,16 @@ class RosterSearch:
         results = simulate_all(self.model, conditions, self.design, self.outputs, self.workers, self._report)
         self.tried |= {cover: self.judge(placings[cover], own) for cover, own in zip(new, results, strict=True)}
 
+    def sample(self, counts: Iterable[int]) -> None:
+        """Try the most promising placing of each number of shifts that is new. Tried together, they share plans."""
+        known = {len(candidate.starts) for candidate in self.tried.values()}
+        firsts = dict(next(iter(self._placings(count).items())) for count in counts if count not in known)
+        if firsts:
+            self.try_out(firsts, len(firsts))
+
     def best(self, count: int) -> Candidate:
         """The best placing of so many shifts that has been tried; at first, the most promising one."""
-        if not any(len(candidate.starts) == count for candidate in self.tried.values()):
-            self.try_out(self._placings(count), 1)
+        self.sample([count])
         candidates = [candidate for candidate in self.tried.values() if len(candidate.starts) == count]
         return min(candidates, key=lambda candidate: candidate.miss)
 
