@@ -72,7 +72,7 @@ class LiveQueues:
                 servers=int(shift.at(wall)[0]),
             )
             pools.append(pool)
-        left = tuple(patience.left for patience in model.staffing.patience) if model.staffing else ()
+        left = tuple(patience.left for patience in model.patience)
         return cls(now, len(model.activities), tuple(pools), start, log.is_any(left))
 
     def latest_starts(self, log: EventLog, cases: Ints) -> Floats:

@@ -9,7 +9,7 @@ from flowtwin.policies.protocol import Policy
 from flowtwin.simulation.corrections import Corrections
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.recording import Recording
-from flowtwin.staffing.queues import Queue, Staffing
+from flowtwin.staffing.queues import Patience, Queue, Staffing
 from flowtwin.state.features import Encoder
 from flowtwin.state.timetable import Timetable, WorkClock
 
@@ -46,6 +46,11 @@ class Model:
     def queues(self) -> tuple[Queue, ...]:
         """One for each pool of the roster, in its order."""
         return self.staffing.queues if self.staffing else ()
+
+    @property
+    def patience(self) -> tuple[Patience, ...]:
+        """One for each way of giving up a wait."""
+        return self.staffing.patience if self.staffing else ()
 
     @property
     def pooled_activities(self) -> tuple[str, ...]:

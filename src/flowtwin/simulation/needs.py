@@ -70,7 +70,7 @@ def _add_needs(model: Model, planned: PlannedTasks, features: Floats, tasks: lis
 
 
 def _add_patience(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, tasks: list[Task]) -> None:
-    for patience in model.staffing.patience if model.staffing else ():
+    for patience in model.patience:
         rows = np.flatnonzero(planned.activity == model.activities.index(patience.activity))
         waited = planned.waited[rows]
         uniform = chance.uniforms(planned.key[rows], chance.PATIENCE)

@@ -44,8 +44,7 @@ class Twin:
     def conditions(self, scenario: Scenario) -> Conditions:
         """Check a scenario against this twin."""
         model = self.current
-        patience = model.staffing.patience if model.staffing else ()
-        giving_up = tuple(each.left for each in patience)
+        giving_up = tuple(each.left for each in model.patience)
         return Outline(model.activities, model.encoder.attributes, self.roster, giving_up).conditions(scenario)
 
     def save(self, folder: str | Path) -> None:

@@ -61,7 +61,6 @@ def saved_twin(
 def _saved_model(model: Model) -> schema.SavedModel:
     attributes = model.encoder.attributes
     staffing = model.staffing
-    patience = staffing.patience if staffing else ()
     work = [_saved(schema.SavedWorkShare, share, activity=name) for name, share in model.recording.work]
     schema.require(model.arrivals.attributes == attributes, "The format holds one list of attributes for a model.")
     return _saved(
@@ -72,7 +71,7 @@ def _saved_model(model: Model) -> schema.SavedModel:
         timetable=_saved_timetable(model.timetable),
         roster_source=staffing.source if staffing else None,
         resources=[_saved_resource(queue) for queue in model.queues],
-        patience=[_saved_patience(each, attributes) for each in patience],
+        patience=[_saved_patience(each, attributes) for each in model.patience],
         recording=_saved(schema.SavedRecording, model.recording, work=work),
         policy=dict(model.policy.arrays()),
     )
