@@ -3,7 +3,8 @@
     python benchmarks/departments.py FOLDER [--no-roster] [--only NAME ...]
 
 Each subfolder of FOLDER that has a `true_answers.csv` is a department, with `log.csv.gz`, `roster.csv`,
-`true_holdout.csv` and `scenarios/*.toml`. Twins and replications are kept under --out, so a second run resumes.
+`true_holdout.csv` and `scenarios/*.toml`. `generate.py` writes such a folder.
+Twins and replications are kept under --out, so a second run resumes.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import flowtwin
 
 KPIS = ["tpia_mean", "tpia_p90", "los_mean", "los_p90"]
 EFFECT_KPIS = ["tpia_mean", "los_mean"]
+MONTH = 365 / 12 * 24 * 60  # minutes
 SMALL_CHANGE, CLEAR_CHANGE = 5.0, 2.0  # minutes
 
 
@@ -32,7 +34,7 @@ def arguments():
     parser.add_argument("--attributes", default="acuity,age,sex,arrival_mode")
     parser.add_argument("--seen", default="Physician Assessment")
     parser.add_argument("--left", default="Left Without Being Seen", help="used where the log has it")
-    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--runs", type=int, default=30, help="of validation; with 0, the fit's own is scored")
     parser.add_argument("--days", type=int, default=91)
     parser.add_argument("--replications", type=int, default=16)
     parser.add_argument("--jobs", type=int)
@@ -56,8 +58,10 @@ def fitted_twin(folder, out, args, workers):
         twin = flowtwin.fit(log, None if args.no_roster else folder / "roster.csv", args.policy, workers=workers)
         cost = {"fit_cpu_minutes": (time.process_time() - began) / 60}
         cost["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        cost["months"] = round((log.arrival[-1] - log.arrival[0]) / MONTH)
         twin.save(out / "twin")
-        simulated = flowtwin.validate(twin, log, runs=args.runs, workers=workers).simulated.kpis
+        validation = flowtwin.validate(twin, log, runs=args.runs, workers=workers) if args.runs else twin.validation
+        simulated = validation.simulated.kpis
         expected = pd.read_csv(folder / "true_holdout.csv", index_col="kpi")["expected"]
         errors = {kpi: 100 * (simulated[kpi] / expected[kpi] - 1) for kpi in KPIS}
         (out / "fit.json").write_text(json.dumps(cost | errors))
@@ -65,12 +69,24 @@ def fitted_twin(folder, out, args, workers):
 
 
 def effects(simulated, truth):
-    """Each scenario's simulated change beside the true one, and the error over the larger of that and 5 minutes."""
+    """Each scenario's simulated change beside the true one, with its error and half-width over the larger of that
+    and 5 minutes. It is covered within the interval's reach and twice the truth's standard error, added as squares."""
     table = simulated.merge(truth, on=["scenario", "kpi"], suffixes=("", "_true"))
     table = table[table["kpi"].isin(EFFECT_KPIS) & (table["scenario"] != "baseline")]
-    error = (table["change"] - table["change_true"]).abs() / table["change_true"].abs().clip(lower=SMALL_CHANGE)
+    miss = (table["change"] - table["change_true"]).abs()
+    scale = table["change_true"].abs().clip(lower=SMALL_CHANGE)
     wrong = (np.sign(table["change"]) != np.sign(table["change_true"])) & (table["change_true"].abs() > CLEAR_CHANGE)
-    return table[["scenario", "kpi", "change", "change_true"]].assign(error_percent=100 * error, wrong_sign=wrong)
+    reach = np.where(
+        table["change_true"] > table["change"],
+        table["change_high"] - table["change"],
+        table["change"] - table["change_low"],
+    )
+    return table[["scenario", "kpi", "change", "change_true"]].assign(
+        error_percent=100 * miss / scale,
+        width_percent=100 * (table["change_high"] - table["change_low"]) / 2 / scale,
+        covered=miss <= np.hypot(reach, 2 * table["change_se"]),
+        wrong_sign=wrong,
+    )
 
 
 def score_department(folder, args):
@@ -87,7 +103,12 @@ def score_department(folder, args):
     table.to_csv(out / "effects.csv", index=False)
     overloaded = ", ".join(result.scenario.name for result in study.scenarios if result.overloaded)
     print(f"{folder.name} (overloaded: {overloaded or 'none'})\n{table.round(1).to_string(index=False)}\n", flush=True)
-    return figures | {"effect_error": table["error_percent"].mean(), "wrong_signs": table["wrong_sign"].sum()}
+    return figures | {
+        "effect_error": table["error_percent"].mean(),
+        "coverage": 100 * table["covered"].mean(),
+        "width": table["width_percent"].mean(),
+        "wrong_signs": table["wrong_sign"].sum(),
+    }
 
 
 def main():
@@ -95,7 +116,12 @@ def main():
     folders = [path.parent for path in sorted(args.folder.glob("*/true_answers.csv"))]
     scores = {f.name: score_department(f, args) for f in folders if not args.only or f.name in args.only}
     print("Validation errors against `expected` and the effect error, in percent. Peak memory is the process's so far.")
-    print(pd.DataFrame(scores).T.round(1).to_string())
+    table = pd.DataFrame(scores).T
+    print(table.round(1).to_string())
+    if "coverage" in table:
+        means = table.groupby("months")[["effect_error", "coverage", "width"]].mean()
+        means.loc["all"] = table[means.columns].mean()
+        print(f"\nBy the length of the log\n{means.round(1).to_string()}")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,8 @@ def write_department(department: Department, folder: Path, replications: int) ->
 def _roster(department: Department) -> pd.DataFrame:
     rows = []
     for index, pool in enumerate(department.pools):
-        activities = "|".join(dict.fromkeys(activity for activity, owner in d.STEPS if owner == index))
+        served = dict.fromkeys(activity for activity, owner in d.STEPS if owner == index)
+        activities = "|".join(name for name in served if name != "Reassessment" or department.routes.reassessment)
         for hour, servers in enumerate(pool.servers_by_hour):
             if hour == 0 or servers != pool.servers_by_hour[hour - 1]:
                 rows.append((d.POOL_NAMES[index], activities, f"{hour:02}:00", servers))

@@ -29,7 +29,7 @@ TargetStay = Annotated[
     list[float] | None,
     Option(metavar="MINUTES", help="The stay that within_target_share counts to. By default 240. Repeatable."),
 ]
-Replications = Annotated[int, Option(metavar="N", help="Runs of each scenario. Four times as many halve an interval.")]
+Replications = Annotated[int, Option(metavar="N", help="Runs of each scenario. Four times as many halve the noise.")]
 
 
 def examples(*commands: str) -> str:

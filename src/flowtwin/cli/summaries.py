@@ -4,7 +4,7 @@ from pathlib import Path
 
 from flowtwin.cli.terminal import bullets, say, table
 from flowtwin.output import REPORT
-from flowtwin.report.answers import answers, changes_table, lead, stays_table
+from flowtwin.report.answers import answers, changes_table, lead, stays_table, uncertainty_table
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.result_tables import Table, error_table
 from flowtwin.report.trust import reasons
@@ -26,7 +26,9 @@ def show_validation(validation: Validation | None) -> None:
 
 
 def show_study(study: Study) -> None:
-    for shown in filter(None, (changes_table(study), stays_table(study), outcomes_table(study))):
+    for shown in filter(
+        None, (changes_table(study), uncertainty_table(study), stays_table(study), outcomes_table(study))
+    ):
         show_table(shown)
     say(f"\n{lead(study)}", "bold")
     bullets("Warnings", (f"{answer.name}: {warning}" for answer in answers(study) for warning in answer.warnings))

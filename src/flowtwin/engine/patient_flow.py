@@ -138,13 +138,14 @@ class PatientFlow:
                 if visit.gave_up:
                     return math.nan, math.nan
                 start = max(start, request.granted)
-                minutes *= request.hurried
+                minutes *= request.hurried[0]
             if need.until is None:
                 for_this_task.append(request)
         done = start + minutes
         for request in for_this_task:
             visit.requests.remove(request)
-            self.resources[request.need.resource].release(request, done + request.need.turnaround)
+            turnaround = request.need.turnaround * request.hurried[1]
+            self.resources[request.need.resource].release(request, done + turnaround)
         return start, done
 
     def _give_back(self, visit: Visit, activity: int | None = None) -> None:

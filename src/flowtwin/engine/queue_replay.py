@@ -7,7 +7,7 @@ import numpy as np
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.compiled import compiled
-from flowtwin.engine.queue_rule import NOBODY, next_free, next_served
+from flowtwin.engine.queue_rule import still_busy
 from flowtwin.engine.shifts import Shifts
 
 
@@ -49,10 +49,7 @@ def _replay(
     early = np.zeros(len(ready))
     waiting = [(0.0, 0) for _ in range(0)]  # Numba learns the type of an empty list in this way.
     busy = [0.0 for _ in range(0)]
-    lines = [waiting]
-    groups_of = [[0]]
-    free_at = [busy]
-    servers = [0]
+    servers = 0
     entered = 0
     shift = 0
     now = -np.inf
@@ -60,22 +57,22 @@ def _replay(
         upcoming = ready[entered] if entered < len(ready) else np.inf
         if len(waiting):
             next_shift = shift_starts[shift] if shift < len(shift_starts) else np.inf
-            upcoming = min(upcoming, next_shift, next_free(free_at, now), latest_start[waiting[0][1]])
+            upcoming = min(upcoming, next_shift, busy[0] if len(busy) else np.inf, latest_start[waiting[0][1]])
         if upcoming == np.inf:
             break
         now = upcoming
         while shift < len(shift_starts) and shift_starts[shift] <= now:
-            servers[0] = on_duty[shift]
+            servers = on_duty[shift]
             shift += 1
         while entered < len(ready) and ready[entered] <= now:
             heappush(waiting, (rank[entered], entered))
             entered += 1
         while len(waiting):
             step = waiting[0][1]
-            if next_served(lines, groups_of, free_at, servers, now)[0] == NOBODY:
+            if still_busy(busy, now) >= servers:
                 if latest_start[step] > now:
                     break
-                early[step] = next_free(free_at, now) - now
+                early[step] = busy[0] - now if len(busy) else np.inf
             heappop(waiting)
             start[step] = now
             heappush(busy, max(now + busy_minutes[step], busy_until[step]))

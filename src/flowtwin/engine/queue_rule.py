@@ -13,21 +13,44 @@ busy as are on duty.
 import math
 from collections.abc import Sequence
 from heapq import heappop
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba.extending import register_jitable
 
 NOBODY = -1
 
 
+class Hurry(NamedTuple):
+    """Service is shorter by up to the share `most`, and turnaround by up to the share that is `put_off`.
+
+    Both grow in step with the queue, until `full_at` wait for each server.
+    """
+
+    most: float = 0.0
+    full_at: float = 2.0
+    put_off: float = 0.0
+
+
+@register_jitable
+def still_busy(free_at: list[float], now: float) -> int:
+    """How many of one group's servers are busy. Those who have come free leave its heap."""
+    while len(free_at) and free_at[0] <= now:
+        heappop(free_at)
+    return len(free_at)
+
+
+@register_jitable
+def hurried(hurry: Hurry, waiting_per_server: float) -> tuple[float, float]:
+    """The factors on a task's minutes and on its turnaround, by how many are left waiting as it begins."""
+    pressure = min(waiting_per_server / hurry.full_at, 1.0)
+    return 1 - hurry.most * pressure, 1 - hurry.put_off * pressure
+
+
 @register_jitable
 def free_group(groups: Sequence[int], free_at: list[list[float]], servers: list[int], now: float) -> int:
     """The first of these groups that has a server free, or `NOBODY`."""
     for group in groups:
-        busy = free_at[group]
-        while len(busy) and busy[0] <= now:
-            heappop(busy)
-        if len(busy) < servers[group]:
+        if still_busy(free_at[group], now) < servers[group]:
             return group
     return NOBODY
 
@@ -58,8 +81,6 @@ def next_free(free_at: list[list[float]], now: float) -> float:
     """When the next server that is still busy comes free."""
     soonest = math.inf
     for busy in free_at:
-        while len(busy) and busy[0] <= now:
-            heappop(busy)
-        if len(busy) and busy[0] < soonest:
+        if still_busy(busy, now) and busy[0] < soonest:
             soonest = busy[0]
     return soonest

@@ -5,7 +5,7 @@ This one takes a turn only while someone waits.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from itertools import count
@@ -18,7 +18,7 @@ from simpy.events import NORMAL, URGENT, EventPriority
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import WEEK
-from flowtwin.engine.queue_rule import NOBODY, free_group, next_free, next_served
+from flowtwin.engine.queue_rule import NOBODY, Hurry, free_group, hurried, next_free, next_served
 from flowtwin.engine.routine import Pauses, Routine
 from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Need
@@ -40,7 +40,7 @@ class ServerGroup:
 class Request:
     """A case's claim on a server. While it is `queued`, its `routine` waits for a server of some `group`.
 
-    `hurried` is the factor on the task's minutes that the queue called for at that moment.
+    `hurried` are the factors on the task's minutes and its turnaround that the queue called for at that moment.
     """
 
     case: int
@@ -51,7 +51,7 @@ class Request:
     queued: bool = False
     group: int = NOBODY
     granted: float = math.nan
-    hurried: float = 1.0
+    hurried: tuple[float, float] = (1.0, 1.0)
 
 
 class Usage(NamedTuple):
@@ -68,14 +68,12 @@ class Usage(NamedTuple):
 
 
 class Resource:
-    """`hurry` gives the factor on a task's minutes from the number left waiting for each server."""
-
     def __init__(
         self,
         env: simpy.Environment,
         name: str,
         groups: Sequence[ServerGroup],
-        hurry: Callable[[float], float] | None = None,
+        hurry: Hurry | None = None,
     ) -> None:
         self.env = env
         self.name = name
@@ -183,7 +181,7 @@ class Resource:
             request.queued = False
             self._grant(request, group, now)
             if self.hurry:
-                request.hurried = self.hurry(self.waiting / sum(self._on_duty))
+                request.hurried = hurried(self.hurry, self.waiting / sum(self._on_duty))
             request.routine.go_on()
         deadline = self._lose_the_impatient(now) if self._deadlines else math.inf
         self._alarm = math.inf

@@ -189,6 +189,29 @@ def changes_table(study: Study) -> Table:
     return figures_table(study, Estimates(study).main_kpis, caption)
 
 
+def uncertainty_table(study: Study) -> Table | None:
+    """What the main intervals are made of."""
+    if study.design.replications < 2:
+        return None
+    estimates = Estimates(study)
+    baseline = estimates.baseline
+    kpis = [kpi for kpi in estimates.main_kpis if kpi != "left_share"]
+    rows = []
+    for result in study.scenarios:
+        cells: list[str] = []
+        for kpi in kpis:
+            reach = result.reach(kpi, None if result is baseline else baseline)
+            cells += map(estimates.measures[kpi].value, reach)
+        rows.append((flagged(result), *cells))
+    header = [f"{estimates.measures[kpi].title}: {part}" for kpi in kpis for part in ("noise", "fit")]
+    caption = (
+        f"How far each interval reaches either way, in two parts that add as squares. More than these "
+        f"{study.design.replications} replications would remove the noise. Only a longer log, or a twin that matches "
+        "it better, would lessen the error of the fit."
+    )
+    return Table(("Scenario", *header), rows, caption, title="What the intervals are made of")
+
+
 def stays_table(study: Study) -> Table | None:
     """The share within each target stay, if other ones than the usual were asked for."""
     if study.target_stay_minutes == TARGET_STAY_MINUTES:

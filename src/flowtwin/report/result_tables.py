@@ -58,12 +58,13 @@ def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
         rostered = f"{hours[name]:,.1f}".removesuffix(".0")
         steps = f"{pool.steps:,}"
         times = map(_duration, (pool.wait_mean, pool.service_mean, pool.turnaround))
-        rows.append((name, rostered, steps, *times, f"{pool.hurry:.0%}", pool.starts))
+        rows.append((name, rostered, steps, *times, f"{pool.hurry:.0%}", f"{pool.absence:.0%}", pool.starts))
     return Table(
-        ("Pool", "Hours a week", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "Starts"),
+        ("Pool", "Hours a week", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "One short", "Starts"),
         rows,
         "Turnaround is the time that staff stay busy after a step, with notes, breaks and handovers. Hurry is the most "
-        "service time that they save when many wait. Recovered starts are estimated from completions and the roster.",
+        "service time that they save when many wait. One short is the share of shifts that go as if one were absent. "
+        "The log fixes the sum of these better than each. Recovered starts come from completions and the roster.",
     )
 
 

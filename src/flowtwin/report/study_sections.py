@@ -4,7 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowtwin.report.answers import Estimates, answers, changes_table, definition, flagged, lead, scenario_table
+from flowtwin.report.answers import (
+    Estimates,
+    answers,
+    changes_table,
+    definition,
+    flagged,
+    lead,
+    scenario_table,
+    uncertainty_table,
+)
 from flowtwin.report.canvas import SERIES_STYLES
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
@@ -67,7 +76,7 @@ def _wanted(values: Range | tuple[object, ...]) -> str:
 def effects_section(study: Study) -> Section:
     title = "Effects and their intervals"
     if len(study.scenarios) < 2:
-        return Section(title, ())
+        return Section(title, [*filter(None, [uncertainty_table(study)])])
     estimates = Estimates(study)
     plots = [drawn(plot_effects, study, kpi) for kpi in (*estimates.main_kpis, *estimates.stay_kpis)]
     legend = (
@@ -76,7 +85,8 @@ def effects_section(study: Study) -> Section:
     )
     if {"tpia_mean", "left_share"} <= set(estimates.kpis):
         legend += " The time to be seen leaves out those who leave unseen, so read the two together."
-    return Section(title, (legend, Grid(plots), changes_table(study)))
+    tables = filter(None, (changes_table(study), uncertainty_table(study)))
+    return Section(title, (legend, Grid(plots), *tables))
 
 
 def hours_section(study: Study) -> Section:

@@ -21,6 +21,7 @@ def reasons(validation: Validation | None) -> tuple[str, ...]:
         return ("No held-out cases were scored. Fit it with a --holdout above 0, or validate it on a newer log.",)
     return (
         _largest_error(validation, table.loc[table["ape"].fillna(np.inf).idxmax()]),
+        *map(str, validation.mismatches),
         *_chance(validation, table),
         *_medians(validation),
         *_leaving(validation),

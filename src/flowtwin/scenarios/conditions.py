@@ -53,6 +53,10 @@ class Conditions:
             factors[meets] *= rule.factor
         return factors
 
+    def with_arrivals_times(self, factor: float) -> "Conditions":
+        rules = (*self.arrival_rules, ArrivalRule(factor, np.ones(WEEK, dtype=bool)))
+        return replace(self, arrival_rules=rules, peak_arrival_factor=self.peak_arrival_factor * factor)
+
 
 def resolve(
     scenario: Scenario, activities: Sequence[str], attributes: Mapping[str, KnownValues], roster: Roster | None

@@ -15,6 +15,7 @@ from flowtwin.engine.resource import Resource, ServerGroup
 from flowtwin.engine.tasks import Plan
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
+from flowtwin.staffing.absence import RotaWithAbsence
 from flowtwin.state.timetable import WorkClock
 
 # A replication is stopped when this many are present, or this many times the most that the log ever held.
@@ -52,10 +53,12 @@ class DepartmentRun:
         roster = self.replication.conditions.roster
         snapshot = self.replication.snapshot
         resources = []
-        for queue, pool in zip(self.model.queues, roster.pools if roster else (), strict=True):
-            resource = Resource(
-                self.env, pool.name, [ServerGroup(pool)], queue.hurry.factor if queue.hurry.most else None
-            )
+        queues = self.model.queues
+        absences = self.replication.absences(len(queues))
+        for queue, pool, uniform in zip(queues, roster.pools if roster else (), absences, strict=True):
+            rota = RotaWithAbsence(pool, queue.absence, uniform) if queue.absence else pool
+            hurry = queue.hurry if queue.hurry.most or queue.hurry.put_off else None
+            resource = Resource(self.env, pool.name, [ServerGroup(rota)], hurry)
             for minutes in snapshot.turnarounds.get(pool.name, ()) if snapshot else ():
                 resource.occupy(minutes)
             resources.append(resource)
@@ -97,15 +100,17 @@ def _duration_rules(model: Model, replication: Replication) -> list[DurationRule
     """What the moment does to each activity's planned minutes."""
     table = replication.conditions.duration_factors
     rules: list[DurationRule | None] = []
-    for activity in range(len(model.activities)):
+    for activity, scale in enumerate(replication.minutes_factors(model).tolist()):
         factors = table[activity] if table is not None and (table[activity] != 1).any() else None
         clock = model.work_clocks.get(activity)
-        rules.append(partial(_minutes_at, factors, clock) if factors is not None or clock else None)
+        changed = factors is not None or clock or scale != 1
+        rules.append(partial(_minutes_at, scale, factors, clock) if changed else None)
     return rules
 
 
-def _minutes_at(factors: Floats | None, clock: WorkClock | None, ready: float, minutes: float) -> float:
+def _minutes_at(scale: float, factors: Floats | None, clock: WorkClock | None, ready: float, minutes: float) -> float:
     """A scenario changes the clock only. Fed a faster lab, the policy would see a different kind of patient."""
+    minutes *= scale
     if factors is not None:
         minutes *= factors.item(int(ready - FIRST_MONDAY) % WEEK)
     return clock.after(ready, minutes) if clock else minutes

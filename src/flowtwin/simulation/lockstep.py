@@ -88,7 +88,7 @@ class Lane:
 def run_together(
     model: Model, replications: Sequence[Replication], under_way: UnderWay | None
 ) -> Iterator[DepartmentRun]:
-    patients = [replication.patients(model.arrivals) for replication in replications]
+    patients = [replication.patients(model) for replication in replications]
     sizes = [len(group) for group in patients]
     decider = Decider(
         model,

@@ -1,6 +1,7 @@
 """Everything that a simulation needs to know about a department."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from flowtwin.arrivals import ArrivalProcess
@@ -9,7 +10,8 @@ from flowtwin.policies.protocol import Policy
 from flowtwin.simulation.corrections import Corrections
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.recording import Recording
-from flowtwin.staffing.queues import Patience, Queue, Staffing
+from flowtwin.simulation.variants import Variant
+from flowtwin.staffing.queues import Habits, Patience, Queue, Staffing
 from flowtwin.state.features import Encoder
 from flowtwin.state.timetable import Timetable, WorkClock
 
@@ -37,6 +39,7 @@ class Model:
     observed: ObservedRange
     recording: Recording
     policy: Policy
+    variants: tuple[Variant, ...] = ()
 
     @property
     def activities(self) -> tuple[str, ...]:
@@ -55,6 +58,30 @@ class Model:
     @property
     def pooled_activities(self) -> tuple[str, ...]:
         return tuple(name for queue in self.queues for name in queue.activities)
+
+    def with_habits(self, pools: Mapping[str, Habits]) -> "Model":
+        """With these habits for some of its pools. Their factors are on its own service times and patience."""
+        if not (self.staffing and pools):
+            return self
+        pace = self.pace
+        minutes_factor = self.corrections.minutes_factor.copy()
+        queues = {queue.name: queue for queue in self.queues}
+        patience = list(self.patience)
+        for name, habits in pools.items():
+            queue = queues[name]
+            served = [self.activities.index(activity) for activity in queue.activities]
+            queues[name] = replace(queue, turnaround=habits.turnaround, hurry=habits.hurry, absence=habits.absence)
+            minutes_factor[served] *= habits.service_factor
+            pace = pace.set_for(served, habits.pace_share, habits.pace_hours)
+            for at, each in enumerate(patience):
+                if each.activity in queue.activities:
+                    patience[at] = each.stretched(habits.patience_factor)
+        return replace(
+            self,
+            staffing=replace(self.staffing, queues=tuple(queues.values()), patience=tuple(patience)),
+            corrections=replace(self.corrections, minutes_factor=minutes_factor),
+            pace=pace,
+        )
 
     @cached_property
     def work_clocks(self) -> dict[int, WorkClock]:

@@ -37,6 +37,11 @@ class Pace:
             share[number], hours[number] = _fit(wall[rows], score[rows])
         return cls(group, share, hours)
 
+    def set_for(self, activities: list[int], share: float, hours: float) -> "Pace":
+        """With this pace for the group of these activities."""
+        own = np.isin(np.arange(len(self.share)), self.group[activities])
+        return Pace(self.group, np.where(own, share, self.share), np.where(own, hours, self.hours))
+
     def draw(self, hours: int, rng: np.random.Generator, now: Floats | None = None) -> Floats:
         """A standard normal path, hour by hour, for each group. Higher is slower. It starts at `now`, if given."""
         carryovers = np.exp(-1 / self.hours)

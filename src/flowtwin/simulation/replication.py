@@ -6,37 +6,67 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.arrivals import ArrivalProcess, Patients
+from flowtwin.arrivals import Patients
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Demand
+from flowtwin.simulation.model import Model
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.snapshot import Snapshot
 
-ARRIVAL_STREAM, PACE_STREAM, PRESENT_STREAM, SNAPSHOT_STREAM = range(4)
+ARRIVAL_STREAM, PACE_STREAM, PRESENT_STREAM, SNAPSHOT_STREAM, ABSENCE_STREAM = range(5)
+LOADS = (0.5, 1.5)  # of the usual arrivals. A response that the twin may lack is not extrapolated further.
+ABSENCE_SHIFTS = 4096  # are drawn for each pool, and then repeat
 
 
 @dataclass(frozen=True)
 class Replication:
-    """Those with the same `seed` and `number` share their patients, their plans and their `snapshot`."""
+    """Those with the same `seed` and `number` share their patients, their draws and their `snapshot`.
+
+    `variant` is the number of one of the model's, or None for the model as it was fitted.
+    """
 
     conditions: Conditions
     demand: Demand
     seed: int
     number: int
     snapshot: Snapshot | None = None
+    variant: int | None = None
 
     @property
     def chance(self) -> tuple[int, int]:
         return self.seed, self.number
 
-    def patients(self, arrivals: ArrivalProcess) -> Patients:
+    @property
+    def plans(self) -> tuple[int, int, int]:
+        """Those in which this is the same share their patients' plans."""
+        return *self.chance, -1 if self.variant is None else self.variant
+
+    def varied(self, model: Model) -> Model:
+        return model if self.variant is None else model.with_habits(model.variants[self.variant].pools)
+
+    def minutes_factors(self, model: Model) -> Floats:
+        """Those of its variant, on each activity."""
+        if self.variant is None:
+            return np.ones(len(model.activities))
+        variant = model.variants[self.variant]
+        load = model.arrivals.mean_factor(self.conditions.arrival_factor) if self.conditions.arrival_rules else 1.0
+        return variant.minutes * np.clip(load, *LOADS) ** variant.load_response
+
+    def patients(self, model: Model) -> Patients:
         """Those who are present at the start, if any, and then those who come."""
-        coming = self.demand.patients(arrivals, self.conditions, (*self.chance, ARRIVAL_STREAM))
+        conditions = self.conditions
+        if self.variant is not None:
+            conditions = conditions.with_arrivals_times(model.variants[self.variant].arrivals)
+        coming = self.demand.patients(model.arrivals, conditions, (*self.chance, ARRIVAL_STREAM))
         if not (self.snapshot and len(self.snapshot)):
             return coming
         keys = np.random.default_rng([*self.chance, PRESENT_STREAM]).integers(2**62, size=len(self.snapshot))
         attributes = pd.concat([self.snapshot.attributes, coming.attributes], ignore_index=True)
         return Patients(np.append(self.snapshot.arrival, coming.wall), attributes, np.append(keys, coming.key))
+
+    def absences(self, pools: int) -> Floats:
+        """A uniform draw for each pool and shift."""
+        return np.random.default_rng([*self.chance, ABSENCE_STREAM]).random((pools, ABSENCE_SHIFTS))
 
     def paces(self, pace: Pace, hours: int) -> Floats:
         rng = np.random.default_rng([*self.chance, PACE_STREAM])

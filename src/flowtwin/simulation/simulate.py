@@ -19,7 +19,7 @@ def simulate(
 ) -> Iterator[Simulated]:
     """The result of each replication, which is the same whatever the others are. They share one period.
 
-    Neighbours that share their chance share their plans.
+    Neighbours that share their chance and their variant share their plans.
     """
     if model.staffing:
         return _in_turn(model, replications, under_way)
@@ -28,15 +28,15 @@ def simulate(
 
 def _in_turn(model: Model, replications: Sequence[Replication], under_way: UnderWay | None) -> Iterator[Simulated]:
     finished = count()
-    for _, group in groupby(replications, key=lambda replication: replication.chance):
+    for _, group in groupby(replications, key=lambda replication: replication.plans):
         scenarios = list(group)
-        planner = Planner(model, scenarios[0], shared=len(scenarios) > 1)
+        planner = Planner(scenarios[0].varied(model), scenarios[0], shared=len(scenarios) > 1)
         for replication in scenarios:
             yield collect(_run(planner, replication, next(finished), under_way))
 
 
 def _run(planner: Planner, replication: Replication, finished: int, under_way: UnderWay | None) -> DepartmentRun:
-    patients = replication.patients(planner.model.arrivals)
+    patients = replication.patients(planner.model)
     run = DepartmentRun(planner.model, replication, patients, planner.plans(patients))
     if under_way:
         run.env.process(_report(run, finished, under_way))

@@ -21,11 +21,13 @@ class Simulated:
     """`everyone` has each case that completed a step, the warm-up included, and `scored` marks some of them.
 
     `arrival` and `departure` (infinite for those who had not left) are of all patients, as `usage` numbers them.
+    `logged` has the number of each case of `everyone`.
     """
 
     replication: Replication
     everyone: EventLog
     scored: Flags
+    logged: Ints
     arrival: Floats
     departure: Floats
     usage: dict[str, Usage]
@@ -62,6 +64,7 @@ def collect(run: DepartmentRun) -> Simulated:
         replication=run.replication,
         everyone=_as_recorded(log, model, patients.key[logged]),
         scored=run.scored[logged],
+        logged=logged,
         arrival=patients.wall,
         departure=departure,
         usage={resource.name: resource.usage() for resource in run.flow.resources},

@@ -1,23 +1,25 @@
 """Checks a roster against the log: steps that cannot have been served under it, and waits that it cannot explain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, DAY_NAMES, HOUR, minute_of_week
+from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError
 from flowtwin.staffing.pool_steps import QUIET, PoolSteps
 from flowtwin.state.occupancy import present_at
 
 LEAST_EVIDENCE = 5  # steps in an hour of the day, or on a weekday
 STANDARD_ERRORS = 4  # Every hour and weekday of every pool is tested, and times are skewed.
-IMPOSSIBLE_SHARE = 0.03  # of a period's steps. A few can be overtime, or stamped late.
+IMPOSSIBLE_SHARE = 0.03  # of a period's steps. A few can follow a break, or be stamped late.
 # The time that steps kept a server, over that of like steps in a quiet pool:
 TOO_FAST = 0.72
 TOO_SLOW = 1.18
+STAYING_ON_MINUTES = 30
 BUSY_WEIGHT = 1e-3  # of a step that met a crowd, which then only decides the classes that no quiet step has
 MOST_QUIET_SHARE = 0.25  # of the steps
 THROUGHOUT = 0.7  # the share of steps at contradicted times from which a roster is refused
@@ -42,19 +44,27 @@ def _impossible(steps: PoolSteps, turnaround: float) -> Flags:
         start = steps.starts(0.0)
         being_served = present_at(start, start, steps.done)
         return being_served > np.maximum(steps.shifts.at(start), steps.shifts.at(start - 1))
-    earliest = np.minimum(steps.swept(0.0), steps.swept(turnaround))
+    lenient = replace(steps, shifts=_staying_on(steps.shifts))
+    earliest = np.minimum.reduce([steps.swept(turnaround), lenient.swept(0.0), lenient.swept(turnaround)])
     nobody_on_duty = steps.shifts.at(steps.done) == 0
     # A step that is recorded in the very minute of another may have been quick, and not impossible.
     return (earliest >= steps.done) & (steps.done > steps.ready) & (~steps.ties | nobody_on_duty)
 
 
+def _staying_on(shifts: Shifts) -> Shifts:
+    """Staff who finish a step after their shift need not hold up those who relieve them."""
+    starts = np.union1d(shifts.starts, shifts.starts + STAYING_ON_MINUTES)
+    return Shifts(starts, np.maximum(shifts.at(starts), shifts.at(starts - STAYING_ON_MINUTES)))
+
+
 def check_pool(
-    name: str, steps: PoolSteps, start: Floats, turnaround: float, wall: Floats, source: str
+    name: str, steps: PoolSteps, turnaround: float, to_wall: Callable[[Floats], Floats], source: str
 ) -> tuple[list[Contradiction], Flags]:
     """The contradictions by hour of the day or by weekday, and the steps that fall in them.
 
     A roster that is wrong at nearly all hours and days is refused.
     """
+    start = steps.starts(turnaround)
     service = steps.done - (steps.swept(turnaround) if steps.has_starts else start)
     reference = steps.done - start if steps.has_starts else service
     weight = None if steps.has_starts else np.where(_quiet(steps.crowd), 1.0, BUSY_WEIGHT)
@@ -66,7 +76,7 @@ def check_pool(
     def judge(rows: Flags) -> str | None:
         return _problem(rows, unserved, busy, usual)
 
-    minute = minute_of_week(wall)
+    minute = minute_of_week(to_wall(start))
     hours, in_hours = _contradictions(name, minute % DAY // HOUR, judge, _hours)
     days, on_days = _contradictions(name, minute // DAY, judge, _days)
     if min(in_hours.mean(), on_days.mean()) >= THROUGHOUT:
@@ -90,7 +100,8 @@ def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats) -> str |
     """What is wrong with the roster at the times of these steps, if anything."""
     count = int(rows.sum())
     excess = busy - usual
-    if unserved[rows].sum() >= max(LEAST_EVIDENCE, IMPOSSIBLE_SHARE * count):
+    by_chance = IMPOSSIBLE_SHARE * count
+    if unserved[rows].sum() >= max(LEAST_EVIDENCE, by_chance + STANDARD_ERRORS * np.sqrt(by_chance)):
         return TOO_FEW
     noise = STANDARD_ERRORS * np.sqrt(count) * excess.std()
     if count < LEAST_EVIDENCE or abs(excess[rows].sum()) <= noise:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,11 +37,22 @@ class StaffedPool:
         return cls(roster.name, roster.activities, shifts, roster.turnaround)
 
 
+class Abandoned(NamedTuple):
+    """The waits that were given up: when each began and ended, and the rest as in `PoolSteps`."""
+
+    ready: Floats
+    left: Floats
+    case: Ints
+    activity: Ints
+    features: Floats
+
+
 @dataclass(frozen=True)
 class PoolSteps:
     """Times are instants. `activity` counts within the pool; `features` is a 1 and then the attribute features."""
 
     rows: Ints
+    case: Ints
     ready: Floats
     done: Floats
     recorded_start: Floats
@@ -48,29 +60,30 @@ class PoolSteps:
     features: Floats
     shifts: Shifts
     activity_count: int
-    abandoned: Floats  # (2, waits): when those who gave up joined the queue, and when they left it
+    abandoned: Abandoned
     trusted: Flags  # False at the times when the log contradicts the roster
-    arrivals: Floats  # of all cases at the department, in order
 
     @classmethod
     def of(cls, log: EventLog, pool: StaffedPool, attribute_features: Floats, wanted: Ints) -> "PoolSteps":
         rows = np.flatnonzero(log.is_any(pool.activities))
         rows = rows[np.argsort(log.ready[rows], kind="stable")]
         within = pd.Index(pool.activities).get_indexer(log.activities)
-        gave_up = np.append(within, -1)[wanted] >= 0
-        features = attribute_features[log.case[rows]]
+        awaited = np.append(within, -1)[wanted]
+        gave_up = awaited >= 0
+        features = np.column_stack([np.ones(len(attribute_features)), attribute_features])
+        leavers = log.case[gave_up]
         return cls(
             rows=rows,
+            case=log.case[rows],
             ready=log.ready[rows],
             done=log.done[rows],
             recorded_start=log.events["start"].to_numpy(float)[rows],
             activity=within[log.activity[rows]],
-            features=np.column_stack([np.ones(len(rows)), features]),
+            features=features[log.case[rows]],
             shifts=pool.shifts,
             activity_count=len(pool.activities),
-            abandoned=np.array([log.ready[gave_up], log.done[gave_up]]),
+            abandoned=Abandoned(log.ready[gave_up], log.done[gave_up], leavers, awaited[gave_up], features[leavers]),
             trusted=np.ones(len(rows), dtype=bool),
-            arrivals=log.arrival,
         )
 
     def __len__(self) -> int:
@@ -79,10 +92,6 @@ class PoolSteps:
     def swept(self, turnaround: float) -> Floats:
         """The starts that the completions imply, whether or not any are recorded."""
         return recover_starts(self.ready, self.done, turnaround, self.shifts).start
-
-    def overlap(self, turnaround: float) -> Floats:
-        """The minutes that the sweep counts twice, where a step had to start during a turnaround."""
-        return recover_starts(self.ready, self.done, turnaround, self.shifts).early
 
     @property
     def has_starts(self) -> bool:
@@ -115,17 +124,20 @@ class PoolSteps:
         return self._per_server(start, np.minimum(self.ready, start), start)
 
     def _per_server(self, times: Floats, entered: Floats, left: Floats) -> Floats:
-        present = present_at(times, entered, left) + present_at(times, *self.abandoned)
+        present = present_at(times, entered, left) + present_at(times, self.abandoned.ready, self.abandoned.left)
         return present / np.maximum(self.shifts.at(times), 1)
 
     def class_means(self, values: Floats, weight: Floats | Flags | None = None) -> Floats:
         """What each step's activity and attributes predict of `values`, by a linear fit for each activity."""
-        fitted = np.zeros(values.shape)
+        return np.einsum("sf,sf->s", self.class_coefficients(values, weight)[self.activity], self.features)
+
+    def class_coefficients(self, values: Floats, weight: Floats | Flags | None = None) -> Floats:
+        """Those of that fit: (activities, features)."""
+        coefficients = np.zeros((self.activity_count, self.features.shape[1]))
         ridge = np.diag([INTERCEPT_RIDGE, *np.ones(self.features.shape[1] - 1)])
         for activity in np.unique(self.activity):
             rows = self.activity == activity
             features = self.features[rows]
             weighted = features.T if weight is None else features.T * weight[rows]
-            coefficients = np.linalg.solve(weighted @ features + ridge, weighted @ values[rows])
-            fitted[rows] = features @ coefficients
-        return fitted
+            coefficients[activity] = np.linalg.solve(weighted @ features + ridge, weighted @ values[rows])
+        return coefficients

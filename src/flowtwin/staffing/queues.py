@@ -8,27 +8,13 @@ import pandas as pd
 from scipy.special import gammaincinv
 
 from flowtwin.arrays import Floats
+from flowtwin.engine.queue_rule import Hurry
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.state.attributes import Attribute
 
 TIER_MINUTES = 1e7  # longer than any wait
-HURRY_FULL_AT = 2.0  # cases waiting for each server, beyond which staff cannot hurry more
 LEAST_VARIATION = 0.01  # A turnaround with a lower coefficient of variation is as good as fixed.
 GAMMA_QUANTILES = 1000  # A table of them is faster than inverting the distribution for each draw.
-
-
-@dataclass(frozen=True)
-class Hurry:
-    """Service is shorter by up to the share `most`, in step with the queue, until `full_at` wait for each server."""
-
-    most: float = 0.0
-    full_at: float = HURRY_FULL_AT
-
-    def factor(self, waiting_per_server: float) -> float:
-        return 1 - self.most * min(waiting_per_server / self.full_at, 1)
-
-    def factors(self, waiting_per_server: Floats) -> Floats:
-        return 1 - self.most * np.minimum(waiting_per_server / self.full_at, 1)
 
 
 @dataclass(frozen=True)
@@ -51,12 +37,30 @@ class Turnaround:
 
 
 @dataclass(frozen=True)
+class Habits:
+    """What calibration finds of a pool. The factors are on what the log shows directly. The pace is as in `Pace`."""
+
+    service_factor: float
+    turnaround: Turnaround
+    hurry: Hurry
+    absence: float
+    pace_share: float
+    pace_hours: float
+    patience_factor: float
+
+    def relative_to(self, fitted: "Habits") -> "Habits":
+        """With factors on the service and the patience of those habits."""
+        service = self.service_factor / fitted.service_factor
+        return replace(self, service_factor=service, patience_factor=self.patience_factor / fitted.patience_factor)
+
+
+@dataclass(frozen=True)
 class Queue:
     """How a pool works. A free server takes whoever has waited longest once their credit is added.
 
     `credit` has a row for each of the pool's activities: its minutes of credit, and then those of each attribute
     feature. `tiers` are the credits at which priority is strict: no wait makes up for being below one.
-    `usual_wait` is the mean in the log, in minutes.
+    `usual_wait` is the mean in the log, in minutes. `absence` is the chance of being one short for a shift.
     """
 
     roster: PoolRoster
@@ -65,6 +69,7 @@ class Queue:
     credit: Floats
     tiers: tuple[float, ...] = ()
     usual_wait: float = 0.0
+    absence: float = 0.0
 
     @property
     def name(self) -> str:
@@ -99,6 +104,10 @@ class Patience:
     attribute: Attribute | None
     minutes: Floats
     hazard: Floats
+
+    def stretched(self, factor: float) -> "Patience":
+        """With everyone willing to wait so many times as long."""
+        return replace(self, minutes=self.minutes * factor, hazard=self.hazard / factor)
 
     def draw(self, attributes: pd.DataFrame, uniform: Floats, waited: Floats | float = 0.0) -> Floats:
         """Each case's patience in minutes, given that it has `waited` so long, by inverting the cumulative hazard."""

@@ -1,7 +1,8 @@
 """Learns the queues behind a log from its roster."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,16 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.errors import InputError
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.staffing.calibration import PoolCalibration, calibrate_pool
 from flowtwin.staffing.check import Contradiction, check_pool
-from flowtwin.staffing.deconvolution import deconvolve
 from flowtwin.staffing.discipline import Discipline, learn_discipline, strict_tiers
 from flowtwin.staffing.patience import PATIENT, abandoned_waits, learn_patience
+from flowtwin.staffing.pool_model import DirectEstimate
 from flowtwin.staffing.pool_steps import PoolSteps, StaffedPool
-from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround, credit_minutes
+from flowtwin.staffing.queues import Patience, Queue, Staffing, credit_minutes
 from flowtwin.staffing.refinement import refine
 from flowtwin.staffing.roster import PoolRoster, Roster
-from flowtwin.staffing.turnaround import estimate_turnaround_and_hurry
+from flowtwin.staffing.turnaround import first_turnaround
 from flowtwin.state.attributes import Attribute, attribute_features, learn_attributes
 from flowtwin.state.steps import Steps
 
@@ -33,6 +35,7 @@ class PoolFindings:
     service_mean: float
     turnaround: float
     hurry: float
+    absence: float
     agreement: float
     starts: str
     contradictions: tuple[Contradiction, ...]
@@ -43,20 +46,21 @@ class RecoveredPool:
     """How a pool works, whoever is on duty. `credit` and `tiers` are those of a `Queue`."""
 
     activities: tuple[str, ...]
-    turnaround: Turnaround
-    hurry: Hurry
     credit: Floats
     tiers: tuple[float, ...]
+    calibration: PoolCalibration
     findings: PoolFindings
 
     def queue(self, roster: PoolRoster) -> Queue:
+        habits = self.calibration.habits
         return Queue(
             roster=roster,
-            turnaround=self.turnaround,
-            hurry=self.hurry,
+            turnaround=habits.turnaround,
+            hurry=habits.hurry,
             credit=self.credit,
             tiers=self.tiers,
             usual_wait=self.findings.wait_mean,
+            absence=habits.absence,
         )
 
 
@@ -64,18 +68,15 @@ class RecoveredPool:
 class StaffingStudy:
     """The queues behind a log. The arrays have an entry for each event, and `activity` counts in `activities`.
 
-    `start` is NaN outside the pools. `service` is the unhurried service time, and NaN also where the log contradicts
-    the roster. `waiting` is how many were left waiting at the start, for each server. `wanted` is the activity whose
-    wait the event abandoned, or `PATIENT`.
+    `service` is the unhurried service time: NaN outside the pools, and where the log contradicts the roster.
+    `wanted` is the activity whose wait the event abandoned, or `PATIENT`.
     """
 
     recovered: dict[str, RecoveredPool]
     patience: tuple[Patience, ...]
     activities: tuple[str, ...]
     activity: Ints
-    start: Floats
     service: Floats
-    waiting: Floats
     wanted: Ints
 
     @property
@@ -83,12 +84,9 @@ class StaffingStudy:
         return {name: pool.findings for name, pool in self.recovered.items()}
 
     @property
-    def hurries(self) -> dict[str, Hurry]:
-        return {name: pool.hurry for name, pool in self.recovered.items()}
-
-    @property
     def pooled(self) -> Flags:
-        return ~np.isnan(self.start)
+        served = [name for pool in self.recovered.values() for name in pool.activities]
+        return np.isin(self.activities, served)[self.activity]
 
     @property
     def abandoning(self) -> tuple[str, ...]:
@@ -96,26 +94,11 @@ class StaffingStudy:
         numbers = np.unique(self.activity[self.wanted != PATIENT])
         return tuple(self.activities[number] for number in numbers)
 
-    def events_of(self, names: tuple[str, ...]) -> Flags:
-        return np.isin(self.activities, names)[self.activity]
-
     def staffing(self, roster: Roster) -> Staffing:
         """The recovered pools, with the servers that the roster gives them."""
         rostered = {pool.name: pool for pool in roster.pools}
         queues = tuple(pool.queue(rostered[name]) for name, pool in self.recovered.items())
         return Staffing(queues, self.patience, roster.source)
-
-    def with_hurry(self, hurries: Iterable[Hurry]) -> "StaffingStudy":
-        """The same service times, explained with another hurry for each pool."""
-        service = self.service.copy()
-        recovered = {}
-        for (name, pool), hurry in zip(self.recovered.items(), hurries, strict=True):
-            rows = self.events_of(pool.activities)
-            waiting = self.waiting[rows]
-            service[rows] *= pool.hurry.factors(waiting) / hurry.factors(waiting)
-            findings = replace(pool.findings, hurry=hurry.most)
-            recovered[name] = replace(pool, hurry=hurry, findings=findings)
-        return replace(self, recovered=recovered, service=service)
 
     def without_abandonment(self, steps: Steps) -> Steps:
         """Route a case that gave up toward what it waited for, and learn no more from it. Patience decides the rest."""
@@ -130,31 +113,30 @@ class StaffingStudy:
         return replace(steps, following=following).select(~gone.to_numpy())
 
 
-@dataclass(frozen=True)
-class _Estimate:
-    turnaround: float
-    hurry: Hurry
-    start: Floats
-    discipline: Discipline
-
-
-@dataclass(frozen=True)
-class _PoolStudy:
-    """`start` and `service` are those of `StaffingStudy`, for the pool's own steps."""
-
-    pool: RecoveredPool
-    start: Floats
-    service: Floats
-
-
-def study_staffing(log: EventLog, roster: Roster, attributes: tuple[Attribute, ...] | None = None) -> StaffingStudy:
-    """Recover every pool's service starts, and learn its turnaround, hurry, discipline and patience."""
-    if attributes is None:
-        attributes = learn_attributes(log.attributes)
+def study_staffing(
+    log: EventLog, roster: Roster, attributes: tuple[Attribute, ...] | None = None, since: float = -np.inf
+) -> StaffingStudy:
+    """Recover every pool's service starts, discipline and patience, and calibrate it on the steps from `since`."""
+    own_attributes = learn_attributes(log.attributes)
+    attributes = own_attributes if attributes is None else attributes
     pools = [StaffedPool.during(log, pool) for pool in roster.pools]
     for pool in pools:
         _check_activities(log, pool.activities, place=f'{roster.source}: the pool "{pool.name}"')
-    return _recover_queues(log, pools, attributes, roster.source)
+    wanted = abandoned_waits(log, tuple(name for pool in pools for name in pool.activities))
+    features = attribute_features(attributes, log.attributes)
+    own_features = attribute_features(own_attributes, log.attributes)
+    service = np.full(len(log.done), np.nan)
+    recovered = {}
+    patience: list[Patience] = []
+    for pool in pools:
+        # The check reads the attributes in its own way, so that it finds the same whoever asks.
+        checked = _checked(pool, PoolSteps.of(log, pool, own_features, wanted), log.clock.wall, roster.source)
+        steps = replace(PoolSteps.of(log, pool, features, wanted), trusted=checked.trusted)
+        studied, own_patience = _study_pool(log, pool, steps, checked, wanted, attributes, since)
+        recovered[pool.name] = studied
+        patience += own_patience
+        service[steps.rows] = np.where(steps.trusted | steps.has_starts, studied.calibration.service, np.nan)
+    return StaffingStudy(recovered, tuple(patience), log.activities, log.activity, service, wanted)
 
 
 def _check_activities(log: EventLog, activities: tuple[str, ...], place: str) -> None:
@@ -169,101 +151,113 @@ def _check_activities(log: EventLog, activities: tuple[str, ...], place: str) ->
             raise InputError(f'{place} lists "{name}", which only marks the arrival and takes no time. Take it out.')
 
 
-def _recover_queues(
-    log: EventLog, pools: Sequence[StaffedPool], attributes: tuple[Attribute, ...], source: str
-) -> StaffingStudy:
-    features = attribute_features(attributes, log.attributes)
-    pooled = tuple(name for pool in pools for name in pool.activities)
-    wanted = abandoned_waits(log, pooled)
-    start = np.full(len(log.done), np.nan)
-    service = start.copy()
-    waiting = start.copy()
-    recovered = {}
-    for pool in pools:
-        steps = PoolSteps.of(log, pool, features, wanted)
-        studied = _study_pool(pool, steps, log.clock.wall, source)
-        recovered[pool.name] = studied.pool
-        start[steps.rows] = studied.start
-        service[steps.rows] = studied.service
-        waiting[steps.rows] = steps.queue_at(studied.start)
-    return StaffingStudy(
-        recovered=recovered,
-        patience=_patience(log, wanted, start, attributes),
-        activities=log.activities,
-        activity=log.activity,
-        start=start,
-        service=service,
-        waiting=waiting,
-        wanted=wanted,
-    )
+@dataclass(frozen=True)
+class _Checked:
+    """A pool's first turnaround, where the log contradicts its roster, and the steps of all other times."""
+
+    turnaround: float
+    contradictions: tuple[Contradiction, ...]
+    trusted: Flags
 
 
-def _estimate(pool: StaffedPool, steps: PoolSteps, source: str) -> _Estimate:
-    rng = np.random.default_rng(0)
-    turnaround, hurry = estimate_turnaround_and_hurry(steps, pool.given_turnaround)
+def _checked(pool: StaffedPool, steps: PoolSteps, to_wall: Callable[[Floats], Floats], source: str) -> _Checked:
+    turnaround = _turnaround(pool, steps, source)
+    contradictions, doubted = check_pool(pool.name, steps, turnaround, to_wall, source)
+    if contradictions and doubted.mean() < MOST_DOUBTED_SHARE:
+        steps = replace(steps, trusted=~doubted)
+        turnaround = _turnaround(pool, steps, source)
+    return _Checked(turnaround, tuple(contradictions), steps.trusted)
+
+
+def _turnaround(pool: StaffedPool, steps: PoolSteps, source: str) -> float:
+    turnaround = first_turnaround(steps) if pool.given_turnaround is None else pool.given_turnaround
     if turnaround == np.inf:
         raise InputError(
             f'{source}: the log contradicts this roster throughout. Cases waited for "{pool.name}" at all hours while '
             "most of its rostered staff were free. Count only those who do these activities, or take the pool out."
         )
-    start = steps.starts(turnaround)
-    if steps.has_starts:
-        discipline = learn_discipline(steps, start, rng)
-    else:
-        start, discipline = refine(steps, start, rng)
-    return _Estimate(turnaround, hurry, start, discipline)
+    return turnaround
 
 
-def _study_pool(pool: StaffedPool, steps: PoolSteps, to_wall: Callable[[Floats], Floats], source: str) -> _PoolStudy:
-    found = _estimate(pool, steps, source)
-    wall = to_wall(found.start)
-    contradictions, doubted = check_pool(pool.name, steps, found.start, found.turnaround, wall, source)
-    if contradictions and doubted.mean() < MOST_DOUBTED_SHARE:
-        steps = replace(steps, trusted=~doubted)
-        found = _estimate(pool, steps, source)
-    service = steps.done - found.start
+def _study_pool(
+    log: EventLog,
+    pool: StaffedPool,
+    steps: PoolSteps,
+    checked: _Checked,
+    wanted: Ints,
+    attributes: tuple[Attribute, ...],
+    since: float,
+) -> tuple[RecoveredPool, list[Patience]]:
+    rng = np.random.default_rng(0)
+    start, discipline = _starts(steps, checked.turnaround, rng)
+    tiers = strict_tiers(steps, start, discipline, rng)
+    credit = credit_minutes(discipline.credit, tiers, attribute_features(attributes, log.attributes))
+    patience = _patience(log, pool, steps, start, wanted, attributes)
+    direct = DirectEstimate(
+        steps=steps,
+        start=start,
+        turnaround=checked.turnaround,
+        given_turnaround=pool.given_turnaround,
+        credit=lambda case, activity: credit[activity, case],
+        draw_patience=partial(_draw_patience, patience, pool, log.attributes, rng),
+    )
+    calibration = calibrate_pool(direct, since, rng)
+    habits = calibration.habits
+    sojourn = float((steps.done - steps.ready).mean())
+    bias = 0.0 if steps.has_starts else calibration.sweep_bias
+    service = float(np.clip((steps.done - start).mean() - bias, 0, sojourn))
     findings = PoolFindings(
         steps=len(steps),
-        wait_mean=float((found.start - steps.ready).mean()),
-        service_mean=float(service.mean()),
-        turnaround=found.turnaround,
-        hurry=found.hurry.most,
-        agreement=found.discipline.agreement,
+        wait_mean=sojourn - service,
+        service_mean=service,
+        turnaround=habits.turnaround.minutes,
+        hurry=habits.hurry.most,
+        absence=habits.absence,
+        agreement=discipline.agreement,
         starts="recorded" if steps.has_starts else "recovered",
-        contradictions=tuple(contradictions),
+        contradictions=checked.contradictions,
     )
-    rng = np.random.default_rng(1)
-    tiers = strict_tiers(steps, found.start, found.discipline, rng)
-    credit = credit_minutes(found.discipline.credit, tiers, steps.features[:, 1:])
-    rank = steps.ready - credit[steps.activity, np.arange(len(steps))]
-    unhurried = service / found.hurry.factors(steps.queue_at(found.start))
-    unhurried, turnaround = deconvolve(steps, unhurried, found.turnaround, rank, rng)
-    recovered = RecoveredPool(
-        activities=pool.activities,
-        turnaround=turnaround,
-        hurry=found.hurry,
-        credit=found.discipline.credit,
-        tiers=tiers,
-        findings=findings,
-    )
-    known = steps.trusted | steps.has_starts
-    return _PoolStudy(recovered, found.start, np.where(known, unhurried, np.nan))
+    recovered = RecoveredPool(pool.activities, discipline.credit, tiers, calibration, findings)
+    return recovered, [each.stretched(habits.patience_factor) for each in patience]
 
 
-def _patience(log: EventLog, wanted: Ints, start: Floats, attributes: tuple[Attribute, ...]) -> tuple[Patience, ...]:
+def _starts(steps: PoolSteps, turnaround: float, rng: np.random.Generator) -> tuple[Floats, Discipline]:
+    start = steps.starts(turnaround)
+    return (start, learn_discipline(steps, start, rng)) if steps.has_starts else refine(steps, start, rng)
+
+
+def _patience(
+    log: EventLog, pool: StaffedPool, steps: PoolSteps, start: Floats, wanted: Ints, attributes: tuple[Attribute, ...]
+) -> list[Patience]:
+    abandoned = steps.abandoned
     learned = []
-    for activity in np.unique(wanted[wanted != PATIENT]):
-        gave_up = wanted == activity
-        rows = gave_up | (log.activity == activity)
-        waited = np.where(gave_up, log.done, start) - log.ready
-        leaving = np.bincount(log.activity[gave_up]).argmax()
+    for activity in np.unique(abandoned.activity):
+        name = pool.activities[activity]
+        served = steps.activity == activity
+        gave_up = abandoned.activity == activity
+        leaving = np.bincount(log.activity[wanted == log.activities.index(name)]).argmax()
         patience = learn_patience(
-            activity=log.activities[activity],
+            activity=name,
             left=log.activities[leaving],
-            waited=waited[rows],
-            gave_up=gave_up[rows],
-            table=log.attributes.iloc[log.case[rows]],
+            waited=np.append((start - steps.ready)[served], (abandoned.left - abandoned.ready)[gave_up]),
+            gave_up=np.repeat([False, True], [served.sum(), gave_up.sum()]),
+            table=log.attributes.iloc[np.append(steps.case[served], abandoned.case[gave_up])],
             attributes=attributes,
         )
         learned.append(patience)
-    return tuple(learned)
+    return learned
+
+
+def _draw_patience(
+    patience: list[Patience],
+    pool: StaffedPool,
+    table: pd.DataFrame,
+    rng: np.random.Generator,
+    case: Ints,
+    activity: Ints,
+) -> Floats:
+    minutes = np.full(len(case), np.inf)
+    for each in patience:
+        rows = activity == pool.activities.index(each.activity)
+        minutes[rows] = each.draw(table.iloc[case[rows]], rng.random(rows.sum()))
+    return minutes

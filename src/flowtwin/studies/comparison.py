@@ -192,9 +192,7 @@ def _train(
     seed = (trial.seed + number) % (MOST_SEED + 1)
     try:
         trained = train(*trial.data.split(), learner, seed, progress)
-        built = build_model(
-            trial.data, trial.roster, learner, trained, seed=seed, workers=Workers(1), progress=progress
-        )
-        return trial.entry(name, trained, built.model, time.process_time() - began, progress)
+        built = build_model(trial.data, trial.roster, trained, seed=seed, workers=Workers(1), progress=progress)
+        return trial.entry(name, built.model, time.process_time() - began, progress)
     except SimulationError as error:  # That a policy cannot run this department is a result.
         return error

@@ -2,17 +2,27 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.simulation.demand import Generated
 from flowtwin.simulation.model import Model
+from flowtwin.variation import VARIANTS
 
 LEAST_DAYS = 28
 USUAL_CASES = 2000
 MOST_DAYS = 3660
 MOST_REPLICATIONS = 10_000
+MIRRORED_FROM = 32  # replications, from which the second half of the variants is worth its runs
 MOST_CASES = 3_000_000  # in one replication
+
+
+class Run(NamedTuple):
+    """The `number` of a replication, and the `variant` of the twin that it is run with, if any."""
+
+    number: int
+    variant: int | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,16 @@ class StudyDesign:
     @property
     def demand(self) -> Generated:
         return Generated(self.days, self.warm_up_days, self.run_off_days)
+
+    @property
+    def fitted_runs(self) -> list[Run]:
+        return [Run(number) for number in range(self.replications)]
+
+    @property
+    def variant_runs(self) -> list[Run]:
+        """Each repeats a replication, draw for draw, so that it differs from that by its variant alone."""
+        variants = VARIANTS if self.replications >= MIRRORED_FROM else VARIANTS // 2
+        return [Run(variant % self.replications, variant) for variant in range(variants) if self.replications > 1]
 
 
 def design_study(

@@ -29,11 +29,12 @@ from flowtwin.simulation.profile import mean_by
 from flowtwin.simulation.replication import SNAPSHOT_STREAM, Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.occupancy import present_at
-from flowtwin.studies.intervals import interval
+from flowtwin.studies.intervals import interval_over_variants
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.conforming import conform, restaffed
 from flowtwin.twin.fitting import LogSource, RosterSource, as_roster
 from flowtwin.twin.twin import Twin
+from flowtwin.variation import VARIANTS
 
 MOST_HOURS = 168
 MOST_REPLICATIONS = 5000
@@ -70,7 +71,7 @@ class Forecast:
     def changes(self) -> pd.DataFrame:
         """`scenario`, `time`, and the paired `change` in the census from the baseline's, with its 95% interval."""
         rows = [
-            (scenario.name, time, *interval(paired))
+            (scenario.name, time, *interval_over_variants(paired, VARIANTS))
             for scenario, census in zip(self.scenarios[1:], self.census[1:], strict=True)
             for time, paired in zip(self.times, (census - self.census[0]).T, strict=True)
         ]
@@ -129,7 +130,11 @@ def forecast(
     for number in range(replications):
         rng = np.random.default_rng([seed, number, SNAPSHOT_STREAM])
         present.append(draw_snapshot(model, state, pace, rng))
-    every = [Replication(each, demand, seed, n, present[n]) for each in conditions for n in range(replications)]
+    every = [
+        Replication(each, demand, seed, number, present[number], variant=number % VARIANTS)
+        for each in conditions
+        for number in range(replications)
+    ]
     paths = np.empty((len(every), 2, hours + 1))
     finished = execute(model, every, partial(_paths, hours), workers)
     for done, (position, path) in enumerate(finished, start=1):

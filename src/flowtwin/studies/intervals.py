@@ -1,4 +1,4 @@
-"""Means with 95% intervals. These cover the chance in the values given, and no error that all of them share."""
+"""Means with 95% intervals: of the values given, or of the real department, which adds the error of the fit."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from flowtwin.arrays import Floats
+
+FIT_REACH = 2.1  # standard deviations. It is more than 1.96, as a few variants measure that deviation only roughly.
 
 
 class Interval(NamedTuple):
@@ -59,10 +61,48 @@ def means_along(values: Floats, axis: int) -> Floats:
     return np.array([interval(part.ravel()).mean for part in np.moveaxis(values, axis, 0)])
 
 
-def value_interval(kpi: str, values: Floats) -> Interval:
+class Reach(NamedTuple):
+    """The half-width of a 95% interval, in two parts.
+
+    More replications would remove the `noise`. Only a longer log or a truer model would lessen the `fit`.
+    """
+
+    noise: float
+    fit: float
+
+    @classmethod
+    def of(cls, values: Floats, fit_errors: Floats) -> "Reach":
+        """From a figure in each replication, and how much each variant of the twin changes it."""
+        mean, _, high = interval(values)
+        known = fit_errors[~np.isnan(fit_errors)]
+        return cls(high - mean, FIT_REACH * float(np.sqrt(np.mean(known**2))) if len(known) else np.nan)
+
+    @property
+    def whole(self) -> float:
+        return float(np.hypot(self.noise, self.fit))
+
+
+def real_interval(values: Floats, fit_errors: Floats) -> Interval:
+    """For the real department's figure."""
+    mean = interval(values).mean
+    half = Reach.of(values, fit_errors).whole
+    return Interval(mean, mean - half, mean + half)
+
+
+def value_interval(kpi: str, values: Floats, fit_errors: Floats) -> Interval:
     """The same, but never below zero for values that are not, or above one for a share."""
-    mean, low, high = interval(values)
+    mean, low, high = real_interval(values, fit_errors)
     least = -np.inf if (values < 0).any() else 0.0
     most = 1.0 if "_share" in kpi else np.inf
     low, high = np.clip([low, high], least, max(most, mean)).tolist()
     return Interval(mean, low, high)
+
+
+def interval_over_variants(values: Floats, variants: int) -> Interval:
+    """For replications that take the variants in turn. What those differ by, beyond noise, is the error of the fit."""
+    groups = [values[first::variants] for first in range(variants)]
+    if len(values) < 2 * variants:
+        return real_interval(values, values - values.mean())
+    noise = np.mean([group.var(ddof=1) / len(group) for group in groups])
+    between = np.var([group.mean() for group in groups], ddof=1)
+    return real_interval(values, np.sqrt([max(between - noise, 0.0)]))

@@ -17,7 +17,7 @@ from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.summary import Summary, summarise
 from flowtwin.studies.checkpoint import Checkpoint
-from flowtwin.studies.design import StudyDesign
+from flowtwin.studies.design import Run, StudyDesign
 
 Scorer = Callable[[EventLog], dict[str, float]]
 
@@ -40,11 +40,12 @@ class Outputs:
             kpis = summary.profile.kpis | scorer(result.log)
             summary = replace(summary, profile=replace(summary.profile, kpis=kpis))
         # A copy holds the tables alone, without the arrays that the log has cached.
-        return summary, replace(result.log) if self.logs_folder and result.scored.any() else None
+        is_saved = self.logs_folder and result.replication.variant is None and result.scored.any()
+        return summary, replace(result.log) if is_saved else None
 
     def log_path(self, stem: str, replication: Replication) -> Path | None:
         name = f"{stem}-{replication.number + 1:03}.{self.log_format}"
-        return self.logs_folder / name if self.logs_folder else None
+        return self.logs_folder / name if self.logs_folder and replication.variant is None else None
 
 
 def file_stems(scenario_names: Iterable[str]) -> list[str]:
@@ -69,10 +70,16 @@ def simulate_all(
     workers: Workers,
     progress: Progress,
     checkpoint: Checkpoint | None = None,
+    runs: Sequence[Run] | None = None,
 ) -> list[list[Summary]]:
-    """The summaries of each of the conditions, in order of replication."""
-    count = design.replications
-    every = [Replication(each, design.demand, design.seed, number) for each in conditions for number in range(count)]
+    """The summaries of each of the conditions, in the order of the `runs`: by default, the design's replications."""
+    runs = design.fitted_runs if runs is None else runs
+    count = len(runs)
+    every = [
+        Replication(each, design.demand, design.seed, run.number, variant=run.variant)
+        for each in conditions
+        for run in runs
+    ]
     stems = file_stems(each.name for each in conditions)
     log_paths = [outputs.log_path(stems[at // count], each) for at, each in enumerate(every)]
     saved = map(checkpoint.get, every, log_paths) if checkpoint else ()

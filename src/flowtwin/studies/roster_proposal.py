@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from flowtwin.clock import HOUR
 from flowtwin.display import shown
@@ -20,6 +19,7 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.summary import Summary, kpi_names, pool_kpi
 from flowtwin.staffing.roster_file import roster_frame
 from flowtwin.studies.design import MOST_REPLICATIONS, StudyDesign, design_study
+from flowtwin.studies.intervals import Reach, interval
 from flowtwin.studies.replicating import Outputs, simulate_all
 from flowtwin.studies.roster_search import OVERLOADED_MISS, RosterSearch
 from flowtwin.studies.shift_patterns import Cover, ShiftPatterns
@@ -33,6 +33,7 @@ CASES_PER_ROUND = 200_000  # sets how many placings a round of the search tries
 LEAVING_SLACK = 0.005
 MOST_CONFIRMATIONS = 4
 CLOSE_CALL_FACTOR = 3
+ONE_SIDED = 0.83  # of the half-width of a 95% interval: a target is then met with 95% confidence
 MOST_SHIFTS = 2000
 PROPOSED = "proposed"
 
@@ -211,7 +212,7 @@ def _confirmed(
         starts = search.polished(count + attempt).starts
         again = replace(confirmation, seed=(confirmation.seed + attempt) % 2**32)
         study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
-        if _meets(study, search, confidence=0.5) and not _meets(study, search):
+        if _meets(study, search, margin=0) and not _meets(study, search) and _is_noisy(study, search):
             # Too close to call. More replications cost less than a shift that is not needed.
             again = replace(again, replications=min(CLOSE_CALL_FACTOR * again.replications, MOST_REPLICATIONS))
             study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
@@ -241,17 +242,23 @@ def _confirm(
     )
 
 
-def _meets(study: Study, search: RosterSearch, confidence: float = 0.95) -> bool:
-    """With one-sided confidence."""
+def _meets(study: Study, search: RosterSearch, margin: float = ONE_SIDED) -> bool:
+    """With that share of each interval to spare. The cap on leaving is held to the twin's own share."""
     result = study.scenarios[1]
-    targets = (*search.targets, search.cap)
-    misses = pd.DataFrame()
-    for position, target in enumerate(targets):
-        misses[position] = target.miss(result.kpis[target.kpi].to_numpy())
-    margin = 0.0
-    if len(misses) > 1:
-        margin = stdtrit(len(misses) - 1, confidence) * misses.sem()
-    return search.pool not in result.overloaded_pools and bool((misses.mean() + margin <= 0).all())
+
+    def is_met(target: Target) -> bool:
+        values, fit_errors = result.samples(target.kpi)
+        reach = Reach.of(values, fit_errors * (target is not search.cap))
+        spare = np.nan_to_num(margin * reach.whole)
+        return bool(target.miss(interval(values).mean + np.array([-spare, spare])).max() <= 0)
+
+    return search.pool not in result.overloaded_pools and all(map(is_met, (*search.targets, search.cap)))
+
+
+def _is_noisy(study: Study, search: RosterSearch) -> bool:
+    """Whether more replications would narrow the interval of some target by much."""
+    reaches = [study.scenarios[1].reach(target.kpi) for target in search.targets]
+    return any(reach.noise > reach.fit for reach in reaches)
 
 
 def _trade_off(search: RosterSearch, today_hours: float, usual: Sequence[Summary]) -> pd.DataFrame:

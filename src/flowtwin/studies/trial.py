@@ -112,12 +112,9 @@ class HoldoutTest:
             notes=notes,
         )
 
-    def entry(
-        self, name: str, trained: Policy, model: Model, fit_seconds: float, progress: Progress = silent
-    ) -> PolicyScores:
-        """Losses are of the policy as `trained` on these data. That of a calibrated model may have learned more."""
+    def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> PolicyScores:
         log = self.data.log
-        measures = _losses(trained, self.held_out, self.seed) if self.held_out else {}
+        measures = _losses(model.policy, self.held_out, self.seed) if self.held_out else {}
         repeated = kpis(log.select(self.data.part))
         began = time.process_time()
         validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)

@@ -19,13 +19,11 @@ from flowtwin.policies.tuning import tune
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
-from flowtwin.simulation.model import Model
-from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
 from flowtwin.twin.holdout import FirstPart, midnight_after
-from flowtwin.twin.learning import build_model, hurry_by_pool, train
+from flowtwin.twin.learning import build_model, train
 from flowtwin.twin.notes import fit_notes
 from flowtwin.twin.pooling_notes import pooling_notes
 from flowtwin.twin.record import FitRecord
@@ -68,7 +66,7 @@ def fit(
     held_out = ~data.part
     first_kpis = kpis(log.select(data.part))
 
-    # Train a policy, and assemble and calibrate a model around it.
+    # Train a policy, and assemble and check a model around it.
     first_pass = labelled(progress, "pass 1 of 2") if held_out.any() else progress
     tuning_notes = []
     if tune_minutes:
@@ -76,8 +74,8 @@ def fit(
         tuning_notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
     else:
         trained = train(*data.split(), learner, seed, first_pass)
-    calibration = build(data, learner=learner, policy=trained, progress=first_pass)
-    earlier = calibration.model if held_out.any() else None
+    built = build(data, policy=trained, progress=first_pass)
+    earlier = built.model if held_out.any() else None
 
     # Validate it on the held-out cases.
     validation = None
@@ -89,13 +87,13 @@ def fit(
     if earlier:
         second_pass = labelled(progress, "pass 2 of 2")
         everyone = np.ones(len(log.cases), dtype=bool)
-        data = prepare(log, everyone, roster, first.data.encoder).with_hurry(hurry_by_pool(earlier))
+        data = prepare(log, everyone, roster, first.data.encoder)
         start = earlier.policy if data.encoder is first.data.encoder else None
         trained = train(*data.split(), learner, seed, second_pass, start)
-        calibration = build(data, learner=learner, policy=trained, progress=second_pass)
+        built = build(data, policy=trained, progress=second_pass)
 
     # Record how it went.
-    notes = (*fit_notes(data, calibration.stay_ratio), *pooling_notes(data, pool_names), *tuning_notes)
+    notes = (*fit_notes(data, built.stay_ratio), *pooling_notes(data, pool_names), *tuning_notes)
     record = FitRecord(
         version=version("flowtwin"),
         source=PurePath(log.source).name,
@@ -106,12 +104,13 @@ def fit(
         learned_until=midnight_after(log.arrival[-1]),
         first_part_kpis=first_kpis,
         whole_log_kpis=kpis(log),
-        pools=_as_calibrated(data.study.pools, calibration.model) if data.study else {},
-        stay_ratio=calibration.stay_ratio,
-        notes=notes,
+        pools=data.study.pools if data.study else {},
+        stay_ratio=built.stay_ratio,
+        notes=notes if validation else (*notes, *map(str, built.mismatches)),
+        mismatches=built.mismatches,
         utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
-    return Twin(learner, calibration.model, earlier, record, validation)
+    return Twin(learner, built.model, earlier, record, validation and validation.with_mismatches(built.mismatches))
 
 
 def validate(
@@ -151,15 +150,7 @@ def validate(
     model, log, unlike = measured_alike(restaffed(model, as_roster(roster, log)), log)
     notes += unlike
     validation = replay_log(model, log, after, repeated, runs, seed, workers, progress)
-    return replace(validation, notes=(*notes, *validation.notes))
-
-
-def _as_calibrated(findings: dict[str, PoolFindings], model: Model) -> dict[str, PoolFindings]:
-    """What the log showed of each pool, with the turnaround and hurry that calibration arrived at."""
-    return {
-        queue.name: replace(findings[queue.name], turnaround=queue.turnaround.minutes, hurry=queue.hurry.most)
-        for queue in model.queues
-    }
+    return replace(validation, notes=(*notes, *validation.notes)).with_mismatches(record.mismatches)
 
 
 def check_read(log: EventLog) -> None:

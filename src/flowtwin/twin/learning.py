@@ -1,6 +1,8 @@
-"""From training data to a model: the policy, and what its predictions leave to calibrate."""
+"""From training data to a model: the policy, what its predictions miss, and the check of the whole."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,21 +12,22 @@ from flowtwin.errors import SimulationError
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.policies.protocol import Learner, Policy
 from flowtwin.policies.replay import check_prediction, level_of, replay
-from flowtwin.progress import Progress, labelled
+from flowtwin.progress import Progress
 from flowtwin.simulation.corrections import Corrections
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.recording import Recording
-from flowtwin.staffing.queues import Hurry
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.attributes import attribute_features
 from flowtwin.state.occupancy import present_at
 from flowtwin.state.steps import Steps
-from flowtwin.twin.calibration import Calibration, calibrate
-from flowtwin.twin.training_data import TrainingData
+from flowtwin.twin.free_run import run_free
+from flowtwin.twin.mismatches import Mismatch, merged, pool_mismatches, step_mismatches
+from flowtwin.twin.stabilising import TASK, stabilised
+from flowtwin.twin.training_data import RECENT, TrainingData
+from flowtwin.twin.uncertainty import fitted_variants
 
-RECENT = 0.25  # of the weight of the latest steps: those of the last two half-lives
 CENSUS_READINGS = 20_001  # evenly over the log
 HIGH_QUANTILE = 0.99
 
@@ -36,37 +39,35 @@ def train(
         return learner.fit(training, validation, seed, progress, start)
 
 
+@dataclass(frozen=True)
+class BuiltModel:
+    """A model, and how it did on the arrivals that it learned from. `stay_ratio` is its mean stay over the log's."""
+
+    model: Model
+    stay_ratio: float
+    mismatches: tuple[Mismatch, ...]
+
+
 def build_model(
-    data: TrainingData,
-    roster: Roster | None,
-    learner: Learner,
-    policy: Policy,
-    *,
-    seed: int,
-    workers: Workers,
-    progress: Progress,
-) -> Calibration:
-    """Assemble and calibrate a model around a trained policy. If that finds hurry, `learner` trains it further."""
+    data: TrainingData, roster: Roster | None, policy: Policy, *, seed: int, workers: Workers, progress: Progress
+) -> BuiltModel:
+    """Assemble a model around a trained policy, check it against its log, and give it its variants."""
+    free = partial(run_free, data=data, seed=seed, workers=workers)
     with threadpool_limits(1):
+        progress(TASK, 0, 1)
         model = assemble(data, roster, policy, seed)
-        calibration = calibrate(model, data, seed, workers, progress)
-        unhurried = data.with_hurry(hurry_by_pool(calibration.model))
-        if unhurried is not data:
-            # The policy has taken hurried steps for quick hours and quick classes, and must unlearn that.
-            progress = labelled(progress, "without hurry")
-            policy = train(*unhurried.split(), learner, seed, progress, start=policy)
-            model = assemble(unhurried, roster, policy, seed)
-            calibration = calibrate(model, unhurried, seed, workers, progress)
-    if calibration.stay_ratio == np.inf:
+        run = free(model)
+        if not model.staffing:
+            model, run = stabilised(model, run, data.steps.features, free, progress)
+    if run.exploded:
         raise SimulationError(
             f"The twin of {data.log.source} is not stable: on the log's own arrivals, its queues explode. "
             "If it has a roster, that has too few staff for the work in the log: check it with `flowtwin inspect`."
         )
-    return calibration
-
-
-def hurry_by_pool(model: Model) -> dict[str, Hurry]:
-    return {queue.name: queue.hurry for queue in model.queues}
+    progress(TASK, 1, 1, f"mean stay {run.stay_ratio - 1:+.1%}")
+    of_pools = pool_mismatches(model, run.steps, data.study.pools if data.study else {})
+    mismatches = merged([*step_mismatches(model, run.steps), *of_pools])
+    return BuiltModel(replace(model, variants=fitted_variants(model, data, run.steps)), run.stay_ratio, mismatches)
 
 
 def assemble(data: TrainingData, roster: Roster | None, policy: Policy, seed: int) -> Model:
@@ -80,6 +81,9 @@ def assemble(data: TrainingData, roster: Roster | None, policy: Policy, seed: in
         abandoning = data.study.abandoning
         pools = [queue.activities for queue in staffing.queues]
     corrections, pace = _learn_from_residuals(policy, data.steps, abandoning, _pace_groups(activities, pools), seed)
+    for pool in data.study.recovered.values() if data.study else ():
+        served = [activities.index(name) for name in pool.activities if name in activities]
+        pace = pace.set_for(served, pool.calibration.habits.pace_share, pool.calibration.habits.pace_hours)
     whole = data.log.select(data.part & data.log.whole)
     features = attribute_features(data.encoder.attributes, whole.attributes)
     return Model(

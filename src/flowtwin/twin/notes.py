@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from flowtwin.errors import listing
 from flowtwin.logs.doubts import doubts
 from flowtwin.privacy import spelled_count
+from flowtwin.staffing.calibration import PoolCalibration
 from flowtwin.staffing.recovery import PoolFindings
-from flowtwin.staffing.turnaround import LEAST_STEPS
 from flowtwin.twin.training_data import TrainingData
+from flowtwin.twin.uncertainty import arrivals_error
 
-FEW_CASES = 2000  # With fewer, the error of the fit is large beside the noise of the replications.
+FEW_CASES = 2000  # With fewer, the policy's own errors are large, and the variants hold those only roughly.
+LOOSE_ARRIVALS = 0.03  # the half-width of the interval of their rate
+CLEAR_MISFIT = 3
 OFF_BY = 0.1  # of the mean stay
 MATERIAL_UNLEARNED = 0.01  # of the cases. The last few of any log come too late to learn from.
 UNNAMED = (
@@ -33,7 +36,12 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
     if data.study and not (log.options.seen or log.options.left):
         yield UNNAMED
     if learned < FEW_CASES:
-        yield f"The twin learned from only {learned:,} cases, so its errors can be much wider than its intervals."
+        yield f"The twin learned from only {learned:,} cases, so its intervals are wide, and less sure themselves."
+    if (reach := 2 * arrivals_error(data)) > LOOSE_ARRIVALS:
+        yield (
+            f"The log is so short, or its weeks differ so much, that it fixes the rate of arrivals only to within "
+            f"{reach:.0%}. A queue multiplies that, which widens every interval. A longer log would narrow them."
+        )
     for what, recency in (("Stays or routes", data.recency), ("Arrivals", data.arrival_recency)):
         if recency.half_life_weeks:
             yield (
@@ -49,14 +57,26 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
     if abs(stay_ratio - 1) > OFF_BY:
         yield f"On the arrivals that it learned from, the twin's mean stay is off by {stay_ratio - 1:+.0%}."
     if data.study:
-        for name, findings in data.study.pools.items():
-            yield from _pool_notes(name, findings)
+        for name, pool in data.study.recovered.items():
+            yield from _pool_notes(name, pool.findings)
+            yield from _calibration_notes(name, pool.calibration)
+
+
+def _calibration_notes(name: str, calibration: PoolCalibration) -> Iterator[str]:
+    if calibration.open_questions:
+        yield (
+            f'The log is too short, or "{name}" too seldom have a queue, to show '
+            f"{', or '.join(calibration.open_questions)}. The intervals allow for that."
+        )
+    if calibration.misfit > CLEAR_MISFIT:
+        yield (
+            f'"{name}" work in some way that the twin has no rule for, such as fixed breaks, handovers or steps that '
+            "are recorded in batches. The intervals are wider for that."
+        )
 
 
 def _pool_notes(name: str, pool: PoolFindings) -> Iterator[str]:
     yield from (f"The log contradicts the roster for {found}." for found in pool.contradictions)
-    if pool.steps < LEAST_STEPS:
-        yield f'"{name}" served only {pool.steps} steps, which is too few to estimate their turnaround.'
     if pool.turnaround > pool.service_mean:
         yield (
             f'"{name}" spend more time between steps ({pool.turnaround:.1f} minutes) than on them '

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from flowtwin.staffing.recovery import PoolFindings
+from flowtwin.twin.mismatches import Mismatch
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,4 @@ class FitRecord:
     stay_ratio: float
     notes: tuple[str, ...]
     utc_offsets: tuple[float, ...] = ()  # those that its log had
+    mismatches: tuple[Mismatch, ...] = ()  # of the model that answers what-ifs, on the whole log

@@ -1,6 +1,5 @@
 """Prepares part of a log for learning: which cases count and how much, and what each step's minutes are."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +12,6 @@ from flowtwin.errors import InputError
 from flowtwin.logs.coverage import covered
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.privacy import LEAST_GROUP, is_small
-from flowtwin.staffing.queues import Hurry
 from flowtwin.staffing.recovery import StaffingStudy, study_staffing
 from flowtwin.staffing.roster import Roster
 from flowtwin.state.attributes import Attribute, learn_attributes
@@ -28,7 +26,7 @@ LEAST_CASES = 30  # Fewer leave next to none for validation.
 VALIDATION_BLOCKS = 8  # One block of days in so many is kept for validation.
 MOST_CENSORED_SHARE = 0.3  # of the cases, that are left out for arriving late, however long the stays
 LONG_STAY_QUANTILE = 0.95  # A case has had time to end if a stay of this quantile fits before the end of the log.
-NEW_HURRY = 0.05  # of a service time. A smaller change is not worth training again.
+RECENT = 0.25  # of the weight of the latest cases: those of the last two half-lives
 COMMON_MOVES = 40  # Rarer moves add noise, and no sign of a change.
 
 
@@ -60,19 +58,6 @@ class TrainingData:
         weight = self.recency(self.log.clock.wall(self.log.arrival))
         return replace(steps, weight=weight[steps.case])
 
-    def with_hurry(self, calibrated: Mapping[str, Hurry]) -> "TrainingData":
-        """With service times freed of each pool's `calibrated` hurry, where that is far from the recovered one."""
-        if not self.study:
-            return self
-        hurries = self.study.hurries
-        for name, recovered in self.study.hurries.items():
-            hurry = calibrated.get(name, recovered)
-            if abs(hurry.most - recovered.most) > NEW_HURRY:
-                hurries[name] = hurry
-        if hurries == self.study.hurries:
-            return self
-        return replace(self, study=self.study.with_hurry(hurries.values()))
-
     def split(self) -> tuple[Steps, Steps]:
         """Training and validation steps. They are parted by whole days, because cases of one day share a crowd."""
         arrival = self.log.arrival[self.learned]
@@ -98,7 +83,9 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
 
     own = log.select(part)
     roster = _busy_pools(roster, own)
-    study = study_staffing(own, roster, attributes) if roster else None
+    recency = _recency(log.select(learned))
+    recent = own.arrival[recency(own.clock.wall(own.arrival)) >= RECENT]
+    study = study_staffing(own, roster, attributes, since=recent[0]) if roster else None
     pooled = study.pooled if study else np.zeros(len(own.done), dtype=bool)
 
     timetable = Timetable.learn(own, unpooled=~pooled)
@@ -113,7 +100,7 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
         encoder=encoder,
         timetable=timetable,
         study=study,
-        recency=_recency(log.select(learned)),
+        recency=recency,
         arrivals=arrivals,
         arrival_recency=arrival_recency,
         rare_activities=len(rare),

@@ -13,7 +13,8 @@ from flowtwin.staffing.roster import Roster
 from flowtwin.twin.record import FitRecord
 from flowtwin.twin.saved.conversion import restored_model, restored_record, restored_validation, saved_twin
 from flowtwin.twin.saved.folder import damage_explained, read_twin, write_twin
-from flowtwin.twin.saved.schema import SavedLearner
+from flowtwin.twin.saved.schema import SavedLearner, SavedModel, SavedTwin
+from flowtwin.twin.uncertainty import with_variants
 from flowtwin.twin.validation import Validation
 from flowtwin.twin.verdict import verdict
 
@@ -59,8 +60,8 @@ class Twin:
         saved, written_in_format = read_twin(folder)
         with damage_explained(folder):
             learner = _learner(saved.learner, learner, folder)
-            current = restored_model(saved.current, saved.log_options, learner)
-            earlier = restored_model(saved.earlier, saved.log_options, learner) if saved.earlier else None
+            current = _model(saved.current, saved, learner)
+            earlier = _model(saved.earlier, saved, learner) if saved.earlier else None
             validation = restored_validation(saved.validation) if saved.validation else None
             if validation and written_in_format == 1:  # It was saved with its small groups.
                 validation = validation.without_small_groups()
@@ -75,6 +76,10 @@ class Twin:
         errors = [self.validation.table] if self.validation else []
         notes = (verdict(self.validation).headline, *self.record.notes)
         return shown(*errors, title=repr(self)[1:-1], notes=notes)
+
+
+def _model(model: SavedModel, twin: SavedTwin, learner: Learner) -> Model:
+    return with_variants(restored_model(model, twin.log_options, learner), twin.record.cases)
 
 
 def _learner(saved: SavedLearner, given: Learner | None, folder: Path) -> Learner:

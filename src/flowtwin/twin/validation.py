@@ -1,5 +1,6 @@
 """Replays real arrivals that a model has not learned from, and sets what it simulates beside what happened."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -24,6 +25,8 @@ from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.small_groups import with_pooled_classes, without_rare_routes
 from flowtwin.state.attributes import Attribute
 from flowtwin.twin.drift import Drift
+from flowtwin.twin.mismatches import Mismatch, merged, step_mismatches
+from flowtwin.twin.step_sums import CaseCells, StepSums
 from flowtwin.twin.verdict import verdict
 
 MATERIAL_SHARE = 0.01
@@ -41,12 +44,16 @@ class Validation:
     repeated: dict[str, float]
     cases: int
     notes: tuple[str, ...] = ()
+    mismatches: tuple[Mismatch, ...] = ()
     drift: Drift | None = field(default=None, repr=False)
     profiles: tuple[Profile, ...] = field(default=(), repr=False)
 
     def brief(self) -> "Validation":
         """What a twin keeps: no dates, and no single runs."""
         return replace(self, drift=None, profiles=())
+
+    def with_mismatches(self, more: Iterable[Mismatch]) -> "Validation":
+        return replace(self, mismatches=merged([*self.mismatches, *more]))
 
     def without_small_groups(self) -> "Validation":
         """With small classes pooled and rare routes left out."""
@@ -70,7 +77,12 @@ class Validation:
         return table.assign(run_sd=spread, repeated=repeated, repeated_ape=percent_error(repeated, table["observed"]))
 
     def _repr_html_(self) -> str:
-        notes = (verdict(self).headline, *self.notes, *([self.drift.verdict] if self.drift else []))
+        notes = (
+            verdict(self).headline,
+            *map(str, self.mismatches),
+            *self.notes,
+            *([self.drift.verdict] if self.drift else []),
+        )
         return shown(self.detailed_table, title=f"The twin against {self.cases:,} held-out cases", notes=notes)
 
 
@@ -86,6 +98,7 @@ class _ScoredRun:
     running_at_end: int
     profiles: tuple[Profile, ...]
     weekly: tuple[Floats, ...]
+    steps: Floats
 
 
 def replay_log(
@@ -106,9 +119,10 @@ def replay_log(
     end = float(log.clock.wall(log.done.max(keepdims=True))[0])
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
     weeks = _pooled_weeks(log, scored, demand)
+    cells, observed_steps = _observed_steps(model, log, scored, demand)
     finished: dict[int, _ScoredRun] = {}
     progress("Replaying the held-out arrivals", 0, runs)
-    for number, run in execute(model, replications, partial(_score, attributes, end, weeks), workers):
+    for number, run in execute(model, replications, partial(_score, model, end, weeks, cells), workers):
         finished[number] = run
         progress("Replaying the held-out arrivals", len(finished), runs)
     ordered = [finished[number] for number in range(runs)]
@@ -127,7 +141,8 @@ def replay_log(
     drift = Drift(_mondays(demand), weekly, np.array([run.weekly[way] for run in ordered]))
     by_run = {name: np.array([p.kpis[name] for p in profiles]) for name in observed.kpis}
     cases = int((scored & log.whole).sum())
-    whole = Validation(observed, average(profiles), by_run, repeated, cases, tuple(notes), drift, profiles)
+    mismatches = step_mismatches(model, StepSums(cells, observed_steps, np.array([run.steps for run in ordered])))
+    whole = Validation(observed, average(profiles), by_run, repeated, cases, tuple(notes), mismatches, drift, profiles)
     return whole.without_small_groups()
 
 
@@ -141,6 +156,15 @@ def _observed(log: EventLog, scored: Flags, attributes: tuple[Attribute, ...]) -
     kpis = {name: np.nan if name.startswith("tpia") else value for name, value in observed.kpis.items()}
     quantiles = {name: minutes * np.nan if name == "tpia" else minutes for name, minutes in observed.quantiles.items()}
     return replace(observed, kpis=kpis, quantiles=quantiles)
+
+
+def _observed_steps(model: Model, log: EventLog, scored: Flags, demand: Replayed) -> tuple[CaseCells, Floats]:
+    """Of the scored cases that the end of the log has left time to finish."""
+    replayed = np.arange(len(scored)) >= len(scored) - len(demand.wall)
+    in_time = log.arrival < log.done.max() - model.observed.long_stay_minutes
+    cells = CaseCells.of(model, demand.wall, 1.0 * (scored & log.whole & in_time)[replayed])
+    own = log.select(replayed)
+    return cells, cells.sums(model, own, own.case)
 
 
 def _way_of_ending(log: EventLog, scored: Flags, running: float) -> int:
@@ -179,7 +203,7 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
     return Replayed(wall[replayed], attributes, scored_from, scored_until), scored, notes
 
 
-def _score(attributes: tuple[Attribute, ...], end: float, weeks: Ints, result: Simulated) -> _ScoredRun:
+def _score(model: Model, end: float, weeks: Ints, cells: CaseCells, result: Simulated) -> _ScoredRun:
     if result.exploded:
         raise SimulationError("On these arrivals the twin's queues explode. Check its roster, or fit it to this log.")
     demand = result.replication.demand
@@ -191,10 +215,11 @@ def _score(attributes: tuple[Attribute, ...], end: float, weeks: Ints, result: S
     return _ScoredRun(
         int((whole.departure[result.scored] > end).sum()),
         tuple(
-            profile(log, own, span, attributes, TARGET_STAY_MINUTES, real_arrivals=True)
+            profile(log, own, span, model.encoder.attributes, TARGET_STAY_MINUTES, real_arrivals=True)
             for log, own in zip(logs, scored, strict=True)
         ),
         tuple(_weekly(log, own, demand, weeks) for log, own in zip(logs, scored, strict=True)),
+        cells.simulated_sums(model, result),
     )
 
 

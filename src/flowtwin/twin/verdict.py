@@ -8,6 +8,7 @@ import pandas as pd
 
 from flowtwin.arrays import Floats
 from flowtwin.twin.drift import LEAST_RUNS, Drift, chance_reach
+from flowtwin.twin.mismatches import Mismatch
 
 JUDGED_KPIS = ("tpia_mean", "tpia_p90", "los_mean", "los_p90")
 CLOSE_PERCENT = 10
@@ -23,6 +24,8 @@ class HeldOutErrors(Protocol):
     def runs(self) -> dict[str, Floats]: ...
     @property
     def drift(self) -> Drift | None: ...
+    @property
+    def mismatches(self) -> tuple[Mismatch, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,23 @@ class Verdict:
 
 
 def verdict(validation: HeldOutErrors | None) -> Verdict:
+    """By the main figures of whole visits, and then by the worst step, which matters however well those match."""
+    on_visits = _on_visits(validation)
+    if not (validation and validation.mismatches):
+        return on_visits
+    worst = validation.mismatches[0]
+    missed = f"does not match {worst.subject}, so its intervals are wider."
+    if on_visits.level == "poor":
+        return Verdict("poor", f"{on_visits.headline} It {missed}")
+    headline = f"{on_visits.headline} Also, it {missed}"
+    if on_visits.level == "close":
+        headline = f"The twin matches the main figures of held-out cases, but it {missed}"
+    if worst.gross:
+        return Verdict("poor", f"{headline} Do not rest a decision on it alone.")
+    return Verdict("rough", headline)
+
+
+def _on_visits(validation: HeldOutErrors | None) -> Verdict:
     """By the worst of the mean and 90th percentile of TPIA and LOS, so that no good figure hides a bad one."""
     if validation is None or (table := judged(validation)).empty:
         return Verdict("untested", "The twin has not been validated, so its error is unknown.")

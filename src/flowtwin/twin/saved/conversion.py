@@ -4,6 +4,7 @@ from dataclasses import asdict, fields, is_dataclass
 from typing import Any, TypeVar
 
 from flowtwin.arrivals import ArrivalProcess
+from flowtwin.engine.queue_rule import Hurry
 from flowtwin.engine.shifts import Shifts
 from flowtwin.logs.options import LogOptions
 from flowtwin.policies import LEARNERS, LSTM, Learner
@@ -13,14 +14,16 @@ from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.profile import Profile
 from flowtwin.simulation.recording import Recording, WorkShare
+from flowtwin.simulation.variants import Variant
 from flowtwin.staffing.check import Contradiction
-from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround
+from flowtwin.staffing.queues import Habits, Patience, Queue, Staffing, Turnaround
 from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.census import Workload
 from flowtwin.state.features import Encoder
 from flowtwin.state.timetable import Timetable, WorkClock
+from flowtwin.twin.mismatches import Mismatch
 from flowtwin.twin.record import FitRecord
 from flowtwin.twin.saved import schema
 from flowtwin.twin.validation import Validation
@@ -98,7 +101,17 @@ def restored_model(saved: schema.SavedModel, options: schema.SavedLogOptions, le
         observed=_restored(ObservedRange, saved.observed),
         recording=_restored(Recording, saved.recording, work=work),
         policy=learner.restore(saved.policy),
+        variants=tuple(map(_restored_variant, saved.variants)),
     )
+
+
+def _restored_variant(saved: schema.SavedVariant) -> Variant:
+    pools = {name: _restored(Habits, each, **_turnaround_and_hurry(each)) for name, each in saved.pools.items()}
+    return _restored(Variant, saved, pools=pools)
+
+
+def _turnaround_and_hurry(saved: schema.SavedHabits | schema.SavedResource) -> dict[str, object]:
+    return {"turnaround": _restored(Turnaround, saved.turnaround), "hurry": Hurry(**saved.hurry.model_dump())}
 
 
 def _restored_encoder(saved: schema.SavedModel, attributes: tuple[Attribute, ...]) -> Encoder:
@@ -152,8 +165,7 @@ def _restored_queue(saved: schema.SavedResource) -> Queue:
         Queue,
         saved,
         roster=_restored(PoolRoster, saved, dated=dated, turnaround=saved.stated_turnaround),
-        turnaround=_restored(Turnaround, saved.turnaround),
-        hurry=_restored(Hurry, saved.hurry),
+        **_turnaround_and_hurry(saved),
     )
 
 
@@ -165,7 +177,11 @@ def _saved_patience(patience: Patience, attributes: tuple[Attribute, ...]) -> sc
 
 def restored_record(saved: schema.SavedRecord) -> FitRecord:
     pools = {name: _restored_findings(pool) for name, pool in saved.pools.items()}
-    return _restored(FitRecord, saved, pools=pools)
+    return _restored(FitRecord, saved, pools=pools, mismatches=_restored_mismatches(saved))
+
+
+def _restored_mismatches(saved: schema.SavedRecord | schema.SavedValidation) -> tuple[Mismatch, ...]:
+    return tuple(_restored(Mismatch, each) for each in saved.mismatches)
 
 
 def _restored_findings(saved: schema.SavedPoolFindings) -> PoolFindings:
@@ -176,4 +192,7 @@ def _restored_findings(saved: schema.SavedPoolFindings) -> PoolFindings:
 def restored_validation(saved: schema.SavedValidation) -> Validation:
     observed = _restored(Profile, saved.observed)
     simulated = _restored(Profile, saved.simulated)
-    return _restored(Validation, saved, observed=observed, simulated=simulated, drift=None, profiles=())
+    mismatches = _restored_mismatches(saved)
+    return _restored(
+        Validation, saved, observed=observed, simulated=simulated, mismatches=mismatches, drift=None, profiles=()
+    )

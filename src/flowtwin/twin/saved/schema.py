@@ -63,6 +63,7 @@ MinutesOrUnknown = Annotated[float, _up_to_or_unknown(MOST_MINUTES)]
 Instant = Annotated[float, Field(ge=-MOST_INSTANT, le=MOST_INSTANT)]
 InstantOrNever = Annotated[float, Field(ge=-MOST_INSTANT)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
+Factor = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rising = Annotated[tuple[float, ...], AfterValidator(_rising)]
 Kpis = Annotated[dict[str, float], AfterValidator(_possible_kpis)]
 
@@ -172,6 +173,24 @@ class SavedTurnaround(Saved):
 class SavedHurry(Saved):
     most: BelowOne
     full_at: float = Field(ge=0.01, le=100)
+    put_off: BelowOne = 0.0
+
+
+class SavedHabits(Saved):
+    service_factor: Factor
+    turnaround: SavedTurnaround
+    hurry: SavedHurry
+    absence: BelowOne
+    pace_share: BelowOne
+    pace_hours: Factor
+    patience_factor: Factor
+
+
+class SavedVariant(Saved):
+    arrivals: Factor
+    minutes: Numbers
+    load_response: Numbers
+    pools: dict[str, SavedHabits]
 
 
 class SavedResource(Saved):
@@ -188,6 +207,7 @@ class SavedResource(Saved):
     credit: Numbers
     tiers: Rising
     usual_wait: MinutesOrUnknown
+    absence: BelowOne = 0.0
 
     @model_validator(mode="after")
     def _fits_its_arrays(self) -> Self:
@@ -242,6 +262,14 @@ class SavedModel(Saved):
     observed: SavedObservedRange
     recording: SavedRecording
     policy: dict[str, Numbers]
+    variants: tuple[SavedVariant, ...] = ()
+
+    @model_validator(mode="after")
+    def _variants_fit(self) -> Self:
+        for variant in self.variants:
+            require(len(variant.minutes) == len(self.activities), '"variants" does not fit "activities"')
+            require(variant.pools.keys() <= {each.name for each in self.resources}, '"variants" has an unknown pool')
+        return self
 
     @model_validator(mode="after")
     def _activities_fit(self) -> Self:
@@ -288,9 +316,19 @@ class SavedPoolFindings(Saved):
     service_mean: MinutesOrUnknown
     turnaround: Minutes
     hurry: BelowOne
+    absence: BelowOne = 0.0
     agreement: Annotated[float, _up_to_or_unknown(1)]
     starts: str
     contradictions: tuple[SavedContradiction, ...]
+
+
+class SavedMismatch(Saved):
+    step: str
+    aspect: str
+    waiting: bool
+    observed: float
+    simulated: float
+    gross: bool
 
 
 class SavedRecord(Saved):
@@ -307,6 +345,7 @@ class SavedRecord(Saved):
     stay_ratio: float
     notes: tuple[str, ...]
     utc_offsets: tuple[Annotated[float, Field(ge=-DAY, le=DAY)], ...]
+    mismatches: tuple[SavedMismatch, ...] = ()
 
 
 class SavedProfile(Saved):
@@ -336,6 +375,7 @@ class SavedValidation(Saved):
     repeated: Kpis | Annotated[dict[str, float], Field(max_length=0)]
     cases: PositiveCount
     notes: tuple[str, ...]
+    mismatches: tuple[SavedMismatch, ...] = ()
 
     @model_validator(mode="after")
     def _has_both_sides(self) -> Self:

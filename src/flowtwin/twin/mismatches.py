@@ -1,0 +1,102 @@
+"""The steps whose waits a twin gets wrong: overall, at some hours, or in how they answer to a crowd.
+
+Averages of whole visits can match while the wrong step is the bottleneck, and what-ifs depend on which one it is.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from flowtwin.clock import DAY, HOUR
+from flowtwin.privacy import OTHER
+from flowtwin.simulation.model import Model
+from flowtwin.staffing.recovery import PoolFindings
+from flowtwin.twin.step_sums import DAY_PARTS, Gap, StepSums
+
+CLEAR = 4.0  # standard errors, since every step is tested six times
+# A gap is material if it passes all of these shares:
+OF_FIGURE = 0.25  # of the wait, or of what the crowd adds
+OF_SOJOURN = 0.12  # of the step's whole time
+OF_STAY = 0.005  # of the mean stay
+GROSS_OF_FIGURE = 0.5  # One figure is then twice the other.
+GROSS_OF_STAY = 0.03
+RECOVERED_RATIO = 1.5  # between a pool's simulated and recovered waits
+OVERALL = ""
+CROWD = "crowd"
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """Minutes of `waiting`, or else of the whole step. `aspect` is `OVERALL`, `CROWD`, or hours of arrival."""
+
+    step: str
+    aspect: str
+    waiting: bool
+    observed: float
+    simulated: float
+    gross: bool
+
+    @property
+    def subject(self) -> str:
+        what = f'the wait for "{self.step}"' if self.waiting else f'the time that "{self.step}" takes'
+        if self.aspect == CROWD:
+            return f"what busy spells do to {what}"
+        return f"{what} for those who arrive {self.aspect}" if self.aspect else what
+
+    def __str__(self) -> str:
+        sign = "+" if self.aspect == CROWD else ""
+        figures = f"{self.simulated:{sign},.1f} minutes in the twin, against {self.observed:{sign},.1f} in the log"
+        sentence = f"It does not match {self.subject}: {figures}."
+        if self.aspect == CROWD and not self.waiting and self.observed > self.simulated:
+            return f"{sentence} That step has a limit which the twin lacks: give its staff or beds a pool in a roster."
+        return sentence
+
+
+def step_mismatches(model: Model, sums: StepSums) -> tuple[Mismatch, ...]:
+    found = (mismatch for name in model.activities if name != OTHER for mismatch in _of_step(model, sums, name))
+    return merged(found)
+
+
+def pool_mismatches(model: Model, sums: StepSums, findings: dict[str, PoolFindings]) -> Iterator[Mismatch]:
+    """The pools whose simulated wait is far from the one that was recovered from the log, whatever the noise."""
+    for queue in model.queues:
+        activities = [model.activities.index(name) for name in queue.activities]
+        gap = sums.overall(activities)
+        simulated = gap.simulated - sums.service(activities)
+        recovered = findings[queue.name].wait_mean
+        less, more = sorted((simulated, recovered))
+        if gap.simulated and more > RECOVERED_RATIO * less and more - less > OF_SOJOURN / 2 * gap.observed:
+            gross = more > 2 * less and (more - less) * sums.share_of_stay(activities) > GROSS_OF_STAY
+            yield Mismatch(queue.name, OVERALL, True, recovered, simulated, gross)
+
+
+def merged(mismatches: Iterable[Mismatch]) -> tuple[Mismatch, ...]:
+    """The gross ones first, and then the larger. Of a step, only the worst in its level and the worst in a crowd."""
+    worst: dict[tuple[str, bool], Mismatch] = {}
+    for each in sorted(mismatches, key=lambda each: (not each.gross, -abs(each.simulated - each.observed))):
+        worst.setdefault((each.step, each.aspect == CROWD), each)
+    return tuple(worst.values())
+
+
+def _of_step(model: Model, sums: StepSums, name: str) -> Iterator[Mismatch]:
+    activity = [model.activities.index(name)]
+    waiting = name in model.pooled_activities
+    service = sums.service(activity)
+    overall = sums.overall(activity)
+
+    def judged(aspect: str, gap: Gap, less: float, share_of_cases: float) -> Iterator[Mismatch]:
+        observed = gap.observed - less
+        simulated = gap.simulated - less
+        of_figure = gap.size / max(abs(observed), abs(simulated), 1e-9)
+        of_stay = gap.size * sums.share_of_stay(activity) * share_of_cases
+        material = gap.size > OF_SOJOURN * overall.observed and of_stay > OF_STAY
+        if gap.beyond(CLEAR) and material and (of_figure > OF_FIGURE or not (waiting or aspect == CROWD)):
+            gross = of_figure > GROSS_OF_FIGURE and of_stay > GROSS_OF_STAY
+            yield Mismatch(name, aspect, waiting, observed if aspect == CROWD else max(observed, 0), simulated, gross)
+
+    yield from judged(CROWD, sums.by_crowd(activity), 0.0, 1.0)
+    if off_throughout := list(judged(OVERALL, overall, service, 1.0)):
+        yield from off_throughout
+        return
+    hours = DAY // HOUR // DAY_PARTS
+    for part, gap in enumerate(sums.by_day_part(activity)):
+        yield from judged(f"{part * hours:02}:00-{(part + 1) * hours:02}:00", gap, service, 1 / DAY_PARTS)

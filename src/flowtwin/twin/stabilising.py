@@ -1,0 +1,88 @@
+"""Keeps a twin without a roster on course. A policy that is right one step at a time can still be wrong as a whole.
+
+A high census lengthens sojourns, which raise the census. If that loop runs away, the crowd features are bounded more
+tightly; where it drifts by more than noise, that activity's minutes are corrected. So are the routes, where a case's
+own draws lead it astray.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from flowtwin.arrays import Floats
+from flowtwin.progress import Progress
+from flowtwin.simulation.corrections import PRIOR_COUNT
+from flowtwin.simulation.model import Model
+from flowtwin.twin.free_run import FreeRun
+
+RUNAWAY = 1.5  # simulated over observed mean stay
+TIGHTER_BOUNDS = (0.97, 0.9, 0.75, 0.5)  # quantiles of the crowd features, tried in turn
+CORRECTIONS = 3  # rounds, each of which costs a free run
+DAMPING = 0.6  # The loop amplifies every correction.
+MOST_CORRECTION = 0.3  # in log minutes. More would hide a wrong model.
+LEAST_DRIFT = 0.01  # in log minutes. Less is not worth another run.
+MOST_ROUTE_GAP = 0.03  # of the log's moves
+CLEAR = 2.5  # standard errors
+
+TASK = "Checking the twin"
+
+RunFree = Callable[[Model], FreeRun]
+
+
+def stabilised(
+    model: Model, run: FreeRun, features: Floats, free: RunFree, progress: Progress
+) -> tuple[Model, FreeRun]:
+    """From a model and its free run, the corrected model and its own."""
+    return _correct_drift(*_bound_crowd(model, run, features, free), free, progress)
+
+
+def _bound_crowd(model: Model, run: FreeRun, features: Floats, free: RunFree) -> tuple[Model, FreeRun]:
+    encoder = model.encoder
+    for quantile in TIGHTER_BOUNDS:
+        if run.stay_ratio > RUNAWAY:
+            model = replace(model, encoder=encoder.bounded_at(quantile, features))
+            run = free(model)
+    return model, run
+
+
+def _correct_drift(model: Model, run: FreeRun, free: RunFree, progress: Progress) -> tuple[Model, FreeRun]:
+    size = len(model.activities) + 1
+    stretch = np.zeros(size)
+    drifting = np.zeros(size, dtype=bool)
+    for done in range(2, CORRECTIONS + 2):
+        drift, noise = np.array([_drift(run, activity) for activity in range(size)]).T
+        drifting |= np.abs(drift) > CLEAR * noise
+        material = np.abs(drift) > np.maximum(noise / 2, LEAST_DRIFT)
+        astray = run.route_gap > MOST_ROUTE_GAP
+        if not (astray or (drifting & material).any()):
+            break
+        wanted = stretch - DAMPING * drift * drifting
+        more = np.clip(wanted, -MOST_CORRECTION, MOST_CORRECTION) - stretch
+        model = _corrected(model, np.exp(more), _rerouting(run) if astray else 1.0)
+        stretch = stretch + more
+        run = free(model)
+        progress(TASK, done, CORRECTIONS + 2)
+    return model, run
+
+
+def _drift(run: FreeRun, activity: int) -> tuple[float, float]:
+    """The log of the simulated over the observed mean sojourn, and its standard error."""
+    gap = run.steps.overall([activity])
+    if run.exploded or min(gap.observed, gap.simulated) <= 0:
+        return 0.0, np.inf
+    return float(np.log(gap.simulated / gap.observed)), gap.noise / gap.observed
+
+
+def _rerouting(run: FreeRun) -> Floats:
+    """Factors on the routes that give each activity's ways out their observed shares."""
+    observed = run.observed_moves
+    simulated = run.simulated_moves
+    alike = simulated * observed.sum(axis=1, keepdims=True) / simulated.sum(axis=1, keepdims=True).clip(1e-9)
+    return (observed + PRIOR_COUNT) / (alike + PRIOR_COUNT)
+
+
+def _corrected(model: Model, on_minutes: Floats, on_routes: Floats | float) -> Model:
+    old = model.corrections
+    new = replace(old, minutes_factor=old.minutes_factor * on_minutes, route_weights=old.route_weights * on_routes)
+    return replace(model, corrections=new)

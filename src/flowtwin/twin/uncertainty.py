@@ -1,0 +1,118 @@
+"""How far off a fit may be, as variants of its model: by the luck of the log, and by what the model fails to match."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from flowtwin.arrays import Floats
+from flowtwin.arrivals import ArrivalProcess, hourly_counts
+from flowtwin.clock import WEEK_HOURS
+from flowtwin.logs.coverage import covered
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.variants import Variant
+from flowtwin.staffing.queues import Habits
+from flowtwin.twin.step_sums import StepSums
+from flowtwin.twin.training_data import TrainingData
+from flowtwin.variation import ARRIVAL_SIGNS, MINUTES_SIGNS, RESPONSE_SIGNS, VARIANTS
+
+USUAL_DAY_SPREAD = 0.07  # of a day's arrivals beyond chance, which a short log cannot rule out
+PRIOR_DAYS = 14  # The spread between days leans on that as if by so many.
+LEAST_WEEKS = 4  # whose spread says anything
+WEEK_SHAPE = 1.1  # The hours and the mix of the arrivals are uncertain too, and add this factor to their error.
+POLICY_ERROR = 0.005  # of a step's mean minutes: what a policy's draws miss of those that it was taught
+CHANCE = 1.5  # standard errors of a gap that are put down to chance. The rest is the model's error.
+MOST_MINUTES_ERROR = 0.3
+LASTING_LOAD = 2.0  # More arrivals for good lengthen a queue about twice as much as they do for some hours.
+MOST_RESPONSE_ERROR = 4.0
+CENSUS_RESPONSE_ERROR = 0.15  # of the response of a twin without a roster, which extrapolates from the census
+UNCALIBRATED_ERROR = 0.02  # of every step's minutes, in a twin that was saved without variants
+
+
+def fitted_variants(model: Model, data: TrainingData, sums: StepSums) -> tuple[Variant, ...]:
+    """`sums` are of the model's free run."""
+    minutes = np.zeros(len(model.activities))
+    response = np.zeros(len(model.activities))
+    for number, name in enumerate(model.activities):
+        if name not in model.pooled_activities:
+            minutes[number] = _sojourn_error(sums, [number], with_noise=True)
+            response[number] = _response_error(sums, [number], from_census=model.staffing is None)
+    pools: list[dict[str, Habits]] = [{} for _ in range(VARIANTS)]
+    for queue in model.queues:
+        assert data.study
+        calibration = data.study.recovered[queue.name].calibration
+        served = [model.activities.index(name) for name in queue.activities]
+        # A queue amplifies an error in the work, so a smaller one explains as much.
+        unmatched = _sojourn_error(sums, served, with_noise=False) / calibration.elasticity
+        minutes[served] = np.hypot(unmatched, sums.count_error(served))
+        response[served] = _response_error(sums, served, from_census=False) / calibration.elasticity
+        for of_variant, habits in zip(pools, calibration.variants, strict=True):
+            of_variant[queue.name] = habits.relative_to(calibration.habits)
+    minutes = np.minimum(np.hypot(minutes, POLICY_ERROR), MOST_MINUTES_ERROR)
+    return _variants(arrivals_error(data), minutes, response, pools)
+
+
+def with_variants(model: Model, cases: int) -> Model:
+    """A model that was saved without variants gets cautious ones, from the size of its log."""
+    if model.variants:
+        return model
+    arrivals = WEEK_SHAPE * np.sqrt(_day_variance(model.arrivals) * model.arrivals.per_day / cases)
+    minutes = np.full(len(model.activities), UNCALIBRATED_ERROR)
+    return replace(model, variants=_variants(arrivals, minutes, minutes * 0, [{}] * VARIANTS))
+
+
+def _variants(
+    arrivals: float, minutes: Floats, response: Floats, pools: list[dict[str, Habits]]
+) -> tuple[Variant, ...]:
+    return tuple(
+        Variant(
+            arrivals=float(np.exp(ARRIVAL_SIGNS[number] * arrivals)),
+            minutes=np.exp(MINUTES_SIGNS[number] * minutes),
+            load_response=RESPONSE_SIGNS[number] * response,
+            pools=pools[number],
+        )
+        for number in range(VARIANTS)
+    )
+
+
+def arrivals_error(data: TrainingData) -> float:
+    """The relative standard error of their rate: by days, or by weeks if those vary more than their days explain."""
+    log = data.log.select(data.part)
+    wall = log.clock.wall(log.arrival[log.cases["began"].to_numpy(bool)])
+    hours, counts, exposure = hourly_counts(wall, covered(log))
+    weight = data.arrival_recency(hours)
+    expected = data.arrivals.expected(hours) * exposure * weight
+    residual = (counts * weight - expected) / expected.sum()
+    days = float((exposure @ weight) ** 2 / (exposure @ weight**2) / 24)
+    measured_days = max(days - 7, 0)  # The weekdays' own rates take up a week.
+    by_day = (residual.reshape(-1, 24).sum(axis=1) ** 2).sum() * days**2
+    variance = (by_day + PRIOR_DAYS * _day_variance(data.arrivals)) / (measured_days + PRIOR_DAYS) / days
+    if days >= 7 * LEAST_WEEKS:
+        by_week = np.bincount(np.arange(len(hours)) // WEEK_HOURS, residual)
+        variance = max(variance, by_week @ by_week * days / measured_days)
+    return float(min(WEEK_SHAPE * np.sqrt(variance), MOST_MINUTES_ERROR))
+
+
+def _day_variance(arrivals: ArrivalProcess) -> float:
+    return 1 / arrivals.per_day + USUAL_DAY_SPREAD**2
+
+
+def _sojourn_error(sums: StepSums, activities: list[int], with_noise: bool) -> float:
+    """Relative. Errors at some hours count half, since they partly cancel over the day."""
+    overall = sums.overall(activities)
+    if overall.observed <= 0:
+        return 0.0
+    by_hour = np.sqrt(np.mean([gap.beyond(CHANCE) ** 2 for gap in sums.by_day_part(activities)]))
+    unmatched = max(overall.beyond(CHANCE), by_hour / 2)
+    return float(np.hypot(unmatched, overall.noise * with_noise) / overall.observed)
+
+
+def _response_error(sums: StepSums, activities: list[int], from_census: bool) -> float:
+    """In percent of the sojourn for each percent more arrivals."""
+    sojourn = sums.overall(activities).observed
+    gap = sums.by_crowd(activities)
+    if sojourn <= 0 or gap.noise == np.inf:
+        return 0.0
+    minutes = gap.beyond(CHANCE)
+    if from_census:
+        minutes = float(np.linalg.norm([minutes, gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated]))
+    return min(LASTING_LOAD * minutes / sojourn / max(sums.cells.busier, 1e-9), MOST_RESPONSE_ERROR)
