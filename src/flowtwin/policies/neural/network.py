@@ -3,6 +3,7 @@
 Sequences are packed: `sizes[k]` cases have a `k`th step, longest case first, so no work is spent on padding.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -21,6 +22,18 @@ class Belief(NamedTuple):
     hidden: Tensor
     cell: Tensor
     weight: Tensor
+
+    def first(self, cases: int) -> "Belief":
+        if cases == len(self.weight):
+            return self  # A slice would cost a copy of every gradient.
+        return Belief(self.hidden[:cases], self.cell[:cases], self.weight[:cases])
+
+
+class Evidence(NamedTuple):
+    """What an observation tells all of a case's particles alike."""
+
+    gates: Tensor  # (cases, 1, 5 * hidden)
+    query: Tensor  # (cases, 1, hidden)
 
 
 class Noise(NamedTuple):
@@ -64,25 +77,28 @@ class ParticleFilter(nn.Module):
 
     def step(self, belief: Belief, observation: Tensor, noise: Noise) -> Belief:
         """Advance the particles by one event."""
-        hidden, cell = self.transition(belief, observation, noise.gaussian)
-        weight = torch.softmax(belief.weight.clamp(min=1e-20).log() + self.log_score(observation, hidden), dim=1)
+        return self.update(belief, self.evidence(observation), noise)
+
+    def evidence(self, observation: Tensor) -> Evidence:
+        return Evidence(self.from_input(observation)[:, None], self.query(observation)[:, None])
+
+    def update(self, belief: Belief, evidence: Evidence, noise: Noise) -> Belief:
+        """Move the particles, weigh them by how well they fit the observation, and resample them."""
+        hidden, cell = self.transition(belief, evidence, noise.gaussian)
+        log_prior = belief.weight.clamp(min=1e-20).log()
+        log_score = (hidden * evidence.query).sum(2)
+        weight = torch.softmax(log_prior + log_score, dim=1)
         return soft_resample(Belief(hidden, cell, weight), self.alpha, noise.uniform)
 
-    def transition(self, belief: Belief, observation: Tensor, gaussian: Tensor) -> tuple[Tensor, Tensor]:
+    def transition(self, belief: Belief, evidence: Evidence, gaussian: Tensor) -> tuple[Tensor, Tensor]:
         """An LSTM step whose candidate is noisy, by an amount that the particle and the observation decide."""
-        # One product for each gate keeps every gate contiguous, which the CPU's vector units need.
-        shared = self.from_input(observation)[:, None].chunk(5, dim=2)
-        keep_new, keep_old, candidate, show, spread = (
-            functional.linear(belief.hidden, weight).add_(part)
-            for weight, part in zip(self.from_state.weight.chunk(5), shared, strict=True)
-        )
-        candidate = torch.addcmul(candidate, spread.sigmoid(), gaussian).tanh()
-        cell = torch.addcmul(keep_old.sigmoid() * belief.cell, keep_new.sigmoid(), candidate)
-        return show.sigmoid() * cell.tanh(), cell
-
-    def log_score(self, observation: Tensor, hidden: Tensor) -> Tensor:
-        """How well each particle fits the observation."""
-        return (hidden * self.query(observation)[:, None]).sum(2)
+        gates = self.from_state(belief.hidden) + evidence.gates
+        # One sigmoid of all five parts is cheaper than four of one part each.
+        keep_new, keep_old, _, show, spread = gates.sigmoid().chunk(5, dim=2)
+        centre = gates[:, :, 2 * self.hidden : 3 * self.hidden]
+        candidate = torch.addcmul(centre, spread, gaussian).tanh()
+        cell = torch.addcmul(keep_old * belief.cell, keep_new, candidate)
+        return show * cell.tanh(), cell
 
     def summary(self, belief: Belief) -> Tensor:
         """The weighted mean of the particles, and the log of their moment-generating function at learned points.
@@ -94,18 +110,24 @@ class ParticleFilter(nn.Module):
         return torch.cat([(weight * belief.hidden).sum(1), (weight * moments).sum(1).log()], dim=1)
 
     def forward(self, observations: Tensor, sizes: list[int]) -> Tensor:
+        """Only the update runs once for each position, since the cost of training is mostly that of torch's calls."""
+        gates, queries = self.evidence(observations)
+        evidence_by_position = map(Evidence, gates.split(sizes), queries.split(sizes))
         belief = self.prior(sizes[0])
-        summaries = []
-        # Overlapping windows of one draw are far cheaper than a draw for each step, and as good for the gradient.
-        width = self.particles * self.hidden
-        gaussian = torch.randn(width * (sizes[0] + len(sizes)), device=observations.device)
-        for position, observation in enumerate(observations.split(sizes)):
-            cases = len(observation)
-            window = gaussian[width * position : width * (position + cases)].view(cases, self.particles, self.hidden)
-            noise = Noise(window, torch.rand(cases, 1, device=observations.device))
-            belief = self.step(Belief(*(part[:cases] for part in belief)), observation, noise)
-            summaries.append(self.summary(belief))
-        return torch.cat(summaries)
+        beliefs = []
+        for evidence, noise in zip(evidence_by_position, _noise(belief, sizes), strict=True):
+            belief = self.update(belief.first(len(evidence.gates)), evidence, noise)
+            beliefs.append(belief)
+        return self.summary(Belief(*map(torch.cat, zip(*beliefs, strict=True))))
+
+
+def _noise(prior: Belief, sizes: list[int]) -> Iterator[Noise]:
+    """Overlapping windows of one draw are far cheaper than a draw for each position, and as good for the gradient."""
+    most_cases, particles, hidden = prior.hidden.shape
+    device = prior.hidden.device
+    gaussian = torch.randn(most_cases + len(sizes), particles, hidden, device=device)
+    for position, cases in enumerate(sizes):
+        yield Noise(gaussian[position : position + cases], torch.rand(cases, 1, device=device))
 
 
 class PlainLSTM(nn.Module):
