@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import PackedSequence
 from flowtwin.policies.neural.primitives import LEAK, MGF_LIMIT
 
 HUBER_THRESHOLD = 0.01  # small against the unit spread of the target, or the quantiles shrink to the centre
+TRAINING_PARTICLES = 4  # More cost time and teach the same. Fewer save little.
 
 
 class Belief(NamedTuple):
@@ -72,8 +73,10 @@ class ParticleFilter(nn.Module):
         nn.init.constant_(self.from_input.bias[4 * hidden :], -2.0)
 
     def prior(self, cases: int) -> Belief:
-        state = self.mgf.new_zeros(cases, self.particles, self.hidden)
-        return Belief(state, state, self.mgf.new_full((cases, self.particles), 1 / self.particles))
+        """No parameter depends on the number of particles, so in torch's training mode a few stand in for all."""
+        particles = min(self.particles, TRAINING_PARTICLES) if self.training else self.particles
+        state = self.mgf.new_zeros(cases, particles, self.hidden)
+        return Belief(state, state, self.mgf.new_full((cases, particles), 1 / particles))
 
     def step(self, belief: Belief, observation: Tensor, noise: Noise) -> Belief:
         """Advance the particles by one event."""

@@ -122,7 +122,7 @@ def train(
     optimizer = torch.optim.AdamW(
         network.parameters(), schedule.learning_rate, ADAM_BETAS, weight_decay=schedule.weight_decay, fused=True
     )
-    average = copy.deepcopy(network)
+    average = copy.deepcopy(network).eval()
     batches = _endless(training, size)
     best = copy.deepcopy(network.state_dict())
     best_loss = np.inf
@@ -149,6 +149,7 @@ def train(
         progress(schedule.task, done, schedule.rounds, f"validation loss {current:.4f}")
     progress(schedule.task, schedule.rounds, schedule.rounds, f"validation loss {best_loss:.4f} after {done} rounds")
     network.load_state_dict(best)
+    network.eval()
     return best_loss
 
 
