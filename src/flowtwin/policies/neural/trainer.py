@@ -21,8 +21,7 @@ from flowtwin.state.steps import UNKNOWN, Steps
 EVALUATION_CASES = 256
 MOST_VALIDATION_CASES = 4000
 UPDATES_PER_ROUND = (50, 150)  # A round is one pass over the cases, within these limits.
-LEAST_GAIN = 3e-4  # in validation loss for each step. Less is a stalled round.
-PATIENCE = 2  # stalled rounds before the learning rate is halved
+LEAST_GAIN = 3e-4  # in validation loss for each step. A round that gains less halves the learning rate.
 HALVINGS = 3  # After so many, another gains nothing that a simulation shows.
 BATCH_CASES = (16, 96)  # A batch is as large as lets a pass take the most updates, within these limits.
 ADAM_BETAS = (0.9, 0.99)
@@ -113,7 +112,7 @@ class Schedule:
 def train(
     network: nn.Module, loss: Loss, training: Examples, validation: Examples, schedule: Schedule, progress: Progress
 ) -> float:
-    """Leave `network` at its best running average of weights, and return that one's validation loss.
+    """Leave `network` at its best running average of weights, in evaluation mode, and return its validation loss.
 
     Rounds that gain too little halve the learning rate, and a few of those end the training.
     """
@@ -123,23 +122,23 @@ def train(
         network.parameters(), schedule.learning_rate, ADAM_BETAS, weight_decay=schedule.weight_decay, fused=True
     )
     average = copy.deepcopy(network).eval()
+    averaged = _values(average)
+    latest = _values(network)
     batches = _endless(training, size)
     best = copy.deepcopy(network.state_dict())
     best_loss = np.inf
     halvings = 0
-    stalled = 0
     for done in range(1, schedule.rounds + 1):
         for _ in range(updates):
             _update(network, loss, next(batches), optimizer)
-            torch._foreach_lerp_(_values(average), _values(network), AVERAGES_A_ROUND / updates)
+            torch._foreach_lerp_(averaged, latest, AVERAGES_A_ROUND / updates)
         current = evaluate(average, loss, validation)
         if not np.isfinite(current):
             raise SimulationError("Training diverged. Fit again with another --seed, or a lower learning rate.")
+        stalled = current > best_loss - LEAST_GAIN
         # The last rounds slow down whatever they gain, so that training never ends at full speed.
-        stalled = stalled + 1 if current > best_loss - LEAST_GAIN else 0
-        if stalled >= PATIENCE or schedule.rounds - done <= HALVINGS - halvings:
+        if stalled or schedule.rounds - done <= HALVINGS - halvings:
             halvings = halvings + 1
-            stalled = 0
             optimizer.param_groups[0]["lr"] /= 2
         if current < best_loss:
             best = copy.deepcopy(average.state_dict())
@@ -169,7 +168,7 @@ def evaluate(network: nn.Module, loss: Loss, examples: Examples) -> float:
 def _update(network: nn.Module, loss: Loss, batch: Batch, optimizer: torch.optim.Optimizer) -> None:
     optimizer.zero_grad()
     loss(network, batch).mean().backward()
-    nn.utils.clip_grad_norm_(network.parameters(), MOST_GRADIENT_NORM, foreach=True)
+    nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], MOST_GRADIENT_NORM, foreach=True)
     optimizer.step()
 
 

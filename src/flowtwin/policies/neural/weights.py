@@ -19,7 +19,7 @@ from flowtwin.state.steps import UNKNOWN, Steps
 
 VALIDATOR_HIDDEN = 16  # It sees only activities and attributes, so a small state is enough.
 VALIDATOR_ROUNDS = 12
-FURTHER_ROUNDS = 5  # from an earlier policy, which has little left to learn
+FURTHER_ROUNDS = 3  # from an earlier policy, which has little left to learn
 MOST_VETOED = 5e-4  # The share of real validation routes that the validator may remove.
 TAIL_CASES = 20_000  # bounds the time that the tails take
 
