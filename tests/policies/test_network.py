@@ -48,6 +48,29 @@ def test_gradients_reach_every_parameter():
         assert all(part.abs().sum() > 0 for part in parts), name
 
 
+def test_only_a_large_training_batch_has_fewer_particles():
+    core = build_network(PFLSTM(), ACTIVITIES, FEATURES).core
+    assert core.prior(16).weight.shape == (16, 20)
+    assert core.prior(96).weight.shape == (96, 4)
+    assert core.eval().prior(96).weight.shape == (96, 20)
+
+
+@torch.no_grad()
+def test_packed_cases_get_the_summaries_of_one_step_after_another(monkeypatch):
+    torch.manual_seed(0)
+    core = build_network(PFLSTM(embedding=6), ACTIVITIES, FEATURES).core
+    sizes = [4, 4, 2, 1]
+    packed = torch.randn(sum(sizes), 6)
+    noises = [Noise(torch.randn(cases, core.particles, core.hidden), torch.rand(cases, 1)) for cases in sizes]
+    monkeypatch.setattr("flowtwin.policies.neural.network._noise", lambda *_: noises)
+    belief = core.prior(sizes[0])
+    summaries = []
+    for observation, noise in zip(packed.split(sizes), noises, strict=True):
+        belief = core.step(belief.first(len(observation)), observation, noise)
+        summaries.append(core.summary(belief))
+    torch.testing.assert_close(core(packed, sizes), torch.cat(summaries))
+
+
 def test_a_unit_that_has_fallen_silent_can_still_learn():
     torch.manual_seed(0)
     network = build_network(LSTM(), ACTIVITIES, FEATURES)

@@ -3,6 +3,7 @@
 Sequences are packed: `sizes[k]` cases have a `k`th step, longest case first, so no work is spent on padding.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from torch.nn.utils.rnn import PackedSequence
 from flowtwin.policies.neural.primitives import LEAK, MGF_LIMIT
 
 HUBER_THRESHOLD = 0.01  # small against the unit spread of the target, or the quantiles shrink to the centre
-TRAINING_PARTICLES = 4  # More cost time and teach the same. Fewer save little.
+# Over all cases of a training batch. So many average out the noise as well as more do, and fewer save little time.
+BATCH_PARTICLES = 384
 
 
 class Belief(NamedTuple):
@@ -73,8 +75,10 @@ class ParticleFilter(nn.Module):
         nn.init.constant_(self.from_input.bias[4 * hidden :], -2.0)
 
     def prior(self, cases: int) -> Belief:
-        """No parameter depends on the number of particles, so in torch's training mode a few stand in for all."""
-        particles = min(self.particles, TRAINING_PARTICLES) if self.training else self.particles
+        """No parameter depends on the number of particles, so in training mode a large batch takes fewer a case."""
+        particles = self.particles
+        if self.training:
+            particles = min(particles, math.ceil(BATCH_PARTICLES / cases))
         state = self.mgf.new_zeros(cases, particles, self.hidden)
         return Belief(state, state, self.mgf.new_full((cases, particles), 1 / particles))
 
