@@ -17,6 +17,7 @@ def short_checks():
     """Small twins need no long checks."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("flowtwin.twin.free_run.MOST_RUNS", 1)
+        patch.setattr("flowtwin.staffing.calibration.SIMULATED_STEPS", 8000)
         patch.setattr("flowtwin.twin.fitting.VALIDATION_RUNS", 5)
         yield
 

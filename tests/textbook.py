@@ -6,6 +6,7 @@ import numpy as np
 
 from flowtwin.arrivals import ArrivalProcess
 from flowtwin.clock import WEEK
+from flowtwin.engine.queue_rule import Hurry
 from flowtwin.logs import LogOptions
 from flowtwin.policies import Prediction
 from flowtwin.rate_variation import RateFactor
@@ -17,7 +18,7 @@ from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.recording import Recording
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulate import simulate
-from flowtwin.staffing.queues import Hurry, Patience, Queue, Staffing, Turnaround
+from flowtwin.staffing.queues import Patience, Queue, Staffing, Turnaround
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.features import Encoder

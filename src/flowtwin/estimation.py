@@ -15,10 +15,10 @@ from scipy.optimize import lsq_linear
 from flowtwin.arrays import Flags, Floats
 
 LEAST_COUNT = 20  # A mean of fewer is far from normal, and is not matched.
-ROUNDS = 3  # of taking slopes. The first two come near, and the last gives the covariance.
-SHORTER_MOVES = (1.0, 0.5, 0.2)  # of a move, tried in turn until one brings the statistics closer
-MISFITS = 1.25 ** np.arange(21)  # factors on the tolerances, tried in turn until little enough is left over
-USUAL_LEFT_OVER = 0.6  # in squared standard errors. A right model leaves less than one, being fitted and tolerated.
+ROUNDS = 3  # of taking slopes
+SHORTER_MOVES = (1.0, 0.4)  # of a move, tried in turn until one brings the statistics closer
+MISFITS = 1.25 ** np.arange(-3, 21)  # factors on the tolerances, tried in turn until little enough is left over
+USUAL_LEFT_OVER = 0.7  # in squared standard errors. A right model leaves less than one, being fitted and tolerated.
 PRIOR_BLOCKS = 8  # The log's own variation between blocks leans on the simulation's as if by so many.
 INDEPENDENT_SHARE = 0.1  # of each variance, since correlations that rest on a few dozen blocks are overstated
 
@@ -59,6 +59,9 @@ class Statistics(NamedTuple):
         return (self.totals - self.means * self.counts) / count / np.hypot(1, self.means)
 
 
+Simulation = Callable[[Floats], Statistics]
+
+
 @dataclass(frozen=True)
 class Estimate:
     """`misfit` is how many times the tolerances had to be widened for the statistics to agree, as in `covariance`."""
@@ -95,25 +98,21 @@ class Estimate:
 
 
 def estimate(
-    parameters: Sequence[Parameter], observed: Statistics, simulate: Callable[[Floats], Statistics]
+    parameters: Sequence[Parameter], observed: Statistics, roughly: Simulation, precisely: Simulation
 ) -> Estimate:
-    """Bounded Gauss-Newton, with a weak prior. The slopes are over wide steps, as a queue is rough at close range."""
-    matched = observed.counts.sum(axis=(0, 1)) >= LEAST_COUNT
+    """Bounded Gauss-Newton, with a weak prior. The slopes are over wide steps, as a queue is rough at close range.
+
+    They take many runs, with few repeats each. The last moves keep them, and have many repeats.
+    """
     values = np.array([parameter.usual for parameter in parameters])
-    simulated = simulate(values)
+    simulated = roughly(values)
     for _ in range(ROUNDS):
-        slopes = _slopes(lambda tried: simulate(tried).values, values, simulated.values, parameters)
-        problems = (_Problem.of(parameters, observed, simulated, matched, slopes, misfit) for misfit in MISFITS)
-        for problem in problems:
-            move, left_over = problem.best_move(values, simulated)
-            if left_over <= USUAL_LEFT_OVER:
-                break
-        for share in SHORTER_MOVES:
-            tried = simulate(values + share * move)
-            if problem.cost(values + share * move, tried) < problem.cost(values, simulated):
-                values = values + share * move
-                simulated = tried
-                break
+        slopes = _slopes(lambda tried: roughly(tried).values, values, simulated.values, parameters)
+        problem = _Problem.tolerant_enough(parameters, observed, simulated, slopes, values)
+        values, simulated = problem.improved(values, simulated, roughly)
+    simulated = precisely(values)
+    problem = _Problem.tolerant_enough(parameters, observed, simulated, slopes, values)
+    values, _ = problem.improved(values, simulated, precisely)
     return Estimate(parameters, values, np.linalg.inv(problem.design.T @ problem.design), problem.misfit)
 
 
@@ -128,34 +127,40 @@ class _Problem:
     misfit: float
 
     @classmethod
-    def of(
-        cls,
-        parameters: Sequence[Parameter],
-        observed: Statistics,
-        simulated: Statistics,
-        matched: Flags,
-        slopes: Floats,
-        misfit: float,
+    def tolerant_enough(
+        cls, parameters: Sequence[Parameter], observed: Statistics, simulated: Statistics, slopes: Floats, at: Floats
     ) -> "_Problem":
-        covariance = _covariance(observed, simulated) + np.diag((misfit * observed.tolerance) ** 2)
-        root = np.linalg.cholesky(covariance[np.ix_(matched, matched)])
-        whiten = solve_triangular(root, np.eye(len(matched))[matched], lower=True)
+        """The one with the least misfit whose best move leaves no more than a right model would."""
+        matched = observed.counts.sum(axis=(0, 1)) >= LEAST_COUNT
+        chance = _covariance(observed, simulated)
         prior = np.diag([1 / parameter.spread for parameter in parameters])
-        return cls(parameters, observed.values, whiten, np.vstack([whiten @ slopes, prior]), misfit)
+        for misfit in MISFITS.tolist():
+            covariance = chance + np.diag((misfit * observed.tolerance) ** 2)
+            root = np.linalg.cholesky(covariance[np.ix_(matched, matched)])
+            whiten = solve_triangular(root, np.eye(len(matched))[matched], lower=True)
+            problem = cls(parameters, observed.values, whiten, np.vstack([whiten @ slopes, prior]), misfit)
+            after_move = problem.residuals(at, simulated) + problem.design @ problem.best_move(at, simulated)
+            if (after_move[: len(whiten)] ** 2).sum() <= USUAL_LEFT_OVER * len(whiten):
+                break
+        return problem
 
     def residuals(self, values: Floats, simulated: Statistics) -> Floats:
         unusual = [(value - each.usual) / each.spread for value, each in zip(values, self.parameters, strict=True)]
         return np.append(self.whiten @ (simulated.values - self.target), unusual)
 
-    def cost(self, values: Floats, simulated: Statistics) -> float:
-        return float((self.residuals(values, simulated) ** 2).sum())
+    def best_move(self, values: Floats, simulated: Statistics) -> Floats:
+        return _solve(self.design, self.design @ values - self.residuals(values, simulated), self.parameters) - values
 
-    def best_move(self, values: Floats, simulated: Statistics) -> tuple[Floats, float]:
-        """The move, and the mean square of what it is expected to leave of the statistics' residuals."""
-        missed = self.residuals(values, simulated)
-        move = _solve(self.design, self.design @ values - missed, self.parameters) - values
-        left = (missed + self.design @ move)[: len(self.whiten)]
-        return move, float(left @ left / max(len(left), 1))
+    def improved(self, values: Floats, simulated: Statistics, simulate: Simulation) -> tuple[Floats, Statistics]:
+        """After as much of the best move as brings the statistics closer."""
+        move = self.best_move(values, simulated)
+        missed = np.linalg.norm(self.residuals(values, simulated))
+        for share in SHORTER_MOVES:
+            moved = values + share * move
+            tried = simulate(moved)
+            if np.linalg.norm(self.residuals(moved, tried)) < missed:
+                return moved, tried
+        return values, simulated
 
 
 def _solve(design: Floats, target: Floats, parameters: Sequence[Parameter]) -> Floats:

@@ -1,5 +1,6 @@
 """The simulation against queueing formulas."""
 
+from dataclasses import replace
 from math import factorial
 
 import numpy as np
@@ -7,10 +8,14 @@ import pytest
 from textbook import OneStep, queue_model, replicate, waits
 
 from flowtwin.clock import DAY, HOUR, WEEK, minute_of_week
+from flowtwin.engine.queue_rule import Hurry
 from flowtwin.errors import SimulationError
 from flowtwin.logs.kpis import kpis
+from flowtwin.simulation.demand import FIRST_DAY
 from flowtwin.simulation.summary import summarise
-from flowtwin.staffing.queues import Hurry, Turnaround
+from flowtwin.staffing.absence import RotaWithAbsence
+from flowtwin.staffing.queues import Turnaround
+from flowtwin.staffing.roster import PoolRoster
 from flowtwin.studies.warnings import overload
 
 
@@ -76,6 +81,21 @@ def test_staff_who_hurry_save_at_most_their_share():
     assert set(service.round(4)) == {10.0, 8.75, 7.5}
 
 
+def test_a_pool_is_one_short_on_its_share_of_shifts_but_never_loses_its_last_server():
+    week = 1 + 2 * (np.arange(WEEK) % DAY >= 8 * HOUR)
+    rota = RotaWithAbsence(PoolRoster("", (), week), 0.25, np.random.default_rng(0).random(4096))
+    shifts = rota.shifts(FIRST_DAY, FIRST_DAY + 1000 * DAY)
+    night, day = (shifts.at(FIRST_DAY + hour * HOUR + DAY * np.arange(1000)) for hour in (4, 12))
+    assert set(night) == {1}
+    assert day.mean() == pytest.approx(2.75, abs=0.04)
+
+
+def test_a_pool_that_is_always_one_short_waits_as_the_smaller_pool_does():
+    smaller, model = (queue_model(9, OneStep(10), servers) for servers in (2, 3))
+    short = replace(model, staffing=replace(model.staffing, queues=(replace(model.queues[0], absence=1.0),)))
+    assert mean_wait(replicate(short, 7, 1)) == pytest.approx(mean_wait(replicate(smaller, 7, 1)))
+
+
 def test_a_shared_pace_links_nearby_steps_and_keeps_their_distribution():
     logs = [result.log for result in replicate(queue_model(6, OneStep(10), 50, pace=0.3), days=45)]
     service = np.concatenate([log.done - log.ready for log in logs])
@@ -107,5 +127,5 @@ def test_the_warm_up_is_not_scored_and_every_scored_case_runs_to_its_end():
     period = result.replication.demand.period
     assert result.everyone.arrival[0] < period.scored_from <= result.log.arrival[0]
     assert result.log.whole.all()
-    came = result.replication.patients(queue_model(5.8, OneStep(10), 1).arrivals).wall
+    came = result.replication.patients(queue_model(5.8, OneStep(10), 1)).wall
     assert len(result.log.cases) == ((came >= period.scored_from) & (came < period.scored_until)).sum()

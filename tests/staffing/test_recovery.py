@@ -59,8 +59,9 @@ def credit_by_acuity(department):
         replace(NOTES, random_turnaround=True, whole_minutes=True),
         replace(NOTES, hurry=0.2, load=1.08),
         replace(NOTES, pace_spread=0.12, discipline="accumulating"),
+        replace(NOTES, hurry=0.2, illness_chance=0.3, load=1.08),
     ],
-    ids=["plain", "notes", "random notes", "hurry", "pace"],
+    ids=["plain", "notes", "random notes", "hurry", "pace", "hurry and illness"],
 )
 def test_service_times_turnaround_and_waits_come_back(department):
     found, log = study(department), logs(department)[1]
@@ -68,10 +69,31 @@ def test_service_times_turnaround_and_waits_come_back(department):
     assert pool.turnaround == pytest.approx(department.turnaround_minutes, abs=0.7)
     assert pool.wait_mean == pytest.approx(true_wait(department), rel=0.05)
     assert pool.hurry == pytest.approx(department.hurry, abs=0.06)
+    assert pool.absence == pytest.approx(department.illness_chance, abs=0.1)
     assert not pool.contradictions
     seen = log.is_any((SEEN,))
     by_acuity = pd.Series(found.service[seen]).groupby(log.attributes["acuity"].to_numpy()[log.case[seen]]).mean()
     assert by_acuity[[2.0, 3.0, 4.0]].tolist() == pytest.approx(department.assessment_minutes[1:4], rel=0.07)
+
+
+def test_a_shared_pace_is_told_from_none():
+    steady, varying = NOTES, replace(NOTES, pace_spread=0.12, discipline="accumulating")
+    none, some = (study(each).recovered["physicians"].calibration.habits.pace_share for each in (steady, varying))
+    assert none < 0.02 < some
+
+
+def test_a_log_that_is_too_quiet_leaves_the_hurry_open_and_says_so():
+    quiet, busy = (study(each).recovered["physicians"].calibration for each in (replace(NOTES, load=0.15), NOTES))
+    assert any("hurry" in question for question in quiet.open_questions)
+    assert not busy.open_questions
+
+
+@pytest.mark.parametrize(
+    "habits", [{"load": 1.3}, {"overtime": True, "break_minutes": 30}], ids=["saturated", "breaks"]
+)
+def test_a_true_roster_is_not_contradicted(habits):
+    department = replace(NOTES, whole_minutes=True, **habits)
+    assert not study(department).pools["physicians"].contradictions
 
 
 def test_strict_priority_comes_back_as_strict():
@@ -138,6 +160,15 @@ def with_week(change):
 def test_a_roster_that_is_wrong_at_some_times_is_reported_with_them(change, when, problem):
     found = with_week(change).pools["physicians"].contradictions
     assert any(each.when.startswith(when) and problem in each.problem for each in found), found
+
+
+def test_a_fit_finds_the_same_contradictions_as_an_inspection():
+    _, log, roster = logs(NOTES)
+    (pool,) = roster.pools
+    wrong = replace(roster, pools=(replace(pool, week=pool.week + 3 * (MINUTES % DAY >= 18 * HOUR)),))
+    inspected = flowtwin.study_staffing(log, wrong).pools["physicians"].contradictions
+    assert inspected
+    assert flowtwin.study_staffing(log, wrong, attributes=()).pools["physicians"].contradictions == inspected
 
 
 @pytest.mark.parametrize("change", [lambda week: week * 0 + 1, lambda week: week * 12])

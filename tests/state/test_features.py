@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flowtwin.clock import DAY, FIRST_MONDAY, HOUR, WEEK, minute_of_week
+from flowtwin.engine.queue_rule import Hurry
 from flowtwin.scenarios import BASELINE, Scenario
 from flowtwin.simulation.demand import Generated
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulate import simulate
-from flowtwin.staffing.queues import Hurry
 from flowtwin.state.census import Workload
 from flowtwin.state.features import CLOCK_NAMES, Encoder
 from flowtwin.state.occupancy import mean_present

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,11 @@ from flowtwin.clock import DAY
 from flowtwin.demo.department import TRUTH_COLUMNS, Department
 from flowtwin.policies import Prediction
 from flowtwin.progress import silent
-from flowtwin.staffing.queues import Hurry
-from flowtwin.twin.calibration import adjustment_for, calibrate
 from flowtwin.twin.drift import Drift
+from flowtwin.twin.free_run import run_free
 from flowtwin.twin.holdout import split
 from flowtwin.twin.learning import assemble
+from flowtwin.twin.stabilising import stabilised
 from flowtwin.twin.training_data import prepare
 from flowtwin.twin.validation import held_out_demand
 
@@ -112,35 +113,13 @@ class Panicking:
 
 def test_a_twin_that_runs_away_is_bounded_until_it_is_stable(unrostered_twin, department_log):
     data = prepare(department_log, department_log.whole, None, unrostered_twin.current.encoder)
-    sound = assemble(data, None, unrostered_twin.current.policy, 0)
     column = data.encoder.names.index("census")
-    calibration = calibrate(replace(sound, policy=Panicking(sound.policy, column)), data, 0, ALONE, silent)
-    assert calibration.model.encoder.bound[column] < data.encoder.bound[column]
-    assert calibration.stay_ratio == pytest.approx(1, abs=0.06)
-
-
-def test_waits_that_come_out_too_long_are_calibrated_as_hurry(department_roster, monkeypatch):
-    monkeypatch.setattr("flowtwin.twin.free_run.MOST_RUNS", 8)
-    log = read(Department(hurry=0.25, load=1.12).simulate(42, seed=1))
-    roster = flowtwin.read_roster(department_roster, log.activities)
-    data = prepare(log, log.whole, roster)
-    blind = replace(data, study=data.study.with_hurry([Hurry()] * 3))
-    policy = QUICK.fit(*blind.split(), 0, silent, None)
-    model = calibrate(assemble(blind, roster, policy, 0), blind, 0, ALONE, silent).model
-    assert model.staffing.queues[1].hurry.most > 0.06
-
-
-@pytest.mark.parametrize("noise", [0.005, 0.02, 0.05])
-def test_no_drift_tips_a_pool_that_seldom_queues_into_much_hurry(noise):
-    drift = np.linspace(0, 0.07, 71)
-    seldom, often = (adjustment_for(drift, np.full(71, noise), np.full(71, sensitivity)) for sensitivity in (0.13, 1.0))
-    assert seldom.max() < 0.11
-    assert max(np.abs(np.diff(seldom)).max(), np.abs(np.diff(often)).max()) < 0.02
-
-
-@pytest.mark.parametrize("drift", [0.2, -0.2])
-def test_a_plain_drift_that_a_speedup_can_explain_is_nearly_all_removed(drift):
-    assert adjustment_for(np.array(drift), np.array(0.02), np.array(1.0)) == pytest.approx(drift, rel=0.1)
+    sound = assemble(data, None, unrostered_twin.current.policy, 0)
+    panicking = replace(sound, policy=Panicking(sound.policy, column))
+    free = partial(run_free, data=data, seed=0, workers=ALONE)
+    model, run = stabilised(panicking, free(panicking), data.steps.features, free, silent)
+    assert model.encoder.bound[column] < data.encoder.bound[column]
+    assert run.stay_ratio == pytest.approx(1, abs=0.06)
 
 
 @pytest.mark.parametrize(

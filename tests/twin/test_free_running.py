@@ -1,6 +1,7 @@
 """What a twin learns beside its policy: how much of the crowd to see, and how routes go with the length of a step."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from flowtwin.live.nowcast import nowcast
 from flowtwin.policies import MarkovForest, Prediction
 from flowtwin.progress import silent
 from flowtwin.simulation.demand import FIRST_DAY
-from flowtwin.twin.calibration import calibrate
 from flowtwin.twin.free_run import run_free
 from flowtwin.twin.learning import assemble
+from flowtwin.twin.stabilising import stabilised
 from flowtwin.twin.training_data import prepare
 
 ALONE = flowtwin.Workers(1)
@@ -87,8 +88,11 @@ def test_routes_that_go_astray_when_running_free_are_brought_back():
     rng = np.random.default_rng(2)
     model, data = fitted(log_of(arrivals(rng), (rng.choice(["Home", "Ward"], 4000), rng.exponential(60, 4000))))
     astray = replace(model, policy=Biased(model.policy, model.activities.index("Ward")))
-    assert run_free(astray, data, 0, ALONE).route_gap > 0.25
-    assert run_free(calibrate(astray, data, 0, ALONE, silent).model, data, 1, ALONE).route_gap < 0.04
+    free = partial(run_free, data=data, seed=0, workers=ALONE)
+    first = free(astray)
+    corrected, _ = stabilised(astray, first, data.steps.features, free, silent)
+    assert first.route_gap > 0.25
+    assert run_free(corrected, data, 1, ALONE).route_gap < 0.04
 
 
 def test_the_pace_of_the_moment_is_read_from_steps_that_have_and_have_not_ended():

@@ -45,6 +45,13 @@ def test_a_released_twin_gives_its_answers_within_noise(folder):
             assert runs[kpi].mean() == pytest.approx(figure["mean"], abs=3.5 * noise), kpi
 
 
+@released("*")
+def test_a_twin_that_was_saved_without_variants_still_has_an_error_of_its_fit(folder):
+    study = flowtwin.run(flowtwin.Twin.load(folder), days=2, replications=2, workers=flowtwin.Workers(1))
+    baseline = study.scenarios[0]
+    assert baseline.reach("los_mean").fit > 0.02 * baseline.kpis["los_mean"].mean()
+
+
 def leaves(value, arrays):
     """Every array, number and word of a part of twin.json."""
     if isinstance(value, dict) and set(value) == {"$array"}:

@@ -6,16 +6,20 @@ import numpy as np
 
 from flowtwin.arrays import Floats
 from flowtwin.engine.queue_replay import recover_starts
-from flowtwin.estimation import Estimate, Parameter, estimate
+from flowtwin.estimation import Estimate, Parameter, Simulation, estimate
 from flowtwin.staffing.parameters import DECLARED, PoolParameters
 from flowtwin.staffing.pool_model import DirectEstimate, PoolModel
 from flowtwin.staffing.pool_statistics import PoolStatistics
+from flowtwin.staffing.pool_visits import PoolVisits
 from flowtwin.staffing.queues import Habits
+from flowtwin.staffing.service_times import ServiceTimes
 from flowtwin.variation import POOL_SIGNS
 
 MOST_STEPS = 60_000  # the latest. With more, a pool's errors are small beside those of the arrivals and the policy.
-SIMULATED_STEPS = 80_000  # in all repeats of the log together
-REPEATS = (2, 12)  # the fewest and the most
+SIMULATED_STEPS = 60_000  # in all repeats of the log together
+REPEATS = (2, 8)  # the fewest and the most
+MORE_PRECISE = 5  # times as many repeats for the last move
+MOST_REPEATS = 24  # With more, the log's own luck is nearly all that is left.
 HEAVIER = 0.15  # the log of the load under which a what-if may put a pool
 OPEN_SHARE = 0.7  # of a parameter's spread before the log was seen. With more left, the log has not fixed it.
 
@@ -43,25 +47,29 @@ def calibrate_pool(direct: DirectEstimate, since: float, rng: np.random.Generato
     """On the steps from the instant `since`."""
     steps = direct.steps
     since = max(min(since, steps.ready[len(steps) * 7 // 8]), steps.ready[-MOST_STEPS:][0])
-    model = PoolModel(direct, since, _repeats, rng)
-    statistics = PoolStatistics(model, direct)
+    service_times = ServiceTimes.learn(steps, steps.done - direct.start)
+    visits = PoolVisits.of(steps, service_times, since)
+    model, precise = (
+        PoolModel(direct, service_times, visits, _repeats(len(visits), times), rng) for times in (1, MORE_PRECISE)
+    )
     free = _free_parameters(direct, model)
 
     def named(values: Floats) -> PoolParameters:
         return PoolParameters(**dict(zip(free, values.tolist(), strict=True)))
 
-    found = estimate(
-        list(free.values()),
-        statistics.of(model.visits.observed, 1),
-        lambda values: statistics.of(model.simulate(named(values)), model.repeats),
-    )
+    def simulation(model: PoolModel) -> Simulation:
+        statistics = PoolStatistics(model, direct)
+        return lambda values: statistics.of(model.simulate(named(values)), model.repeats)
+
+    observed = PoolStatistics(model, direct).of(visits.observed, 1)
+    found = estimate(list(free.values()), observed, simulation(model), simulation(precise))
     parameters = named(found.values)
     habits = model.habits(parameters)
     variants, elasticity = _variants(model, parameters, list(free), found)
     return PoolCalibration(
         habits=habits,
         service=_service(direct, model, parameters, since, rng),
-        sweep_bias=_sweep_bias(model, parameters, direct.turnaround) / found.misfit**2,
+        sweep_bias=_sweep_bias(model, parameters, direct.turnaround) / max(found.misfit, 1) ** 2,
         variants=variants,
         elasticity=elasticity,
         misfit=found.misfit,
@@ -69,8 +77,8 @@ def calibrate_pool(direct: DirectEstimate, since: float, rng: np.random.Generato
     )
 
 
-def _repeats(steps: int) -> int:
-    return int(np.clip(round(SIMULATED_STEPS / steps), *REPEATS))
+def _repeats(steps: int, times: int) -> int:
+    return min(times * int(np.clip(round(SIMULATED_STEPS / steps), *REPEATS)), MOST_REPEATS)
 
 
 def _free_parameters(direct: DirectEstimate, model: PoolModel) -> dict[str, Parameter]:

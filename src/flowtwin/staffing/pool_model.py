@@ -40,12 +40,20 @@ class DirectEstimate:
 class PoolModel:
     """The log is repeated end to end, `span` minutes apart, so that one run makes all the repeats."""
 
-    def __init__(self, direct: DirectEstimate, since: float, repeats: Callable[[int], int], rng: np.random.Generator):
+    def __init__(
+        self,
+        direct: DirectEstimate,
+        service_times: ServiceTimes,
+        visits: PoolVisits,
+        repeats: int,
+        rng: np.random.Generator,
+    ) -> None:
         steps = direct.steps
         service = steps.done - direct.start
-        self.service_times = ServiceTimes.learn(steps, service)
-        self.visits = visits = PoolVisits.of(steps, self.service_times, since)
-        self.repeats = repeats(len(visits))
+        self.service_times = service_times
+        self.visits = visits
+        self.repeats = repeats
+        since = visits.arrival[0]
         self.origin = visits.arrival[0] // SHIFT_MINUTES * SHIFT_MINUTES
         self.span = ((visits.observed.left.max() - self.origin) // WEEK + 2) * WEEK
         self.shifts = self._repeated_shifts(steps.shifts)

@@ -29,8 +29,8 @@ SERVICE_TOLERANCE = 0.006
 BY_FOUND_TOLERANCE = np.where(np.arange(FOUND) == FOUND_QUIET, 0.0, SERVICE_TOLERANCE)
 VARIANCE_TOLERANCE = 0.015
 PACE_TOLERANCE = 0.001
-SOJOURN_TOLERANCE = 0.012
-LEAVING_TOLERANCE = 0.001  # of the steps
+SOJOURN_TOLERANCE = 0.02
+LEAVING_TOLERANCE = 0.0003  # of the steps
 
 
 class _Means(NamedTuple):
@@ -92,11 +92,13 @@ class PoolStatistics:
         found = self._found(steps, served)
         queued = found >= FOUND_QUEUE
 
-        # Waits, by the time of day and after more arrivals than are usual: their level, and how they answer to load.
+        # The level of the waits, and how they answer to more arrivals than are usual. What-ifs rest on these two, so
+        # a model that cannot match everything has to give way elsewhere.
         sojourn = (done - ready) / unit
-        yield _Means(sojourn, SOJOURN_TOLERANCE, self._day_part[own_hour], DAY_PARTS)
+        yield _Means(sojourn, 0.0)
         busier = [table[own_hour] for table in self._busier]
-        yield from (_Means(sojourn * each, SOJOURN_TOLERANCE) for each in busier)
+        yield from (_Means(sojourn * each, 0.0) for each in busier)
+        yield _Means(sojourn - sojourn.mean(), SOJOURN_TOLERANCE, self._day_part[own_hour], DAY_PARTS)
 
         # The service that the sweep recovers. Turnaround lengthens it with company, absence for the last free server,
         # and hurry shortens it in a queue. Slow shifts make queues too, but they make no arrivals.

@@ -1,0 +1,52 @@
+"""A twin that matches whole visits can still have the wrong bottleneck, and must say so."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import OPTIONS
+
+import flowtwin
+from flowtwin.demo.department import SEEN, TRUTH_COLUMNS, Department
+from flowtwin.twin.free_run import run_free
+from flowtwin.twin.mismatches import CROWD, pool_mismatches, step_mismatches
+from flowtwin.twin.training_data import prepare
+from flowtwin.twin.verdict import verdict
+
+ALONE = flowtwin.Workers(1)
+MORE = flowtwin.Scenario("more", arrivals=[{"factor": 1.1}])
+
+
+def test_a_twin_with_the_true_roster_names_no_step(twin):
+    assert not twin.validation.mismatches
+
+
+def test_a_roster_without_the_bottleneck_is_named_and_its_interval_holds_the_truth(tmp_path):
+    department = Department(load=1.1, patience_minutes=(np.inf,) * 5)
+    options = replace(OPTIONS, left=())
+    usual, busier = (
+        flowtwin.read_log(department.simulate(56, 4, scenario).drop(columns=TRUTH_COLUMNS), options)
+        for scenario in (None, MORE)
+    )
+    roster = department.roster().query("pool != 'physicians'")
+    flowtwin.fit(usual, roster, flowtwin.LSTM(rounds=3), workers=ALONE).save(tmp_path)
+    twin = flowtwin.Twin.load(tmp_path)
+    assert (SEEN, CROWD) in [(each.step, each.aspect) for each in twin.validation.mismatches]
+    assert verdict(twin.validation).level == "poor"
+    assert "what busy spells do" in verdict(twin.validation).headline
+
+    true = flowtwin.kpis(busier)["tpia_mean"] - flowtwin.kpis(usual)["tpia_mean"]
+    results = flowtwin.run(twin, [MORE], days=14, replications=4, workers=ALONE).results
+    change = results.query("scenario == 'more' and kpi == 'tpia_mean'").iloc[0]
+    assert change["change"] < true / 4 < true < change["change_high"]
+
+
+def test_a_pool_whose_wait_is_twice_the_recovered_one_is_named(twin, department_log):
+    data = prepare(department_log, department_log.whole, None, twin.current.encoder)
+    habits = twin.current.variants[0].pools["physicians"]
+    slower = twin.current.with_habits({"physicians": replace(habits, service_factor=1.2)})
+    sums = run_free(slower, data, 0, ALONE).steps
+    (found,) = pool_mismatches(slower, sums, twin.record.pools)
+    assert (found.step, found.observed) == ("physicians", pytest.approx(twin.record.pools["physicians"].wait_mean))
+    assert found.simulated > 2 * found.observed
+    assert SEEN in [each.step for each in step_mismatches(slower, sums)]
