@@ -16,6 +16,7 @@ from flowtwin.arrays import Flags, Floats
 
 LEAST_COUNT = 20  # A mean of fewer is far from normal, and is not matched.
 ROUNDS = 3  # of taking slopes
+PRECISE_MOVES = 2
 SHORTER_MOVES = (1.0, 0.4)  # of a move, tried in turn until one brings the statistics closer
 MISFITS = 1.25 ** np.arange(-3, 21)  # factors on the tolerances, tried in turn until little enough is left over
 USUAL_LEFT_OVER = 0.7  # in squared standard errors. A right model leaves less than one, being fitted and tolerated.
@@ -111,8 +112,9 @@ def estimate(
         problem = _Problem.tolerant_enough(parameters, observed, simulated, slopes, values)
         values, simulated = problem.improved(values, simulated, roughly)
     simulated = precisely(values)
-    problem = _Problem.tolerant_enough(parameters, observed, simulated, slopes, values)
-    values, _ = problem.improved(values, simulated, precisely)
+    for _ in range(PRECISE_MOVES):
+        problem = _Problem.tolerant_enough(parameters, observed, simulated, slopes, values)
+        values, simulated = problem.improved(values, simulated, precisely)
     return Estimate(parameters, values, np.linalg.inv(problem.design.T @ problem.design), problem.misfit)
 
 

@@ -19,7 +19,8 @@ def test_run_writes_its_files_beside_the_users_own(flowtwin, inputs, twin_folder
     flags = ("--seed", 5, "--target-stay", 120, "--save-logs", "--log-format", "csv")
     result = flowtwin("run", twin_folder, inputs / "extra.toml", *SHORT, *flags, "--out", "out")
     written = {file.name for file in Path("out").iterdir()}
-    assert written == {".flowtwin.json", "mine.txt", "results.csv", "by_hour.csv", "run.json", "report.html", "logs"}
+    tables = {"results.csv", "uncertainty.csv", "by_hour.csv"}
+    assert written == {".flowtwin.json", "mine.txt", *tables, "run.json", "report.html", "logs"}
     results, record = pd.read_csv("out/results.csv"), json.loads(Path("out/run.json").read_text())
     assert list(results) == RESULT_COLUMNS
     assert results.set_index(["scenario", "kpi"]).loc[("extra", "tpia_mean"), "change"] < 0

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import flowtwin
-from flowtwin.simulation.variants import Variant
+from flowtwin.simulation.variants import TwinVariant
 from flowtwin.studies.intervals import FIT_REACH, interval_over_variants
 from flowtwin.variation import ARRIVAL_SIGNS, MINUTES_SIGNS, VARIANTS
 
@@ -19,7 +19,7 @@ def unsure_of(twin, arrivals=0.0, lab=0.0):
     activities = np.array(twin.current.activities)
     signs = zip(ARRIVAL_SIGNS, MINUTES_SIGNS, strict=True)
     of_lab = lab * (activities == "Lab Result")
-    variants = tuple(Variant(1 + one * arrivals, 1 + other * of_lab, of_lab * 0, {}) for one, other in signs)
+    variants = tuple(TwinVariant(1 + one * arrivals, 1 + other * of_lab, of_lab * 0, {}) for one, other in signs)
     return replace(twin, current=replace(twin.current, variants=variants))
 
 

@@ -11,9 +11,11 @@ from flowtwin import report
 from flowtwin.engine.queue_replay import serve
 from flowtwin.engine.shifts import Shifts
 from flowtwin.report.decision_pages import proposal_headline, write_proposal
+from flowtwin.simulation.variants import TwinVariant
 from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.studies.shift_patterns import ShiftPatterns
 from flowtwin.studies.targets import Target
+from flowtwin.variation import VARIANTS
 
 OPTIONS = {"days": 7, "workers": flowtwin.Workers(1), "shift_hours": 12}
 EVENING = np.tile(np.where((np.arange(24) >= 14) & (np.arange(24) < 23), 3.0, 0.6), 7)
@@ -29,7 +31,9 @@ def desk(twin, patience=None):
     """One desk, with 20 minutes of work for each case and a busy evening."""
     model = queue_model(1, OneStep(20), 2, patience=patience)
     model = replace(model, arrivals=replace(model.arrivals, per_hour=EVENING))
-    pools = {"staff": PoolFindings(1000, 1.0, 20.0, 0.0, 0.0, 1.0, "recorded", ())}
+    no_error = TwinVariant(1.0, np.ones(2), np.zeros(2), {})
+    model = replace(model, variants=(no_error,) * VARIANTS)
+    pools = {"staff": PoolFindings(1000, 1.0, 20.0, 0.0, 0.0, 0.0, 1.0, "recorded", ())}
     return replace(twin, current=model, earlier=None, validation=None, record=replace(twin.record, pools=pools))
 
 

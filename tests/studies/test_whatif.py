@@ -112,8 +112,10 @@ def test_progress_moves_while_one_batch_runs(twin):
 
 
 def test_the_interval_of_a_small_share_stops_at_zero():
-    assert value_interval("left_share", np.array([0, 0, 0, 0.02])) == pytest.approx((0.005, 0, 0.0209), abs=1e-4)
-    assert value_interval("within_target_share", np.array([1, 1, 0.9])).high == 1
+    assert value_interval("left_share", np.array([0, 0, 0, 0.02]), np.zeros(4)) == pytest.approx(
+        (0.005, 0, 0.0209), abs=1e-4
+    )
+    assert value_interval("within_target_share", np.array([1, 1, 0.9]), np.zeros(4)).high == 1
 
 
 def test_a_checkpoint_is_not_taken_for_a_scenario_that_has_changed(twin, tmp_path):

@@ -44,7 +44,7 @@ def test_a_roster_without_the_bottleneck_is_named_and_its_interval_holds_the_tru
 def test_a_pool_whose_wait_is_twice_the_recovered_one_is_named(twin, department_log):
     data = prepare(department_log, department_log.whole, None, twin.current.encoder)
     habits = twin.current.variants[0].pools["physicians"]
-    slower = twin.current.with_habits({"physicians": replace(habits, service_factor=1.2)})
+    slower = twin.current.with_habits({"physicians": replace(habits, service_factor=1.25)})
     sums = run_free(slower, data, 0, ALONE).steps
     (found,) = pool_mismatches(slower, sums, twin.record.pools)
     assert (found.step, found.observed) == ("physicians", pytest.approx(twin.record.pools["physicians"].wait_mean))

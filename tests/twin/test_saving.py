@@ -94,10 +94,22 @@ def test_migration_fills_in_what_format_1_lacks_and_pools_its_small_groups():
         assert (shares * twin.validation.cases).round().min() >= 5
 
 
+def fields_of(value, arrays, path=()):
+    """The path and the leaves of each field."""
+    if isinstance(value, dict | list) and "$array" not in value:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from fields_of(item, arrays, (*path, key))
+    else:
+        yield path, leaves(value, arrays)
+
+
 @released("format-2-*")
-def test_a_twin_of_the_present_format_is_saved_again_as_it_was(folder, tmp_path):
+def test_a_twin_of_the_present_format_is_saved_again_with_all_that_it_had(folder, tmp_path):
     flowtwin.Twin.load(folder).save(tmp_path)
-    assert document_of(tmp_path) == document_of(folder)
+    old, new = (
+        dict(fields_of(document_of(each)["twin"], load_file(each / "twin.safetensors"))) for each in (folder, tmp_path)
+    )
+    assert old.items() <= new.items()
 
 
 def with_every_part(twin):

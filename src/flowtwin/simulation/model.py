@@ -10,7 +10,7 @@ from flowtwin.policies.protocol import Policy
 from flowtwin.simulation.corrections import Corrections
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.recording import Recording
-from flowtwin.simulation.variants import Variant
+from flowtwin.simulation.variants import TwinVariant
 from flowtwin.staffing.queues import Habits, Patience, Queue, Staffing
 from flowtwin.state.features import Encoder
 from flowtwin.state.timetable import Timetable, WorkClock
@@ -39,7 +39,7 @@ class Model:
     observed: ObservedRange
     recording: Recording
     policy: Policy
-    variants: tuple[Variant, ...] = ()
+    variants: tuple[TwinVariant, ...] = ()
 
     @property
     def activities(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from flowtwin.staffing.queues import Habits
 
 
 @dataclass(frozen=True)
-class Variant:
+class TwinVariant:
     """`arrivals` is a factor on their rate, and `minutes` has one for each activity.
 
     An activity's minutes also grow by `load_response` percent for each percent more arrivals in a scenario: an answer

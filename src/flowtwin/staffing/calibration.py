@@ -18,9 +18,10 @@ from flowtwin.variation import POOL_SIGNS
 MOST_STEPS = 60_000  # the latest. With more, a pool's errors are small beside those of the arrivals and the policy.
 SIMULATED_STEPS = 60_000  # in all repeats of the log together
 REPEATS = (2, 8)  # the fewest and the most
-MORE_PRECISE = 5  # times as many repeats for the last move
+MORE_PRECISE = 5  # times as many repeats for the last moves
 MOST_REPEATS = 24  # With more, the log's own luck is nearly all that is left.
 HEAVIER = 0.15  # the log of the load under which a what-if may put a pool
+CLEAR_MISFIT = 3  # Beyond it, the pool works in some way that the model lacks.
 OPEN_SHARE = 0.7  # of a parameter's spread before the log was seen. With more left, the log has not fixed it.
 
 
@@ -69,7 +70,8 @@ def calibrate_pool(direct: DirectEstimate, since: float, rng: np.random.Generato
     return PoolCalibration(
         habits=habits,
         service=_service(direct, model, parameters, since, rng),
-        sweep_bias=_sweep_bias(model, parameters, direct.turnaround) / max(found.misfit, 1) ** 2,
+        sweep_bias=_sweep_bias(model, parameters, direct.turnaround)
+        * float(np.interp(found.misfit, (1, CLEAR_MISFIT), (1, 0))),
         variants=variants,
         elasticity=elasticity,
         misfit=found.misfit,

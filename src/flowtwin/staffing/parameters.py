@@ -28,11 +28,11 @@ class PoolParameters:
     turnaround_variation: float = _calibrated(Parameter(0.7, spread=0.45, step=0.5, low=0.0, high=2.5))
     # The most service time that is saved, and the queue for each server at which it is.
     hurry: float = _calibrated(
-        Parameter(0.0, spread=0.12, step=0.1, low=0.0, high=0.5), question="how much they hurry when many wait"
+        Parameter(0.0, spread=0.15, step=0.1, low=0.0, high=0.5), question="how much they hurry when many wait"
     )
-    hurry_full_at: float = _calibrated(Parameter(2.0, spread=1.0, step=1.0, low=0.3, high=6.0))
+    hurry_full_at: float = _calibrated(Parameter(2.5, spread=1.0, step=1.0, low=0.3, high=6.0))
     # The most of the turnaround that is put off then, as breaks and notes are.
-    put_off: float = _calibrated(Parameter(0.0, spread=0.25, step=0.3, low=0.0, high=0.95))
+    put_off: float = _calibrated(Parameter(0.0, spread=0.1, step=0.3, low=0.0, high=0.95))
     # The chance of being one short for a shift.
     absence: float = _calibrated(
         Parameter(0.0, spread=0.15, step=0.2, low=0.0, high=0.6), question="how often they are one short"

@@ -152,7 +152,7 @@ def _check_activities(log: EventLog, activities: tuple[str, ...], place: str) ->
 
 
 @dataclass(frozen=True)
-class _Checked:
+class _CheckedPool:
     """A pool's first turnaround, where the log contradicts its roster, and the steps of all other times."""
 
     turnaround: float
@@ -160,13 +160,13 @@ class _Checked:
     trusted: Flags
 
 
-def _checked(pool: StaffedPool, steps: PoolSteps, to_wall: Callable[[Floats], Floats], source: str) -> _Checked:
+def _checked(pool: StaffedPool, steps: PoolSteps, to_wall: Callable[[Floats], Floats], source: str) -> _CheckedPool:
     turnaround = _turnaround(pool, steps, source)
     contradictions, doubted = check_pool(pool.name, steps, turnaround, to_wall, source)
     if contradictions and doubted.mean() < MOST_DOUBTED_SHARE:
         steps = replace(steps, trusted=~doubted)
         turnaround = _turnaround(pool, steps, source)
-    return _Checked(turnaround, tuple(contradictions), steps.trusted)
+    return _CheckedPool(turnaround, tuple(contradictions), steps.trusted)
 
 
 def _turnaround(pool: StaffedPool, steps: PoolSteps, source: str) -> float:
@@ -183,7 +183,7 @@ def _study_pool(
     log: EventLog,
     pool: StaffedPool,
     steps: PoolSteps,
-    checked: _Checked,
+    checked: _CheckedPool,
     wanted: Ints,
     attributes: tuple[Attribute, ...],
     since: float,

@@ -11,7 +11,9 @@ from flowtwin.staffing.pool_steps import LEAST_CLASS_MEAN, QUIET, PoolSteps
 
 MOST_SCORE = 4.0  # normal scores either side of the median
 SCORES = np.linspace(-MOST_SCORE, MOST_SCORE, 801)
-BUSY_WEIGHT = 0.05  # in the shape, of a step that met a crowd, whose recovered time holds its forerunner's turnaround
+# The more a step found in the pool for each server, the more recovery blurs its time, and the less it counts.
+BLURRING = 3.0
+MOST_CROWD = 1.5
 CROWDS = (QUIET, 1.0, 1.5, 2.5)  # for each server. Within such a band, recovery errs alike for all steps.
 LEAST_MINUTES = 1e-9
 
@@ -29,9 +31,9 @@ class ServiceTimes:
     @classmethod
     def learn(cls, steps: PoolSteps, service: Floats) -> "ServiceTimes":
         relative = (service + LEAST_MINUTES) / (service.mean() + LEAST_MINUTES)
-        coefficients = steps.class_coefficients(relative, steps.trusted)
+        weight = np.exp(-BLURRING * np.where(steps.trusted, np.minimum(steps.crowd, MOST_CROWD), MOST_CROWD))
+        coefficients = steps.class_coefficients(relative, weight / weight.mean())
         ratio = relative / _means(coefficients, steps.activity, steps.features)
-        weight = np.where((steps.crowd < QUIET) & steps.trusted, 1.0, BUSY_WEIGHT)
         shapes = np.ones((steps.activity_count, len(SCORES)))
         for activity in np.unique(steps.activity):
             rows = steps.activity == activity

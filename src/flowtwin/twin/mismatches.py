@@ -12,7 +12,8 @@ from flowtwin.simulation.model import Model
 from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.twin.step_sums import DAY_PARTS, Gap, StepSums
 
-CLEAR = 4.0  # standard errors, since every step is tested six times
+CLEAR = 3.0  # standard errors, since every step is tested
+CLEAR_BY_HOUR = 4.0  # since it is tested for each part of the day
 # A gap is material if it passes all of these shares:
 OF_FIGURE = 0.25  # of the wait, or of what the crowd adds
 OF_SOJOURN = 0.12  # of the step's whole time
@@ -89,7 +90,8 @@ def _of_step(model: Model, sums: StepSums, name: str) -> Iterator[Mismatch]:
         of_figure = gap.size / max(abs(observed), abs(simulated), 1e-9)
         of_stay = gap.size * sums.share_of_stay(activity) * share_of_cases
         material = gap.size > OF_SOJOURN * overall.observed and of_stay > OF_STAY
-        if gap.beyond(CLEAR) and material and (of_figure > OF_FIGURE or not (waiting or aspect == CROWD)):
+        is_clear = gap.beyond(CLEAR if aspect in (OVERALL, CROWD) else CLEAR_BY_HOUR) > 0
+        if is_clear and material and (of_figure > OF_FIGURE or not (waiting or aspect == CROWD)):
             gross = of_figure > GROSS_OF_FIGURE and of_stay > GROSS_OF_STAY
             yield Mismatch(name, aspect, waiting, observed if aspect == CROWD else max(observed, 0), simulated, gross)
 

@@ -9,7 +9,7 @@ from flowtwin.arrivals import ArrivalProcess, hourly_counts
 from flowtwin.clock import WEEK_HOURS
 from flowtwin.logs.coverage import covered
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.variants import Variant
+from flowtwin.simulation.variants import TwinVariant
 from flowtwin.staffing.queues import Habits
 from flowtwin.twin.step_sums import StepSums
 from flowtwin.twin.training_data import TrainingData
@@ -22,13 +22,15 @@ WEEK_SHAPE = 1.1  # The hours and the mix of the arrivals are uncertain too, and
 POLICY_ERROR = 0.005  # of a step's mean minutes: what a policy's draws miss of those that it was taught
 CHANCE = 2.5  # standard errors of a gap that are put down to chance, as every step is tested. The rest is error.
 MOST_MINUTES_ERROR = 0.3
-LASTING_LOAD = 2.0  # More arrivals for good lengthen a queue about twice as much as they do for some hours.
-MOST_RESPONSE_ERROR = 4.0
+# More arrivals for good lengthen a queue about twice as much as they do for some hours, and near saturation four times.
+LASTING_LOAD = 2.0
+LASTING_LOAD_AT_UNKNOWN_LIMIT = 4.0
+MOST_RESPONSE_ERROR = 10.0
 CENSUS_RESPONSE_ERROR = 0.15  # of the response of a twin without a roster, which extrapolates from the census
 UNCALIBRATED_ERROR = 0.02  # of every step's minutes, in a twin that was saved without variants
 
 
-def fitted_variants(model: Model, data: TrainingData, sums: StepSums) -> tuple[Variant, ...]:
+def fitted_variants(model: Model, data: TrainingData, sums: StepSums) -> tuple[TwinVariant, ...]:
     """`sums` are of the model's free run."""
     minutes = np.zeros(len(model.activities))
     response = np.zeros(len(model.activities))
@@ -62,9 +64,9 @@ def with_variants(model: Model, cases: int) -> Model:
 
 def _variants(
     arrivals: float, minutes: Floats, response: Floats, pools: list[dict[str, Habits]]
-) -> tuple[Variant, ...]:
+) -> tuple[TwinVariant, ...]:
     return tuple(
-        Variant(
+        TwinVariant(
             arrivals=float(np.exp(ARRIVAL_SIGNS[number] * arrivals)),
             minutes=np.exp(MINUTES_SIGNS[number] * minutes),
             load_response=RESPONSE_SIGNS[number] * response,
@@ -112,7 +114,8 @@ def _response_error(sums: StepSums, activities: list[int], from_census: bool) ->
     gap = sums.by_crowd(activities)
     if sojourn <= 0 or gap.noise == np.inf:
         return 0.0
-    minutes = gap.beyond(CHANCE)
+    minutes = LASTING_LOAD_AT_UNKNOWN_LIMIT * gap.beyond(CHANCE)
     if from_census:
-        minutes = float(np.linalg.norm([minutes, gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated]))
-    return min(LASTING_LOAD * minutes / sojourn / max(sums.cells.busier, 1e-9), MOST_RESPONSE_ERROR)
+        unsure = np.hypot(gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated)
+        minutes = float(np.hypot(minutes, LASTING_LOAD * unsure))
+    return min(minutes / sojourn / max(sums.cells.busier, 1e-9), MOST_RESPONSE_ERROR)

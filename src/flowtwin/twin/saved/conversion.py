@@ -14,7 +14,7 @@ from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.profile import Profile
 from flowtwin.simulation.recording import Recording, WorkShare
-from flowtwin.simulation.variants import Variant
+from flowtwin.simulation.variants import TwinVariant
 from flowtwin.staffing.check import Contradiction
 from flowtwin.staffing.queues import Habits, Patience, Queue, Staffing, Turnaround
 from flowtwin.staffing.recovery import PoolFindings
@@ -105,9 +105,9 @@ def restored_model(saved: schema.SavedModel, options: schema.SavedLogOptions, le
     )
 
 
-def _restored_variant(saved: schema.SavedVariant) -> Variant:
+def _restored_variant(saved: schema.SavedVariant) -> TwinVariant:
     pools = {name: _restored(Habits, each, **_turnaround_and_hurry(each)) for name, each in saved.pools.items()}
-    return _restored(Variant, saved, pools=pools)
+    return _restored(TwinVariant, saved, pools=pools)
 
 
 def _turnaround_and_hurry(saved: schema.SavedHabits | schema.SavedResource) -> dict[str, object]:
