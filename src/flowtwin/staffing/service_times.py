@@ -51,12 +51,15 @@ class ServiceTimes:
         means = class_mean**contrast
         return means / means.mean() * shapes[activity, position.astype(int).clip(0, len(SCORES) - 1)]
 
-    def scores(self, steps: PoolSteps, service: Floats, rng: np.random.Generator) -> Floats:
-        """Where each step's recovered time lies among those of its activity that met a like crowd.
+    @staticmethod
+    def scores(steps: PoolSteps, service: Floats, rng: np.random.Generator) -> Floats:
+        """Where each step's recovered time lies among those of its class that met a like crowd.
 
         Its rank tells of the patient and the hour. Its size also holds the hurry, absence and turnaround of that crowd.
         """
-        ratio = service / self.class_means(steps.activity, steps.features)
+        queued = steps.crowd >= 1
+        blurred_means = np.where(queued, steps.class_means(service, queued), steps.class_means(service, ~queued))
+        ratio = service / np.maximum(blurred_means, LEAST_CLASS_MEAN * service.mean() + LEAST_MINUTES)
         untied = pd.Series(ratio + LEAST_MINUTES * rng.random(len(steps)))
         alike = untied.groupby([steps.activity, np.searchsorted(CROWDS, steps.crowd), steps.trusted])
         return ndtri(((alike.rank() - 0.5) / alike.transform("size")).to_numpy())
