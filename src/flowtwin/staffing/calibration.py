@@ -21,7 +21,7 @@ REPEATS = (2, 8)  # the fewest and the most
 MORE_PRECISE = 5  # times as many repeats for the last moves
 MOST_REPEATS = 24  # With more, the log's own luck is nearly all that is left.
 HEAVIER = 0.15  # the log of the load under which a what-if may put a pool
-CLEAR_MISFIT = 3  # Beyond it, the pool works in some way that the model lacks.
+TRUSTED_MISFITS = (1, 2)  # between which the simulation goes from being believed about the sweep to not at all
 OPEN_SHARE = 0.7  # of a parameter's spread before the log was seen. With more left, the log has not fixed it.
 
 
@@ -71,7 +71,7 @@ def calibrate_pool(direct: DirectEstimate, since: float, rng: np.random.Generato
         habits=habits,
         service=_service(direct, model, parameters, since, rng),
         sweep_bias=_sweep_bias(model, parameters, direct.turnaround)
-        * float(np.interp(found.misfit, (1, CLEAR_MISFIT), (1, 0))),
+        * float(np.interp(found.misfit, TRUSTED_MISFITS, (1, 0))),
         variants=variants,
         elasticity=elasticity,
         misfit=found.misfit,

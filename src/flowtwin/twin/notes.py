@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from flowtwin.errors import listing
 from flowtwin.logs.doubts import doubts
 from flowtwin.privacy import spelled_count
-from flowtwin.staffing.calibration import CLEAR_MISFIT, PoolCalibration
+from flowtwin.staffing.calibration import PoolCalibration
 from flowtwin.staffing.recovery import PoolFindings
 from flowtwin.twin.training_data import TrainingData
 from flowtwin.twin.uncertainty import arrivals_error
 
 FEW_CASES = 2000  # With fewer, the policy's own errors are large, and the variants hold those only roughly.
 LOOSE_ARRIVALS = 0.03  # the half-width of the interval of their rate
+CLEAR_MISFIT = 3  # Beyond it, a pool works in some way that the model lacks.
 OFF_BY = 0.1  # of the mean stay
 MATERIAL_UNLEARNED = 0.01  # of the cases. The last few of any log come too late to learn from.
 UNNAMED = (
