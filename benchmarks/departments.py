@@ -18,6 +18,9 @@ import pandas as pd
 
 import flowtwin
 
+ATTRIBUTES = "acuity,age,sex,arrival_mode"
+SEEN = "Physician Assessment"
+LEFT = "Left Without Being Seen"
 KPIS = ["tpia_mean", "tpia_p90", "los_mean", "los_p90"]
 EFFECT_KPIS = ["tpia_mean", "los_mean"]
 MONTH = 365 / 12 * 24 * 60  # minutes
@@ -31,9 +34,9 @@ def arguments():
     parser.add_argument("--scenarios", nargs="+", default=["*"], help="patterns of file names")
     parser.add_argument("--no-roster", action="store_true", help="then capacity scenarios are left out")
     parser.add_argument("--policy", default="pf-lstm")
-    parser.add_argument("--attributes", default="acuity,age,sex,arrival_mode")
-    parser.add_argument("--seen", default="Physician Assessment")
-    parser.add_argument("--left", default="Left Without Being Seen", help="used where the log has it")
+    parser.add_argument("--attributes", default=ATTRIBUTES)
+    parser.add_argument("--seen", default=SEEN)
+    parser.add_argument("--left", default=LEFT, help="used where the log has it")
     parser.add_argument("--runs", type=int, default=30, help="of validation; with 0, the fit's own is scored")
     parser.add_argument("--days", type=int, default=91)
     parser.add_argument("--replications", type=int, default=16)
