@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import lsq_linear
 
-from flowtwin.arrays import Flags, Floats
+from flowtwin.arrays import Floats
 
 LEAST_COUNT = 20  # A mean of fewer is far from normal, and is not matched.
 ROUNDS = 3  # of taking slopes
@@ -65,7 +65,7 @@ Simulation = Callable[[Floats], Statistics]
 
 @dataclass(frozen=True)
 class Estimate:
-    """`misfit` is how many times the tolerances had to be widened for the statistics to agree, as in `covariance`."""
+    """`misfit` is the least factor on the tolerances at which the statistics agree. `covariance` has it."""
 
     parameters: Sequence[Parameter]
     values: Floats
@@ -74,13 +74,6 @@ class Estimate:
 
     def slopes(self, outcomes: Callable[[Floats], Floats]) -> Floats:
         return _slopes(outcomes, self.values, outcomes(self.values), self.parameters)
-
-    def given(self, fixed: Flags) -> "Estimate":
-        """Of the other parameters, if the `fixed` ones were known."""
-        free = np.flatnonzero(~fixed)
-        information = np.linalg.inv(self.covariance)[np.ix_(free, free)]
-        parameters = [self.parameters[at] for at in free.tolist()]
-        return Estimate(parameters, self.values[free], np.linalg.inv(information), self.misfit)
 
     def directions(self, slopes: Floats) -> Floats:
         """Independent errors of one standard deviation, a row for each outcome, that make up those of the outcomes.
@@ -133,7 +126,8 @@ class _Problem:
         cls, parameters: Sequence[Parameter], observed: Statistics, simulated: Statistics, slopes: Floats, at: Floats
     ) -> "_Problem":
         """The one with the least misfit whose best move leaves no more than a right model would."""
-        matched = observed.counts.sum(axis=(0, 1)) >= LEAST_COUNT
+        counts = [each.counts.sum(axis=1).mean(axis=0) for each in (observed, simulated)]
+        matched = np.minimum(*counts) >= LEAST_COUNT
         chance = _covariance(observed, simulated)
         prior = np.diag([1 / parameter.spread for parameter in parameters])
         for misfit in MISFITS.tolist():
@@ -200,5 +194,5 @@ def _covariance(observed: Statistics, simulated: Statistics) -> Floats:
     leaning = ((blocks - 1) * in_log + PRIOR_BLOCKS * variance) / (blocks - 1 + PRIOR_BLOCKS)
     widening = np.sqrt(np.maximum(leaning / variance, 1))
     covariance = covariance * np.outer(widening, widening)
-    independent = INDEPENDENT_SHARE * np.diag(covariance) + 1e-12
+    independent = INDEPENDENT_SHARE * variance * widening**2
     return (1 - INDEPENDENT_SHARE) * covariance + np.diag(independent)

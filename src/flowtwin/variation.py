@@ -14,4 +14,6 @@ VARIANTS = len(_SIGNS)
 MINUTES_SIGNS = _SIGNS[:, 0]
 ARRIVAL_SIGNS = _SIGNS[:, 1]
 POOL_SIGNS = _SIGNS[:, 2:]  # of the error that moves a pool's waits most, and of the one that matters next
+# In this order of the variants those two columns change places, so that two pools' main errors are independent.
+POOL_SIGNS_SWAPPED = (0, 3, 2, 1, 4, 7, 6, 5)
 RESPONSE_SIGNS = _SIGNS[:, 3]  # Both of the last column's errors are in how waits answer to load.

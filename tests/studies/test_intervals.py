@@ -7,7 +7,7 @@ import pytest
 
 import flowtwin
 from flowtwin.simulation.variants import TwinVariant
-from flowtwin.studies.intervals import FIT_REACH, interval_over_variants
+from flowtwin.studies.intervals import FIT_REACH, errors_by_turns, real_interval
 from flowtwin.variation import ARRIVAL_SIGNS, MINUTES_SIGNS, VARIANTS
 
 ALONE = flowtwin.Workers(1)
@@ -56,5 +56,5 @@ def test_replications_go_on_until_noise_is_the_smaller_part(twin):
 @pytest.mark.parametrize("error", [0.0, 2.0])
 def test_replications_that_take_variants_in_turn_keep_their_error_however_many_there_are(error):
     values = np.random.default_rng(0).normal(10, 3, 8000) + error * np.resize(ARRIVAL_SIGNS, 8000)
-    mean, _, high = interval_over_variants(values, VARIANTS)
+    mean, _, high = real_interval(values, errors_by_turns(values, VARIANTS))
     assert high - mean == pytest.approx(FIT_REACH * error, rel=0.1, abs=0.25)

@@ -138,13 +138,13 @@ class PatientFlow:
                 if visit.gave_up:
                     return math.nan, math.nan
                 start = max(start, request.granted)
-                minutes *= request.hurried[0]
+                minutes *= request.on_minutes
             if need.until is None:
                 for_this_task.append(request)
         done = start + minutes
         for request in for_this_task:
             visit.requests.remove(request)
-            turnaround = request.need.turnaround * request.hurried[1]
+            turnaround = request.need.turnaround * request.on_turnaround
             self.resources[request.need.resource].release(request, done + turnaround)
         return start, done
 

@@ -1,4 +1,4 @@
-"""Who is served next, and by whom. The simulation runs these functions as Python, and `queue_replay` compiles them.
+"""Who is served next, and by whom. The simulation runs these as Python, and the replays compile the first two.
 
 A resource has groups of servers, such as a fast track and the rest. Patients who may use the same groups wait in one
 line. Nobody is interrupted, staff who go off shift finish their task, and nobody starts in a group while as many are
@@ -46,7 +46,6 @@ def hurried(hurry: Hurry, waiting_per_server: float) -> tuple[float, float]:
     return 1 - hurry.most * pressure, 1 - hurry.put_off * pressure
 
 
-@register_jitable
 def free_group(groups: Sequence[int], free_at: list[list[float]], servers: list[int], now: float) -> int:
     """The first of these groups that has a server free, or `NOBODY`."""
     for group in groups:
@@ -55,7 +54,6 @@ def free_group(groups: Sequence[int], free_at: list[list[float]], servers: list[
     return NOBODY
 
 
-@register_jitable
 def next_served(
     lines: list[list[Any]],
     groups_of: Sequence[Sequence[int]],
@@ -76,7 +74,6 @@ def next_served(
     return best, its_group
 
 
-@register_jitable
 def next_free(free_at: list[list[float]], now: float) -> float:
     """When the next server that is still busy comes free."""
     soonest = math.inf

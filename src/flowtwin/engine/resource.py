@@ -40,7 +40,7 @@ class ServerGroup:
 class Request:
     """A case's claim on a server. While it is `queued`, its `routine` waits for a server of some `group`.
 
-    `hurried` are the factors on the task's minutes and its turnaround that the queue called for at that moment.
+    `on_minutes` and `on_turnaround` are the factors of the hurry that the queue called for at that moment.
     """
 
     case: int
@@ -51,7 +51,8 @@ class Request:
     queued: bool = False
     group: int = NOBODY
     granted: float = math.nan
-    hurried: tuple[float, float] = (1.0, 1.0)
+    on_minutes: float = 1.0
+    on_turnaround: float = 1.0
 
 
 class Usage(NamedTuple):
@@ -181,7 +182,7 @@ class Resource:
             request.queued = False
             self._grant(request, group, now)
             if self.hurry:
-                request.hurried = hurried(self.hurry, self.waiting / sum(self._on_duty))
+                request.on_minutes, request.on_turnaround = hurried(self.hurry, self.waiting / sum(self._on_duty))
             request.routine.go_on()
         deadline = self._lose_the_impatient(now) if self._deadlines else math.inf
         self._alarm = math.inf

@@ -19,8 +19,8 @@ from flowtwin.studies.roster_proposal import Proposal
 from flowtwin.studies.study import Study
 from flowtwin.studies.targets import Target
 
-PROPOSAL_FILES = ("roster.csv", "shifts.csv", "trade_off.csv", "results.csv", REPORT)
-FORECAST_FILES = ("forecast.csv", "waits.csv", "changes.csv", REPORT)
+PROPOSAL_FILES = ("roster.csv", "shifts.csv", "trade_off.csv", "results.csv", "uncertainty.csv", REPORT)
+FORECAST_FILES = ("forecast.csv", "waits.csv", "changes.csv", "uncertainty.csv", REPORT)
 
 
 def write_proposal(proposal: Proposal, folder: Path) -> None:
@@ -29,6 +29,7 @@ def write_proposal(proposal: Proposal, folder: Path) -> None:
         write_csv(proposal.shifts, folder / "shifts.csv")
     write_csv(proposal.trade_off, folder / "trade_off.csv")
     write_csv(proposal.study.results, folder / "results.csv")
+    write_csv(proposal.study.uncertainty, folder / "uncertainty.csv")
     proposal_page(proposal).write(folder / REPORT)
 
 
@@ -111,6 +112,7 @@ def write_forecast(forecast: Forecast, folder: Path, inputs: Mapping[str, str]) 
         write_csv(forecast.waits, folder / "waits.csv")
     if forecast.scenarios[1:]:
         write_csv(forecast.changes, folder / "changes.csv")
+        write_csv(forecast.uncertainty, folder / "uncertainty.csv")
     forecast_page(forecast, inputs).write(folder / REPORT)
 
 

@@ -98,8 +98,8 @@ def _side_by_side(numbered: Numbered, cases: float, jobs: int) -> list[Numbered]
 
 def _sharing_plans(numbered: Numbered, cases: float, jobs: int) -> list[Numbered]:
     """The scenarios of one replication stay together, unless they are very many or a worker would stand idle."""
-    ordered = sorted(numbered, key=lambda each: each[1].plans)
-    groups = [list(group) for _, group in groupby(ordered, key=lambda each: each[1].plans)]
+    ordered = sorted(numbered, key=lambda each: each[1].plans_key)
+    groups = [list(group) for _, group in groupby(ordered, key=lambda each: each[1].plans_key)]
     scenarios = max(map(len, groups))
     pieces = math.ceil(max(jobs / len(groups), scenarios / MOST_SCENARIOS_AT_ONCE))
     groups = [group[first::pieces] for group in groups for first in range(min(pieces, len(group)))]

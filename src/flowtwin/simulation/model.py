@@ -70,7 +70,7 @@ class Model:
         for name, habits in pools.items():
             queue = queues[name]
             served = [self.activities.index(activity) for activity in queue.activities]
-            queues[name] = replace(queue, turnaround=habits.turnaround, hurry=habits.hurry, absence=habits.absence)
+            queues[name] = queue.with_habits(habits)
             minutes_factor[served] *= habits.service_factor
             pace = pace.set_for(served, habits.pace_share, habits.pace_hours)
             for at, each in enumerate(patience):

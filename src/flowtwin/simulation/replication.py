@@ -37,7 +37,7 @@ class Replication:
         return self.seed, self.number
 
     @property
-    def plans(self) -> tuple[int, int, int]:
+    def plans_key(self) -> tuple[int, int, int]:
         """Those in which this is the same share their patients' plans."""
         return *self.chance, -1 if self.variant is None else self.variant
 

@@ -28,7 +28,7 @@ def simulate(
 
 def _in_turn(model: Model, replications: Sequence[Replication], under_way: UnderWay | None) -> Iterator[Simulated]:
     finished = count()
-    for _, group in groupby(replications, key=lambda replication: replication.plans):
+    for _, group in groupby(replications, key=lambda replication: replication.plans_key):
         scenarios = list(group)
         planner = Planner(scenarios[0].varied(model), scenarios[0], shared=len(scenarios) > 1)
         for replication in scenarios:

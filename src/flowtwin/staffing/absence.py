@@ -8,15 +8,15 @@ from flowtwin.arrays import Floats
 from flowtwin.clock import HOUR
 from flowtwin.engine.shifts import Rota, Shifts
 
-SHIFT_MINUTES = 8 * HOUR  # from midnight
+SHIFT_MINUTES = 8 * HOUR
 
 
-def with_absence(shifts: Shifts, until: float, chance: float, uniform: Floats) -> Shifts:
-    """`uniform` has a draw for each shift of eight hours, and repeats."""
-    first = shifts.starts[0] // SHIFT_MINUTES + 1
-    starts = np.union1d(shifts.starts, np.arange(first * SHIFT_MINUTES, until, SHIFT_MINUTES))
+def with_absence(shifts: Shifts, until: float, chance: float, uniform: Floats, midnight: float = 0.0) -> Shifts:
+    """`uniform` has a draw for each shift of eight hours from `midnight`, and repeats."""
+    first = (shifts.starts[0] - midnight) // SHIFT_MINUTES + 1
+    starts = np.union1d(shifts.starts, np.arange(midnight + first * SHIFT_MINUTES, until, SHIFT_MINUTES))
     rostered = shifts.at(starts)
-    absent = uniform[(starts // SHIFT_MINUTES).astype(int) % len(uniform)] < chance
+    absent = uniform[((starts - midnight) // SHIFT_MINUTES).astype(int) % len(uniform)] < chance
     return Shifts(starts, rostered - (absent & (rostered > 1)))
 
 

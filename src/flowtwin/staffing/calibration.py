@@ -17,9 +17,9 @@ from flowtwin.variation import POOL_SIGNS
 
 MOST_STEPS = 60_000  # the latest. With more, a pool's errors are small beside those of the arrivals and the policy.
 SIMULATED_STEPS = 60_000  # in all repeats of the log together
-REPEATS = (2, 8)  # the fewest and the most
+REPEATS = (2, 20)  # the fewest and the most
 MORE_PRECISE = 5  # times as many repeats for the last moves
-MOST_REPEATS = 24  # With more, the log's own luck is nearly all that is left.
+MOST_REPEATS = 40  # With more, the log's own luck is nearly all that is left.
 HEAVIER = 0.15  # the log of the load under which a what-if may put a pool
 TRUSTED_MISFITS = (1, 2)  # between which the simulation goes from being believed about the sweep to not at all
 OPEN_SHARE = 0.7  # of a parameter's spread before the log was seen. With more left, the log has not fixed it.
@@ -54,28 +54,26 @@ def calibrate_pool(direct: DirectEstimate, since: float, rng: np.random.Generato
         PoolModel(direct, service_times, visits, _repeats(len(visits), times), rng) for times in (1, MORE_PRECISE)
     )
     free = _free_parameters(direct, model)
-
-    def named(values: Floats) -> PoolParameters:
-        return PoolParameters(**dict(zip(free, values.tolist(), strict=True)))
+    names = list(free)
 
     def simulation(model: PoolModel) -> Simulation:
         statistics = PoolStatistics(model, direct)
-        return lambda values: statistics.of(model.simulate(named(values)), model.repeats)
+        return lambda values: statistics.of(model.simulate(_named(names, values)), model.repeats)
 
     observed = PoolStatistics(model, direct).of(visits.observed, 1)
     found = estimate(list(free.values()), observed, simulation(model), simulation(precise))
-    parameters = named(found.values)
+    parameters = _named(names, found.values)
     habits = model.habits(parameters)
-    variants, elasticity = _variants(model, parameters, list(free), found)
+    variants, elasticity = _variants(model, names, found)
+    trust = float(np.interp(found.misfit, TRUSTED_MISFITS, (1, 0)))
     return PoolCalibration(
         habits=habits,
         service=_service(direct, model, parameters, since, rng),
-        sweep_bias=_sweep_bias(model, parameters, direct.turnaround)
-        * float(np.interp(found.misfit, TRUSTED_MISFITS, (1, 0))),
+        sweep_bias=trust * _sweep_bias(model, parameters, direct.turnaround),
         variants=variants,
         elasticity=elasticity,
         misfit=found.misfit,
-        open_questions=_open_questions(list(free), found),
+        open_questions=_open_questions(names, found),
     )
 
 
@@ -117,26 +115,29 @@ def _sweep_bias(model: PoolModel, parameters: PoolParameters, turnaround: float)
     return float(np.mean(run.start[served] - swept.start))
 
 
-def _variants(
-    model: PoolModel, fitted: PoolParameters, names: list[str], found: Estimate
-) -> tuple[tuple[Habits, ...], float]:
+def _variants(model: PoolModel, names: list[str], found: Estimate) -> tuple[tuple[Habits, ...], float]:
     """Errors of the fit matter as they move the sojourn, at today's load and at a heavier one."""
     learned = np.array([DECLARED[name]["shapes_service"] for name in names])
-    names = [name for name in names if not DECLARED[name]["shapes_service"]]
-    found = found.given(learned)
-
-    def named(values: Floats) -> PoolParameters:
-        return replace(fitted, **dict(zip(names, values.tolist(), strict=True)))
+    work = names.index("work")
 
     def log_sojourns(values: Floats) -> Floats:
-        usual = named(values)
+        usual = _named(names, values)
         runs = map(model.simulate, (usual, replace(usual, work=usual.work + HEAVIER)))
         return np.log([np.mean(run.left - run.ready) + 1e-9 for run in runs])
 
     slopes = found.slopes(log_sojourns)
-    errors = POOL_SIGNS @ found.directions(slopes)
-    variants = tuple(model.habits(named(found.moved(error))) for error in errors)
-    return variants, max(float(slopes[0, names.index("work")]), 1.0)
+    elasticity = max(float(slopes[0, work]), 1.0)
+    variants = []
+    for error in POOL_SIGNS @ found.directions(slopes):
+        values = np.where(learned, found.values, found.moved(error))
+        # The work stands in for what a bound has stopped, and for what only another policy could do.
+        values[work] += slopes[0] @ (found.values + error - values) / elasticity
+        variants.append(model.habits(_named(names, values)))
+    return tuple(variants), elasticity
+
+
+def _named(names: list[str], values: Floats) -> PoolParameters:
+    return PoolParameters(**dict(zip(names, values.tolist(), strict=True)))
 
 
 def _open_questions(names: list[str], found: Estimate) -> tuple[str, ...]:

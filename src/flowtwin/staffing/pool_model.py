@@ -7,7 +7,7 @@ import numpy as np
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.autoregression import standard_path
-from flowtwin.clock import HOUR, WEEK
+from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.engine.queue_rule import Hurry, hurried
 from flowtwin.engine.shifts import Shifts
 from flowtwin.engine.visit_replay import LAST_STEP, PlannedSteps, Served, replay_visits
@@ -33,6 +33,7 @@ class DirectEstimate:
     start: Floats
     turnaround: float
     given_turnaround: float | None
+    utc_offset: float
     credit: ByStep
     draw_patience: ByStep
 
@@ -54,7 +55,7 @@ class PoolModel:
         self.visits = visits
         self.repeats = repeats
         since = visits.arrival[0]
-        self.origin = visits.arrival[0] // SHIFT_MINUTES * SHIFT_MINUTES
+        self.origin = since - (since + direct.utc_offset) % DAY  # a local midnight
         self.span = ((visits.observed.left.max() - self.origin) // WEEK + 2) * WEEK
         self.shifts = self._repeated_shifts(steps.shifts)
         self.whole_minutes = bool((steps.done % 1 == 0).all())
@@ -126,14 +127,15 @@ class PoolModel:
             turnaround=turnaround,
             patience=self._patience * habits.patience_factor,
         )
-        shifts = with_absence(self.shifts, self.origin + self.repeats * self.span, habits.absence, self._absence_level)
+        end = self.origin + self.repeats * self.span
+        shifts = with_absence(self.shifts, end, habits.absence, self._absence_level, self.origin)
         step, *times = replay_visits(planned, shifts, habits.hurry)
         if self.whole_minutes:
             times = [np.rint(each) for each in times]
         return Served(self.row[step], *times)
 
     def _repeated_shifts(self, shifts: Shifts) -> Shifts:
-        """Between two repeats, one server at least stays on, so that every step is served."""
+        """Between two repeats the pool is fully staffed, so that every step is served."""
         end = self.visits.observed.left.max()
         starts = np.append(self.origin, shifts.starts[(shifts.starts > self.origin) & (shifts.starts <= end)])
         servers = shifts.at(starts)

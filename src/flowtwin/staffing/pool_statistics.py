@@ -98,7 +98,7 @@ class PoolStatistics:
         yield _Means(sojourn, 0.0)
         busier = [table[own_hour] for table in self._busier]
         yield from (_Means(sojourn * each, 0.0) for each in busier)
-        yield _Means(sojourn - sojourn.mean(), SOJOURN_TOLERANCE, self._day_part[own_hour], DAY_PARTS)
+        yield _Means(sojourn, SOJOURN_TOLERANCE, self._day_part[own_hour], DAY_PARTS)
 
         # The service that the sweep recovers. Turnaround lengthens it with company, absence for the last free server,
         # and hurry shortens it in a queue. Slow shifts make queues too, but they make no arrivals.

@@ -16,7 +16,7 @@ from flowtwin.state.occupancy import present_at
 
 JUST_BEFORE = 1e-6  # minutes, so that a step does not find itself in the crowd
 QUIET = 0.45  # a crowd, for each server, in which hardly anybody has to wait
-LEAST_CLASS_MEAN = 0.2  # of the pool's mean service time, since a linear fit can fall below zero
+LEAST_CLASS_MEAN = 0.2  # of the mean service time, since a linear fit can fall below zero
 INTERCEPT_RIDGE = 1e-6  # only enough to keep the fit of an activity without trusted steps solvable
 
 

@@ -79,6 +79,9 @@ class Queue:
     def activities(self) -> tuple[str, ...]:
         return self.roster.activities
 
+    def with_habits(self, habits: Habits) -> "Queue":
+        return replace(self, turnaround=habits.turnaround, hurry=habits.hurry, absence=habits.absence)
+
     def credit_minutes(self, attribute_features: Floats) -> Floats:
         return credit_minutes(self.credit, self.tiers, attribute_features)
 

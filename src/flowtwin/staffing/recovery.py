@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.queue_rule import Hurry
 from flowtwin.errors import InputError
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.calibration import PoolCalibration, calibrate_pool
@@ -16,7 +17,7 @@ from flowtwin.staffing.discipline import Discipline, learn_discipline, strict_ti
 from flowtwin.staffing.patience import PATIENT, abandoned_waits, learn_patience
 from flowtwin.staffing.pool_model import DirectEstimate
 from flowtwin.staffing.pool_steps import PoolSteps, StaffedPool
-from flowtwin.staffing.queues import Patience, Queue, Staffing, credit_minutes
+from flowtwin.staffing.queues import Patience, Queue, Staffing, Turnaround, credit_minutes
 from flowtwin.staffing.refinement import refine
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.turnaround import first_turnaround
@@ -52,16 +53,8 @@ class RecoveredPool:
     findings: PoolFindings
 
     def queue(self, roster: PoolRoster) -> Queue:
-        habits = self.calibration.habits
-        return Queue(
-            roster=roster,
-            turnaround=habits.turnaround,
-            hurry=habits.hurry,
-            credit=self.credit,
-            tiers=self.tiers,
-            usual_wait=self.findings.wait_mean,
-            absence=habits.absence,
-        )
+        queue = Queue(roster, Turnaround(), Hurry(), self.credit, self.tiers, usual_wait=self.findings.wait_mean)
+        return queue.with_habits(self.calibration.habits)
 
 
 @dataclass(frozen=True)
@@ -198,6 +191,7 @@ def _study_pool(
         start=start,
         turnaround=checked.turnaround,
         given_turnaround=pool.given_turnaround,
+        utc_offset=float(round(log.clock.wall(log.arrival[:1])[0] - log.arrival[0])),
         credit=lambda case, activity: credit[activity, case],
         draw_patience=partial(_draw_patience, patience, pool, log.attributes, rng),
     )

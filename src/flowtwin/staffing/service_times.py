@@ -21,11 +21,13 @@ LEAST_MINUTES = 1e-9
 @dataclass(frozen=True)
 class ServiceTimes:
     """`coefficients` give each activity's class means from a step's features, over the pool's mean.
+    None is below the `least` for its activity.
 
     `shapes` has each activity's time over its class mean, at each of the normal `SCORES`.
     """
 
     coefficients: Floats
+    least: Floats
     shapes: Floats
 
     @classmethod
@@ -33,15 +35,16 @@ class ServiceTimes:
         relative = (service + LEAST_MINUTES) / (service.mean() + LEAST_MINUTES)
         weight = np.exp(-BLURRING * np.where(steps.trusted, np.minimum(steps.crowd, MOST_CROWD), MOST_CROWD))
         coefficients = steps.class_coefficients(relative, weight / weight.mean())
-        ratio = relative / _means(coefficients, steps.activity, steps.features)
+        least = LEAST_CLASS_MEAN * _activity_means(steps, relative, weight) + LEAST_MINUTES
+        ratio = relative / _means(coefficients, least, steps.activity, steps.features)
         shapes = np.ones((steps.activity_count, len(SCORES)))
         for activity in np.unique(steps.activity):
             rows = steps.activity == activity
             shapes[activity] = np.quantile(ratio[rows], ndtr(SCORES), weights=weight[rows], method="inverted_cdf")
-        return cls(coefficients, shapes)
+        return cls(coefficients, least, shapes)
 
     def class_means(self, activity: Ints, features: Floats) -> Floats:
-        return _means(self.coefficients, activity, features)
+        return _means(self.coefficients, self.least, activity, features)
 
     def relative(self, activity: Ints, class_mean: Floats, score: Floats, contrast: float, spread: float) -> Floats:
         """Service times at these normal scores, with an expected mean of one."""
@@ -59,11 +62,17 @@ class ServiceTimes:
         """
         queued = steps.crowd >= 1
         blurred_means = np.where(queued, steps.class_means(service, queued), steps.class_means(service, ~queued))
-        ratio = service / np.maximum(blurred_means, LEAST_CLASS_MEAN * service.mean() + LEAST_MINUTES)
+        least = LEAST_CLASS_MEAN * _activity_means(steps, service, np.ones(len(steps))) + LEAST_MINUTES
+        ratio = service / np.maximum(blurred_means, least[steps.activity])
         untied = pd.Series(ratio + LEAST_MINUTES * rng.random(len(steps)))
         alike = untied.groupby([steps.activity, np.searchsorted(CROWDS, steps.crowd), steps.trusted])
         return ndtri(((alike.rank() - 0.5) / alike.transform("size")).to_numpy())
 
 
-def _means(coefficients: Floats, activity: Ints, features: Floats) -> Floats:
-    return np.maximum(np.einsum("sf,sf->s", coefficients[activity], features), LEAST_CLASS_MEAN)
+def _activity_means(steps: PoolSteps, values: Floats, weight: Floats) -> Floats:
+    totals, weights = (np.bincount(steps.activity, each, steps.activity_count) for each in (values * weight, weight))
+    return totals / np.maximum(weights, 1e-9)
+
+
+def _means(coefficients: Floats, least: Floats, activity: Ints, features: Floats) -> Floats:
+    return np.maximum(np.einsum("sf,sf->s", coefficients[activity], features), least[activity])

@@ -21,6 +21,7 @@ TRIED_TURNAROUNDS = np.geomspace(0.1, 4, 12)  # in mean busy times, to bracket t
 PACE_SPANS = (2, 8, 32)  # in mean service times
 PACE_PRIOR_STEPS = 3  # The recent pace leans on the usual one as if by so many steps.
 MOST_BINS_A_STEP = 20  # bounds the memory that a sparse log takes
+CLEAR_GROWTH = 3  # standard errors
 PRECISION = 0.002  # of the mean busy time
 
 
@@ -32,6 +33,8 @@ def first_turnaround(steps: PoolSteps) -> float:
         known = ~np.isnan(steps.recorded_start) & steps.trusted
         start = np.maximum(steps.recorded_start, steps.ready)[known]
         return _root(steps, lambda minutes: float((start - steps.swept(minutes)[known]).mean()))
+    if _growth_with_company(steps, steps.done - steps.swept(0.0)) < CLEAR_GROWTH:
+        return 0.0  # In a pool where nobody waits, no turnaround would undo a growth that is chance.
     return _root(steps, lambda minutes: _growth_with_company(steps, steps.done - steps.swept(minutes)))
 
 
@@ -51,12 +54,15 @@ def _root(steps: PoolSteps, excess: Callable[[float], float]) -> float:
 
 
 def _growth_with_company(steps: PoolSteps, service: Floats) -> float:
-    """Within classes, and with the recent pace held equal, because a slow shift makes both long services and crowds."""
+    """In standard errors, within classes. The recent pace is held equal, since a slow shift makes crowds too."""
     means = steps.class_means(service, steps.trusted)
     company = 1 - (1 - np.minimum(steps.crowd, 1)) ** QUIET_POWER
     paces = _recent_pace(steps.ready, steps.done, (service - means) * steps.trusted, means)
     causes = np.column_stack([each - steps.class_means(each, steps.trusted) for each in (company, *paces)])
-    return float(np.linalg.lstsq(causes[steps.trusted], (service - means)[steps.trusted])[0][0])
+    causes = causes[steps.trusted]
+    residual = (service - means)[steps.trusted]
+    slope = np.linalg.lstsq(causes, residual)[0][0]
+    return float(slope * np.linalg.norm(causes[:, 0]) / (residual.std() + 1e-9))
 
 
 def _recent_pace(ready: Floats, done: Floats, residual: Floats, means: Floats) -> list[Floats]:

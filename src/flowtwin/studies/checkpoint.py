@@ -51,7 +51,7 @@ class Checkpoint:
         storage.write(summary, self.folder, key, FORMAT)
 
     def _key(self, replication: Replication, log_path: Path | None) -> str:
-        chance = (repr(replication.demand), *replication.plans)
+        chance = (repr(replication.demand), *replication.plans_key)
         return str(
             joblib.hash((self.study, storage.digest(replication.conditions), chance, log_path and log_path.name))
         )

@@ -1,7 +1,7 @@
 """The coming hours, from the department as it is now."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone
 from functools import partial
@@ -29,7 +29,7 @@ from flowtwin.simulation.profile import mean_by
 from flowtwin.simulation.replication import SNAPSHOT_STREAM, Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.occupancy import present_at
-from flowtwin.studies.intervals import interval_over_variants
+from flowtwin.studies.intervals import Reach, errors_by_turns, real_interval
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.conforming import conform, restaffed
 from flowtwin.twin.fitting import LogSource, RosterSource, as_roster
@@ -70,12 +70,19 @@ class Forecast:
     @property
     def changes(self) -> pd.DataFrame:
         """`scenario`, `time`, and the paired `change` in the census from the baseline's, with its 95% interval."""
-        rows = [
-            (scenario.name, time, *interval_over_variants(paired, VARIANTS))
-            for scenario, census in zip(self.scenarios[1:], self.census[1:], strict=True)
-            for time, paired in zip(self.times, (census - self.census[0]).T, strict=True)
-        ]
+        rows = [(name, time, *real_interval(*samples)) for name, time, samples in self._paired()]
         return pd.DataFrame(rows, columns=["scenario", "time", "change", "change_low", "change_high"])
+
+    @property
+    def uncertainty(self) -> pd.DataFrame:
+        """The two parts of the half-width of each interval of `changes`, which add as squares."""
+        rows = [(name, time, *Reach.of(*samples)) for name, time, samples in self._paired()]
+        return pd.DataFrame(rows, columns=["scenario", "time", "change_noise", "change_fit"])
+
+    def _paired(self) -> Iterator[tuple[str, pd.Timestamp, tuple[Floats, Floats]]]:
+        for scenario, census in zip(self.scenarios[1:], self.census[1:], strict=True):
+            for time, change in zip(self.times, (census - self.census[0]).T, strict=True):
+                yield scenario.name, time, (change, errors_by_turns(change, VARIANTS))
 
     def _fan(self, name: str, values: Floats) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an hour in which nobody came

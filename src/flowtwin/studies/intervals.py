@@ -98,11 +98,11 @@ def value_interval(kpi: str, values: Floats, fit_errors: Floats) -> Interval:
     return Interval(mean, low, high)
 
 
-def interval_over_variants(values: Floats, variants: int) -> Interval:
-    """For replications that take the variants in turn. What those differ by, beyond noise, is the error of the fit."""
-    groups = [values[first::variants] for first in range(variants)]
+def errors_by_turns(values: Floats, variants: int) -> Floats:
+    """The error of the fit, from replications that take the variants in turn: what those differ by, beyond noise."""
     if len(values) < 2 * variants:
-        return real_interval(values, values - values.mean())
+        return values - values.mean()
+    groups = [values[first::variants] for first in range(variants)]
     noise = np.mean([group.var(ddof=1) / len(group) for group in groups])
     between = np.var([group.mean() for group in groups], ddof=1)
-    return real_interval(values, np.sqrt([max(between - noise, 0.0)]))
+    return np.sqrt([max(between - noise, 0.0)])

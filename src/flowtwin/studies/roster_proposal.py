@@ -249,7 +249,7 @@ def _meets(study: Study, search: RosterSearch, margin: float = ONE_SIDED) -> boo
     def is_met(target: Target) -> bool:
         values, fit_errors = result.samples(target.kpi)
         reach = Reach.of(values, fit_errors * (target is not search.cap))
-        spare = np.nan_to_num(margin * reach.whole)
+        spare = margin * reach.whole if len(values) > 1 else 0.0
         return bool(target.miss(interval(values).mean + np.array([-spare, spare])).max() <= 0)
 
     return search.pool not in result.overloaded_pools and all(map(is_met, (*search.targets, search.cap)))

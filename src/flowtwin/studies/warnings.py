@@ -14,6 +14,10 @@ GROWTH = 1.5
 LEAST_GROWTH = 3.0
 FAR_OUTSIDE = 0.15  # the share of hours above the log's 99th percentile of the census
 MANY_MORE_LEAVE = 0.05  # the rise in the share who leave unseen, if it also doubles
+MAY_EXPLODE = (
+    "Within the error of the fit, the queues grow until the simulation has to be stopped. The true figures may lie far "
+    "above their intervals."
+)
 BLIND_TO_ARRIVALS = (
     "This twin cannot tell what the number of arrivals does to waits: its log does not show crowds slowing cases down, "
     "and it has no roster. No change here is no evidence of none. Fit it with --roster."

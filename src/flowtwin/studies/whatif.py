@@ -22,7 +22,7 @@ from flowtwin.studies.replicating import Outputs, Scorer, simulate_all
 from flowtwin.studies.stopping import FIRST_REPLICATIONS, enough_replications
 from flowtwin.studies.study import ScenarioResult, Study
 from flowtwin.studies.targets import checked_stays
-from flowtwin.studies.warnings import BLIND_TO_ARRIVALS, crowding, leaving, overload
+from flowtwin.studies.warnings import BLIND_TO_ARRIVALS, MAY_EXPLODE, crowding, leaving, overload
 from flowtwin.twin.twin import Twin
 
 if TYPE_CHECKING:
@@ -134,4 +134,6 @@ def _result(scenario: Scenario, by_run: dict[Run, Summary], design: StudyDesign,
     blind = scenario.arrivals and not (model.staffing or model.encoder.sees_crowd)
     left = leaving(profile.kpis["left_share"], twin.record.whole_log_kpis["left_share"])
     warnings = (*overloads.values(), *([BLIND_TO_ARRIVALS] if blind else crowded), *left)
+    if not overloads and any(by_run[each].exploded for each in design.variant_runs):
+        warnings += (MAY_EXPLODE,)
     return ScenarioResult(scenario, kpis, profile, tuple(overloads), warnings, fit_errors)

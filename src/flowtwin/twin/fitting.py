@@ -90,7 +90,8 @@ def fit(
         data = prepare(log, everyone, roster, first.data.encoder)
         start = earlier.policy if data.encoder is first.data.encoder else None
         trained = train(*data.split(), learner, seed, second_pass, start)
-        built = build(data, policy=trained, progress=second_pass)
+        missed = validation.mismatches if validation else ()
+        built = build(data, policy=trained, progress=second_pass, held_out=missed)
 
     # Record how it went.
     notes = (*fit_notes(data, built.stay_ratio), *pooling_notes(data, pool_names), *tuning_notes)

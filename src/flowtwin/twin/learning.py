@@ -1,6 +1,6 @@
 """From training data to a model: the policy, what its predictions miss, and the check of the whole."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -49,9 +49,19 @@ class BuiltModel:
 
 
 def build_model(
-    data: TrainingData, roster: Roster | None, policy: Policy, *, seed: int, workers: Workers, progress: Progress
+    data: TrainingData,
+    roster: Roster | None,
+    policy: Policy,
+    *,
+    seed: int,
+    workers: Workers,
+    progress: Progress,
+    held_out: Sequence[Mismatch] = (),
 ) -> BuiltModel:
-    """Assemble a model around a trained policy, check it against its log, and give it its variants."""
+    """Assemble a model around a trained policy, check it against its log, and give it its variants.
+
+    Those also allow for what an earlier model failed to match in the `held_out` cases.
+    """
     free = partial(run_free, data=data, seed=seed, workers=workers)
     with threadpool_limits(1):
         progress(TASK, 0, 1)
@@ -67,7 +77,8 @@ def build_model(
     progress(TASK, 1, 1, f"mean stay {run.stay_ratio - 1:+.1%}")
     of_pools = pool_mismatches(model, run.steps, data.study.pools if data.study else {})
     mismatches = merged([*step_mismatches(model, run.steps), *of_pools])
-    return BuiltModel(replace(model, variants=fitted_variants(model, data, run.steps)), run.stay_ratio, mismatches)
+    variants = fitted_variants(model, data, run.steps, [*mismatches, *held_out])
+    return BuiltModel(replace(model, variants=variants), run.stay_ratio, mismatches)
 
 
 def assemble(data: TrainingData, roster: Roster | None, policy: Policy, seed: int) -> Model:

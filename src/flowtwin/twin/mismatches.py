@@ -37,6 +37,10 @@ class Mismatch:
     gross: bool
 
     @property
+    def size(self) -> float:
+        return abs(self.simulated - self.observed)
+
+    @property
     def subject(self) -> str:
         what = f'the wait for "{self.step}"' if self.waiting else f'the time that "{self.step}" takes'
         if self.aspect == CROWD:
@@ -65,7 +69,8 @@ def pool_mismatches(model: Model, sums: StepSums, findings: dict[str, PoolFindin
         simulated = gap.simulated - sums.service(activities)
         recovered = findings[queue.name].wait_mean
         less, more = sorted((simulated, recovered))
-        if gap.simulated and more > RECOVERED_RATIO * less and more - less > OF_SOJOURN / 2 * gap.observed:
+        # The recovered wait is of the whole log, so the sojourns of the weeks that count must differ too.
+        if more > RECOVERED_RATIO * less and min(more - less, 2 * gap.size) > OF_SOJOURN / 2 * gap.observed:
             gross = more > 2 * less and (more - less) * sums.share_of_stay(activities) > GROSS_OF_STAY
             yield Mismatch(queue.name, OVERALL, True, recovered, simulated, gross)
 
@@ -73,7 +78,7 @@ def pool_mismatches(model: Model, sums: StepSums, findings: dict[str, PoolFindin
 def merged(mismatches: Iterable[Mismatch]) -> tuple[Mismatch, ...]:
     """The gross ones first, and then the larger. Of a step, only the worst in its level and the worst in a crowd."""
     worst: dict[tuple[str, bool], Mismatch] = {}
-    for each in sorted(mismatches, key=lambda each: (not each.gross, -abs(each.simulated - each.observed))):
+    for each in sorted(mismatches, key=lambda each: (not each.gross, -each.size)):
         worst.setdefault((each.step, each.aspect == CROWD), each)
     return tuple(worst.values())
 

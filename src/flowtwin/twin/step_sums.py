@@ -99,9 +99,13 @@ class StepSums:
         simulated = self.simulated[:, MINUTES].sum() / len(self.simulated)
         return float(simulated / max(self.observed[MINUTES].sum(), 1e-9))
 
+    def steps(self, activities: list[int]) -> float:
+        """How many the log has."""
+        return float(self.observed[STEPS][..., activities].sum())
+
     def share_of_stay(self, activities: list[int]) -> float:
         """How much of the mean stay one minute more in each of these steps would be."""
-        return float(self.observed[STEPS][..., activities].sum() / max(self.observed[MINUTES].sum(), 1e-9))
+        return self.steps(activities) / max(float(self.observed[MINUTES].sum()), 1e-9)
 
     def service(self, activities: list[int]) -> float:
         """The simulated mean."""

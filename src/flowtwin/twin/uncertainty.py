@@ -1,5 +1,6 @@
 """How far off a fit may be, as variants of its model: by the luck of the log, and by what the model fails to match."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,12 @@ from flowtwin.clock import WEEK_HOURS
 from flowtwin.logs.coverage import covered
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.variants import TwinVariant
-from flowtwin.staffing.queues import Habits
-from flowtwin.twin.step_sums import StepSums
+from flowtwin.staffing.queues import Habits, Queue
+from flowtwin.staffing.recovery import StaffingStudy
+from flowtwin.twin.mismatches import CROWD, OVERALL, Mismatch
+from flowtwin.twin.step_sums import DAY_PARTS, UNKNOWN_GAP, StepSums
 from flowtwin.twin.training_data import TrainingData
-from flowtwin.variation import ARRIVAL_SIGNS, MINUTES_SIGNS, RESPONSE_SIGNS, VARIANTS
+from flowtwin.variation import ARRIVAL_SIGNS, MINUTES_SIGNS, POOL_SIGNS_SWAPPED, RESPONSE_SIGNS, VARIANTS
 
 USUAL_DAY_SPREAD = 0.07  # of a day's arrivals beyond chance, which a short log cannot rule out
 PRIOR_DAYS = 14  # The spread between days leans on that as if by so many.
@@ -21,7 +24,7 @@ LEAST_WEEKS = 4  # whose spread says anything
 WEEK_SHAPE = 1.1  # The hours and the mix of the arrivals are uncertain too, and add this factor to their error.
 POLICY_ERROR = 0.005  # of a step's mean minutes: what a policy's draws miss of those that it was taught
 CHANCE = 2.5  # standard errors of a gap that are put down to chance, as every step is tested. The rest is error.
-MOST_MINUTES_ERROR = 0.3
+MOST_ERROR = 0.3  # relative, of minutes or of arrivals
 # More arrivals for good lengthen a queue about twice as much as they do for some hours, and near saturation four times.
 LASTING_LOAD = 2.0
 LASTING_LOAD_AT_UNKNOWN_LIMIT = 4.0
@@ -30,27 +33,36 @@ CENSUS_RESPONSE_ERROR = 0.15  # of the response of a twin without a roster, whic
 UNCALIBRATED_ERROR = 0.02  # of every step's minutes, in a twin that was saved without variants
 
 
-def fitted_variants(model: Model, data: TrainingData, sums: StepSums) -> tuple[TwinVariant, ...]:
-    """`sums` are of the model's free run."""
+def fitted_variants(
+    model: Model, data: TrainingData, sums: StepSums, mismatches: Sequence[Mismatch]
+) -> tuple[TwinVariant, ...]:
+    """`sums` are of the model's free run. `mismatches` are all that the verdict names, those of held-out cases too."""
     minutes = np.zeros(len(model.activities))
     response = np.zeros(len(model.activities))
     for number, name in enumerate(model.activities):
         if name not in model.pooled_activities:
-            minutes[number] = _sojourn_error(sums, [number], with_noise=True)
-            response[number] = _response_error(sums, [number], from_census=model.staffing is None)
+            named = [each for each in mismatches if each.step == name]
+            minutes[number] = np.hypot(_unmatched_sojourn(sums, [number], named), _sojourn_luck(sums, [number]))
+            response[number] = _response_error(sums, [number], named, from_census=model.staffing is None)
     pools: list[dict[str, Habits]] = [{} for _ in range(VARIANTS)]
     for queue in model.queues:
         assert data.study
         calibration = data.study.recovered[queue.name].calibration
         served = [model.activities.index(name) for name in queue.activities]
+        named = [each for each in mismatches if each.step in (queue.name, *queue.activities)]
         # A queue amplifies an error in the work, so a smaller one explains as much.
-        unmatched = _sojourn_error(sums, served, with_noise=False) / calibration.elasticity
+        unmatched = _unmatched_sojourn(sums, served, named) / calibration.elasticity
         minutes[served] = np.hypot(unmatched, sums.count_error(served))
-        response[served] = _response_error(sums, served, from_census=False) / calibration.elasticity
-        for of_variant, habits in zip(pools, calibration.variants, strict=True):
-            of_variant[queue.name] = habits.relative_to(calibration.habits)
-    minutes = np.minimum(np.hypot(minutes, POLICY_ERROR), MOST_MINUTES_ERROR)
+        response[served] = _response_error(sums, served, named, from_census=False) / calibration.elasticity
+        order = range(VARIANTS) if queue is _longest_queue(model, data.study) else POOL_SIGNS_SWAPPED
+        for of_variant, number in zip(pools, order, strict=True):
+            of_variant[queue.name] = calibration.variants[number].relative_to(calibration.habits)
+    minutes = np.minimum(np.hypot(minutes, POLICY_ERROR), MOST_ERROR)
     return _variants(arrivals_error(data), minutes, response, pools)
+
+
+def _longest_queue(model: Model, study: StaffingStudy) -> Queue:
+    return max(model.queues, key=lambda queue: queue.usual_wait * study.pools[queue.name].steps)
 
 
 def with_variants(model: Model, cases: int) -> Model:
@@ -91,30 +103,39 @@ def arrivals_error(data: TrainingData) -> float:
     if days >= 7 * LEAST_WEEKS:
         by_week = np.bincount(np.arange(len(hours)) // WEEK_HOURS, residual)
         variance = max(variance, by_week @ by_week * days / measured_days)
-    return float(min(WEEK_SHAPE * np.sqrt(variance), MOST_MINUTES_ERROR))
+    return float(min(WEEK_SHAPE * np.sqrt(variance), MOST_ERROR))
 
 
 def _day_variance(arrivals: ArrivalProcess) -> float:
     return 1 / arrivals.per_day + USUAL_DAY_SPREAD**2
 
 
-def _sojourn_error(sums: StepSums, activities: list[int], with_noise: bool) -> float:
+def _sojourn_luck(sums: StepSums, activities: list[int]) -> float:
+    """The relative standard error of the log's mean. That of a rare step is taken to be as for exponential times."""
+    overall = sums.overall(activities)
+    if overall is UNKNOWN_GAP:
+        return 1 / np.sqrt(max(sums.steps(activities), 1))
+    return overall.noise / overall.observed if overall.observed > 0 else 0.0
+
+
+def _unmatched_sojourn(sums: StepSums, activities: list[int], named: Sequence[Mismatch]) -> float:
     """Relative. Errors at some hours count half, since they partly cancel over the day."""
     overall = sums.overall(activities)
     if overall.observed <= 0:
         return 0.0
     by_hour = np.sqrt(np.mean([gap.beyond(CHANCE) ** 2 for gap in sums.by_day_part(activities)]))
-    unmatched = max(overall.beyond(CHANCE), by_hour / 2)
-    return float(np.hypot(unmatched, overall.noise * with_noise) / overall.observed)
+    of_level = (each.size / (1 if each.aspect == OVERALL else DAY_PARTS) for each in named if each.aspect != CROWD)
+    return float(max(overall.beyond(CHANCE), by_hour / 2, *of_level) / overall.observed)
 
 
-def _response_error(sums: StepSums, activities: list[int], from_census: bool) -> float:
+def _response_error(sums: StepSums, activities: list[int], named: Sequence[Mismatch], from_census: bool) -> float:
     """In percent of the sojourn for each percent more arrivals."""
     sojourn = sums.overall(activities).observed
     gap = sums.by_crowd(activities)
-    if sojourn <= 0 or gap.noise == np.inf:
+    if sojourn <= 0 or gap is UNKNOWN_GAP:
         return 0.0
-    minutes = LASTING_LOAD_AT_UNKNOWN_LIMIT * gap.beyond(CHANCE)
+    of_crowd = (LASTING_LOAD * each.size for each in named if each.aspect == CROWD)
+    minutes = max([LASTING_LOAD_AT_UNKNOWN_LIMIT * gap.beyond(CHANCE), *of_crowd])
     if from_census:
         unsure = np.hypot(gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated)
         minutes = float(np.hypot(minutes, LASTING_LOAD * unsure))

@@ -40,7 +40,7 @@ def verdict(validation: HeldOutErrors | None) -> Verdict:
     if not (validation and validation.mismatches):
         return on_visits
     worst = validation.mismatches[0]
-    missed = f"does not match {worst.subject}, so its intervals are wider."
+    missed = f"does not match {worst.subject}."
     if on_visits.level == "poor":
         return Verdict("poor", f"{on_visits.headline} It {missed}")
     headline = f"{on_visits.headline} Also, it {missed}"
