@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import flowtwin
-from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.clock import DAY, HOUR, WEEK, as_times
 from flowtwin.demo.department import LEFT, SEEN, Department
-from flowtwin.engine.queue_replay import recover_starts
+from flowtwin.engine.queue_replay import recover_starts, serve
 from flowtwin.engine.shifts import Shifts
+from flowtwin.simulation.demand import FIRST_DAY
 from flowtwin.staffing.patience import learn_patience
 from flowtwin.state.attributes import attribute_features, learn_attributes
 
@@ -102,6 +103,35 @@ def test_a_log_that_is_too_quiet_leaves_the_hurry_open_and_says_so():
 def test_a_true_roster_is_not_contradicted(habits):
     department = replace(NOTES, whole_minutes=True, **habits)
     assert not study(department).pools["physicians"].contradictions
+
+
+def plain_queue(days, in_ten_hours, means, seed, starts=False):
+    """Three servers, first come first served, with an activity for each of the mean service times."""
+    rng = np.random.default_rng(seed)
+    arrival = np.sort(rng.uniform(0, days * DAY, days * 24 * in_ten_hours // 10))
+    kind = rng.integers(len(means), size=len(arrival))
+    service = np.array(means)[kind] * rng.gamma(3, 1 / 3, len(arrival))
+    start = serve(arrival, arrival, service, Shifts(np.zeros(1), np.array([3])))
+    names = np.array(list("ABC"))[: len(means)]
+    times = {"arrival": arrival, "timestamp": start + service} | ({"start": start} if starts else {})
+    frame = pd.DataFrame({name: as_times(FIRST_DAY + minutes) for name, minutes in times.items()})
+    frame = frame.assign(case_id=range(len(arrival)), activity=names[kind])
+    log = flowtwin.read_log(frame, flowtwin.LogOptions(arrival="arrival"))
+    table = pd.DataFrame({"pool": ["desk"], "activities": ["|".join(names)], "from": ["00:00"], "servers": [3]})
+    return flowtwin.study_staffing(log, flowtwin.read_roster(table, log.activities))
+
+
+def test_a_quick_activity_keeps_its_own_time_among_slow_ones():
+    found = plain_queue(21, 70, (40, 20, 0.5), seed=0, starts=True)
+    means = pd.Series(found.service).groupby(np.array(found.activities)[found.activity]).mean()
+    assert means[["A", "B", "C"]].tolist() == pytest.approx([40, 20, 0.5], rel=0.05, abs=0.2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_where_nobody_waits_the_error_of_the_service_is_that_of_its_sample_mean(seed):
+    calibration = plain_queue(60, 2, (20,), seed).recovered["desk"].calibration
+    errors = [np.log(each.relative_to(calibration.habits).service_factor) for each in calibration.variants]
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(np.sqrt(1 / 3 / 288), rel=0.4)
 
 
 def test_strict_priority_comes_back_as_strict():

@@ -9,7 +9,7 @@ from conftest import OPTIONS
 import flowtwin
 from flowtwin.demo.department import SEEN, TRUTH_COLUMNS, Department
 from flowtwin.twin.free_run import run_free
-from flowtwin.twin.mismatches import CROWD, pool_mismatches, step_mismatches
+from flowtwin.twin.mismatches import CROWD, ROSTER, pool_mismatches, step_mismatches
 from flowtwin.twin.training_data import prepare
 from flowtwin.twin.verdict import verdict
 
@@ -22,7 +22,7 @@ def test_a_twin_with_the_true_roster_names_no_step(twin):
 
 
 def test_a_roster_without_the_bottleneck_is_named_and_its_interval_holds_the_truth(tmp_path):
-    department = Department(load=1.1, patience_minutes=(np.inf,) * 5)
+    department = Department(patience_minutes=(np.inf,) * 5)
     options = replace(OPTIONS, left=())
     usual, busier = (
         flowtwin.read_log(department.simulate(56, 4, scenario).drop(columns=TRUTH_COLUMNS), options)
@@ -39,6 +39,16 @@ def test_a_roster_without_the_bottleneck_is_named_and_its_interval_holds_the_tru
     results = flowtwin.run(twin, [MORE], days=14, replications=4, workers=ALONE).results
     change = results.query("scenario == 'more' and kpi == 'tpia_mean'").iloc[0]
     assert change["change"] < true / 4 < true < change["change_high"]
+
+
+def test_a_contradicted_roster_lowers_the_verdict_and_widens_the_pools_error(twin, department_log, department_roster):
+    too_many = department_roster.copy()
+    too_many.loc[len(too_many)] = ["physicians", f"{SEEN}|Reassessment", "18:00", 8]
+    wrong = flowtwin.fit(department_log, too_many, flowtwin.LSTM(rounds=1), workers=ALONE)
+    assert ("physicians", ROSTER) in [(each.step, each.aspect) for each in wrong.validation.mismatches]
+    assert verdict(wrong.validation).level != "close"
+    seen = twin.current.activities.index(SEEN)
+    assert twin.current.variants[0].minutes[seen] < 1.03 < 1.05 < wrong.current.variants[0].minutes[seen]
 
 
 def test_a_pool_whose_wait_is_twice_the_recovered_one_is_named(twin, department_log):

@@ -12,6 +12,7 @@ from flowtwin.report.result_tables import Table
 from flowtwin.studies.intervals import Interval
 from flowtwin.studies.study import MAIN_KPIS, ScenarioResult, Study
 
+NO_HARM = (False, 0.0)  # not newly overloaded, and no change
 OVERLOADED_BASELINE = "The baseline is overloaded, so the size of this change depends on how many days are simulated."
 
 
@@ -103,24 +104,26 @@ def lead(study: Study) -> str:
     if not notable:
         return f"None of the {len(others)} scenarios clearly changes the {estimates.measures[kpi].label}."
 
-    def harm(result: ScenarioResult) -> float:
-        if result.overloaded and not baseline.overloaded:
-            return math.inf
-        return estimates.change(result, kpi).mean
+    def harm(result: ScenarioResult) -> tuple[bool, float]:
+        change = estimates.change(result, kpi).mean
+        return result.overloaded and not baseline.overloaded, math.inf if math.isnan(change) else change
 
     best = min(notable, key=harm)
     worst = max(notable, key=harm)
     among = f"of the {len(others)} scenarios."
     lines = []
-    if harm(best) < 0:
+    if harm(best) < NO_HARM:
         lines.append(f"The best {among} {_led_by(best, estimates, kpi)}")
-    if not harm(worst) < 0:
+    if not harm(worst) < NO_HARM:
         lines.append(f"The worst {among} {_led_by(worst, estimates, kpi)}")
     return "\n".join(lines)
 
 
 def _led_by(result: ScenarioResult, estimates: Estimates, kpi: str) -> str:
     name = " ".join(titled(result).split())
+    within_error = result.reach(kpi, estimates.baseline).fit > estimates.change(result, kpi).mean
+    if result.overloaded and within_error and not estimates.baseline.overloaded:
+        return f"{name.rstrip('.')}: the department may be overloaded, but the log leaves too much open to be sure."
     if result.overloaded:
         return f"{name.rstrip('.')}: the department is overloaded, and its queues grow without bound."
     said = estimates.change_sentence(result, kpi)
@@ -206,8 +209,8 @@ def uncertainty_table(study: Study) -> Table | None:
     header = [f"{estimates.measures[kpi].title}: {part}" for kpi in kpis for part in ("noise", "fit")]
     caption = (
         f"How far each interval reaches either way, in two parts that add as squares. More than these "
-        f"{study.design.replications} replications would remove the noise. Only a longer log, or a twin that matches "
-        "it better, would lessen the error of the fit."
+        f"{study.design.replications} replications would lessen the noise. The error of the fit takes a longer log, or "
+        "a twin that matches it better."
     )
     return Table(("Scenario", *header), rows, caption, title="What the intervals are made of")
 

@@ -7,15 +7,18 @@ import pandas as pd
 
 from flowtwin.arrays import Floats
 from flowtwin.arrivals import Patients
+from flowtwin.clock import DAY
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Demand
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.snapshot import Snapshot
+from flowtwin.staffing.absence import SHIFT_MINUTES
 
 ARRIVAL_STREAM, PACE_STREAM, PRESENT_STREAM, SNAPSHOT_STREAM, ABSENCE_STREAM = range(5)
 LOADS = (0.5, 1.5)  # of the usual arrivals. A response that the twin may lack is not extrapolated further.
-ABSENCE_SHIFTS = 4096  # are drawn for each pool, and then repeat
+ABSENCE_DAYS = 28
+ABSENCE_MONTHS = 26  # of so many days are drawn for each pool, and then repeat
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,15 @@ class Replication:
         return Patients(np.append(self.snapshot.arrival, coming.wall), attributes, np.append(keys, coming.key))
 
     def absences(self, pools: int) -> Floats:
-        """A uniform draw for each pool and shift."""
-        return np.random.default_rng([*self.chance, ABSENCE_STREAM]).random((pools, ABSENCE_SHIFTS))
+        """A uniform draw for each pool and shift.
+
+        Those of one time of day are spread evenly within four weeks. Each run then has its share of short nights,
+        whose number would otherwise be much of the noise.
+        """
+        rng = np.random.default_rng([*self.chance, ABSENCE_STREAM])
+        shape = (pools, ABSENCE_MONTHS, ABSENCE_DAYS, DAY // SHIFT_MINUTES)
+        rank = rng.random(shape).argsort(axis=2)
+        return ((rank + rng.random(shape)) / ABSENCE_DAYS).reshape(pools, np.prod(shape[1:]))
 
     def paces(self, pace: Pace, hours: int) -> Floats:
         rng = np.random.default_rng([*self.chance, PACE_STREAM])

@@ -13,7 +13,7 @@ from flowtwin.staffing.pool_statistics import PoolStatistics
 from flowtwin.staffing.pool_visits import PoolVisits
 from flowtwin.staffing.queues import Habits
 from flowtwin.staffing.service_times import ServiceTimes
-from flowtwin.variation import POOL_SIGNS
+from flowtwin.variation import MINUTES_SIGNS, POOL_SIGNS
 
 MOST_STEPS = 60_000  # the latest. With more, a pool's errors are small beside those of the arrivals and the policy.
 SIMULATED_STEPS = 60_000  # in all repeats of the log together
@@ -127,12 +127,16 @@ def _variants(model: PoolModel, names: list[str], found: Estimate) -> tuple[tupl
 
     slopes = found.slopes(log_sojourns)
     elasticity = max(float(slopes[0, work]), 1.0)
+    leavers = np.isnan(model.visits.observed.start).sum()
+    patience_error = 1 / np.sqrt(max(leavers, 1))
     variants = []
-    for error in POOL_SIGNS @ found.directions(slopes):
+    for error, sign in zip(POOL_SIGNS @ found.directions(slopes), MINUTES_SIGNS, strict=True):
         values = np.where(learned, found.values, found.moved(error))
         # The work stands in for what a bound has stopped, and for what only another policy could do.
         values[work] += slopes[0] @ (found.values + error - values) / elasticity
-        variants.append(model.habits(_named(names, values)))
+        parameters = _named(names, values)
+        # Patience hardly moves the sojourn, so those directions leave out what it does to the share who leave.
+        variants.append(model.habits(replace(parameters, patience=parameters.patience - sign * patience_error)))
     return tuple(variants), elasticity
 
 

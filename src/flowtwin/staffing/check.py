@@ -19,6 +19,7 @@ IMPOSSIBLE_SHARE = 0.03  # of a period's steps. A few can follow a break, or be 
 # The time that steps kept a server, over that of like steps in a quiet pool:
 TOO_FAST = 0.72
 TOO_SLOW = 1.18
+WITH_ABSENCE = 1.08  # as it commonly is at the busy hours of a true roster
 STAYING_ON_MINUTES = 30
 BUSY_WEIGHT = 1e-3  # of a step that met a crowd, which then only decides the classes that no quiet step has
 MOST_QUIET_SHARE = 0.25  # of the steps
@@ -73,10 +74,13 @@ def check_pool(
     usual = np.maximum(usual, 0) + turnaround
     unserved = _impossible(steps, turnaround)
 
-    def judge(rows: Flags) -> str | None:
-        return _problem(rows, unserved, busy, usual)
+    wall = to_wall(start)
+    day = np.unique(wall // DAY, return_inverse=True)[1]
 
-    minute = minute_of_week(to_wall(start))
+    def judge(rows: Flags) -> str | None:
+        return _problem(rows, unserved, busy, usual, day)
+
+    minute = minute_of_week(wall)
     hours, in_hours = _contradictions(name, minute % DAY // HOUR, judge, _hours)
     days, on_days = _contradictions(name, minute // DAY, judge, _days)
     if min(in_hours.mean(), on_days.mean()) >= THROUGHOUT:
@@ -96,18 +100,24 @@ def _quiet(crowd: Floats) -> Flags:
     return crowd <= min(QUIET, float(np.quantile(crowd, MOST_QUIET_SHARE)))
 
 
-def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats) -> str | None:
+def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats, day: Ints) -> str | None:
     """What is wrong with the roster at the times of these steps, if anything."""
     count = int(rows.sum())
     excess = busy - usual
     by_chance = IMPOSSIBLE_SHARE * count
     if unserved[rows].sum() >= max(LEAST_EVIDENCE, by_chance + STANDARD_ERRORS * np.sqrt(by_chance)):
         return TOO_FEW
-    noise = STANDARD_ERRORS * np.sqrt(count) * excess.std()
-    if count < LEAST_EVIDENCE or abs(excess[rows].sum()) <= noise:
+    if count < LEAST_EVIDENCE:
         return None
-    ratio = busy[rows].sum() / max(usual[rows].sum(), 1e-9)
-    return TOO_FEW if ratio < TOO_FAST else TOO_MANY if ratio > TOO_SLOW else None
+    # A wrong roster is wrong day after day. An absence slows all the steps of a few days.
+    by_day = np.bincount(day[rows], excess[rows] - excess[rows].mean())
+    noise = max(np.sqrt(count) * excess.std(), np.linalg.norm(by_day))
+    expected = max(usual[rows].sum(), 1e-9)
+    ratio = busy[rows].sum() / expected
+    chance = STANDARD_ERRORS * noise / expected
+    if ratio < min(TOO_FAST, 1 - chance):
+        return TOO_FEW
+    return TOO_MANY if ratio > max(TOO_SLOW, WITH_ABSENCE + chance) else None
 
 
 def _contradictions(

@@ -56,7 +56,7 @@ def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> F
     # A department that starts empty is not compared until it has filled.
     filled = np.searchsorted(wall, wall[0] + model.observed.long_stay_minutes)
     weight[: min(filled, len(wall) // MOST_WARM_UP_PARTS)] = 0
-    cells = CaseCells.of(model, wall, weight)
+    cells = CaseCells.of(wall, weight)
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
     observed = cells.sums(model, own, own.case)
     moves = _moves(own, weight, model)

@@ -21,13 +21,18 @@ OF_STAY = 0.005  # of the mean stay
 GROSS_OF_FIGURE = 0.5  # One figure is then twice the other.
 GROSS_OF_STAY = 0.03
 RECOVERED_RATIO = 1.5  # between a pool's simulated and recovered waits
+MOST_ABSENCE = 0.3  # A pool that is short more often than this has too many on its roster.
 OVERALL = ""
 CROWD = "crowd"
+ROSTER = "roster"
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """Minutes of `waiting`, or else of the whole step. `aspect` is `OVERALL`, `CROWD`, or hours of arrival."""
+    """Minutes of `waiting`, or else of the whole step. `aspect` is `OVERALL`, `CROWD`, or hours of arrival.
+
+    One of a pool's `ROSTER` has no minutes.
+    """
 
     step: str
     aspect: str
@@ -42,12 +47,19 @@ class Mismatch:
 
     @property
     def subject(self) -> str:
+        if self.aspect == ROSTER:
+            return f'the roster of "{self.step}"'
         what = f'the wait for "{self.step}"' if self.waiting else f'the time that "{self.step}" takes'
         if self.aspect == CROWD:
             return f"what busy spells do to {what}"
         return f"{what} for those who arrive {self.aspect}" if self.aspect else what
 
     def __str__(self) -> str:
+        if self.aspect == ROSTER:
+            return (
+                f'The log does not bear out the roster of "{self.step}". The twin makes up for that with other habits, '
+                "so it can match the past and still misjudge one server more or less. Check who was really on duty."
+            )
         sign = "+" if self.aspect == CROWD else ""
         figures = f"{self.simulated:{sign},.1f} minutes in the twin, against {self.observed:{sign},.1f} in the log"
         sentence = f"It does not match {self.subject}: {figures}."
@@ -57,13 +69,15 @@ class Mismatch:
 
 
 def step_mismatches(model: Model, sums: StepSums) -> tuple[Mismatch, ...]:
-    found = (mismatch for name in model.activities if name != OTHER for mismatch in _of_step(model, sums, name))
-    return merged(found)
+    steps = (name for name in model.activities if name not in (OTHER, *model.options.left))
+    return merged(mismatch for name in steps for mismatch in _of_step(model, sums, name))
 
 
 def pool_mismatches(model: Model, sums: StepSums, findings: dict[str, PoolFindings]) -> Iterator[Mismatch]:
-    """The pools whose simulated wait is far from the one that was recovered from the log, whatever the noise."""
+    """The pools whose roster is in doubt, or whose simulated wait is far from the recovered one, whatever the noise."""
     for queue in model.queues:
+        if findings[queue.name].contradictions or queue.absence > MOST_ABSENCE:
+            yield Mismatch(queue.name, ROSTER, True, 0.0, 0.0, gross=False)
         activities = [model.activities.index(name) for name in queue.activities]
         gap = sums.overall(activities)
         simulated = gap.simulated - sums.service(activities)
@@ -76,10 +90,11 @@ def pool_mismatches(model: Model, sums: StepSums, findings: dict[str, PoolFindin
 
 
 def merged(mismatches: Iterable[Mismatch]) -> tuple[Mismatch, ...]:
-    """The gross ones first, and then the larger. Of a step, only the worst in its level and the worst in a crowd."""
-    worst: dict[tuple[str, bool], Mismatch] = {}
+    """The gross ones first, and then the larger. Of the gaps in one step's level, only the worst."""
+    worst: dict[tuple[str, str], Mismatch] = {}
     for each in sorted(mismatches, key=lambda each: (not each.gross, -each.size)):
-        worst.setdefault((each.step, each.aspect == CROWD), each)
+        kind = each.aspect if each.aspect in (CROWD, ROSTER) else OVERALL
+        worst.setdefault((each.step, kind), each)
     return tuple(worst.values())
 
 

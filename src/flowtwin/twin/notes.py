@@ -39,8 +39,8 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
         yield f"The twin learned from only {learned:,} cases, so its intervals are wide, and less sure themselves."
     if (reach := 2 * arrivals_error(data)) > LOOSE_ARRIVALS:
         yield (
-            f"The log is so short, or its weeks differ so much, that it fixes the rate of arrivals only to within "
-            f"{reach:.0%}. A queue multiplies that, which widens every interval. A longer log would narrow them."
+            f"Given its length and how its days differ, the log fixes the rate of arrivals only to within {reach:.1%}. "
+            "A queue multiplies that, which widens every interval. A longer log would narrow them."
         )
     for what, recency in (("Stays or routes", data.recency), ("Arrivals", data.arrival_recency)):
         if recency.half_life_weeks:
@@ -70,8 +70,8 @@ def _calibration_notes(name: str, calibration: PoolCalibration) -> Iterator[str]
         )
     if calibration.misfit > CLEAR_MISFIT:
         yield (
-            f'"{name}" work in some way that the twin has no rule for, such as fixed breaks, handovers or steps that '
-            "are recorded in batches. The intervals are wider for that."
+            f'"{name}" may work in some way that the twin has no rule for, such as fixed breaks, handovers or steps '
+            "that are recorded in batches. The intervals are wider for that."
         )
 
 

@@ -4,66 +4,67 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, HOUR, minute_of_week
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation.model import Model
+from flowtwin.simulation.profile import hour_of_day
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.steps import activity_numbers
 
 BLOCKS = 30  # of consecutive cases. They are nearly independent, and so give the standard errors.
 DAY_PARTS = 4
-QUIET, USUAL, BUSY = CROWDS = range(3)  # thirds of the cases
-CROWD_MINUTES = 8 * HOUR  # before a case, in which more than usual may have come
+QUIET, USUAL, BUSY = CROWDS = range(3)  # thirds of an activity's steps, by its inflow
+INFLOW_MINUTES = (3 * HOUR, 8 * HOUR)  # before a step. The nearer hours are in both, and so count twice.
+ALIKE_HOURS = 2  # of the day, within which steps are ranked by their inflow
 LEAST_BLOCK_SHARE = 0.5  # Steps that are in fewer of the blocks have no standard error to trust.
 LEAST_STEPS = 20  # in a mean that is compared
 LEAST_RUNS = 4  # whose spread says anything
-MINUTES, STEPS, SERVICE = range(3)
+MINUTES, STEPS, SERVICE, INFLOW = range(4)
 
 
 @dataclass(frozen=True)
 class CaseCells:
-    """Each replayed case's `weight`, and its cell of (blocks, parts of the day, crowds).
-
-    Both go by arrivals alone, which the log and the runs share and no slow shift causes. `busier` is the log of the
-    arrivals before the busy third of the cases over those before the quiet third.
-    """
+    """Each replayed case's `weight`, its `block`, and the `part` of the day in which it arrives."""
 
     weight: Floats
-    cell: Ints
-    busier: float
+    block: Ints
+    part: Ints
 
     @classmethod
-    def of(cls, model: Model, wall: Floats, weight: Floats) -> "CaseCells":
+    def of(cls, wall: Floats, weight: Floats) -> "CaseCells":
         block = np.minimum(np.cumsum(weight) / max(weight.sum(), 1e-9) * BLOCKS, BLOCKS - 1).astype(int)
-        part = minute_of_week(wall) % DAY * DAY_PARTS // DAY
-        hours = np.arange(wall[0] // HOUR * HOUR - CROWD_MINUTES, wall[-1] + HOUR, HOUR)
-        by_then = np.cumsum(model.arrivals.expected(hours))
-        usual = np.interp(wall, hours + HOUR, by_then) - np.interp(wall - CROWD_MINUTES, hours + HOUR, by_then)
-        came = np.arange(len(wall)) - np.searchsorted(wall, wall - CROWD_MINUTES)
-        crowd = np.log((came + 1) / (usual + 1))
-        third = np.zeros(len(wall), dtype=int)
-        for rows in (np.flatnonzero((part == each) & (weight > 0)) for each in range(DAY_PARTS)):
-            third[rows[np.argsort(crowd[rows], kind="stable")]] = (
-                np.arange(len(rows)) * len(CROWDS) // max(len(rows), 1)
-            )
-        means = np.bincount(third, crowd * weight, 3) / np.maximum(np.bincount(third, weight, 3), 1e-9)
-        return cls(weight, (block * DAY_PARTS + part) * len(CROWDS) + third, float(means[BUSY] - means[QUIET]))
+        return cls(weight, block, minute_of_week(wall) % DAY * DAY_PARTS // DAY)
 
     def sums(self, model: Model, log: EventLog, case: Ints) -> Floats:
         """(measures, blocks, parts of the day, crowds, activities). `case` is each event's position among these."""
         size = len(model.activities) + 1
+        activity = activity_numbers(log, model.activities) % size
         pooled = log.is_any(model.pooled_activities)
         minutes = np.where(pooled, log.done - log.ready, model.timetable.sojourns(log))
         service = np.nan_to_num(log.done - log.events["start"].to_numpy(float)) * pooled
-        key = self.cell[case] * size + activity_numbers(log, model.activities) % size
+        inflow = _inflow(activity, log.ready)
+        alike = pd.Series(inflow).groupby([activity, hour_of_day(log.clock.wall(log.ready)) // ALIKE_HOURS])
+        crowd = ((alike.rank() - 0.5) / alike.transform("size") * len(CROWDS)).to_numpy().astype(int)
         shape = (BLOCKS, DAY_PARTS, len(CROWDS), size)
-        sums = [np.bincount(key, values * self.weight[case], np.prod(shape)) for values in (minutes, 1.0, service)]
+        cell = np.ravel_multi_index((self.block[case], self.part[case], crowd, activity), shape)
+        measures = (minutes, 1.0, service, inflow)
+        sums = [np.bincount(cell, values * self.weight[case], np.prod(shape)) for values in measures]
         return np.reshape(sums, (-1, *shape))
 
     def simulated_sums(self, model: Model, result: Simulated) -> Floats:
         return self.sums(model, result.everyone, result.logged[result.everyone.case])
+
+
+def _inflow(activity: Ints, ready: Floats) -> Floats:
+    """How many lately came to each step's activity, itself included. No slow shift there causes that."""
+    # Each activity has a stretch of the line to itself.
+    place = activity * (np.ptp(ready) + 2 * max(INFLOW_MINUTES)) + (ready - ready.min())
+    in_order = np.sort(place)
+    before = np.searchsorted(in_order, place)
+    return sum((1.0 + before - np.searchsorted(in_order, place - minutes) for minutes in INFLOW_MINUTES), place * 0)
 
 
 class Gap(NamedTuple):
@@ -112,10 +113,16 @@ class StepSums:
         sums = self.simulated[..., activities]
         return float(sums[:, SERVICE].sum() / max(sums[:, STEPS].sum(), 1e-9))
 
+    def busier(self, activities: list[int]) -> float:
+        """The log of the inflow before the busy third of these steps over that before the quiet third."""
+        by_crowd = self.observed[..., activities].sum(axis=(1, 2, 4))
+        inflow = by_crowd[INFLOW] / np.maximum(by_crowd[STEPS], 1e-9)
+        return float(np.log(inflow[BUSY] / inflow[QUIET]))
+
     def count_error(self, activities: list[int]) -> float:
         """The relative standard error of the number of these steps in a visit."""
         steps = self.observed[STEPS][..., activities].sum(axis=(1, 2, 3))
-        cases = np.bincount(self.cells.cell // (DAY_PARTS * len(CROWDS)), self.cells.weight, BLOCKS)
+        cases = np.bincount(self.cells.block, self.cells.weight, BLOCKS)
         return float(np.linalg.norm(steps / max(steps.sum(), 1e-9) - cases / max(cases.sum(), 1e-9)))
 
     def overall(self, activities: list[int]) -> Gap:
@@ -127,7 +134,7 @@ class StepSums:
         return [self._gap(activities, {1: parts == part}) for part in range(DAY_PARTS)]
 
     def by_crowd(self, activities: list[int]) -> Gap:
-        """In how much longer the sojourn is for the busy third of the cases than for the quiet third."""
+        """In how much longer the sojourn is for the busy third of the steps than for the quiet third."""
         crowds = np.indices((DAY_PARTS, len(CROWDS)))[1]
         return self._gap(activities, {1: crowds == BUSY, -1: crowds == QUIET})
 

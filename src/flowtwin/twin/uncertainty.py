@@ -13,7 +13,7 @@ from flowtwin.simulation.model import Model
 from flowtwin.simulation.variants import TwinVariant
 from flowtwin.staffing.queues import Habits, Queue
 from flowtwin.staffing.recovery import StaffingStudy
-from flowtwin.twin.mismatches import CROWD, OVERALL, Mismatch
+from flowtwin.twin.mismatches import CROWD, OVERALL, ROSTER, Mismatch
 from flowtwin.twin.step_sums import DAY_PARTS, UNKNOWN_GAP, StepSums
 from flowtwin.twin.training_data import TrainingData
 from flowtwin.variation import ARRIVAL_SIGNS, MINUTES_SIGNS, POOL_SIGNS_SWAPPED, RESPONSE_SIGNS, VARIANTS
@@ -30,6 +30,8 @@ LASTING_LOAD = 2.0
 LASTING_LOAD_AT_UNKNOWN_LIMIT = 4.0
 MOST_RESPONSE_ERROR = 10.0
 CENSUS_RESPONSE_ERROR = 0.15  # of the response of a twin without a roster, which extrapolates from the census
+CENSUS_LOOP = 2.0  # Longer steps raise the census, which lengthens them again: by at least so much in all.
+WRONG_ROSTER_ERROR = 0.06  # of the work. Effects then move about as they do when a pool has one server more or less.
 UNCALIBRATED_ERROR = 0.02  # of every step's minutes, in a twin that was saved without variants
 
 
@@ -43,7 +45,7 @@ def fitted_variants(
         if name not in model.pooled_activities:
             named = [each for each in mismatches if each.step == name]
             minutes[number] = np.hypot(_unmatched_sojourn(sums, [number], named), _sojourn_luck(sums, [number]))
-            response[number] = _response_error(sums, [number], named, from_census=model.staffing is None)
+            response[number] = _response_error(sums, [number], named, model)
     pools: list[dict[str, Habits]] = [{} for _ in range(VARIANTS)]
     for queue in model.queues:
         assert data.study
@@ -52,13 +54,15 @@ def fitted_variants(
         named = [each for each in mismatches if each.step in (queue.name, *queue.activities)]
         # A queue amplifies an error in the work, so a smaller one explains as much.
         unmatched = _unmatched_sojourn(sums, served, named) / calibration.elasticity
-        minutes[served] = np.hypot(unmatched, sums.count_error(served))
-        response[served] = _response_error(sums, served, named, from_census=False) / calibration.elasticity
+        miscounted = WRONG_ROSTER_ERROR * any(each.aspect == ROSTER for each in named)
+        minutes[served] = np.linalg.norm([unmatched, miscounted, sums.count_error(served)])
+        response[served] = _response_error(sums, served, named, model) / calibration.elasticity
         order = range(VARIANTS) if queue is _longest_queue(model, data.study) else POOL_SIGNS_SWAPPED
         for of_variant, number in zip(pools, order, strict=True):
             of_variant[queue.name] = calibration.variants[number].relative_to(calibration.habits)
-    minutes = np.minimum(np.hypot(minutes, POLICY_ERROR), MOST_ERROR)
-    return _variants(arrivals_error(data), minutes, response, pools)
+    loop = CENSUS_LOOP if model.encoder.sees_crowd else 1.0
+    minutes = np.minimum(np.hypot(minutes / loop, POLICY_ERROR), MOST_ERROR)
+    return _variants(arrivals_error(data), minutes, response / loop, pools)
 
 
 def _longest_queue(model: Model, study: StaffingStudy) -> Queue:
@@ -128,15 +132,18 @@ def _unmatched_sojourn(sums: StepSums, activities: list[int], named: Sequence[Mi
     return float(max(overall.beyond(CHANCE), by_hour / 2, *of_level) / overall.observed)
 
 
-def _response_error(sums: StepSums, activities: list[int], named: Sequence[Mismatch], from_census: bool) -> float:
+def _response_error(sums: StepSums, activities: list[int], named: Sequence[Mismatch], model: Model) -> float:
     """In percent of the sojourn for each percent more arrivals."""
     sojourn = sums.overall(activities).observed
     gap = sums.by_crowd(activities)
     if sojourn <= 0 or gap is UNKNOWN_GAP:
         return 0.0
-    of_crowd = (LASTING_LOAD * each.size for each in named if each.aspect == CROWD)
-    minutes = max([LASTING_LOAD_AT_UNKNOWN_LIMIT * gap.beyond(CHANCE), *of_crowd])
-    if from_census:
-        unsure = np.hypot(gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated)
-        minutes = float(np.hypot(minutes, LASTING_LOAD * unsure))
-    return min(minutes / sojourn / max(sums.cells.busier, 1e-9), MOST_RESPONSE_ERROR)
+    clear = gap.beyond(CHANCE)
+    of_named = max((each.size for each in named if each.aspect == CROWD), default=0.0)
+    if model.encoder.sees_crowd:  # Its census makes an added response last, as a queue would.
+        minutes = np.linalg.norm([max(clear, of_named), gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated])
+    else:
+        minutes = max(LASTING_LOAD_AT_UNKNOWN_LIMIT * clear, LASTING_LOAD * of_named)
+        # A roster says which steps have a limit. Without one, any may have one that noise hides.
+        minutes = np.hypot(minutes, LASTING_LOAD * gap.noise * (model.staffing is None))
+    return min(float(minutes) / sojourn / max(sums.busier(activities), 1e-9), MOST_RESPONSE_ERROR)

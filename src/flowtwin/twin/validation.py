@@ -162,7 +162,7 @@ def _observed_steps(model: Model, log: EventLog, scored: Flags, demand: Replayed
     """Of the scored cases that the end of the log has left time to finish."""
     replayed = np.arange(len(scored)) >= len(scored) - len(demand.wall)
     in_time = log.arrival < log.done.max() - model.observed.long_stay_minutes
-    cells = CaseCells.of(model, demand.wall, 1.0 * (scored & log.whole & in_time)[replayed])
+    cells = CaseCells.of(demand.wall, 1.0 * (scored & log.whole & in_time)[replayed])
     own = log.select(replayed)
     return cells, cells.sums(model, own, own.case)
 

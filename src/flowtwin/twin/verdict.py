@@ -61,7 +61,11 @@ def _on_visits(validation: HeldOutErrors | None) -> Verdict:
             return Verdict("rough", "The twin matches the period as a whole, but has drifted in its latest weeks.")
         within = f"its main figures are within {max(np.ceil(error), 1):.0f}%"
         return Verdict("close", f"The twin matches held-out cases closely: {within}.")
-    size = f"its main figures are up to {error:,.0f}% off" if error < np.inf else "it misses a main figure altogether"
+    size = (
+        f"its main figures are up to {np.ceil(error):,.0f}% off"
+        if error < np.inf
+        else "it misses a main figure altogether"
+    )
     if error <= ROUGH_PERCENT:
         luck = ", though chance alone could do that in so short a period" if beyond_chance(validation) == [] else ""
         return Verdict("rough", f"The twin matches held-out cases only roughly: {size}{luck}.")
