@@ -22,7 +22,7 @@ def test_the_replay_serves_each_patient_as_the_engine_does(hurry):
         away=rng.exponential(40, 2 * CASES),
         credit=rng.choice([0.0, 30.0, 1e7], 2 * CASES),
         minutes=rng.exponential(9, 2 * CASES),
-        turnaround=rng.exponential(3, 2 * CASES),
+        turnaround=rng.normal(3, 4, 2 * CASES),
         patience=np.append(rng.exponential(150, CASES), np.full(CASES, np.inf)),
     )
 

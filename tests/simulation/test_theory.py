@@ -13,9 +13,9 @@ from flowtwin.errors import SimulationError
 from flowtwin.logs.kpis import kpis
 from flowtwin.simulation.demand import FIRST_DAY
 from flowtwin.simulation.summary import summarise
-from flowtwin.staffing.absence import RotaWithAbsence
 from flowtwin.staffing.queues import Turnaround
 from flowtwin.staffing.roster import PoolRoster
+from flowtwin.staffing.time_off import RotaWithTimeOff, TimeOffDraws
 from flowtwin.studies.warnings import overload
 
 
@@ -81,9 +81,19 @@ def test_staff_who_hurry_save_at_most_their_share():
     assert set(service.round(4)) == {10.0, 8.75, 7.5}
 
 
+TIME_OFF = TimeOffDraws(*np.random.default_rng(0).random((2, 4096)))
+
+
+@pytest.mark.parametrize("servers", [1, 3, 30])
+def test_breaks_take_their_share_of_each_servers_time(servers):
+    rota = RotaWithTimeOff(PoolRoster("", (), np.full(WEEK, servers)), 0.0, 0.1, TIME_OFF)
+    period = FIRST_DAY + np.array([0.0, 100 * DAY])
+    assert rota.shifts(*period).mean_between(period) == pytest.approx(0.9 * servers, rel=0.015)
+
+
 def test_a_pool_is_one_short_on_its_share_of_shifts_but_never_loses_its_last_server():
     week = 1 + 2 * (np.arange(WEEK) % DAY >= 8 * HOUR)
-    rota = RotaWithAbsence(PoolRoster("", (), week), 0.25, np.random.default_rng(0).random(4096))
+    rota = RotaWithTimeOff(PoolRoster("", (), week), 0.25, 0.0, TIME_OFF)
     shifts = rota.shifts(FIRST_DAY, FIRST_DAY + 1000 * DAY)
     night, day = (shifts.at(FIRST_DAY + hour * HOUR + DAY * np.arange(1000)) for hour in (4, 12))
     assert set(night) == {1}

@@ -33,7 +33,7 @@ def desk(twin, patience=None):
     model = replace(model, arrivals=replace(model.arrivals, per_hour=EVENING))
     no_error = TwinVariant(1.0, np.ones(2), np.zeros(2), {})
     model = replace(model, variants=(no_error,) * VARIANTS)
-    pools = {"staff": PoolFindings(1000, 1.0, 20.0, 0.0, 0.0, 0.0, 1.0, "recorded", ())}
+    pools = {"staff": PoolFindings(1000, 1.0, 20.0, 0.0, 0.0, 0.0, 0.0, 1.0, "recorded", ())}
     return replace(twin, current=model, earlier=None, validation=None, record=replace(twin.record, pools=pools))
 
 

@@ -183,7 +183,7 @@ WORKINGS = "models/0/workings"
         (f"{WORKINGS}/arrivals/daily/sigma", "nan", "sigma"),
         (f"{WORKINGS}/arrivals/daily/sigm", 0.1, "sigm"),
         (f"{WORKINGS}/staffing/queues/1/roster/activities/0", "Nothing", "unknown activity"),
-        (f"{WORKINGS}/staffing/queues/1/turnaround/minutes", -5, "minutes"),
+        (f"{WORKINGS}/staffing/queues/1/turnaround/minutes", -5, "two values"),
         (f"{WORKINGS}/staffing/queues/1/turnaround/minutes", 5, "physicians"),
         (f"{WORKINGS}/staffing/queues/1/hurry/full_at", 0, "full_at"),
         (f"{WORKINGS}/staffing/patience/0/left", "Arrival", "patience"),

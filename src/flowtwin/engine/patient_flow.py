@@ -145,7 +145,7 @@ class PatientFlow:
         for request in for_this_task:
             visit.requests.remove(request)
             turnaround = request.need.turnaround * request.on_turnaround
-            self.resources[request.need.resource].release(request, done + turnaround)
+            self.resources[request.need.resource].release(request, max(done + turnaround, start))
         return start, done
 
     def _give_back(self, visit: Visit, activity: int | None = None) -> None:

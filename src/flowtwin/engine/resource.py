@@ -103,7 +103,7 @@ class Resource:
         group = free_group(groups, self._free_at, self._not_held, now)
         if group == NOBODY:
             return False
-        free_at = now + minutes + needs[0].turnaround
+        free_at = now + max(minutes + needs[0].turnaround, 0.0)
         self._usage += USAGE_ROW.pack(case, group, now, now, free_at)
         heappush(self._free_at[group], free_at)
         return True

@@ -13,10 +13,11 @@ END_OF_VISIT: frozenset[int] = frozenset()
 class Need:
     """A server of one `resource`, which is busy for `turnaround` minutes more once it is given back.
 
-    That is after its own task or, with `until`, after the next task of one of those activities or the end of the visit.
-    A bed is a need that outlives its task. A later task that needs it too uses the same one, and its `until`, if any,
-    then holds. In the queue, `credit` counts as so many minutes already waited. A need
-    that is `in_service` had its server before the clock started.
+    A turnaround below zero frees the server before a task is done, as where its end is recorded late.
+    The server is given back after its own task or, with `until`, after the next task of one of those activities or the
+    end of the visit. A bed is a need that outlives its task. A later task that needs it too uses the same one, and its
+    `until`, if any, then holds. In the queue, `credit` counts as so many minutes already waited. A need that is
+    `in_service` had its server before the clock started.
     """
 
     resource: int

@@ -100,7 +100,7 @@ def _replay_visits(
             start[row] = now
             on_minutes, on_turnaround = hurried(hurry, waiting / servers)
             left[row] = now + minutes[step] * on_minutes
-            heappush(busy, left[row] + turnaround[step] * on_turnaround)
+            heappush(busy, max(left[row] + turnaround[step] * on_turnaround, now))
             if following[step] != LAST_STEP:
                 heappush(returning, (left[row] + away[step], following[step]))
     return steps[:rows], ready[:rows], start[:rows], left[:rows]

@@ -58,13 +58,26 @@ def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
         rostered = f"{hours[name]:,.1f}".removesuffix(".0")
         steps = f"{pool.steps:,}"
         times = map(_duration, (pool.wait_mean, pool.service_mean, pool.turnaround))
-        rows.append((name, rostered, steps, *times, f"{pool.hurry:.0%}", f"{pool.absence:.0%}", pool.starts))
+        shares = (f"{share:.0%}" for share in (pool.hurry, pool.absence, pool.breaks))
+        rows.append((name, rostered, steps, *times, *shares, pool.starts))
     return Table(
-        ("Pool", "Hours a week", "Steps", "Mean wait", "Mean service", "Turnaround", "Hurry", "One short", "Starts"),
+        (
+            "Pool",
+            "Hours a week",
+            "Steps",
+            "Mean wait",
+            "Mean service",
+            "Turnaround",
+            "Hurry",
+            "One short",
+            "Breaks",
+            "Starts",
+        ),
         rows,
-        "Turnaround is the time that staff stay busy after a step, with notes, breaks and handovers. Hurry is the most "
-        "service time that they save when many wait. One short is the share of shifts that go as if one were absent. "
-        "The log fixes the sum of these better than each. Recovered starts come from completions and the roster.",
+        "Turnaround is the time that staff stay busy after a step, with notes, for instance. Hurry is the most "
+        "service time that they save when many wait. One short is the share of shifts that go as if one were absent, "
+        "and breaks are a share of the time on duty. The log fixes the sum of these better than each. "
+        "Recovered starts come from completions and the roster.",
     )
 
 

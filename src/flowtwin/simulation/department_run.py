@@ -12,10 +12,11 @@ from flowtwin.arrivals import Patients
 from flowtwin.clock import FIRST_MONDAY, HOUR, WEEK
 from flowtwin.engine.patient_flow import Ask, DurationRule, PatientFlow
 from flowtwin.engine.resource import Resource, ServerGroup
+from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Plan
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
-from flowtwin.staffing.absence import RotaWithAbsence
+from flowtwin.staffing.time_off import RotaWithTimeOff
 from flowtwin.state.timetable import WorkClock
 
 # A replication is stopped when this many are present, or this many times the most that the log ever held.
@@ -53,10 +54,10 @@ class DepartmentRun:
         roster = self.replication.conditions.roster
         snapshot = self.replication.snapshot
         resources = []
-        queues = self.model.queues
-        absences = self.replication.absences(len(queues))
-        for queue, pool, uniform in zip(queues, roster.pools if roster else (), absences, strict=True):
-            rota = RotaWithAbsence(pool, queue.absence, uniform) if queue.absence else pool
+        for number, (queue, pool) in enumerate(zip(self.model.queues, roster.pools if roster else (), strict=True)):
+            rota: Rota = pool
+            if queue.absence or queue.breaks:
+                rota = RotaWithTimeOff(pool, queue.absence, queue.breaks, self.replication.time_off(number))
             hurry = queue.hurry if queue.hurry.most or queue.hurry.put_off else None
             resource = Resource(self.env, pool.name, [ServerGroup(rota)], hurry)
             for minutes in snapshot.turnarounds.get(pool.name, ()) if snapshot else ():

@@ -13,12 +13,12 @@ from flowtwin.simulation.demand import Demand
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.snapshot import Snapshot
-from flowtwin.staffing.absence import SHIFT_MINUTES
+from flowtwin.staffing.time_off import SHIFT_MINUTES, TimeOffDraws, spread_evenly
 
-ARRIVAL_STREAM, PACE_STREAM, PRESENT_STREAM, SNAPSHOT_STREAM, ABSENCE_STREAM = range(5)
+ARRIVAL_STREAM, PACE_STREAM, PRESENT_STREAM, SNAPSHOT_STREAM, TIME_OFF_STREAM = range(5)
 LOADS = (0.5, 1.5)  # of the usual arrivals. A response that the twin may lack is not extrapolated further.
-ABSENCE_DAYS = 28
-ABSENCE_MONTHS = 26  # of so many days are drawn for each pool, and then repeat
+TIME_OFF_DAYS = 28
+TIME_OFF_MONTHS = 13  # of so many days are drawn for each pool, and then repeat
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,14 @@ class Replication:
         attributes = pd.concat([self.snapshot.attributes, coming.attributes], ignore_index=True)
         return Patients(np.append(self.snapshot.arrival, coming.wall), attributes, np.append(keys, coming.key))
 
-    def absences(self, pools: int) -> Floats:
-        """A uniform draw for each pool and shift.
+    def time_off(self, pool: int) -> TimeOffDraws:
+        """Absences at one time of day are spread evenly within four weeks.
 
-        Those of one time of day are spread evenly within four weeks. Each run then has its share of short nights,
-        whose number would otherwise be much of the noise.
+        Each run then has its share of short nights, whose number would otherwise be much of the noise.
         """
-        rng = np.random.default_rng([*self.chance, ABSENCE_STREAM])
-        shape = (pools, ABSENCE_MONTHS, ABSENCE_DAYS, DAY // SHIFT_MINUTES)
-        rank = rng.random(shape).argsort(axis=2)
-        return ((rank + rng.random(shape)) / ABSENCE_DAYS).reshape(pools, np.prod(shape[1:]))
+        rng = np.random.default_rng([*self.chance, TIME_OFF_STREAM, pool])
+        shifts = spread_evenly((TIME_OFF_MONTHS, TIME_OFF_DAYS, DAY // SHIFT_MINUTES), rng)
+        return TimeOffDraws.around(shifts, rng)
 
     def paces(self, pace: Pace, hours: int) -> Floats:
         rng = np.random.default_rng([*self.chance, PACE_STREAM])

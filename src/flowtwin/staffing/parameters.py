@@ -22,8 +22,9 @@ class PoolParameters:
     # The log of a factor on the share of rostered time that a step takes up, all in all.
     work: float = _calibrated(Parameter(0.0, spread=0.3, step=-0.04, low=-1.5, high=1.0))
     # The share of a step's busy time that comes after its completion, and its coefficient of variation.
+    # Below zero, completions are recorded after the server has moved on.
     turnaround: float = _calibrated(
-        Parameter(0.0, spread=0.2, step=0.06, low=0.0, high=0.85), question="how long they stay busy after a step"
+        Parameter(0.0, spread=0.2, step=0.06, low=-0.6, high=0.85), question="how long they stay busy after a step"
     )
     turnaround_variation: float = _calibrated(Parameter(0.7, spread=0.45, step=0.5, low=0.0, high=2.5))
     # The most service time that is saved, and the queue for each server at which it is.
@@ -37,6 +38,8 @@ class PoolParameters:
     absence: float = _calibrated(
         Parameter(0.0, spread=0.15, step=0.2, low=0.0, high=0.6), question="how often they are one short"
     )
+    # The share of their time that staff are on a break.
+    breaks: float = _calibrated(Parameter(0.0, spread=0.07, step=0.06, low=0.0, high=0.4))
     # The share of the variation in service that steps at nearby times have in common, and the log of its hours.
     pace_share: float = _calibrated(Parameter(0.0, spread=0.1, step=0.06, low=0.0, high=0.6))
     pace_log_hours: float = _calibrated(Parameter(2.0, spread=0.8, step=0.8, low=0.0, high=4.6))

@@ -11,14 +11,15 @@ from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.engine.queue_rule import Hurry, hurried
 from flowtwin.engine.shifts import Shifts
 from flowtwin.engine.visit_replay import LAST_STEP, PlannedSteps, Served, replay_visits
-from flowtwin.staffing.absence import SHIFT_MINUTES, with_absence
 from flowtwin.staffing.parameters import PoolParameters
 from flowtwin.staffing.pool_steps import PoolSteps
 from flowtwin.staffing.pool_visits import PoolVisits
 from flowtwin.staffing.queues import Habits, Turnaround
 from flowtwin.staffing.service_times import ServiceTimes
+from flowtwin.staffing.time_off import SHIFT_MINUTES, TimeOffDraws, with_time_off
 
 LEAST_SERVICE_SHARE = 0.05  # of the busy time, whatever turnaround is given
+LOST_OF_BREAK = 0.7  # about so much of a break is left once the step under way is finished
 PRESSURE_LEVELS = (np.arange(40) + 0.5) / 40
 
 # From the case and the activity of each step, to something of it.
@@ -88,11 +89,12 @@ class PoolModel:
         self._own_score = rng.standard_normal(len(row))
         self._turnaround_level = rng.random(len(row))
         self._pace_shocks = rng.standard_normal(self._hour.max() + 1)
-        self._absence_level = rng.random(int(self.repeats * self.span // SHIFT_MINUTES))
+        self._time_off = TimeOffDraws.around(rng.random(int(self.repeats * self.span // SHIFT_MINUTES)), rng)
 
     def habits(self, parameters: PoolParameters) -> Habits:
         """Service takes what is left of the work, so more hurry means longer unhurried steps."""
-        busy = self.busy_minutes * np.exp(parameters.work) * (1 - parameters.absence * self._share_of_one)
+        at_work = (1 - parameters.absence * self._share_of_one) * (1 - LOST_OF_BREAK * parameters.breaks)
+        busy = self.busy_minutes * np.exp(parameters.work) * at_work
         hurry = Hurry(parameters.hurry, parameters.hurry_full_at, parameters.put_off)
         on_service, on_turnaround = np.mean([hurried(hurry, queue) for queue in self._queues], axis=0)
         turnaround = self._given_turnaround
@@ -104,6 +106,7 @@ class PoolModel:
             turnaround=Turnaround(float(turnaround), parameters.turnaround_variation),
             hurry=hurry,
             absence=parameters.absence,
+            breaks=parameters.breaks,
             pace_share=parameters.pace_share,
             pace_hours=float(np.exp(parameters.pace_log_hours)),
             patience_factor=float(np.exp(parameters.patience)),
@@ -128,7 +131,8 @@ class PoolModel:
             patience=self._patience * habits.patience_factor,
         )
         end = self.origin + self.repeats * self.span
-        shifts = with_absence(self.shifts, end, habits.absence, self._absence_level, self.origin)
+        shifts = with_time_off(self.shifts, end, habits.absence, habits.breaks, self._time_off, self.origin)
+        shifts = Shifts(np.append(shifts.starts, end), np.append(shifts.servers, self.shifts.servers[-1]))
         step, *times = replay_visits(planned, shifts, habits.hurry)
         if self.whole_minutes:
             times = [np.rint(each) for each in times]

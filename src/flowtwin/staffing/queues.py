@@ -19,7 +19,10 @@ GAMMA_QUANTILES = 1000  # A table of them is faster than inverting the distribut
 
 @dataclass(frozen=True)
 class Turnaround:
-    """How long a server stays busy after a step: gamma, with this mean and coefficient of variation."""
+    """How long a server stays busy after a step: gamma, with this mean and coefficient of variation.
+
+    Below zero, it is how long before the recorded completion the server moves on.
+    """
 
     minutes: float = 0.0
     variation: float = 0.0
@@ -44,6 +47,7 @@ class Habits:
     turnaround: Turnaround
     hurry: Hurry
     absence: float
+    breaks: float
     pace_share: float
     pace_hours: float
     patience_factor: float
@@ -60,7 +64,7 @@ class Queue:
 
     `credit` has a row for each of the pool's activities: its minutes of credit, and then those of each attribute
     feature. `tiers` are the credits at which priority is strict: no wait makes up for being below one.
-    `usual_wait` is the mean in the log, in minutes. `absence` is the chance of being one short for a shift.
+    `usual_wait` is the mean in the log, in minutes. `absence` and `breaks` are as in `with_time_off`.
     """
 
     roster: PoolRoster
@@ -70,6 +74,7 @@ class Queue:
     tiers: tuple[float, ...] = ()
     usual_wait: float = 0.0
     absence: float = 0.0
+    breaks: float = 0.0
 
     @property
     def name(self) -> str:
@@ -80,7 +85,9 @@ class Queue:
         return self.roster.activities
 
     def with_habits(self, habits: Habits) -> "Queue":
-        return replace(self, turnaround=habits.turnaround, hurry=habits.hurry, absence=habits.absence)
+        return replace(
+            self, turnaround=habits.turnaround, hurry=habits.hurry, absence=habits.absence, breaks=habits.breaks
+        )
 
     def credit_minutes(self, attribute_features: Floats) -> Floats:
         return credit_minutes(self.credit, self.tiers, attribute_features)

@@ -37,6 +37,7 @@ class PoolFindings:
     turnaround: float
     hurry: float
     absence: float
+    breaks: float
     agreement: float
     starts: str
     contradictions: tuple[Contradiction, ...]
@@ -204,9 +205,10 @@ def _study_pool(
         steps=len(steps),
         wait_mean=sojourn - service,
         service_mean=service,
-        turnaround=habits.turnaround.minutes,
+        turnaround=max(habits.turnaround.minutes, 0.0),
         hurry=habits.hurry.most,
         absence=habits.absence,
+        breaks=habits.breaks,
         agreement=discipline.agreement,
         starts="recorded" if steps.has_starts else "recovered",
         contradictions=checked.contradictions,

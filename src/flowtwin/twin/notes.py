@@ -13,6 +13,7 @@ from flowtwin.twin.uncertainty import arrivals_error
 FEW_CASES = 2000  # With fewer, the policy's own errors are large, and the variants hold those only roughly.
 LOOSE_ARRIVALS = 0.03  # the half-width of the interval of their rate
 CLEAR_MISFIT = 3  # Beyond it, a pool works in some way that the model lacks.
+LATE_SHARE = 0.1  # of the service time
 OFF_BY = 0.1  # of the mean stay
 MATERIAL_UNLEARNED = 0.01  # of the cases. The last few of any log come too late to learn from.
 UNNAMED = (
@@ -60,6 +61,8 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
         for name, pool in data.study.recovered.items():
             yield from _pool_notes(name, pool.findings)
             yield from _calibration_notes(name, pool.calibration)
+            if (late := -pool.calibration.habits.turnaround.minutes) > LATE_SHARE * pool.findings.service_mean:
+                yield f'Steps of "{name}" seem to be recorded about {late:.1f} minutes after the staff have moved on.'
 
 
 def _calibration_notes(name: str, calibration: PoolCalibration) -> Iterator[str]:
@@ -70,7 +73,7 @@ def _calibration_notes(name: str, calibration: PoolCalibration) -> Iterator[str]
         )
     if calibration.misfit > CLEAR_MISFIT:
         yield (
-            f'"{name}" may work in some way that the twin has no rule for, such as fixed breaks, handovers or steps '
+            f'"{name}" may work in some way that the twin has no rule for, such as handovers, or steps '
             "that are recorded in batches. The intervals are wider for that."
         )
 

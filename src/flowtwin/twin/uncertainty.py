@@ -22,7 +22,7 @@ USUAL_DAY_SPREAD = 0.07  # of a day's arrivals beyond chance, which a short log 
 PRIOR_DAYS = 14  # The spread between days leans on that as if by so many.
 LEAST_WEEKS = 4  # whose spread says anything
 WEEK_SHAPE = 1.1  # The hours and the mix of the arrivals are uncertain too, and add this factor to their error.
-POLICY_ERROR = 0.005  # of a step's mean minutes: what a policy's draws miss of those that it was taught
+POLICY_ERROR = 0.008  # of a step's mean minutes: what a policy's draws and the pools' rules miss in any log
 CHANCE = 2.5  # standard errors of a gap that are put down to chance, as every step is tested. The rest is error.
 MOST_ERROR = 0.3  # relative, of minutes or of arrivals
 # More arrivals for good lengthen a queue about twice as much as they do for some hours, and near saturation four times.
@@ -141,9 +141,9 @@ def _response_error(sums: StepSums, activities: list[int], named: Sequence[Misma
     clear = gap.beyond(CHANCE)
     of_named = max((each.size for each in named if each.aspect == CROWD), default=0.0)
     if model.encoder.sees_crowd:  # Its census makes an added response last, as a queue would.
-        minutes = np.linalg.norm([max(clear, of_named), gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated])
+        minutes = float(np.linalg.norm([max(clear, of_named), gap.noise, CENSUS_RESPONSE_ERROR * gap.simulated]))
     else:
         minutes = max(LASTING_LOAD_AT_UNKNOWN_LIMIT * clear, LASTING_LOAD * of_named)
         # A roster says which steps have a limit. Without one, any may have one that noise hides.
         minutes = np.hypot(minutes, LASTING_LOAD * gap.noise * (model.staffing is None))
-    return min(float(minutes) / sojourn / max(sums.busier(activities), 1e-9), MOST_RESPONSE_ERROR)
+    return min(minutes / sojourn / max(sums.busier(activities), 1e-9), MOST_RESPONSE_ERROR)

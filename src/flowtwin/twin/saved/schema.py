@@ -166,7 +166,7 @@ class SavedShifts(Saved):
 
 
 class SavedTurnaround(Saved):
-    minutes: Minutes
+    minutes: float = Field(ge=-MOST_MINUTES, le=MOST_MINUTES)
     variation: float = Field(ge=0, allow_inf_nan=False)
 
 
@@ -181,6 +181,7 @@ class SavedHabits(Saved):
     turnaround: SavedTurnaround
     hurry: SavedHurry
     absence: BelowOne
+    breaks: BelowOne
     pace_share: BelowOne
     pace_hours: Factor
     patience_factor: Factor
@@ -208,6 +209,7 @@ class SavedResource(Saved):
     tiers: Rising
     usual_wait: MinutesOrUnknown
     absence: BelowOne = 0.0
+    breaks: BelowOne = 0.0
 
     @model_validator(mode="after")
     def _fits_its_arrays(self) -> Self:
@@ -317,6 +319,7 @@ class SavedPoolFindings(Saved):
     turnaround: Minutes
     hurry: BelowOne
     absence: BelowOne = 0.0
+    breaks: BelowOne = 0.0
     agreement: Annotated[float, _up_to_or_unknown(1)]
     starts: str
     contradictions: tuple[SavedContradiction, ...]
