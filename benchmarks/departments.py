@@ -1,9 +1,10 @@
 """Score twins against departments whose true answers are known.
 
-    python benchmarks/departments.py FOLDER [--no-roster] [--only NAME ...]
+    python benchmarks/departments.py FOLDER [--no-roster | --without POOL] [--only NAME ...]
 
 Each subfolder of FOLDER that has a `true_answers.csv` is a department, with `log.csv.gz`, `roster.csv`,
-`true_holdout.csv` and `scenarios/*.toml`. `generate.py` writes such a folder.
+`true_holdout.csv` and `scenarios/*.toml`. `generate.py` writes such a folder. A log with a `disposition` column has a
+row per visit, and any other a row per completion.
 Twins and replications are kept under --out, so a second run resumes.
 """
 
@@ -21,6 +22,8 @@ import flowtwin
 ATTRIBUTES = "acuity,age,sex,arrival_mode"
 SEEN = "Physician Assessment"
 LEFT = "Left Without Being Seen"
+VISIT_STEPS = ("arrived", "triaged", "roomed", "seen", "decided", "departed")
+VISIT_ENDING, VISIT_SEEN, VISIT_LEFT = "disposition", "seen", "LWBS"
 KPIS = ["tpia_mean", "tpia_p90", "los_mean", "los_p90"]
 EFFECT_KPIS = ["tpia_mean", "los_mean"]
 MONTH = 365 / 12 * 24 * 60  # minutes
@@ -32,11 +35,13 @@ def arguments():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", help="departments")
     parser.add_argument("--scenarios", nargs="+", default=["*"], help="patterns of file names")
-    parser.add_argument("--no-roster", action="store_true", help="then capacity scenarios are left out")
+    less = parser.add_mutually_exclusive_group()
+    less.add_argument("--no-roster", action="store_true", help="then capacity scenarios are left out")
+    less.add_argument("--without", metavar="POOL", help="leave it out of the roster, and the scenarios that name it")
     parser.add_argument("--policy", default="pf-lstm")
-    parser.add_argument("--attributes", default=ATTRIBUTES)
-    parser.add_argument("--seen", default=SEEN)
-    parser.add_argument("--left", default=LEFT, help="used where the log has it")
+    parser.add_argument("--attributes", default=ATTRIBUTES, help="used where the log has them")
+    parser.add_argument("--seen", default=SEEN, help="in a log of completions")
+    parser.add_argument("--left", default=LEFT, help="used where a log of completions has it")
     parser.add_argument("--runs", type=int, default=30, help="of validation; with 0, the fit's own is scored")
     parser.add_argument("--days", type=int, default=91)
     parser.add_argument("--replications", type=int, default=16)
@@ -47,10 +52,38 @@ def arguments():
 
 def read_department(folder, attributes, seen, left):
     path = folder / "log.csv.gz"
-    leaving = (left,) if left in flowtwin.read_log(path).activities else ()
-    return flowtwin.read_log(
-        path, flowtwin.LogOptions(attributes=tuple(attributes.split(",")), seen=(seen,), left=leaving)
+    header = pd.read_csv(path, nrows=0).columns
+    present = tuple(name for name in attributes.split(",") if name in header)
+    if VISIT_ENDING not in header:
+        leaving = (left,) if left in flowtwin.read_log(path).activities else ()
+        return flowtwin.read_log(path, flowtwin.LogOptions(attributes=present, seen=(seen,), left=leaving))
+    endings = set(pd.read_csv(path, usecols=[VISIT_ENDING])[VISIT_ENDING])
+    options = flowtwin.LogOptions(
+        steps=tuple(step for step in VISIT_STEPS if step in header),
+        ending=VISIT_ENDING,
+        starts=(VISIT_SEEN,),
+        seen=(VISIT_SEEN,),
+        left=(VISIT_LEFT,) if VISIT_LEFT in endings else (),
+        attributes=present,
     )
+    return flowtwin.read_log(path, options)
+
+
+def given_roster(folder, args):
+    if args.no_roster:
+        return None
+    path = folder / "roster.csv"
+    if not args.without:
+        return path
+    rows = pd.read_csv(path, dtype=str, keep_default_na=False)
+    if args.without not in set(rows["pool"]):
+        raise SystemExit(f'{path} has no pool "{args.without}". Choose the departments that have it with --only.')
+    return rows[rows["pool"] != args.without].reset_index(drop=True)
+
+
+def can_be_asked(scenario, args):
+    """Whether the roster that the twin is given has every pool that the scenario changes."""
+    return not any(args.no_roster or change.pool == args.without for change in scenario.capacity)
 
 
 def fitted_twin(folder, out, args, workers):
@@ -58,7 +91,7 @@ def fitted_twin(folder, out, args, workers):
     if not (out / "fit.json").exists():
         began = time.process_time()
         log = read_department(folder, args.attributes, args.seen, args.left)
-        twin = flowtwin.fit(log, None if args.no_roster else folder / "roster.csv", args.policy, workers=workers)
+        twin = flowtwin.fit(log, given_roster(folder, args), args.policy, workers=workers)
         cost = {"fit_cpu_minutes": (time.process_time() - began) / 60}
         cost["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         cost["months"] = round((log.arrival[-1] - log.arrival[0]) / MONTH)
@@ -93,11 +126,12 @@ def effects(simulated, truth):
 
 
 def score_department(folder, args):
-    out = args.out / f"{folder.name}-{args.policy}{'-no-roster' * args.no_roster}"
+    lacking = f"-without-{args.without.replace(' ', '-')}" if args.without else "-no-roster" * args.no_roster
+    out = args.out / f"{folder.name}-{args.policy}{lacking}"
     workers = flowtwin.Workers(args.jobs)
     twin, figures = fitted_twin(folder, out, args, workers)
     paths = sorted({path for pattern in args.scenarios for path in folder.glob(f"scenarios/{pattern}.toml")})
-    scenarios = [s for s in map(flowtwin.read_scenario, paths) if not (args.no_roster and s.capacity)]
+    scenarios = [s for s in map(flowtwin.read_scenario, paths) if can_be_asked(s, args)]
     if not scenarios:
         return figures
     options = {"days": args.days, "warm_up_days": 0, "replications": args.replications, "workers": workers}
