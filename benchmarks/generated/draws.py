@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from generated import department as d
-from generated.department import Demand, Department, Duration, Pool
+from generated.department import Demand, Department, Duration, Pool, Wards
 
 AMBULANCE_CHANCES = np.array([0.85, 0.45, 0.22, 0.07, 0.02])  # by acuity
 YEARS_PER_ACUITY = 7
@@ -57,6 +57,7 @@ class Shifts:
     is_short: np.ndarray
     pace: np.ndarray
     break_due: np.ndarray
+    ward_pace: np.ndarray  # by hour, and empty without wards
 
 
 def _lognormal(rng: Generator, spread: float, size: int) -> np.ndarray:
@@ -64,12 +65,12 @@ def _lognormal(rng: Generator, spread: float, size: int) -> np.ndarray:
     return np.exp(spread * rng.standard_normal(size) - spread**2 / 2)
 
 
-def _daily_factors(rng: Generator, demand: Demand, days: int) -> np.ndarray:
+def _daily_factors(rng: Generator, source: Demand | Wards, days: int) -> np.ndarray:
     level = rng.standard_normal(days)
-    fresh = np.sqrt(1 - demand.daily_persistence**2)
+    fresh = np.sqrt(1 - source.daily_persistence**2)
     for day in range(1, days):
-        level[day] = demand.daily_persistence * level[day - 1] + fresh * level[day]
-    return np.exp(demand.daily_spread * level - demand.daily_spread**2 / 2)
+        level[day] = source.daily_persistence * level[day - 1] + fresh * level[day]
+    return np.exp(source.daily_spread * level - source.daily_spread**2 / 2)
 
 
 def draw_arrivals(rng: Generator, demand: Demand, days: int, density: float = 1.0) -> Arrivals:
@@ -110,21 +111,28 @@ def _minutes(rng: Generator, duration: Duration, acuity: np.ndarray) -> np.ndarr
     return means[acuity] * unit_times(rng, duration, len(acuity))
 
 
-def _steps_taken(rng: Generator, routes: d.Routes, acuity: np.ndarray) -> np.ndarray:
+def _steps_taken(rng: Generator, department: Department, acuity: np.ndarray) -> np.ndarray:
     """Flags of shape (steps, patients)."""
+    routes = department.routes
+    beds = department.beds
 
     def happens(chance: float | tuple[float, ...]) -> np.ndarray:
         return rng.random(len(acuity)) < np.broadcast_to(chance, d.ACUITIES)[acuity - 1]
 
     takes = np.ones((len(d.STEPS), len(acuity)), dtype=bool)
-    takes[d.TRIAGE] = acuity > 1
+    if beds is None or beds.resuscitation:
+        takes[d.TRIAGE] = acuity > 1
     takes[d.LAB] = happens(routes.lab)
     takes[d.IMAGING] = happens(routes.imaging)
-    takes[d.REASSESSMENT] = (takes[d.LAB] | takes[d.IMAGING]) & happens(routes.reassessment)
+    is_tested = takes[d.LAB] | takes[d.IMAGING]
+    takes[d.REASSESSMENT] = is_tested & happens(routes.reassessment)
     takes[d.SECOND_LAB] = takes[d.REASSESSMENT] & happens(routes.second_round)
     takes[d.SECOND_REASSESSMENT] = takes[d.SECOND_LAB]
     takes[d.ADMISSION] = happens(routes.admission)
     takes[d.DISCHARGE] = ~takes[d.ADMISSION]
+    if department.row_per_visit:
+        # Tests leave no stamp here, so without a later contact no reader could tell them from boarding.
+        takes[d.REASSESSMENT] |= is_tested & takes[d.ADMISSION]
     return takes
 
 
@@ -137,20 +145,28 @@ def _turnarounds(rng: Generator, pool: Pool, size: int) -> np.ndarray:
 
 def draw_work(rng: Generator, department: Department, arrivals: Arrivals) -> Work:
     acuity = arrivals.acuity
-    takes = _steps_taken(rng, department.routes, acuity)
+    takes = _steps_taken(rng, department, acuity)
     minutes = np.full((len(acuity), len(d.STEPS)), np.nan)
     turnaround = np.zeros_like(minutes)
     for step, pool in enumerate(department.step_pools):
+        if step == d.ROOMING and department.beds is None:
+            continue
         who = np.flatnonzero(takes[step])
         minutes[who, step] = _minutes(rng, department.durations[d.ACTIVITIES[step]], acuity[who])
         if pool != d.NO_POOL:
-            turnaround[who, step] = _turnarounds(rng, department.pools[pool], len(who))
+            turnaround[who, step] = _turnarounds(rng, department.numbered_pools[pool], len(who))
     minutes[:, d.ASSESSMENT] *= np.exp(AGE_EFFECT * (arrivals.age - department.demand.mean_age))
     patience = np.full(len(acuity), np.inf)
     if department.patience:
         may_leave = acuity > LEAST_URGENT_WHO_STAYS
         patience[may_leave] = _minutes(rng, department.patience, acuity[may_leave])
     return Work(minutes, turnaround, patience)
+
+
+def _ward_pace(rng: Generator, wards: Wards | None, days: int) -> np.ndarray:
+    if wards is None:
+        return np.empty(0)
+    return np.outer(_daily_factors(rng, wards, days), wards.hourly_profile).ravel()
 
 
 def draw_shifts(rng: Generator, department: Department, days: int) -> Shifts:
@@ -164,4 +180,5 @@ def draw_shifts(rng: Generator, department: Department, days: int) -> Shifts:
         is_short=np.array([rng.random(len(start)) < pool.absence_chance for pool in pools]),
         pace=np.array([_lognormal(rng, pool.pace_spread, len(start)) for pool in pools]),
         break_due=start[:, None] + into_shift,
+        ward_pace=_ward_pace(rng, department.wards, days + DRAIN_DAYS),
     )

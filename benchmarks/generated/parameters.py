@@ -52,12 +52,12 @@ def draw_department(number: int) -> Department:
         scan_minutes = np.dot(demand.acuity_shares, routes.imaging) * durations["Imaging"].mean_minutes
         pools.append(_support_pool(rng, work * scan_minutes, mechanisms, discipline))
     else:
-        durations["Imaging"] = Duration(rng.uniform(35, 70), rng.uniform(0.4, 0.6))
+        durations["Imaging"] = unqueued_imaging(rng)
 
     release_minutes = {}
     if "batching" in mechanisms:
         release_minutes, pools[PHYSICIANS] = _batching(rng, pools[PHYSICIANS], routes)
-    patience = Duration(rng.uniform(200, 500), rng.uniform(0.6, 0.9), acuity_ratio=rng.uniform(1.1, 1.4))
+    patience = draw_patience(rng)
     return Department(
         number=number,
         months=LOG_MONTHS[number % len(LOG_MONTHS)],
@@ -75,7 +75,15 @@ def draw_department(number: int) -> Department:
     )
 
 
-def _mean_one(values: np.ndarray) -> tuple[float, ...]:
+def unqueued_imaging(rng: Generator) -> Duration:
+    return Duration(rng.uniform(35, 70), rng.uniform(0.4, 0.6))
+
+
+def draw_patience(rng: Generator) -> Duration:
+    return Duration(rng.uniform(200, 500), rng.uniform(0.6, 0.9), acuity_ratio=rng.uniform(1.1, 1.4))
+
+
+def mean_one(values: np.ndarray) -> tuple[float, ...]:
     return tuple((values / values.mean()).tolist())
 
 
@@ -86,8 +94,8 @@ def _demand(rng: Generator) -> Demand:
     shares = ACUITY_SHARES * rng.lognormal(0, 0.25, len(ACUITY_SHARES))
     return Demand(
         visits_per_day=rng.uniform(70, 190),
-        hourly_profile=_mean_one(hourly * (1 + evening_tilt)),
-        weekday_profile=_mean_one(weekly),
+        hourly_profile=mean_one(hourly * (1 + evening_tilt)),
+        weekday_profile=mean_one(weekly),
         daily_spread=rng.uniform(0, 0.10),
         daily_persistence=rng.uniform(0.4, 0.85) if rng.random() < 0.4 else 0.0,
         acuity_shares=tuple((shares / shares.sum()).tolist()),
@@ -171,7 +179,7 @@ def _physicians(rng: Generator, arrivals: np.ndarray, mechanisms: tuple[str, ...
     """Their roster is flatter than the arrivals per minute, as real ones are."""
     minutes_per_visit = rng.uniform(24, 36)
     mean_servers = arrivals.mean() * minutes_per_visit / PLANNED_LOAD
-    profile = np.array(_mean_one(arrivals ** rng.uniform(0.55, 0.95)))
+    profile = np.array(mean_one(arrivals ** rng.uniform(0.55, 0.95)))
     servers = np.round(mean_servers * profile).clip(FEWEST_PHYSICIANS, MOST_PHYSICIANS).astype(int)
     return _with_habits(rng, Pool(tuple(servers.tolist()), discipline), mechanisms, rng.uniform(1.5, 6))
 

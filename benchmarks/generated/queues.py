@@ -2,6 +2,9 @@
 
 A step's end is known when it starts, and so is the moment at which the patient reaches the next pool. The patient
 joins that pool's list at once, to count from that moment. So the only events are arrivals and starts of work.
+
+A pool's list is served by one or more teams: its ordinary servers, those reserved for minor cases, and the corridor.
+A bed is busy without end until its patient's departure is known. A team may therefore wake and find nothing to do.
 """
 
 from typing import NamedTuple
@@ -9,13 +12,30 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from generated.department import ACUITIES, ASSESSMENT, NO_POOL
+from generated.department import ACUITIES, HOUR, IMAGING, LAB, NO_POOL, ROOMING
 
 TICK_MINUTES = 5  # Rosters, absences and handovers change on multiples of this.
+LOOK_AHEAD_MINUTES = 30  # A full team looks again after this long. It decides speed, and no result.
+NO_TEAM = -1
 
-STEP = np.dtype([("pool", "i8"), ("factor", "f8"), ("release_minutes", "f8")], align=True)
-POOL = np.dtype(
+STEP = np.dtype(
     [
+        ("pool", "i8"),
+        ("factor", "f8"),
+        ("release_minutes", "f8"),
+        ("head_start", "f8"),  # in priority, over the pool's other steps
+        ("may_give_up", "?"),
+        ("in_background", "?"),  # The next step does not wait for it.
+        ("follows_wards", "?"),
+    ],
+    align=True,
+)
+TEAM = np.dtype(
+    [
+        ("pool", "i8"),
+        ("takes", "u1", ACUITIES + 1),  # flags; numba cannot nest booleans in a record
+        ("least_waiting", "i8"),  # It starts work only while so many have waited `after_minutes`.
+        ("after_minutes", "f8"),
         ("head_start", "f8", ACUITIES + 1),  # Priority is this, plus `accrual` for each minute waited.
         ("accrual", "f8", ACUITIES + 1),
         ("hurry_share", "f8"),
@@ -24,21 +44,25 @@ POOL = np.dtype(
         ("hurry_per_server", "?"),
         ("stays_on", "?"),
         ("break_minutes", "f8"),
-        ("listed", "i8"),  # This field and those below change during a run.
-        ("working", "i8"),
+        ("working", "i8"),  # This field and those below change during a run.
         ("breaks_taken", "i8"),
         ("next_start", "f8"),
     ],
     align=True,
 )
 REQUEST = np.dtype([("patient", "i8"), ("step", "i8"), ("acuity", "i8"), ("ready", "f8"), ("gives_up", "f8")])
+BED = np.dtype([("team", "i8"), ("server", "i8")])
 
 # The kernel allocates nothing, and counting references to its arrays would take most of its time.
 compiled = njit(cache=True, _nrt=False)
 
 
+class OverloadError(ValueError):
+    """The department cannot clear its queues."""
+
+
 class Patients(NamedTuple):
-    """The tables are (patients, steps). A run fills in the last four, which come as NaN."""
+    """The tables are (patients, steps). A run fills in those from `wait` on, which come as NaN or `NO_TEAM`."""
 
     arrival: np.ndarray
     acuity: np.ndarray
@@ -46,20 +70,25 @@ class Patients(NamedTuple):
     minutes: np.ndarray
     turnaround: np.ndarray
     wait: np.ndarray
+    started: np.ndarray
     service: np.ndarray
     done: np.ndarray
     left: np.ndarray
+    bed: np.ndarray  # of BED
 
 
 class Staff(NamedTuple):
-    """Each array has a row for each pool."""
+    """The first five arrays have a row for each team, and the next two for each pool."""
 
-    pools: np.ndarray  # of POOL
+    teams: np.ndarray  # of TEAM; of two that could start at once, the earlier does
     on_duty: np.ndarray  # by tick
     pace: np.ndarray  # by shift
     break_due: np.ndarray  # in order, and ending with infinity
-    requests: np.ndarray  # of REQUEST; the first `listed` count
     busy_until: np.ndarray  # the first `working` count
+    requests: np.ndarray  # of REQUEST; the first `listed` count
+    listed: np.ndarray
+    ward_pace: np.ndarray  # by hour
+    resuscitation_team: int  # whose beds acuity 1 takes without waiting
     first_shift: float
     shift_minutes: float
 
@@ -69,28 +98,38 @@ def simulate(patients, coming, steps, staff):
     """Take the patients numbered in `coming` through the department, until all have gone."""
     arrived = 0
     while True:
-        pool = 0
-        for other in range(1, len(staff.pools)):
-            if staff.pools[other].next_start < staff.pools[pool].next_start:
-                pool = other
-        now = staff.pools[pool].next_start
+        team = 0
+        for other in range(1, len(staff.teams)):
+            if staff.teams[other].next_start < staff.teams[team].next_start:
+                team = other
+        now = staff.teams[team].next_start
         if arrived < len(coming) and patients.arrival[coming[arrived]] <= now:
-            patient = coming[arrived]
-            _move_on(patients, steps, staff, patient, np.int64(0), patients.arrival[patient])
+            _arrive(patients, steps, staff, coming[arrived])
             arrived += 1
         elif arrived == len(coming) and _nobody_is_listed(staff):
             return
         else:
-            _start_work(patients, steps, staff, pool, now)
-            staff.pools[pool].next_start = _first_free(staff, pool, max(now, _first_call(staff, pool)))
+            if _first_free(staff, team, now) == now:
+                _start_work(patients, steps, staff, team, now)
+            staff.teams[team].next_start = _first_free(staff, team, _first_call(staff, team, now))
 
 
 @compiled
 def _nobody_is_listed(staff):
     listed = 0
-    for pool in range(len(staff.pools)):
-        listed += staff.pools[pool].listed
+    for pool in range(len(staff.listed)):
+        listed += staff.listed[pool]
     return listed == 0
+
+
+@compiled
+def _arrive(patients, steps, staff, patient):
+    now = patients.arrival[patient]
+    if patients.acuity[patient] == 1 and staff.resuscitation_team != NO_TEAM:
+        patients.wait[patient, ROOMING] = 0.0
+        _serve(patients, steps, staff, staff.resuscitation_team, patient, np.int64(ROOMING), now, 1.0)
+    else:
+        _move_on(patients, steps, staff, patient, np.int64(0), now)
 
 
 @compiled
@@ -101,63 +140,117 @@ def _released(step, time):
 
 
 @compiled
+def _taken_by_ward(ward_pace, time, ward_minutes):
+    """When the wards' clock has run for `ward_minutes` since `time`."""
+    for hour in range(int(time / HOUR), len(ward_pace)):
+        end = (hour + 1.0) * HOUR
+        worked = (end - time) * ward_pace[hour]
+        if ward_minutes < worked:
+            return time + ward_minutes / ward_pace[hour]
+        ward_minutes -= worked
+        time = end
+    raise OverloadError("Patients are still boarding after the last shift.")
+
+
+@compiled
+def _end_of_delay(staff, step, time, minutes):
+    if step.follows_wards:
+        return _taken_by_ward(staff.ward_pace, time, step.factor * minutes)
+    # As in a scenario file, a factor applies to the whole step, the wait for its release included.
+    return time + step.factor * (_released(step, time + minutes) - time)
+
+
+@compiled
 def _move_on(patients, steps, staff, patient, first_step, time):
-    """Pass through the pure delays, and join the list of the next pool."""
+    """Pass through the pure delays, and join the list of the next pool or leave."""
     for step in range(first_step, len(steps)):
+        if step == IMAGING + 1 and patients.done[patient, LAB] > time:
+            time = patients.done[patient, LAB]
         minutes = patients.minutes[patient, step]
         if np.isnan(minutes):
             continue
-        pool = steps[step].pool
-        if pool == NO_POOL:
-            # As in a scenario file, a factor applies to the whole step, the wait for its release included.
-            time += steps[step].factor * (_released(steps[step], time + minutes) - time)
-            patients.done[patient, step] = time
-            continue
-        state = staff.pools[pool]
-        request = staff.requests[pool, state.listed]
-        request.patient = patient
-        request.step = step
-        request.acuity = patients.acuity[patient]
-        request.ready = time
-        request.gives_up = np.inf
-        if step <= ASSESSMENT:
-            request.gives_up = max(time, patients.arrival[patient] + patients.patience[patient])
-        state.listed += 1
-        if time < state.next_start:
-            state.next_start = min(state.next_start, _first_free(staff, pool, time))
+        if steps[step].pool != NO_POOL:
+            _join(patients, steps, staff, patient, step, time)
+            return
+        patients.done[patient, step] = _end_of_delay(staff, steps[step], time, minutes)
+        if not steps[step].in_background:
+            time = patients.done[patient, step]
+    _keep_bed(patients, staff, patient, time)
+
+
+@compiled
+def _join(patients, steps, staff, patient, step, time):
+    pool = steps[step].pool
+    request = staff.requests[pool, staff.listed[pool]]
+    request.patient = patient
+    request.step = step
+    request.acuity = patients.acuity[patient]
+    request.ready = time
+    request.gives_up = np.inf
+    if steps[step].may_give_up:
+        request.gives_up = max(time, patients.arrival[patient] + patients.patience[patient])
+    staff.listed[pool] += 1
+    _keep_bed(patients, staff, patient, request.gives_up)
+    for team in range(len(staff.teams)):
+        state = staff.teams[team]
+        call = time + state.after_minutes
+        if state.pool == pool and state.takes[request.acuity] and call < state.next_start:
+            state.next_start = min(state.next_start, _first_free(staff, team, call))
+
+
+@compiled
+def _keep_bed(patients, staff, patient, departure):
+    """Free the patient's bed, if any, once it is cleaned. Being served before giving up puts that off again."""
+    bed = patients.bed[patient]
+    if bed.team == NO_TEAM:
         return
+    cleaned = departure + patients.turnaround[patient, ROOMING]
+    staff.busy_until[bed.team, bed.server] = cleaned
+    state = staff.teams[bed.team]
+    state.next_start = min(state.next_start, cleaned)
 
 
 @compiled
-def _first_call(staff, pool):
-    """When a patient is first ready, or a break falls due."""
-    state = staff.pools[pool]
-    first = staff.break_due[pool, state.breaks_taken]
-    for place in range(state.listed):
-        first = min(first, staff.requests[pool, place].ready)
-    return first
+def _first_call(staff, team, now):
+    """When, from `now`, enough patients may be ready, or a break falls due."""
+    state = staff.teams[team]
+    first = staff.break_due[team, state.breaks_taken]
+    waiting = 0
+    for place in range(staff.listed[state.pool]):
+        request = staff.requests[state.pool, place]
+        if not state.takes[request.acuity]:
+            continue
+        call = request.ready + state.after_minutes
+        if call > now:
+            first = min(first, call)
+            continue
+        waiting += 1
+        if waiting == state.least_waiting:
+            return now
+    return max(now, first)
 
 
 @compiled
-def _on_duty(staff, pool, time):
+def _on_duty(staff, team, time):
     tick = int(time / TICK_MINUTES)
     if tick >= staff.on_duty.shape[1]:
-        raise ValueError("Patients are still present after the last shift.")
-    return staff.on_duty[pool, tick]
+        raise OverloadError("Patients are still present after the last shift.")
+    return staff.on_duty[team, tick]
 
 
 @compiled
-def _first_free(staff, pool, time):
-    """The first moment from `time` at which fewer servers are busy than are on duty."""
-    while time < np.inf:
+def _first_free(staff, team, time):
+    """The first moment from `time` at which fewer servers are busy than are on duty, or at which to look again."""
+    horizon = time + LOOK_AHEAD_MINUTES
+    while time < horizon:
         busy = 0
         change = (int(time / TICK_MINUTES) + 1.0) * TICK_MINUTES
-        for server in range(staff.pools[pool].working):
-            until = staff.busy_until[pool, server]
+        for server in range(staff.teams[team].working):
+            until = staff.busy_until[team, server]
             if until > time:
                 busy += 1
                 change = min(change, until)
-        if busy < _on_duty(staff, pool, time):
+        if busy < _on_duty(staff, team, time):
             break
         time = change
     return time
@@ -169,42 +262,46 @@ def _shift(staff, time):
 
 
 @compiled
-def _occupy(staff, pool, now, minutes):
-    state = staff.pools[pool]
+def _occupy(staff, team, now, minutes):
+    """Make a server busy, and return its number."""
+    state = staff.teams[team]
     until = now + minutes
     if state.stays_on:
         until = min(until, staff.first_shift + (_shift(staff, now) + 1) * staff.shift_minutes)
     server = 0
-    while server < state.working and staff.busy_until[pool, server] > now:
+    while server < state.working and staff.busy_until[team, server] > now:
         server += 1
-    staff.busy_until[pool, server] = until
+    if server == staff.busy_until.shape[1]:
+        raise OverloadError("More servers are busy than a team can have.")
+    staff.busy_until[team, server] = until
     state.working = max(state.working, server + 1)
+    return server
 
 
 @compiled
 def _unlist(staff, pool, place):
-    state = staff.pools[pool]
-    state.listed -= 1
-    staff.requests[pool, place] = staff.requests[pool, state.listed]
+    staff.listed[pool] -= 1
+    staff.requests[pool, place] = staff.requests[pool, staff.listed[pool]]
 
 
 @compiled
-def _choose(patients, staff, pool, now):
-    """Strike off those who have given up. Return the place of the most urgent, and how many are waiting."""
-    state = staff.pools[pool]
+def _choose(patients, steps, staff, team, now):
+    """Strike off those who have given up. Of those the team may take, return the most urgent's place, and how many."""
+    state = staff.teams[team]
     chosen = -1
     highest = -np.inf
     waiting = 0
     place = 0
-    while place < state.listed:
-        request = staff.requests[pool, place]
+    while place < staff.listed[state.pool]:
+        request = staff.requests[state.pool, place]
         if request.gives_up < now:
             patients.left[request.patient] = request.gives_up
-            _unlist(staff, pool, place)
+            _unlist(staff, state.pool, place)
             continue
-        if request.ready <= now:
+        if state.takes[request.acuity] and request.ready + state.after_minutes <= now:
             waiting += 1
-            priority = state.head_start[request.acuity] + state.accrual[request.acuity] * (now - request.ready)
+            head_start = steps[request.step].head_start + state.head_start[request.acuity]
+            priority = head_start + state.accrual[request.acuity] * (now - request.ready)
             if priority > highest:
                 chosen = place
                 highest = priority
@@ -213,33 +310,41 @@ def _choose(patients, staff, pool, now):
 
 
 @compiled
-def _hurry_factor(staff, pool, now, still_waiting):
-    state = staff.pools[pool]
-    queue = still_waiting / (_on_duty(staff, pool, now) if state.hurry_per_server else 1)
+def _hurry_factor(staff, team, now, still_waiting):
+    state = staff.teams[team]
+    queue = still_waiting / (_on_duty(staff, team, now) if state.hurry_per_server else 1)
     pressure = (queue - state.hurry_onset) / state.hurry_span
     return 1 - state.hurry_share * min(max(pressure, 0.0), 1.0)
 
 
 @compiled
-def _start_work(patients, steps, staff, pool, now):
+def _start_work(patients, steps, staff, team, now):
     """A free server takes a break that is due, or else the most urgent patient."""
-    state = staff.pools[pool]
-    if staff.break_due[pool, state.breaks_taken] <= now:
+    state = staff.teams[team]
+    if staff.break_due[team, state.breaks_taken] <= now:
         state.breaks_taken += 1
-        _occupy(staff, pool, now, state.break_minutes)
+        _occupy(staff, team, now, state.break_minutes)
         return
-    place, waiting = _choose(patients, staff, pool, now)
-    if waiting == 0:
+    place, waiting = _choose(patients, steps, staff, team, now)
+    if waiting < state.least_waiting:
         return
-    request = staff.requests[pool, place]
+    request = staff.requests[state.pool, place]
     patient = request.patient
     step = request.step
     patients.wait[patient, step] = now - request.ready
-    _unlist(staff, pool, place)
+    _unlist(staff, state.pool, place)
+    pace = staff.pace[team, _shift(staff, now)] * _hurry_factor(staff, team, now, waiting - 1)
+    _serve(patients, steps, staff, team, patient, step, now, pace)
 
-    pace = staff.pace[pool, _shift(staff, now)] * _hurry_factor(staff, pool, now, waiting - 1)
+
+@compiled
+def _serve(patients, steps, staff, team, patient, step, now, pace):
     service = patients.minutes[patient, step] * pace
-    _occupy(staff, pool, now, service + patients.turnaround[patient, step])
+    server = _occupy(staff, team, now, service + patients.turnaround[patient, step])
+    if step == ROOMING:
+        patients.bed[patient].team = team
+        patients.bed[patient].server = server
+    patients.started[patient, step] = now
     patients.service[patient, step] = service
     patients.done[patient, step] = _released(steps[step], now + service)
     _move_on(patients, steps, staff, patient, step + 1, patients.done[patient, step])

@@ -1,5 +1,6 @@
 """One set of draws, run under any scenario."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,15 @@ from numpy.random import Generator
 
 from generated import department as d
 from generated import queues
-from generated.department import Department, Pool
+from generated.department import Corridor, Department, Pool
 from generated.draws import MOST_SERVERS, Arrivals, Shifts, Work, draw_shifts, draw_work
-from generated.queues import TICK_MINUTES
-from generated.scenarios import BASELINE, Scenario
+from generated.queues import NO_TEAM, TICK_MINUTES
+from generated.scenarios import BASELINE, EVERY_ACUITY, Scenario
 
 ACCRUAL_BY_ACUITY = (0, 50, 4, 2, 1.3, 1)  # priority for each minute waited; there is no acuity 0
 STRICT_HEAD_START_MINUTES = 1e6  # for each level of acuity: longer than any wait
+REASSESSMENT_HEAD_START = 10 * STRICT_HEAD_START_MINUTES  # more than any new patient's priority
+LARGEST_TEAM = 160
 TICKS_PER_HOUR = d.HOUR // TICK_MINUTES
 
 
@@ -23,6 +26,27 @@ class Run:
 
     patients: queues.Patients
     coming: np.ndarray
+    seen: np.ndarray  # when the first consultation ends, or starts where the export shows that
+
+    @property
+    def departure(self) -> np.ndarray:
+        ending = np.fmax(self.patients.done[:, d.DISCHARGE], self.patients.done[:, d.ADMISSION])
+        return np.fmax(ending, self.patients.left)
+
+
+@dataclass(frozen=True)
+class Team:
+    """Servers of one pool who take the same patients."""
+
+    pool: int
+    habits: Pool
+    present: np.ndarray  # by hour, up to the start of the last shift
+    acuities: tuple[int, ...] = EVERY_ACUITY
+    corridor: Corridor | None = None
+
+    @property
+    def is_ordinary(self) -> bool:
+        return self.acuities == EVERY_ACUITY and self.corridor is None
 
 
 @dataclass(frozen=True)
@@ -45,13 +69,16 @@ class Replication:
             minutes=self.work.minutes,
             turnaround=self.work.turnaround,
             wait=np.full_like(self.work.minutes, np.nan),
+            started=np.full_like(self.work.minutes, np.nan),
             service=np.full_like(self.work.minutes, np.nan),
             done=np.full_like(self.work.minutes, np.nan),
             left=np.full_like(self.arrivals.time, np.nan),
+            bed=np.full(len(self.arrivals.time), NO_TEAM, queues.BED),
         )
         coming = self._coming(scenario)
         queues.simulate(patients, coming, self._steps(scenario), self._staff(scenario))
-        return Run(patients, coming)
+        seen = patients.started if self.department.row_per_visit else patients.done
+        return Run(patients, coming, seen[:, d.ASSESSMENT])
 
     def _coming(self, scenario: Scenario) -> np.ndarray:
         factors = np.ones((24, d.ACUITIES + 1))
@@ -60,56 +87,101 @@ class Replication:
         return np.flatnonzero(self.arrivals.thinning < factors[hour, self.arrivals.acuity])
 
     def _steps(self, scenario: Scenario) -> np.ndarray:
+        department = self.department
         steps = np.zeros(len(d.STEPS), queues.STEP)
-        steps["pool"] = self.department.step_pools
-        steps["factor"] = [scenario.lab_factor if name == "Lab Result" else 1.0 for name in d.ACTIVITIES]
-        steps["release_minutes"] = [self.department.release_minutes.get(name, 0) for name in d.ACTIVITIES]
+        steps["pool"] = department.step_pools
+        factors = {"Lab Result": scenario.lab_factor, "Admitted": scenario.boarding_factor}
+        steps["factor"] = [factors.get(name, 1.0) for name in d.ACTIVITIES]
+        steps["release_minutes"] = [department.release_minutes.get(name, 0) for name in d.ACTIVITIES]
+        if department.reassessments_first:
+            steps["head_start"][[d.REASSESSMENT, d.SECOND_REASSESSMENT]] = REASSESSMENT_HEAD_START
+        steps["may_give_up"][[d.TRIAGE, d.ROOMING]] = True
+        steps["may_give_up"][d.ASSESSMENT] = department.beds is None or department.beds.leave_from_bed
+        steps["in_background"][d.LAB] = department.parallel_tests
+        steps["follows_wards"][d.ADMISSION] = department.wards is not None
         return steps
 
     def _staff(self, scenario: Scenario) -> queues.Staff:
-        pools = self.department.pools
-        present = self._present_by_hour(scenario)
+        teams = [*self._reserved_teams(scenario), *self._ordinary_teams(scenario), *self._corridor_teams()]
+        pools = len(d.POOL_NAMES)
         return queues.Staff(
-            pools=np.concatenate([_pool_record(pool) for pool in pools]),
-            on_duty=self._on_duty(present),
-            pace=self.shifts.pace,
-            break_due=self._breaks(present),
-            requests=np.empty((len(pools), len(self.arrivals.time)), queues.REQUEST),
-            busy_until=np.zeros((len(pools), MOST_SERVERS)),
+            teams=np.concatenate([_team_record(team) for team in teams]),
+            on_duty=np.array([self._on_duty(team) for team in teams]),
+            pace=np.array([self._pace(team) for team in teams]),
+            break_due=np.array([self._breaks(team) for team in teams]),
+            busy_until=np.zeros((len(teams), LARGEST_TEAM)),
+            requests=np.empty((pools, len(self.arrivals.time)), queues.REQUEST),
+            listed=np.zeros(pools, np.int64),
+            ward_pace=self.shifts.ward_pace,
+            resuscitation_team=self._resuscitation_team(teams),
             first_shift=float(self.shifts.start[0]),
             shift_minutes=float(self.department.shift_hours * d.HOUR),
         )
 
-    def _present_by_hour(self, scenario: Scenario) -> np.ndarray:
-        """The roster less the absent, up to the start of the last shift."""
-        roster = np.array([pool.servers_by_hour for pool in self.department.pools])
-        roster[d.PHYSICIANS, scenario.hours] += scenario.extra_physicians
-        hour = np.arange(self.shifts.start[-1] // d.HOUR)
-        shift = (hour - self.shifts.start[0] // d.HOUR) // self.department.shift_hours
-        present = roster[:, hour % 24] - self.shifts.is_short[:, shift]
-        return present.clip(min=1).astype(np.int8)
+    @property
+    def _hours(self) -> np.ndarray:
+        """Up to the start of the last shift."""
+        return np.arange(self.shifts.start[-1] // d.HOUR)
 
-    def _on_duty(self, present: np.ndarray) -> np.ndarray:
+    def _ordinary_teams(self, scenario: Scenario) -> Iterator[Team]:
+        """The roster less the absent."""
+        hour = self._hours
+        shift = (hour - self.shifts.start[0] // d.HOUR) // self.department.shift_hours
+        extra = {d.PHYSICIANS: scenario.extra_physicians, d.BEDS: scenario.extra_beds}
+        for index, pool in self.department.numbered_pools.items():
+            roster = np.array(pool.servers_by_hour)
+            roster[scenario.hours] += extra.get(index, 0)
+            absent = 0 if index == d.BEDS else self.shifts.is_short[index, shift]
+            yield Team(index, pool, (roster[hour % 24] - absent).clip(min=1))
+
+    def _reserved_teams(self, scenario: Scenario) -> Iterator[Team]:
+        fast_track = scenario.new_fast_track or self.department.fast_track
+        if fast_track is None or scenario.closes_fast_track:
+            return
+        for index in fast_track.servers:
+            present = np.resize(fast_track.servers_by_hour(index), len(self._hours))
+            yield Team(index, self.department.numbered_pools[index], present, d.MINOR_ACUITIES)
+
+    def _corridor_teams(self) -> Iterator[Team]:
+        beds = self.department.beds
+        if beds and beds.corridor:
+            yield Team(d.BEDS, beds.pool, np.full(len(self._hours), beds.corridor.places), corridor=beds.corridor)
+
+    def _resuscitation_team(self, teams: list[Team]) -> int:
+        beds = self.department.beds
+        if beds is None or not beds.resuscitation:
+            return NO_TEAM
+        return next(number for number, team in enumerate(teams) if team.pool == d.BEDS and team.is_ordinary)
+
+    def _on_duty(self, team: Team) -> np.ndarray:
         """Those who may start work in each tick: nobody during a handover."""
-        on_duty = present.repeat(TICKS_PER_HOUR, axis=1)
+        on_duty = team.present.astype(np.int16).repeat(TICKS_PER_HOUR)
         changes = self.shifts.start[1:-1] // TICK_MINUTES
-        for row, pool in zip(on_duty, self.department.pools, strict=True):
-            row[changes[:, None] + np.arange(pool.handover_minutes // TICK_MINUTES)] = 0
+        on_duty[changes[:, None] + np.arange(team.habits.handover_minutes // TICK_MINUTES)] = 0
         return on_duty
 
-    def _breaks(self, present: np.ndarray) -> np.ndarray:
+    def _pace(self, team: Team) -> np.ndarray:
+        return np.ones(len(self.shifts.start)) if team.pool == d.BEDS else self.shifts.pace[team.pool]
+
+    def _breaks(self, team: Team) -> np.ndarray:
         """Each server who is present when their break falls due takes it."""
-        due = self.shifts.break_due[:, 1:-1]
-        breaks = np.full((len(due), due[0].size + 1), np.inf)
-        for index, pool in enumerate(self.department.pools):
-            if pool.break_minutes:
-                is_present = np.arange(MOST_SERVERS) < present[index, due[index].astype(int) // d.HOUR]
-                breaks[index, : is_present.sum()] = np.sort(due[index][is_present])
+        breaks = np.full(len(self.shifts.start) * MOST_SERVERS, np.inf)
+        if team.habits.break_minutes:
+            due = self.shifts.break_due[team.pool, 1:-1]
+            if not team.is_ordinary:
+                due = due[:, ::-1]  # The last draws, which the ordinary servers do not reach.
+            is_present = np.arange(MOST_SERVERS) < team.present[due.astype(int) // d.HOUR]
+            breaks[: is_present.sum()] = np.sort(due[is_present])
         return breaks
 
 
-def _pool_record(pool: Pool) -> np.ndarray:
-    record = np.zeros(1, queues.POOL)
+def _team_record(team: Team) -> np.ndarray:
+    pool = team.habits
+    record = np.zeros(1, queues.TEAM)
+    record["pool"] = team.pool
+    record["takes"][0, team.acuities] = True
+    record["least_waiting"] = team.corridor.least_waiting if team.corridor else 1
+    record["after_minutes"] = team.corridor.after_minutes if team.corridor else 0.0
     record["accrual"] = ACCRUAL_BY_ACUITY if pool.discipline == "accumulating priority" else 1.0
     if pool.discipline == "strict acuity":
         record["head_start"] = -STRICT_HEAD_START_MINUTES * np.arange(d.ACUITIES + 1)

@@ -2,43 +2,94 @@
 
 from dataclasses import dataclass
 
+from generated.department import BEDS, MINOR_ACUITIES, PHYSICIANS, POOL_NAMES, Department, FastTrack
+
 WHOLE_DAY = range(24)
 EVERY_ACUITY = (1, 2, 3, 4, 5)
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """`hours` limits the change of arrivals or of physicians, and `acuities` that of arrivals."""
+    """`hours` limits the change of arrivals, physicians or beds, and `acuities` that of arrivals."""
 
     name: str
     arrival_factor: float = 1.0
     extra_physicians: int = 0
+    extra_beds: int = 0
     lab_factor: float = 1.0
+    boarding_factor: float = 1.0  # on the wards' working time that a patient needs
     hours: range = WHOLE_DAY
     acuities: tuple[int, ...] = EVERY_ACUITY
+    new_fast_track: FastTrack | None = None  # for a department that has none
+    closes_fast_track: bool = False
+
+    @property
+    def adds_load(self) -> bool:
+        has_more_work = max(self.arrival_factor, self.lab_factor, self.boarding_factor) > 1
+        return has_more_work or min(self.extra_physicians, self.extra_beds) < 0 or self.closes_fast_track
 
     def toml(self) -> str:
+        if track := self.new_fast_track:
+            hours = range(track.opening_hour, track.closing_hour)
+            changes = [_capacity(pool, f"change = {servers}") for pool, servers in track.servers.items()]
+            return "\n".join(_table(lines, hours, MINOR_ACUITIES) for lines in changes)
+        if self.closes_fast_track:
+            changes = [_capacity(pool, "servers = 0") for pool in (BEDS, PHYSICIANS)]
+            return "\n".join(_table(lines, WHOLE_DAY, MINOR_ACUITIES) for lines in changes)
+        return _table(self._change(), self.hours, self.acuities)
+
+    def _change(self) -> list[str]:
         if self.extra_physicians:
-            lines = ["[[capacity]]", 'pool = "physicians"', f"change = {self.extra_physicians}"]
-        elif self.lab_factor != 1:
-            lines = ["[[durations]]", 'activity = "Lab Result"', f"factor = {self.lab_factor}"]
-        else:
-            lines = ["[[arrivals]]", f"factor = {self.arrival_factor}"]
-        if self.hours != WHOLE_DAY:
-            lines.append(f'hours = "{self.hours.start:02}:00-{self.hours.stop:02}:00"')
-        if self.acuities != EVERY_ACUITY:
-            lines.append(f"where = {{ acuity = {list(self.acuities)} }}")
-        return "\n".join(lines) + "\n"
+            return _capacity(PHYSICIANS, f"change = {self.extra_physicians}")
+        if self.extra_beds:
+            return _capacity(BEDS, f"change = {self.extra_beds}")
+        if self.lab_factor != 1:
+            return ["[[durations]]", 'activity = "Lab Result"', f"factor = {self.lab_factor}"]
+        if self.boarding_factor != 1:
+            return ["[[durations]]", 'activity = "Admitted"', f"factor = {self.boarding_factor}"]
+        return ["[[arrivals]]", f"factor = {self.arrival_factor}"]
+
+
+def _capacity(pool: int, change: str) -> list[str]:
+    return ["[[capacity]]", f'pool = "{POOL_NAMES[pool]}"', change]
+
+
+def _table(change: list[str], hours: range, acuities: tuple[int, ...]) -> str:
+    lines = list(change)
+    if hours != WHOLE_DAY:
+        lines.append(f'hours = "{hours.start:02}:00-{hours.stop:02}:00"')
+    if acuities != EVERY_ACUITY:
+        lines.append(f"where = {{ acuity = {list(acuities)} }}")
+    return "\n".join(lines) + "\n"
 
 
 BASELINE = Scenario("baseline")
+SURGE = Scenario("arrivals_x1.2", arrival_factor=1.2)
+QUICKER_LAB = Scenario("lab_x0.5", lab_factor=0.5)
 SCENARIOS = (
     Scenario("arrivals_x0.9", arrival_factor=0.9),
     Scenario("arrivals_x1.1", arrival_factor=1.1),
-    Scenario("arrivals_x1.2", arrival_factor=1.2),
+    SURGE,
     Scenario("arrivals_x1.3_16to22", arrival_factor=1.3, hours=range(16, 22)),
-    Scenario("minor_cases_x0.5", arrival_factor=0.5, acuities=(4, 5)),
+    Scenario("minor_cases_x0.5", arrival_factor=0.5, acuities=MINOR_ACUITIES),
     Scenario("physicians_plus1", extra_physicians=1),
     Scenario("physicians_minus1_12to20", extra_physicians=-1, hours=range(12, 20)),
-    Scenario("lab_x0.5", lab_factor=0.5),
+    QUICKER_LAB,
 )
+BED_SCENARIOS = (
+    Scenario("beds_plus4", extra_beds=4),
+    Scenario("beds_minus3", extra_beds=-3),
+    Scenario("boarding_x0.5", boarding_factor=0.5),
+    Scenario("boarding_x1.25", boarding_factor=1.25),
+)
+FAST_TRACK_OPENED = Scenario("fast_track", new_fast_track=FastTrack(beds=3, opening_hour=10, closing_hour=22))
+FAST_TRACK_CLOSED = Scenario("fast_track_closed", closes_fast_track=True)
+
+
+def scenarios_for(department: Department) -> tuple[Scenario, ...]:
+    if department.beds is None:
+        return SCENARIOS
+    # A surge overloads most departments that are short of beds, and a row per visit does not show the laboratory.
+    unasked = (SURGE, QUICKER_LAB) if department.row_per_visit else (SURGE,)
+    shared = [scenario for scenario in SCENARIOS if scenario not in unasked]
+    return (*shared, *BED_SCENARIOS, FAST_TRACK_CLOSED if department.fast_track else FAST_TRACK_OPENED)

@@ -12,7 +12,7 @@ from generated.department import Department
 from generated.draws import draw_arrivals
 from generated.parameters import SEED, draw_department
 from generated.replication import Replication, Run
-from generated.scenarios import BASELINE, SCENARIOS
+from generated.scenarios import BASELINE, scenarios_for
 
 STUDY_DAYS = 91
 HOLDOUT_SHARE = 0.2
@@ -40,7 +40,10 @@ class Stream(IntEnum):
 
 @dataclass(frozen=True)
 class PoolFigures:
-    """Means over a run's steps, in minutes. `load` is service, turnaround, notes and breaks over rostered time."""
+    """Means over a run's steps, in minutes. `load` is service, turnaround, notes and breaks over rostered time.
+
+    A bed's service is the walk to it, but its load counts the whole stay.
+    """
 
     mean_unhurried_service: float
     mean_service: float
@@ -64,10 +67,8 @@ def stamped(minutes: np.ndarray, stamp_seconds: int) -> np.ndarray:
 
 
 def kpis(run: Run, first_scored: int = 0, stamp_seconds: int | None = None) -> dict[str, float]:
-    patients = run.patients
     scored = run.coming[first_scored:]
-    ending = np.fmax(patients.done[:, d.DISCHARGE], patients.done[:, d.ADMISSION])
-    times = [patients.arrival, patients.done[:, d.ASSESSMENT], np.fmax(ending, patients.left)]
+    times = [run.patients.arrival, run.seen, run.departure]
     if stamp_seconds:
         times = [stamped(time, stamp_seconds) / 60 for time in times]
     arrival, seen, departure = (time[scored] for time in times)
@@ -86,8 +87,11 @@ def pool_figures(department: Department, run: Run, pool: int, days: int) -> Pool
     patients = run.patients
     served = ~np.isnan(patients.service) & (np.array(department.step_pools) == pool)
     busy_minutes = patients.service[served].sum() + patients.turnaround[served].sum()
-    staff = department.pools[pool]
-    rostered_minutes = sum(staff.servers_by_hour) * d.HOUR * days
+    if pool == d.BEDS:
+        busy_minutes += np.nansum(run.departure - patients.done[:, d.ROOMING])
+    staff = department.numbered_pools[pool]
+    reserved = department.fast_track.servers_by_hour(pool) if department.fast_track else ()
+    rostered_minutes = sum(staff.servers_by_hour + reserved) * d.HOUR * days
     break_share = staff.break_minutes / (department.shift_hours * d.HOUR)
     return PoolFigures(
         mean_unhurried_service=patients.minutes[served].mean(),
@@ -98,7 +102,7 @@ def pool_figures(department: Department, run: Run, pool: int, days: int) -> Pool
     )
 
 
-def _slower_physicians(department: Department, factor: float) -> Department:
+def slower_physicians(department: Department, factor: float) -> Department:
     durations = dict(department.durations)
     for activity in ("Physician Assessment", "Reassessment"):
         durations[activity] = replace(durations[activity], mean_minutes=factor * durations[activity].mean_minutes)
@@ -113,12 +117,12 @@ def _pilot(department: Department) -> tuple[PoolFigures, float]:
 
 def realistic_department(number: int) -> Department:
     """The department, with physicians slowed until patients wait its `aimed_wait_minutes`, or a limit is reached."""
-    department = _slower_physicians(draw_department(number), 0.5)  # From below, so that no pilot is overloaded.
+    department = slower_physicians(draw_department(number), 0.5)  # From below, so that no pilot is overloaded.
     for _ in range(LOAD_PASSES):
         physicians, _ = _pilot(department)
-        department = _slower_physicians(department, LOWEST_LOAD / physicians.load)
+        department = slower_physicians(department, LOWEST_LOAD / physicians.load)
     while True:
-        slower = _slower_physicians(department, NUDGE)
+        slower = slower_physicians(department, NUDGE)
         physicians, left_share = _pilot(slower)
         is_too_busy = physicians.load > HIGHEST_LOAD or physicians.mean_wait > LONGEST_WAIT_MINUTES
         if is_too_busy or left_share > HIGHEST_LEFT_SHARE:
@@ -130,7 +134,7 @@ def realistic_department(number: int) -> Department:
 
 def true_answers(department: Department, replications: int) -> pd.DataFrame:
     """Each scenario's KPIs and their changes, over paired runs that start empty on a Monday."""
-    scenarios = (BASELINE, *SCENARIOS)
+    scenarios = (BASELINE, *scenarios_for(department))
     density = max(scenario.arrival_factor for scenario in scenarios)
     results = {scenario.name: [] for scenario in scenarios}
     for index in range(replications):
