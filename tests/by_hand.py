@@ -35,10 +35,12 @@ def servers(*numbers, takes=None, minutes=480):
     return ServerGroup(Cycle(numbers, minutes), takes)
 
 
-def run(resources, arrivals, plans, hurry=None):
+def run(resources, arrivals, plans, hurry=None, prepare=None):
     """`resources` has the groups of servers by name. Runs until everyone's departure is known."""
     env = simpy.Environment()
     built = [Resource(env, name, groups, hurry) for name, groups in resources.items()]
+    if prepare:
+        prepare(built)
     flow = PatientFlow(env, built, [None] * ACTIVITIES)
 
     def admit(_):

@@ -195,18 +195,20 @@ def test_tests_take_the_longer_of_the_two_side_by_side_and_else_their_sum(parall
     assert run.departure - run.seen == pytest.approx(combined(minutes[:, d.LAB], minutes[:, d.IMAGING]))
 
 
-def test_boarding_takes_the_wards_working_time_times_the_factor():
+def test_boarding_takes_the_wards_working_time_and_a_factor_is_on_what_passes():
     never = (0.0,) * d.ACUITIES
     routes = d.Routes(never, never, (1.0,) * d.ACUITIES, 0.0, 0.0)
     afternoons = d.Wards((0.0,) * 12 + (2.0,) * 12, daily_spread=0.0, daily_persistence=0.0)
     replication = with_beds(150, exponential(5), days=5, routes=routes, wards=afternoons)
-    run = replication.run(Scenario("half", boarding_factor=0.5))
+    run = replication.run()
+    halved = replication.run(Scenario("half", boarding_factor=0.5))
 
     def worked(time):
         return time // d.DAY * d.DAY + 2 * (time % d.DAY - d.DAY / 2).clip(min=0)
 
     assert (run.departure % d.DAY).min() >= d.DAY / 2
-    assert worked(run.departure) - worked(run.seen) == pytest.approx(run.patients.minutes[:, d.ADMISSION] / 2)
+    assert worked(run.departure) - worked(run.seen) == pytest.approx(run.patients.minutes[:, d.ADMISSION])
+    assert halved.departure - halved.seen == pytest.approx((run.departure - run.seen) / 2)
 
 
 def test_reserved_servers_never_take_other_cases():

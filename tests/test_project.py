@@ -15,8 +15,8 @@ from flowtwin.outcomes import Settings
 
 LAYERS = [
     *("errors", "arrays", "compiled", "autoregression", "privacy", "clock", "week", "progress", "display", "storage"),
-    *("locking", "output", "estimation", "variation", "engine", "logs", "state", "rate_variation", "casemix"),
-    *("arrivals", "staffing", "scenarios"),
+    *("locking", "output", "estimation", "variation", "engine", "logs", "selection", "state", "rate_variation"),
+    *("casemix", "arrivals", "staffing", "scenarios"),
     *("policies", "simulation", "outcomes", "live", "twin", "studies", "report", "demo", "api", "cli"),
     *("__init__", "__main__"),
 ]

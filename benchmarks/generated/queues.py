@@ -155,7 +155,7 @@ def _taken_by_ward(ward_pace, time, ward_minutes):
 @compiled
 def _end_of_delay(staff, step, time, minutes):
     if step.follows_wards:
-        return _taken_by_ward(staff.ward_pace, time, step.factor * minutes)
+        return time + step.factor * (_taken_by_ward(staff.ward_pace, time, minutes) - time)
     # As in a scenario file, a factor applies to the whole step, the wait for its release included.
     return time + step.factor * (_released(step, time + minutes) - time)
 

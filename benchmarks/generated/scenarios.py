@@ -17,7 +17,7 @@ class Scenario:
     extra_physicians: int = 0
     extra_beds: int = 0
     lab_factor: float = 1.0
-    boarding_factor: float = 1.0  # on the wards' working time that a patient needs
+    boarding_factor: float = 1.0  # on the time that passes until a ward takes a patient
     hours: range = WHOLE_DAY
     acuities: tuple[int, ...] = EVERY_ACUITY
     new_fast_track: FastTrack | None = None  # for a department that has none

@@ -61,7 +61,8 @@ def credit(kind, priorities):
 
 def first_task(case, kind, priorities, reneging, until=None):
     need = Need(0, credit=credit(kind, priorities), until=until)
-    return Task(FIRST, MINUTES["first"][case], (need,), MINUTES["patience"][case] if reneging else np.inf, LEFT)
+    need.patience = MINUTES["patience"][case] if reneging else np.inf
+    return Task(FIRST, MINUTES["first"][case], (need,), LEFT)
 
 
 def second_task(case, kind, priorities):

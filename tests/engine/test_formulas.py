@@ -68,7 +68,7 @@ def test_someone_who_gives_up_in_one_branch_leaves_the_others_and_their_bed():
     busy = [Task(LAB, 100.0, (Need(1), Need(2)))]
     impatient = [
         Task(ROOMED, 0.0, (Need(BEDS, 5.0, until=END_OF_VISIT),)),
-        Task(LAB, 10.0, (Need(1),), patience=20.0, leaving=LEFT),
+        Task(LAB, 10.0, (Need(1, patience=20.0),), leaving=LEFT),
         Task(IMAGING, 10.0, (Need(2),), after=(0,)),
         Task(DECIDED, 50.0, after=(0,)),
     ]
@@ -91,7 +91,7 @@ def test_a_patient_in_a_bed_needs_no_second_one():
 def crossing(patience=np.inf):
     """Each takes one resource and keeps it while asking for the other."""
     return [
-        [Task(ROOMED, 10.0, (Need(own, until=END_OF_VISIT),)), Task(SEEN, 10.0, (Need(1 - own),), patience, LEFT)]
+        [Task(ROOMED, 10.0, (Need(own, until=END_OF_VISIT),)), Task(SEEN, 10.0, (Need(1 - own, patience=patience),), LEFT)]
         for own in (0, 1)
     ]
 

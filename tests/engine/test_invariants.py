@@ -5,6 +5,7 @@ import pytest
 from by_hand import LEFT, Cycle, completions, poisson, run, servers, usage
 
 from flowtwin.engine.queue_replay import recover_starts, serve
+from flowtwin.engine.shifts import Servers
 from flowtwin.engine.tasks import END_OF_VISIT, Need, Plan, Task
 from flowtwin.errors import SimulationError
 from flowtwin.state.occupancy import present_at
@@ -37,7 +38,9 @@ def random_department(seed, ordered):
             needs = tuple(need(each, rng.random() < 0.3) for each in rng.permutation(RESOURCES)[: rng.integers(3)])
         after = (0, *np.flatnonzero(rng.random(position) < 0.4).tolist()) if position and rng.random() < 0.5 else None
         patience = float(whole(rng.exponential(60))) if rng.random() < 0.2 else np.inf
-        return Task(position, float(whole(rng.exponential(8))), needs, patience, LEFT, after)
+        for each in needs:
+            each.patience = patience
+        return Task(position, float(whole(rng.exponential(8))), needs, LEFT, after)
 
     def plan():
         tasks = [task(position) for position in range(rng.integers(1, 7))]
@@ -114,7 +117,7 @@ def test_no_server_is_used_twice_all_is_given_back_and_everyone_leaves(seed):
 def test_serving_at_once_is_only_a_shortcut(seed, monkeypatch):
     quick = run(*random_department(seed, ordered=True))
     monkeypatch.setattr("flowtwin.engine.resource.Resource.serve_at_once", lambda *_: False)
-    assert completions(run(*random_department(seed, ordered=True))).equals(completions(quick))
+    np.testing.assert_allclose(completions(run(*random_department(seed, ordered=True))), completions(quick))
 
 
 def test_any_order_of_needs_either_runs_to_its_end_or_names_a_true_deadlock(monkeypatch):
@@ -151,5 +154,5 @@ def test_the_compiled_replay_and_the_recovery_of_starts_agree_with_the_simulatio
     steps = completions(run({"staff": [servers(3, 0, 4)]}, ready, plans))
     shifts = Cycle((3, 0, 4)).shifts(0, steps["done"].max())
     np.testing.assert_allclose(serve(ready, ready - credit, minutes + 3, shifts), steps["start"])
-    recovered = recover_starts(ready, steps["done"].to_numpy(), 3.0, shifts).start
+    recovered = recover_starts(ready, steps["done"].to_numpy(), 3.0, Servers((shifts,))).start
     np.testing.assert_allclose(np.sort(recovered), np.sort(steps["start"]))

@@ -14,7 +14,7 @@ def starts(resources, arrivals, plans):
 
 
 def test_those_present_at_the_start_keep_their_servers_and_the_rest_queue_by_rank():
-    plans = [[Task(0, 10, (need,))] for need in (Need(0), Need(0, credit=5), Need(0, in_service=True))]
+    plans = [[Task(0, 10, (need,))] for need in (Need(0), Need(0, credit=5), Need(0, at_once=True))]
     assert starts({"staff": [servers(1)]}, [0, 0, 0], plans) == [20, 10, 0]
 
 
@@ -40,6 +40,6 @@ def test_branches_may_not_race_for_a_bed(tasks):
 
 
 def test_a_patient_who_will_give_up_in_one_branch_is_not_stuck_in_another():
-    tasks = [Task(0, 1, (Need(0),)), Task(1, 1, (Need(1),), 2000, LEFT, after=())]
+    tasks = [Task(0, 1, (Need(0),)), Task(1, 1, (Need(1, patience=2000),), LEFT, after=())]
     flow = run({"x": [servers(0)], "y": [servers(0)]}, [1], [tasks])
     np.testing.assert_array_equal(flow.departure_times(1), [2001])

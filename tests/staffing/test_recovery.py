@@ -13,7 +13,7 @@ import flowtwin
 from flowtwin.clock import DAY, HOUR, WEEK, as_times
 from flowtwin.demo.department import LEFT, SEEN, Department
 from flowtwin.engine.queue_replay import recover_starts, serve
-from flowtwin.engine.shifts import Shifts
+from flowtwin.engine.shifts import Servers, Shifts
 from flowtwin.simulation.demand import FIRST_DAY
 from flowtwin.staffing.patience import learn_patience
 from flowtwin.state.attributes import attribute_features, learn_attributes
@@ -234,7 +234,7 @@ def test_the_sweep_finds_the_true_start_times_whatever_the_order_of_service(seed
         step = rng.choice([each for each in waiting if ready[each] <= now])
         start[step], free[free.argmin()] = now, now + service[step] + turnaround
         waiting.remove(step)
-    found, overlap = recover_starts(ready, start + service, turnaround, Shifts(np.array([0.0]), np.array([servers])))
+    found, overlap = recover_starts(ready, start + service, turnaround, Servers((Shifts(np.zeros(1), np.array([servers])),)))
     np.testing.assert_allclose(np.sort(found), np.sort(start))
     assert (ready <= found).all()
     assert (found <= start + service).all()

@@ -12,7 +12,7 @@ from flowtwin.engine.queue_replay import serve
 from flowtwin.engine.shifts import Shifts
 from flowtwin.report.decision_pages import proposal_headline, write_proposal
 from flowtwin.simulation.variants import TwinVariant
-from flowtwin.staffing.recovery import PoolFindings
+from flowtwin.staffing.recovered_pool import PoolFindings
 from flowtwin.studies.shift_patterns import ShiftPatterns
 from flowtwin.studies.targets import Target
 from flowtwin.variation import VARIANTS

@@ -15,7 +15,7 @@ from flowtwin.report.measures import KpiFormats
 from flowtwin.report.result_tables import pools_table
 
 if TYPE_CHECKING:
-    from flowtwin.staffing.recovery import PoolFindings
+    from flowtwin.staffing.recovery import StaffingStudy
     from flowtwin.staffing.roster import Roster
 
 MOST_LISTED = 100  # for each reason
@@ -29,12 +29,13 @@ HINTS = {
 
 @dataclass(frozen=True)
 class Findings:
-    """`pools` are those of the `roster`. `proposal` is a roster read from the log, perhaps saved as `proposal_file`."""
+    """`study` is of the pools of the `roster`. `proposal` is drafted from the log, and saved as any `proposal_file`."""
 
     inspection: Inspection
+    parallel: tuple[tuple[str, ...], ...]
     roster_file: Path | None
     roster: "Roster | None"
-    pools: "dict[str, PoolFindings]"
+    study: "StaffingStudy | None"
     proposal: pd.DataFrame | None
     proposal_file: Path | None
 
@@ -44,10 +45,11 @@ class Findings:
         return self.inspection.fit_command(*(("--roster", str(roster)) if roster else ()))
 
     def as_dict(self) -> dict[str, Any]:
-        found = self.inspection.as_dict() | {"fit_command": self.fit_command}
-        if self.roster:
+        found = self.inspection.as_dict() | {"parallel": self.parallel, "fit_command": self.fit_command}
+        if self.roster and self.study:
+            studied = self.study.pools
             figures = {
-                pool.name: {"hours_a_week": pool.hours_a_week} | asdict(self.pools[pool.name])
+                pool.name: {"hours_a_week": pool.hours_a_week, "inferred": pool.inferred} | asdict(studied[pool.name])
                 for pool in self.roster.pools
             }
             pools = json.dumps(figures, default=lambda number: number.item())
@@ -68,8 +70,9 @@ def show_findings(findings: Findings) -> None:
         )
     bullets(f"Cases that count in the census only: {len(found.partial_cases):,}", _by_reason(found.partial_cases))
     bullets("Gaps in the extract", (f"{start} to {end}" for start, end in found.gaps))
-    if findings.roster:
-        _show_pools(findings.pools, findings.roster)
+    bullets("Steps that run side by side", map(listing, findings.parallel))
+    if findings.roster and findings.study:
+        _show_pools(findings.study, findings.roster)
     if findings.proposal is not None:
         _show_proposal(findings.proposal, findings.proposal_file)
     bullets("Notes", found.notes)
@@ -118,15 +121,19 @@ def _by_reason(entries: Sequence[SetAside]) -> Iterator[str]:
         yield f"{reason} ({len(own):,}): {listed}{more}"
 
 
-def _show_pools(pools: "dict[str, PoolFindings]", roster: "Roster") -> None:
+def _show_pools(study: "StaffingStudy", roster: "Roster") -> None:
+    from flowtwin.staffing.pool_notes import learned_of
+
+    pools = study.pools
     shown = pools_table(pools, roster)
     table(shown.header, shown.rows)
+    bullets("Learned from the log", (note for pool in study.recovered.values() for note in learned_of(pool)))
     bullets("The log contradicts the roster", (str(found) for pool in pools.values() for found in pool.contradictions))
 
 
 def _show_proposal(proposal: pd.DataFrame, file: Path | None) -> None:
-    heading("A roster proposed from the log's staff")
-    say("Staff who wait for work leave no trace in a log, so check it against the real roster.")
+    heading("A roster proposed from the log")
+    say("Idle staff and empty beds leave no trace in a log, so check it against the real roster.")
     header = list(proposal)
     rows = proposal.head(MOST_ROWS).astype(str).to_numpy().tolist()
     table(header, rows, text_columns=len(header) - 1)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from flowtwin.logs import EventLog
-    from flowtwin.staffing.recovery import PoolFindings
+    from flowtwin.staffing.recovery import StaffingStudy
     from flowtwin.staffing.roster import Roster
 
 EXAMPLES = examples(
@@ -32,7 +32,7 @@ def inspect(
     flags: LogFlags,
     roster: RosterFile = None,
     propose_roster: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a roster read from the log's staff to this new CSV file.")
+        Path | None, Option(metavar="FILE", help="Write a roster that is drafted from the log to this new CSV file.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
 ) -> None:
@@ -43,17 +43,22 @@ def inspect(
     """
     from flowtwin.cli.findings import Findings, show_findings
     from flowtwin.logs import inspect_log, write_csv
+    from flowtwin.logs.parallel import with_parallel_steps
 
     if propose_roster:
         _check_new(propose_roster)
     with shown_progress() as progress:
         events = flags.read(log, progress)
         staff = _roster(events, roster) if roster else None
-        pools = _pools(events, staff) if staff else {}
-        proposal = _proposal(events, asked=bool(propose_roster)) if propose_roster or not roster else None
+        paired = with_parallel_steps(events)
+        study = _study(paired, staff) if staff else None
+        proposal = _proposal(paired, asked=bool(propose_roster)) if propose_roster or not roster else None
     if propose_roster and proposal is not None:
         write_csv(proposal, propose_roster)
-    findings = Findings(inspect_log(events), roster, staff, pools, proposal, propose_roster)
+    if study and staff:
+        staff = study.completed(staff)
+    parallel = paired.options.parallel or ()
+    findings = Findings(inspect_log(events), parallel, roster, staff, study, proposal, propose_roster)
     if as_json:
         print(json.dumps(findings.as_dict(), indent=1, allow_nan=False))
     else:
@@ -68,15 +73,15 @@ def _check_new(file: Path) -> None:
 
 
 def _roster(log: "EventLog", file: Path) -> "Roster":
-    from flowtwin.staffing.roster_file import read_roster
+    from flowtwin.staffing.roster_file import roster_of
 
-    return read_roster(file, log.activities, log.clock)
+    return roster_of(log, file)
 
 
-def _pools(log: "EventLog", roster: "Roster") -> "dict[str, PoolFindings]":
+def _study(log: "EventLog", roster: "Roster") -> "StaffingStudy":
     from flowtwin.staffing.recovery import study_staffing
 
-    return study_staffing(log, roster).pools
+    return study_staffing(log, roster)
 
 
 def _proposal(log: "EventLog", asked: bool) -> "pd.DataFrame | None":

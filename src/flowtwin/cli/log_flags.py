@@ -43,6 +43,11 @@ class LogFlags:
     seen: Annotated[list[str] | None, _activity("Being seen: its start, or else its completion, ends the TPIA.")] = None
     left: Annotated[list[str] | None, _activity("Leaving without being seen.")] = None
     end: Annotated[list[str] | None, _activity("Ends a visit and its stay. Inferred unless given.")] = None
+    starts: Annotated[list[str] | None, _activity("Is stamped when its work begins, and not when it ends.")] = None
+    parallel: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help='Activities that run side by side. Found unless given, and "" is none. Repeatable.'),
+    ] = None
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The local clock, such as Europe/London.")] = None
     cases: Cases = None
     steps: Annotated[
@@ -64,6 +69,8 @@ class LogFlags:
         lists = {name: comma_separated(typed[name]) for name in COMMA_SEPARATED}
         repeated = {name: tuple(typed[name] or ()) for name in ACTIVITY_OPTIONS}
         typed.update(lists | repeated)
+        if self.parallel is not None:
+            typed["parallel"] = tuple(comma_separated([names]) for names in self.parallel)
         return LogOptions(**typed)
 
     def read(self, log: Path, progress: Progress) -> "EventLog":

@@ -12,6 +12,7 @@ from flowtwin.clock import HOUR, WEEK, as_minutes, as_times
 from flowtwin.demo.patients import SPREAD, Patient, draw_patients, lognormal
 from flowtwin.demo.team import SHIFT, Team
 from flowtwin.scenarios import BASELINE, Conditions, Scenario, resolve
+from flowtwin.selection import meets
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.staffing.roster_file import read_roster
 
@@ -112,7 +113,7 @@ class _DepartmentSimulation:
     def __init__(self, department: Department, conditions: Conditions, days: int, chance: np.random.Generator) -> None:
         assert conditions.roster is not None
         self.department = department
-        self.factors = conditions.duration_factors
+        self.rules = conditions.duration_rules
         self.env = simpy.Environment()
         self.events: list[_Event] = []
         self.teams: dict[str, Team] = {}
@@ -168,9 +169,10 @@ class _DepartmentSimulation:
 
     def _minutes(self, patient: Patient, activity: str) -> float:
         minutes = patient.length[activity] * self.department.mean_minutes(activity, patient.acuity)
-        if self.factors is None:
-            return minutes
-        return minutes * float(self.factors[ACTIVITIES.index(activity), int(self.env.now) % WEEK])
+        for rule in self.rules.get(activity, ()):
+            if rule.window[int(self.env.now) % WEEK] and meets(rule.where, pd.DataFrame([patient])).all():
+                minutes *= rule.factor
+        return minutes
 
     def _rank(self, patient: Patient, activity: str) -> float:
         per_level = {"acuity": STRICT_MINUTES, "accumulating": self.department.minutes_per_level, "fcfs": 0.0}

@@ -21,11 +21,11 @@ from flowtwin.engine.deadlock import check_for_deadlock
 from flowtwin.engine.queue_rule import NOBODY
 from flowtwin.engine.resource import Request, Resource
 from flowtwin.engine.routine import WAIT, Pauses, Routine
-from flowtwin.engine.tasks import UNDECIDED, Branch, Plan, Task
+from flowtwin.engine.tasks import NO_ACTIVITY, UNDECIDED, Branch, Plan, Task
 from flowtwin.engine.visit import Visit
 
-# From the moment at which a task is ready and its planned minutes, to the minutes that it takes then.
-DurationRule = Callable[[float, float], float]
+# From the case, the moment at which a task is ready and its planned minutes, to the minutes that it takes then.
+DurationRule = Callable[[int, float, float], float]
 # Whether a case has another task. If so, its routine waits and is given that task as its answer.
 Ask = Callable[[int, Routine], bool]
 
@@ -79,8 +79,13 @@ class PatientFlow:
         rules = self.duration_rules
         record = self._completed.extend
         row = COMPLETION_ROW.pack
+        done_at = [ready]
         for task in branch.tasks:
             needs = task.needs
+            if task.delay:
+                rule = rules[task.activity]
+                ready += rule(case, ready, task.delay) if rule else task.delay
+            latest = ready
             if needs or task is UNDECIDED:
                 if (ahead := ready - self.env.now) > 0:
                     yield ahead
@@ -92,8 +97,10 @@ class PatientFlow:
                     yield WAIT
                     task = routine.answer
                     needs = task.needs
+                    if task.after is not None:  # It needs nothing, and has been running beside the last one.
+                        ready = max(done_at[1 + position] for position in (-1, *task.after))
             rule = rules[task.activity]
-            minutes = rule(ready, task.minutes) if rule else task.minutes
+            minutes = rule(case, ready, task.minutes) if rule else task.minutes
             if not needs:
                 start = math.nan
                 done = ready + minutes
@@ -108,7 +115,8 @@ class PatientFlow:
             if task.activity in visit.releasing:
                 yield self._until(done)
                 self._give_back(visit, task.activity)
-            ready = done
+            done_at.append(done)
+            ready = done if done > latest else latest
         for follower, joined in visit.finish(branch, ready):
             self._begin(visit, follower, joined)
         if not (branch.followers or visit.branches or visit.gave_up):
@@ -128,7 +136,7 @@ class PatientFlow:
                 if need.until is not None:
                     kept.need = need
                 continue
-            request = Request(visit.case, need, routine, start, ready + task.patience)
+            request = Request(visit.case, need, routine, start, start + need.patience)
             self.resources[need.resource].take(request, ready)
             visit.requests.append(request)
             if request.queued:
@@ -184,11 +192,12 @@ class PatientFlow:
         check_for_deadlock(self.resources, self.visits)
 
     def completions(self) -> Completions:
-        """So far. Tasks that were under way when their patient gave up are not among them."""
+        """So far. Tasks that were under way when their patient gave up are not among them, nor any of no activity."""
         rows = np.frombuffer(bytes(self._completed)).reshape(-1, len(Completions._fields))
         case, activity, start, done = rows[np.argsort(rows[:, 0], kind="stable")].T
         case = case.astype(int)
-        kept = np.flatnonzero(done <= self.departure_times(case.max(initial=0) + 1)[case])
+        in_time = done <= self.departure_times(case.max(initial=0) + 1)[case]
+        kept = np.flatnonzero(in_time & (activity != NO_ACTIVITY))
         if ((np.diff(done) < 0) & (np.diff(case) == 0)).any():
             kept = kept[np.lexsort((done[kept], case[kept]))]
         return Completions(case[kept], activity[kept].astype(int), start[kept], done[kept])

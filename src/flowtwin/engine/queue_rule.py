@@ -1,4 +1,4 @@
-"""Who is served next, and by whom. The simulation runs these as Python, and the replays compile the first two.
+"""Who is served next, and by whom. The simulation runs these as Python, and the replays compile those that are marked.
 
 A resource has groups of servers, such as a fast track and the rest. Patients who may use the same groups wait in one
 line. Nobody is interrupted, staff who go off shift finish their task, and nobody starts in a group while as many are
@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 
 from numba.extending import register_jitable
 
+from flowtwin.arrays import Flags, Floats, Ints
+
 NOBODY = -1
 
 
@@ -31,7 +33,6 @@ class Hurry(NamedTuple):
     put_off: float = 0.0
 
 
-@register_jitable
 def still_busy(free_at: list[float], now: float) -> int:
     """How many of one group's servers are busy. Those who have come free leave its heap."""
     while len(free_at) and free_at[0] <= now:
@@ -72,6 +73,35 @@ def next_served(
                 best = line
                 its_group = group
     return best, its_group
+
+
+@register_jitable(inline="always")
+def next_replayed(first_rank: Floats, takes: Flags, free: Ints) -> tuple[int, int]:
+    """`next_served` on arrays, which numba reads five times as fast as lists of lists.
+
+    They have the lowest rank in each line, which groups each line `takes`, and how many are `free` in each group.
+    """
+    best = NOBODY
+    its_group = NOBODY
+    rank = math.inf
+    for line in range(len(first_rank)):
+        if first_rank[line] < rank:
+            for group in range(len(free)):
+                if takes[line, group] and free[group] > 0:
+                    best = line
+                    its_group = group
+                    rank = first_rank[line]
+                    break
+    return best, its_group
+
+
+@register_jitable(inline="always")
+def corridor_places(corridor: Sequence[int] | Ints, waiting: int) -> int:
+    """`corridor` has, for each place beyond the count of the last group, how many must be waiting for it to be used."""
+    places = 0
+    while places < len(corridor) and corridor[places] <= waiting:
+        places += 1
+    return places
 
 
 def next_free(free_at: list[list[float]], now: float) -> float:

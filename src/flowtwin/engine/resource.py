@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from itertools import count
+from operator import add
 from struct import Struct
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from simpy.events import NORMAL, URGENT, EventPriority
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import WEEK
-from flowtwin.engine.queue_rule import NOBODY, Hurry, free_group, hurried, next_free, next_served
+from flowtwin.engine.queue_rule import NOBODY, Hurry, corridor_places, free_group, hurried, next_free, next_served
 from flowtwin.engine.routine import Pauses, Routine
 from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Need
@@ -75,11 +76,14 @@ class Resource:
         name: str,
         groups: Sequence[ServerGroup],
         hurry: Hurry | None = None,
+        corridor: Sequence[int] = (),
     ) -> None:
+        """`corridor` is as in `corridor_places`."""
         self.env = env
         self.name = name
         self.groups = groups
         self.hurry = hurry
+        self.corridor = corridor
         self.waiting = 0
         self._line_of, self._groups_of = _lines(groups)
         self._lines: list[list[tuple[float, int, Request]]] = [[] for _ in self._groups_of]
@@ -87,6 +91,8 @@ class Resource:
         self._free_at: list[list[float]] = [[] for _ in groups]
         self._on_duty = [0] * len(groups)
         self._not_held = [0] * len(groups)
+        # Until it has begun, the first shift counts only for those who are taken at once.
+        self._first_shift = [int(each.rota.shifts(env.now, env.now + 1).servers[0]) for each in groups]
         self._tickets = count()
         self._alarm = math.inf
         self._usage = bytearray()
@@ -113,8 +119,10 @@ class Resource:
         now = request.since
         line = self._line_of[request.case] if self._line_of else 0
         groups = self._groups_of[line]
-        if request.need.in_service:
-            self._grant(request, groups[0], now)
+        if request.need.at_once:
+            servers = list(map(add, self._not_held, self._first_shift))
+            group = free_group(groups, self._free_at, servers, now)
+            self._grant(request, groups[-1] if group == NOBODY else group, now)
         elif not self.waiting and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY:
             self._grant(request, group, now)
         else:
@@ -160,7 +168,9 @@ class Resource:
 
     def _queue(self, request: Request, line: int, rank: float) -> None:
         now = request.since
-        if not self._lines[line]:  # Behind others of the same line, the alarm is already set.
+        if self.waiting + 1 in self.corridor:
+            self._wake_at(now)
+        elif not self._lines[line]:  # Behind others of the same line, the alarm is already set.
             self._wake_at(now if self.waiting else next_free(self._free_at, now))
         request.queued = True
         ticket = next(self._tickets)
@@ -174,7 +184,10 @@ class Resource:
         """Each who is served goes on at once, and may give the server back or ask again before the next is chosen."""
         self._alarm = -math.inf  # None is set meanwhile.
         while self.waiting:
-            line, group = next_served(self._lines, self._groups_of, self._free_at, self._not_held, now)
+            servers = self._not_held
+            if self.corridor:
+                servers = [*servers[:-1], servers[-1] + corridor_places(self.corridor, self.waiting)]
+            line, group = next_served(self._lines, self._groups_of, self._free_at, servers, now)
             if line == NOBODY:
                 break
             request = heappop(self._lines[line])[-1]
@@ -182,7 +195,9 @@ class Resource:
             request.queued = False
             self._grant(request, group, now)
             if self.hurry:
-                request.on_minutes, request.on_turnaround = hurried(self.hurry, self.waiting / sum(self._on_duty))
+                request.on_minutes, request.on_turnaround = hurried(
+                    self.hurry, self.waiting / (sum(self._on_duty) or 1)
+                )
             request.routine.go_on()
         deadline = self._lose_the_impatient(now) if self._deadlines else math.inf
         self._alarm = math.inf
@@ -221,6 +236,7 @@ class Resource:
                 routine.priority = URGENT
                 self._not_held[group] += servers - self._on_duty[group]
                 self._on_duty[group] = servers
+                self._first_shift[group] = 0
                 if self.waiting:
                     self._wake_at(env.now)
             yield until - env.now

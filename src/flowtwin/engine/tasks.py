@@ -1,9 +1,10 @@
 """What a patient will do: tasks, what each needs, and the order among them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 NO_ACTIVITY = -1
 END_OF_VISIT: frozenset[int] = frozenset()
@@ -16,31 +17,32 @@ class Need:
     A turnaround below zero frees the server before a task is done, as where its end is recorded late.
     The server is given back after its own task or, with `until`, after the next task of one of those activities or the
     end of the visit. A bed is a need that outlives its task. A later task that needs it too uses the same one, and its
-    `until`, if any, then holds. In the queue, `credit` counts as so many minutes already waited. A need that is
-    `in_service` had its server before the clock started.
+    `until`, if any, then holds. In the queue, `credit` counts as so many minutes already waited, and the patient
+    leaves after `patience` minutes. A need that is met `at_once` takes a server whether or not one is free.
     """
 
     resource: int
     turnaround: float = 0.0
     credit: float = 0.0
     until: frozenset[int] | None = None
-    in_service: bool = False
+    at_once: bool = False
+    patience: float = math.inf
 
 
 @dataclass(slots=True)
 class Task:
     """One piece of a visit: `minutes` of work, which begins once it has all its `needs`. They are taken in order.
 
-    A patient who has waited `patience` minutes for them leaves, which the log records as the activity `leaving`.
-    `after` are the positions in the plan of the tasks that it waits for: by default, the one before it.
+    The log records giving up one of those waits as the activity `leaving`. `after` are the positions in the plan of the
+    tasks that it waits for: by default, the one before it. It asks for its needs `delay` minutes after they are done.
     """
 
     activity: int
     minutes: float
     needs: tuple[Need, ...] = ()
-    patience: float = math.inf
     leaving: int = NO_ACTIVITY
     after: tuple[int, ...] | None = None
+    delay: float = 0.0
 
 
 # In a plan, this stands for the task that the policy decides when the patient comes to it.
@@ -82,19 +84,24 @@ def _awaited(tasks: Sequence[Task], position: int) -> set[int]:
 
 
 def _branches(tasks: Sequence[Task]) -> tuple[Branch, ...]:
-    """A branch for each task, linked as the tasks are. Returns those that wait for none."""
+    """The branches between the forks and joins of the tasks. Returns those that wait for none."""
+    awaited = [_awaited(tasks, position) for position in range(len(tasks))]
+    followers = Counter(chain.from_iterable(awaited))
     branches: list[Branch] = []
-    for position, task in enumerate(tasks):
-        after = _awaited(tasks, position)
-        if not after <= set(range(position)):
+    in_branch: list[Task] = []
+    for position, (task, after) in enumerate(zip(tasks, awaited, strict=True)):
+        if not all(0 <= earlier < position for earlier in after):
             raise ValueError(
                 f"Task {position} of a plan waits for {sorted(after)}, but may wait only for earlier ones."
             )
-        branch = Branch((task,), joins=len(after))
-        for earlier in after:
-            branches[earlier].followers += (branch,)
+        if after != {position - 1} or followers[position - 1] > 1:
+            in_branch = []
+            branch = Branch(in_branch, joins=len(after))
+            for earlier in after:
+                branches[earlier].followers += (branch,)
+        in_branch.append(task)
         branches.append(branch)
-    return tuple(branch for branch in branches if not branch.joins)
+    return tuple(dict.fromkeys(branch for branch in branches if not branch.joins))
 
 
 def _check_holds(tasks: Sequence[Task]) -> None:

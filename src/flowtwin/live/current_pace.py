@@ -37,7 +37,7 @@ class LivePace:
         """Pooled steps are left out, since the log does not show when their service began."""
         pace = model.pace
         exposure = _Exposure.of(nowcast)
-        pooled = [activity for pool in nowcast.queues.pools for activity in pool.activities]
+        pooled = list(map(model.activities.index, model.pooled_activities))
         ended, due = np.zeros((2, len(pace.share)))
         for activity in np.setdiff1d(np.flatnonzero(pace.share[pace.group[:-1]]), pooled):
             group = pace.group[activity]

@@ -78,4 +78,5 @@ def _steps(model: Model, log: EventLog, minutes: Floats, ended: Flags) -> Steps:
     order = np.argsort(np.append(log.case, added["case"]), kind="stable")
     events = pd.concat([log.events, added]).iloc[order].reset_index(drop=True)
     longer = replace(log, events=events, cases=log.cases.assign(finished=True))
-    return encode(longer, model.encoder, np.append(minutes, np.zeros(len(added)))[order])
+    planned = np.append(log.planned_order, len(minutes) + np.arange(len(added)))[order]
+    return encode(longer, model.encoder, np.append(minutes, np.zeros(len(added)))[order], np.argsort(order)[planned])

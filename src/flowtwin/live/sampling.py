@@ -39,6 +39,10 @@ def draw_snapshot(model: Model, nowcast: Nowcast, pace: LivePace, rng: np.random
     log = nowcast.log
     now = nowcast.queues.now
     to_wall = nowcast.wall - now
+    queues = nowcast.queues
+    present = np.isin(np.arange(len(log.cases)), cases)
+    freed = queues.busy_until | {pool.name: pool.freed for pool in queues.pools}
+    freed |= {beds.queue.name: beds.clean_at(log, present) for beds in queues.beds}
     return Snapshot(
         now=nowcast.wall,
         # Just before now, so that a case which arrived in this very minute is not scored as one that is to come.
@@ -50,9 +54,10 @@ def draw_snapshot(model: Model, nowcast: Nowcast, pace: LivePace, rng: np.random
         waited=np.where(queueing, now - log.departure[cases], 0.0),
         entries=_next_entries(nowcast, cases, activity, minutes, following),
         memory=nowcast.options.memory[rows, activity],
-        turnarounds={pool.name: _minutes_until(pool.freed, now) for pool in nowcast.queues.pools},
+        turnarounds={name: _minutes_until(instants, now) for name, instants in freed.items()},
         recent_arrivals=log.arrival + to_wall,
         pace=paces,
+        in_bed={beds.queue.name: beds.keeping[cases] for beds in queues.beds},
     )
 
 
@@ -79,8 +84,9 @@ def _work_so_far(nowcast: Nowcast, cases: Ints, activity: Ints, least_spent: Flo
         start = _starts(pool, ready, rank, spent[own] > 0, nowcast.queues.now)
         queueing[own] = np.isinf(start)
         in_service = np.maximum(spent[own], nowcast.queues.now - start)
-        spent[own] = np.where(queueing[own], 0.0, in_service)
-    return _WorkSoFar(spent, queueing)
+        spent[own] = in_service
+    queueing |= nowcast.queues.queued[activity]
+    return _WorkSoFar(np.where(queueing, 0.0, spent), queueing)
 
 
 def _starts(pool: LivePool, ready: Floats, rank: Floats, overtaken: Flags, now: float) -> Floats:

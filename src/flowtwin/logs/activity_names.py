@@ -19,7 +19,7 @@ def activity_names(draft: Draft, endings: pd.Categorical | None) -> list[str]:
 def with_known_activities(
     options: LogOptions, activities: list[str], source: str, later_export: bool, live: bool
 ) -> LogOptions:
-    """The options, with `seen`, `left` and `end` spelled as the file spells them."""
+    """The options, with the activities that they name spelled as the file spells them."""
     # The activities of --steps are column names, which match more loosely.
     key = column_key if options.steps else folded
     known = {key(name): name for name in reversed(activities)}
@@ -28,7 +28,7 @@ def with_known_activities(
         found = tuple(dict.fromkeys(known[key(name)] for name in names if key(name) in known))
         missing = [name for name in names if key(name) not in known]
         # A period may pass in which nobody leaves unseen, but none in which nobody is seen or ends.
-        if missing and not live and not (later_export and (found or flag == "--left")):
+        if missing and not live and not (later_export and (found or flag not in ("--seen", "--end"))):
             raise InputError(f'{source} has no activity "{missing[0]}". Give {flag} one of {listing(activities, 40)}.')
         return found
 
@@ -38,4 +38,13 @@ def with_known_activities(
         raise InputError(f'{source}: "{options.steps[0]}" is the arrival, so it cannot be --left. Name a later column.')
     if both := set(seen) & set(left):
         raise InputError(f"{source}: {listing(sorted(both))} cannot be both --seen and --left. Drop one of the two.")
-    return replace(options, seen=seen, left=left, end=spelled("--end", options.end))
+    if any(len(set(names)) < 2 for names in options.parallel or ()):
+        raise InputError(f'{source}: --parallel needs two or more activities, like --parallel "Lab Result,Imaging".')
+    return replace(
+        options,
+        seen=seen,
+        left=left,
+        end=spelled("--end", options.end),
+        starts=spelled("--starts", options.starts),
+        parallel=options.parallel and tuple(spelled("--parallel", names) for names in options.parallel),
+    )

@@ -81,11 +81,38 @@ class EventLog:
         return np.searchsorted(self.case, np.arange(len(self.cases) + 1))
 
     @cached_property
+    def previous_done(self) -> Floats:
+        """The completion before each one in its case, or the arrival."""
+        previous = np.roll(self.done, 1)
+        previous[self.bounds[:-1]] = self.arrival
+        return previous
+
+    @cached_property
     def ready(self) -> Floats:
-        """When the case entered each step: at its previous completion, or on arrival."""
-        ready = np.roll(self.done, 1)
-        ready[self.bounds[:-1]] = self.arrival
-        return ready
+        """When the case entered each step: at its previous completion, but for those of steps that run beside it."""
+        if not self.options.parallel:
+            return self.previous_done
+        beside = self.options.beside(self.activities)
+        previous = self.previous_activity
+        first = np.arange(len(previous))
+        rows = first.copy()
+        while len(rows := rows[beside[self.activity[rows], previous[first[rows]]]]):
+            first[rows] -= 1
+        return self.previous_done[first]
+
+    @cached_property
+    def planned_order(self) -> Ints:
+        """The events, with those that run side by side in order of name. Which of them ends first is no decision."""
+        order = np.arange(len(self.done))
+        beside = self.options.beside(self.activities)[:-1, :-1]
+        swaps = beside & np.greater.outer(*[np.argsort(np.argsort(self.activities))] * 2)
+        pairs = np.flatnonzero(np.diff(self.case) == 0) if swaps.any() else order[:0]
+        involved = beside.sum(axis=1)[self.activity] > 0
+        pairs = pairs[involved[pairs] & involved[pairs + 1]]
+        while len(wrong := pairs[swaps[self.activity[order[pairs]], self.activity[order[pairs + 1]]]]):
+            wrong = wrong[np.diff(wrong, prepend=-2) > 1]
+            order[wrong], order[wrong + 1] = order[wrong + 1], order[wrong]
+        return order
 
     @cached_property
     def departure(self) -> Floats:

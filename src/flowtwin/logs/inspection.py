@@ -108,6 +108,8 @@ def option_arguments(options: LogOptions) -> list[str]:
     for name, value in asdict(options).items():
         if name in COMMA_SEPARATED:
             value = ",".join(value) or None
+        elif name == "parallel" and value is not None:
+            value = [",".join(names) for names in value] or ""
         for one in value if isinstance(value, tuple | list) else [value]:
             arguments += _flag(name, one)
     return arguments

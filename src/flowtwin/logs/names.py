@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+
+from flowtwin.errors import InputError, listing
 
 # What databases and spreadsheets write for an empty cell, as `folded` spells it.
 EMPTY_TEXT = frozenset(
@@ -28,3 +31,11 @@ def folded(name: str) -> str:
 def column_key(name: str) -> str:
     """What is the same in all spellings of a column's name: `Case ID`, `case_id` and `CaseId` agree."""
     return re.sub(r"[\W_]+", "", folded(name)) or name
+
+
+def find_name(name: str, known: Sequence[str], what: str, place: str) -> str:
+    """The twin's own spelling of a pool, activity or attribute."""
+    matches = [each for each in known if folded(each) == folded(name)]
+    if not matches:
+        raise InputError(f'{place} names the {what} "{name}", but this twin has {listing(known, 40)}.')
+    return name if name in matches else matches[0]

@@ -121,7 +121,7 @@ class InputSelection:
 
     def traces(self, log: EventLog) -> Traces:
         done = self._recorded(log.done)
-        ready = self._recorded(log.ready)
+        ready = self._recorded(log.previous_done)
         arrival = self._recorded(log.arrival)
         start = self._recorded(self._starts(log))
         no_start = np.isnan(start)

@@ -11,7 +11,7 @@ from flowtwin.report.measures import KpiFormat, KpiFormats, percent, time_unit
 from flowtwin.simulation.profile import BY_CLASS, Profile
 
 if TYPE_CHECKING:
-    from flowtwin.staffing.recovery import PoolFindings
+    from flowtwin.staffing.recovered_pool import PoolFindings
     from flowtwin.staffing.roster import Roster
     from flowtwin.twin.validation import Validation
 
@@ -52,14 +52,23 @@ def error_table(validation: "Validation") -> Table:
 
 def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
     """How each pool's roster was read, and what was learned of it from the log."""
-    hours = {pool.name: pool.hours_a_week for pool in roster.pools}
+    rostered_as = {pool.name: pool for pool in roster.pools}
     rows = []
     for name, pool in pools.items():
-        rostered = f"{hours[name]:,.1f}".removesuffix(".0")
+        rostered = f"{rostered_as[name].hours_a_week:,.1f}".removesuffix(".0")
         steps = f"{pool.steps:,}"
         times = map(_duration, (pool.wait_mean, pool.service_mean, pool.turnaround))
         shares = (f"{share:.0%}" for share in (pool.hurry, pool.absence, pool.breaks))
-        rows.append((name, rostered, steps, *times, *shares, pool.starts))
+        rows.append(
+            (
+                f"{name} (inferred)" if rostered_as[name].inferred else name,
+                rostered,
+                steps,
+                *times,
+                *shares,
+                pool.starts,
+            )
+        )
     return Table(
         (
             "Pool",
@@ -77,7 +86,8 @@ def pools_table(pools: "Mapping[str, PoolFindings]", roster: "Roster") -> Table:
         "Turnaround is the time that staff stay busy after a step, with notes, for instance. Hurry is the most "
         "service time that they save when many wait. One short is the share of shifts that go as if one were absent, "
         "and breaks are a share of the time on duty. The log fixes the sum of these better than each. "
-        "Recovered starts come from completions and the roster.",
+        "Recovered starts come from completions and the roster. For beds, service is the time for which one is kept, "
+        "and turnaround is the cleaning.",
     )
 
 

@@ -93,7 +93,7 @@ def maps_section(profiles: Mapping[str, Profile]) -> Section:
 
 
 def pools_section(twin: Twin | None) -> Section:
-    title = "What was learned of the staff"
+    title = "What was learned of the staff and beds"
     if twin is None or twin.roster is None:
         return Section(title, ())
     pools = twin.record.pools
@@ -104,13 +104,16 @@ def pools_section(twin: Twin | None) -> Section:
             Banner(f"The log contradicts the roster for {found}.", warning=True) for found in pool.contradictions
         ]
     rows = []
-    for pool_name, shifts in week.groupby("pool", sort=False):
+    week = week.reindex(columns=week.columns.union(["where", "held_until"]), fill_value="")
+    for (pool_name, where), shifts in week.groupby(["pool", "where"], sort=False):
         by_days = shifts.groupby("days", sort=False) if "days" in shifts else [("Every day", shifts)]
         for days, of_days in by_days:
             levels = zip(of_days["from"], of_days["servers"], strict=True)
             staff = ", ".join(f"{servers} from {start}" for start, servers in levels)
             activities = of_days["activities"].iloc[0].replace("|", ", ")
-            rows.append((pool_name, activities, days, staff))
+            if held_until := of_days["held_until"].iloc[0]:
+                activities += f", kept until {held_until.replace('|', ' or ')}"
+            rows.append((f"{pool_name}, for {where}" if where else pool_name, activities, days, staff))
     blocks.append(Table(("Pool", "Activities", "Days", "On duty"), rows, text_columns=4, title="The usual roster"))
     return Section(title, blocks)
 
@@ -145,7 +148,8 @@ def _twin_facts(twin: Twin) -> dict[str, str]:
 
 
 def _seen_moment(twin: Twin) -> str:
-    share = twin.current.recording.start_share
+    options = twin.options
+    share = 1 if set(options.seen) <= set(options.starts) else twin.current.recording.start_share
     if 0 < share < 1:
         return f"the first start ({share:.0%} of cases, for whom the log has it) or else completion"
     return "the first start" if share else "the first completion"

@@ -48,21 +48,22 @@ def described(scenario: Scenario) -> Iterator[str]:
     """What was simulated, which a description that was written by hand may not say."""
     changes: tuple[Arrivals | Capacity | Durations, ...] = (*scenario.arrivals, *scenario.capacity, *scenario.durations)
     for change in changes:
-        parts = [_what(change)]
+        where = " and ".join(f"{name} {_wanted(values)}" for name, values in change.where.items())
+        parts = [_what(change, f" with {where}" if where else "")]
         for when in filter(None, (change.days, change.hours)):
             parts += [when] if isinstance(when, str) else when
         yield ", ".join(parts)
 
 
-def _what(change: Arrivals | Capacity | Durations) -> str:
+def _what(change: Arrivals | Capacity | Durations, with_attributes: str) -> str:
+    for_cases = with_attributes and f" for cases{with_attributes}"
     if isinstance(change, Capacity):
         if change.servers is None:
-            return f"{change.pool} {change.change:+}"
-        return f"{change.pool} set to {change.servers}"
+            return f"{change.pool}{for_cases} {change.change:+}"
+        return f"{change.pool}{for_cases} set to {change.servers}"
     if isinstance(change, Durations):
-        return f"time of {change.activity} \u00d7 {change.factor:g}"
-    where = " and ".join(f"{name} {_wanted(values)}" for name, values in change.where.items())
-    return f"arrivals{f' with {where}' if where else ''} \u00d7 {change.factor:g}"
+        return f"time of {change.activity}{for_cases} \u00d7 {change.factor:g}"
+    return f"arrivals{with_attributes} \u00d7 {change.factor:g}"
 
 
 def _wanted(values: Range | tuple[object, ...]) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 
 from flowtwin.errors import InputError
 from flowtwin.scenarios.conditions import Conditions, resolve
-from flowtwin.scenarios.scenario import Scenario
-from flowtwin.scenarios.selection import KnownValues, Selection
+from flowtwin.scenarios.scenario import TABLES, Scenario, where_of
+from flowtwin.selection import KnownValues, Selection
 from flowtwin.staffing.roster import Roster
 
 
@@ -39,13 +39,14 @@ class Outline:
         """Check a scenario against the twin."""
         values = {attribute.name: attribute.values for attribute in self.attributes}
         conditions = resolve(scenario, self.activities, values, self.roster)
-        selections = [selection for rule in conditions.arrival_rules for selection in rule.where]
-        if not all(map(self._is_met, selections)):
-            raise InputError(f"{scenario.place}: no case of this twin meets the `where` of [[arrivals]]. Widen it.")
-        factors = conditions.duration_factors
+        for kind in TABLES:
+            for table in getattr(scenario, kind):
+                if not all(map(self._is_met, where_of(table, values, scenario.place))):
+                    raise InputError(
+                        f"{scenario.place}: no case of this twin meets the `where` of [[{kind}]]. Widen it."
+                    )
         for activity in self.giving_up:
-            row = self.activities.index(activity)
-            if factors is not None and (factors[row] != 1).any():
+            if any(rule.factor != 1 for rule in conditions.duration_rules.get(activity, ())):
                 raise InputError(
                     f'{scenario.place}: [[durations]] names "{activity}", which is giving up a wait and has no '
                     "duration of its own. Take it out."

@@ -1,8 +1,8 @@
 """A scenario as it is written: changes to arrivals, staff and durations, each within a window of the week."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, NamedTuple, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -20,6 +20,7 @@ from flowtwin import week
 from flowtwin.arrays import Flags
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
+from flowtwin.selection import Bounds, KnownValues, Value, Where, select, together
 from flowtwin.staffing.roster import MOST_SERVERS
 
 LARGEST_FACTOR = 10
@@ -34,7 +35,6 @@ def _not_boolean(value: object) -> object:
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Factor = Annotated[Number, Field(ge=0, le=LARGEST_FACTOR)]
 Staff = Annotated[int, Field(ge=-MOST_SERVERS, le=MOST_SERVERS), BeforeValidator(_not_boolean)]
-Value = str | bool | int | float
 
 
 class _Checked(BaseModel):
@@ -55,10 +55,17 @@ class Range(_Checked):
             raise ValueError("the range's min is above its max. Swap them.")
         return self
 
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(-np.inf if self.min is None else self.min, np.inf if self.max is None else self.max)
+
 
 class _Change(_Checked):
+    """It holds in the `hours` of the `days`, for the cases whose attributes meet all of `where`."""
+
     hours: str | tuple[str, ...] | None = None
     days: str | tuple[str, ...] | None = None
+    where: dict[str, tuple[Value, ...] | Range] = {}
 
     @field_validator("hours", "days", mode="before")
     @classmethod
@@ -70,23 +77,22 @@ class _Change(_Checked):
         week.window(**{str(info.field_name): typed})
         return typed
 
-    def window(self) -> Flags:
-        """The minutes of the week in which the change holds."""
-        return week.window(self.hours, self.days)
-
-
-class Arrivals(_Change):
-    """Multiply the arrival rate, of every case or of those whose attributes meet all of `where`."""
-
-    factor: Factor
-    where: dict[str, tuple[Value, ...] | Range] = {}
-
     @field_validator("where", mode="before")
     @classmethod
     def _names_values(cls, where: object) -> object:
         if not isinstance(where, Mapping):
             raise ValueError("it must name attributes and their values, like where = { acuity = [4, 5] }.")
         return {name: _wanted(name, wanted) for name, wanted in where.items()}
+
+    def window(self) -> Flags:
+        """The minutes of the week in which the change holds."""
+        return week.window(self.hours, self.days)
+
+
+class Arrivals(_Change):
+    """Multiply the arrival rate."""
+
+    factor: Factor
 
 
 def _wanted(name: str, wanted: object) -> tuple[Value, ...] | Range:
@@ -104,7 +110,10 @@ def _wanted(name: str, wanted: object) -> tuple[Value, ...] | Range:
 
 
 class Capacity(_Change):
-    """Add `change` servers to a pool (or remove them), or set its `servers` outright."""
+    """Add `change` servers to a pool (or remove them), or set its `servers` outright.
+
+    With `where` they are the servers that are reserved for those cases, and otherwise those that take anyone.
+    """
 
     pool: str
     change: Staff | None = None
@@ -124,6 +133,7 @@ class Durations(_Change):
     factor: Factor
 
 
+Table = TypeVar("Table", bound=_Change)
 TABLES: dict[str, type[_Change]] = {"arrivals": Arrivals, "capacity": Capacity, "durations": Durations}
 
 
@@ -185,12 +195,16 @@ def check_names(scenarios: Iterable[Scenario]) -> None:
         named[key] = scenario
 
 
-def find_name(name: str, known: Sequence[str], what: str, place: str) -> str:
-    """The twin's own spelling of a pool, activity or attribute."""
-    matches = [each for each in known if folded(each) == folded(name)]
-    if not matches:
-        raise InputError(f'{place} names the {what} "{name}", but this twin has {listing(known, 40)}.')
-    return name if name in matches else matches[0]
+def placed(scenario: Scenario, kind: str, tables: Sequence[Table]) -> Iterator[tuple[str, Table]]:
+    """Each table, after the name that a message gives it."""
+    for position, table in enumerate(tables):
+        yield f"{scenario.place}: {table_label(kind, position, len(tables))}", table
+
+
+def where_of(table: _Change, attributes: Mapping[str, KnownValues], place: str) -> Where:
+    """In a twin's own terms."""
+    wanted = {name: each.bounds if isinstance(each, Range) else each for name, each in table.where.items()}
+    return together(select(name, values, attributes, place) for name, values in wanted.items())
 
 
 def table_label(kind: str, position: int, count: int) -> str:

@@ -40,11 +40,15 @@ FIRST_SLOTS = 64
 
 
 class Decisions(NamedTuple):
-    """For each patient, the task that they enter, the `key` of its draws, and the activity `following` it."""
+    """For each patient, the task that they enter, the `key` of its draws, and the activity `following` it.
+
+    `level` is where its minutes lie in their distribution.
+    """
 
     activity: Ints
     key: Ints
     minutes: Floats
+    level: Floats
     following: Ints
 
 
@@ -110,14 +114,14 @@ class Decider:
         activity, slot, seed = observed
         observation = Observation(activity, self.observer.observe(entries), slot, seed)
         routes, quantiles = self.model.policy.predict(observation, self.memory)
-        minutes, following = _draw(entries, key, routes, quantiles, self._tables, self.paces)
+        minutes, level, following = _draw(entries, key, routes, quantiles, self._tables, self.paces)
         if _move_on(self.entries, patients, minutes, following) > self.most_steps:
             raise SimulationError(
                 f"A case had not ended after {self.most_steps:,} steps, and was at "
                 f'"{self.model.activities[activity[np.argmax(entries[:, STEP])]]}". The policy has learned a loop with '
                 "no way out: name the last activities with --end, and fit again."
             )
-        return Decisions(activity, key, minutes, following)
+        return Decisions(activity, key, minutes, level, following)
 
     def depart(self, patient: int, now: float) -> None:
         entry = self.entries[patient].tolist()
@@ -160,19 +164,20 @@ def _enter(
 @compiled
 def _draw(
     entries: Floats, key: Ints, routes: Floats, quantiles: Floats, tables: _Tables, paces: Paces
-) -> tuple[Floats, Ints]:
+) -> tuple[Floats, Floats, Ints]:
     minutes = np.zeros(len(entries))
+    levels = np.empty(len(entries))
     following = np.empty(len(entries), np.int64)
     for row, entry in enumerate(entries):
         activity = int(entry[ACTIVITY])
-        level = chance.duration_level(key[row], activity, int(entry[LANE]), entry[WALL], paces)
+        levels[row] = level = chance.duration_level(key[row], activity, int(entry[LANE]), entry[WALL], paces)
         weights = tables.route_weights[activity, np.searchsorted(BAND_EDGES, level)]
         following[row] = chance.choose(routes[row], weights, chance.uniform(key[row], chance.ROUTE))
         if entry[STEP] > 0:
             minutes[row] = tables.minutes_factor[activity] * chance.interpolate(level, tables.levels, quantiles[row])
         if not 0 <= minutes[row] < np.inf:
             raise ValueError("The policy predicted a duration that is negative or not a number.")
-    return minutes, following
+    return minutes, levels, following
 
 
 @compiled

@@ -7,13 +7,13 @@ import numpy as np
 import simpy
 from simpy.events import ProcessGenerator
 
-from flowtwin.arrays import Floats
 from flowtwin.arrivals import Patients
 from flowtwin.clock import FIRST_MONDAY, HOUR, WEEK
 from flowtwin.engine.patient_flow import Ask, DurationRule, PatientFlow
 from flowtwin.engine.resource import Resource, ServerGroup
 from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Plan
+from flowtwin.selection import meets
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
 from flowtwin.staffing.time_off import RotaWithTimeOff
@@ -25,6 +25,8 @@ EXPLODED_FACTOR = 20
 
 # Hears how many replications' worth of work is done.
 UnderWay = Callable[[float], None]
+# A factor, and whether it holds in each minute of the week and for each case.
+_DurationChange = tuple[float, list[bool], list[bool]]
 
 
 class DepartmentRun:
@@ -39,7 +41,7 @@ class DepartmentRun:
         self.period = replication.demand.period
         self.scored = (patients.wall >= self.period.scored_from) & (patients.wall < self.period.scored_until)
         self.env = simpy.Environment(self.period.start)
-        self.flow = PatientFlow(self.env, self._resources(), _duration_rules(model, replication), ask)
+        self.flow = PatientFlow(self.env, self._resources(), _duration_rules(model, replication, patients), ask)
         self.over = False
         self.exploded = False
         self.env.process(self._admit(plans))
@@ -59,9 +61,13 @@ class DepartmentRun:
             if queue.absence or queue.breaks:
                 rota = RotaWithTimeOff(pool, queue.absence, queue.breaks, self.replication.time_off(number))
             hurry = queue.hurry if queue.hurry.most or queue.hurry.put_off else None
-            resource = Resource(self.env, pool.name, [ServerGroup(rota)], hurry)
+            groups = [ServerGroup(rota)]
+            if pool.reserved:
+                takes = pool.takes(self.patients.attributes)
+                groups[:0] = map(ServerGroup, pool.reserved, takes.T)
+            resource = Resource(self.env, pool.name, groups, hurry, queue.corridor)
             for minutes in snapshot.turnarounds.get(pool.name, ()) if snapshot else ():
-                resource.occupy(minutes)
+                resource.occupy(minutes, group=-1)
             resources.append(resource)
         return resources
 
@@ -97,21 +103,34 @@ class DepartmentRun:
         return bool(is_seen.any() and not np.isin(present, completed.case[is_seen[completed.activity]]).all())
 
 
-def _duration_rules(model: Model, replication: Replication) -> list[DurationRule | None]:
+def _duration_rules(model: Model, replication: Replication, patients: Patients) -> list[DurationRule | None]:
     """What the moment does to each activity's planned minutes."""
-    table = replication.conditions.duration_factors
     rules: list[DurationRule | None] = []
     for activity, scale in enumerate(replication.minutes_factors(model).tolist()):
-        factors = table[activity] if table is not None and (table[activity] != 1).any() else None
+        changes = [
+            (rule.factor, rule.window.tolist(), meets(rule.where, patients.attributes).tolist())
+            for rule in replication.conditions.duration_rules.get(model.activities[activity], ())
+        ]
         clock = model.work_clocks.get(activity)
-        changed = factors is not None or clock or scale != 1
-        rules.append(partial(_minutes_at, scale, factors, clock) if changed else None)
+        rule = _boarding_minutes if model.activities[activity] in model.timetable.wards else _minutes_at
+        rules.append(partial(rule, scale, changes, clock) if changes or clock or scale != 1 else None)
     return rules
 
 
-def _minutes_at(scale: float, factors: Floats | None, clock: WorkClock | None, ready: float, minutes: float) -> float:
+def _minutes_at(
+    scale: float, changes: list[_DurationChange], clock: WorkClock | None, case: int, ready: float, minutes: float
+) -> float:
     """A scenario changes the clock only. Fed a faster lab, the policy would see a different kind of patient."""
     minutes *= scale
-    if factors is not None:
-        minutes *= factors.item(int(ready - FIRST_MONDAY) % WEEK)
+    for factor, window, cases in changes:
+        if cases[case] and window[int(ready - FIRST_MONDAY) % WEEK]:
+            minutes *= factor
     return clock.after(ready, minutes) if clock else minutes
+
+
+def _boarding_minutes(
+    scale: float, changes: list[_DurationChange], clock: WorkClock | None, case: int, ready: float, minutes: float
+) -> float:
+    """A factor is on the time that passes, so that "boarding halved" halves it, at whatever hour it begins."""
+    assert clock
+    return _minutes_at(scale, changes, None, case, ready, clock.after(ready, minutes))

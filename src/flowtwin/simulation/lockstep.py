@@ -15,8 +15,9 @@ from flowtwin.engine.tasks import UNDECIDED, Branch, Plan, Task
 from flowtwin.simulation.decisions import Decider, draw_paces
 from flowtwin.simulation.department_run import DepartmentRun, UnderWay
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.needs import tasks_under_way
+from flowtwin.simulation.ordering import awaited
 from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.under_way import tasks_under_way
 from flowtwin.state.attributes import attribute_features
 from flowtwin.state.features import ACTIVITY, SINCE, SOURCE
 
@@ -35,6 +36,7 @@ class Lane:
         self.first = first
         self.asking: int | None = None
         self.goes_on: dict[int, bool] = {}
+        self._so_far: dict[int, list[int]] = {}
         plans = chain(self._resume(number, replication, patients), repeat(OPEN_PLAN))
         self.run = DepartmentRun(decider.model, replication, patients, plans, self._ask)
         self._routine = Routine(self.run.env)
@@ -53,7 +55,11 @@ class Lane:
         self.goes_on[patient] = following != end
         if activity != end:
             self.asking = None
-            self._routine.answer = Task(activity, minutes)
+            self._routine.answer = task = Task(activity, minutes)
+            if self.decider.model.parallel:
+                earlier = self._so_far.setdefault(patient, [])
+                task.after = awaited(earlier, activity, self.decider.model.beside)
+                earlier.append(activity)
             self._routine.go_on()
 
     def _ask(self, case: int, routine: Routine) -> bool:
@@ -62,6 +68,7 @@ class Lane:
             self.decider.take_slot(patient)
         elif not self.goes_on[patient]:
             del self.goes_on[patient]
+            self._so_far.pop(patient, None)
             self.decider.depart(patient, self.run.env.now)
             return False
         self.asking = patient
@@ -81,6 +88,7 @@ class Lane:
             lane, snapshot.now, entries[:, SOURCE].astype(int), entries[:, SINCE], snapshot.recent_arrivals
         )
         self.goes_on = dict(zip(present.tolist(), (entries[:, ACTIVITY] != decider.end).tolist(), strict=True))
+        self._so_far = dict(zip(present.tolist(), snapshot.activity[:, None].tolist(), strict=True))
         under_way = tasks_under_way(decider.model, snapshot, patients.key[: len(snapshot)])
         return [Plan((Branch(chain([task], repeat(UNDECIDED))),)) for task in under_way]
 

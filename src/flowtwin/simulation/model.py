@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
+import numpy as np
+
+from flowtwin.arrays import Flags
 from flowtwin.arrivals import ArrivalProcess
 from flowtwin.logs.options import LogOptions
 from flowtwin.policies.protocol import Policy
@@ -47,7 +51,7 @@ class Model:
 
     @property
     def queues(self) -> tuple[Queue, ...]:
-        """One for each pool of the roster, in its order."""
+        """One for each pool of the roster, in order of need."""
         return self.staffing.queues if self.staffing else ()
 
     @property
@@ -59,6 +63,21 @@ class Model:
     def pooled_activities(self) -> tuple[str, ...]:
         return tuple(name for queue in self.queues for name in queue.activities)
 
+    @cached_property
+    def beside(self) -> Flags:
+        """Which two activities run side by side."""
+        return self.options.beside(self.activities)
+
+    @cached_property
+    def parallel(self) -> frozenset[int]:
+        """The activities that run beside any other."""
+        return frozenset(np.flatnonzero(self.beside.any(axis=1)).tolist())
+
+    def place_in_task(self, queue: Queue) -> int:
+        """How many pools come before this one for some activity that it serves."""
+        earlier = takewhile(lambda each: each is not queue, self.queues)
+        return sum(not set(each.activities).isdisjoint(queue.activities) for each in earlier)
+
     def with_habits(self, pools: Mapping[str, Habits]) -> "Model":
         """With these habits for some of its pools. Their factors are on its own service times and patience."""
         if not (self.staffing and pools):
@@ -69,12 +88,17 @@ class Model:
         patience = list(self.patience)
         for name, habits in pools.items():
             queue = queues[name]
-            served = [self.activities.index(activity) for activity in queue.activities]
-            queues[name] = queue.with_habits(habits)
-            minutes_factor[served] *= habits.service_factor
+            served = [
+                self.activities.index(activity) for activity in self.staffing.timed_by(queue, self.options.starts)
+            ]
+            queues[name] = replace(
+                queue.with_habits(habits), work=queue.work and queue.work.times(habits.service_factor)
+            )
+            if not queue.work:
+                minutes_factor[served] *= habits.service_factor
             pace = pace.set_for(served, habits.pace_share, habits.pace_hours)
             for at, each in enumerate(patience):
-                if each.activity in queue.activities:
+                if each.is_for(queue):
                     patience[at] = each.stretched(habits.patience_factor)
         return replace(
             self,

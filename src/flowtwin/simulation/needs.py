@@ -1,4 +1,4 @@
-"""From what a policy decided to the engine's tasks: the pool that each needs, its rank there, and its patience."""
+"""From what a policy decided to the engine's tasks: the pools that each needs, its rank there, and its patience."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,16 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Floats, Ints
-from flowtwin.engine.tasks import Need, Task
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.tasks import NO_ACTIVITY, Need, Task
+from flowtwin.engine.visit_replay import LAST_STEP
+from flowtwin.selection import meets_any
 from flowtwin.simulation import chance
 from flowtwin.simulation.decisions import Decisions
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.snapshot import Snapshot
-from flowtwin.state.attributes import attribute_features
+from flowtwin.simulation.ordering import awaited
+from flowtwin.staffing.contacts import Contacts, share_out
+from flowtwin.staffing.queues import Queue
 
 
 @dataclass(frozen=True)
@@ -24,58 +27,97 @@ class PlannedTasks:
     activity: Ints
     key: Ints
     minutes: Floats
+    level: Floats
     waited: Floats
 
     @classmethod
     def by_patient(cls, rounds: Sequence[tuple[Ints, Decisions]], start_step: int) -> "PlannedTasks":
         """From the decisions for some patients at a time. The virtual start step is no task."""
         nothing = np.empty(0, dtype=np.int64)
-        patient = np.concatenate([nothing, *(patients for patients, _ in rounds)])
-        activity = np.concatenate([nothing, *(decided.activity for _, decided in rounds)])
-        key = np.concatenate([nothing, *(decided.key for _, decided in rounds)])
-        minutes = np.concatenate([nothing, *(decided.minutes for _, decided in rounds)])
+        columns = [(nothing,) * 5, *((patients, *decided[:4]) for patients, decided in rounds)]
+        patient, activity, key, minutes, level = map(np.concatenate, zip(*columns, strict=True))
         rows = np.flatnonzero(activity != start_step)
         rows = rows[np.argsort(patient[rows], kind="stable")]
-        return cls(patient[rows], activity[rows], key[rows], minutes[rows], np.zeros(len(rows)))
+        return cls(patient[rows], activity[rows], key[rows], minutes[rows], level[rows], np.zeros(len(rows)))
 
 
 def as_tasks(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, features: Floats) -> list[list[Task]]:
     """The tasks of each patient. `attributes` and their `features` have a row for each."""
     tasks = list(map(Task, planned.activity.tolist(), planned.minutes.tolist()))
-    _add_needs(model, planned, features, tasks)
-    _add_patience(model, planned, attributes, tasks)
+    for resource, queue in enumerate(model.queues):
+        activity = pd.Index(queue.activities).get_indexer(model.activities)[planned.activity]
+        rows = np.flatnonzero(activity >= 0)
+        overrun = np.zeros(len(rows))
+        if queue.work:
+            elsewhere = np.isin(model.activities, model.pooled_activities)[planned.activity] & (activity < 0)
+            contacts = _contacts(model, queue, planned, activity, elsewhere, features, tasks)
+            rows = np.flatnonzero(contacts.served)
+            overrun = contacts.overrun[rows]
+        patient = planned.patient[rows]
+        purpose = chance.TURNAROUND + chance.PURPOSES * model.place_in_task(queue)
+        turnaround = queue.turnaround.draw(chance.uniforms(planned.key[rows], purpose)) + overrun
+        credit = queue.credit_minutes(features)[activity[rows], patient] + planned.waited[rows]
+        at_once = meets_any(queue.at_once, attributes)[patient]
+        patience, leaving = _patience(model, queue, planned, rows, attributes)
+        held_until = queue.roster.held_until
+        until = None if held_until is None else frozenset(map(model.activities.index, held_until))
+        columns = (column.tolist() for column in (rows, turnaround, credit, at_once, patience, leaving))
+        for row, own_turnaround, own_credit, is_at_once, own_patience, leaves_as in zip(*columns, strict=True):
+            task = tasks[row]
+            task.needs += (Need(resource, own_turnaround, own_credit, until, is_at_once, own_patience),)
+            if leaves_as != NO_ACTIVITY:
+                task.leaving = leaves_as
     bounds = np.searchsorted(planned.patient, np.arange(len(features) + 1)).tolist()
     return [tasks[first:last] for first, last in pairwise(bounds)]
 
 
-def tasks_under_way(model: Model, snapshot: Snapshot, keys: Ints) -> list[Task]:
-    """What is left of the task that each patient is in."""
-    planned = PlannedTasks(np.arange(len(keys)), snapshot.activity, keys, snapshot.minutes_left, snapshot.waited)
-    features = attribute_features(model.encoder.attributes, snapshot.attributes)
-    tasks = [own for (own,) in as_tasks(model, planned, snapshot.attributes, features)]
-    for task, in_service in zip(tasks, snapshot.in_service.tolist(), strict=True):
-        for need in task.needs:
-            need.in_service = in_service
-    return tasks
+def set_side_by_side(model: Model, tasks: list[Task]) -> None:
+    """Of one whole visit."""
+    activities = [task.activity for task in tasks]
+    for position, task in enumerate(tasks):
+        if task.activity in model.parallel or (position and activities[position - 1] in model.parallel):
+            task.after = awaited(activities[:position], task.activity, model.beside)
 
 
-def _add_needs(model: Model, planned: PlannedTasks, features: Floats, tasks: list[Task]) -> None:
-    for resource, queue in enumerate(model.queues):
-        for name, credit_by_patient in zip(queue.activities, queue.credit_minutes(features), strict=True):
-            rows = np.flatnonzero(planned.activity == model.activities.index(name))
-            turnarounds = queue.turnaround.draw(chance.uniforms(planned.key[rows], chance.TURNAROUND))
-            credits = credit_by_patient[planned.patient[rows]] + planned.waited[rows]
-            for row, turnaround, credit in zip(rows.tolist(), turnarounds.tolist(), credits.tolist(), strict=True):
-                tasks[row].needs += (Need(resource, turnaround, credit),)
+def _contacts(
+    model: Model,
+    queue: Queue,
+    planned: PlannedTasks,
+    activity: Ints,
+    elsewhere: Flags,
+    features: Floats,
+    tasks: list[Task],
+) -> Contacts:
+    """Gives the tasks of a pool its hidden work. That is no part of the minutes of a task that queues `elsewhere`."""
+    assert queue.work
+    own = activity >= 0
+    is_start = own & np.isin(queue.activities, model.options.starts)[activity]
+    level = np.where(is_start, planned.level, chance.uniforms(planned.key, chance.WORK_SHARE))
+    work = np.where(own, queue.work.draw(activity, features, planned.patient, level), 0.0)
+    goes_on = np.append((np.diff(planned.patient) == 0) & ~elsewhere[1:], False)[: len(own)]
+    following = np.where(goes_on, np.arange(len(own)) + 1, LAST_STEP)
+    contacts = share_out(planned.minutes, work, is_start, following, own)
+    for row in np.flatnonzero(own).tolist():
+        tasks[row].delay = contacts.delay.item(row)
+        tasks[row].minutes = contacts.minutes.item(row)
+    for row in following[is_start & goes_on].tolist():
+        if not own[row]:
+            tasks[row].minutes = contacts.delay.item(row)
+    return contacts
 
 
-def _add_patience(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, tasks: list[Task]) -> None:
+def _patience(
+    model: Model, queue: Queue, planned: PlannedTasks, rows: Ints, attributes: pd.DataFrame
+) -> tuple[Floats, Ints]:
+    """For how much longer each of these tasks waits for the pool, and the activity that records its giving up."""
+    minutes = np.full(len(rows), np.inf)
+    leaving = np.full(len(rows), NO_ACTIVITY)
     for patience in model.patience:
-        rows = np.flatnonzero(planned.activity == model.activities.index(patience.activity))
-        waited = planned.waited[rows]
-        uniform = chance.uniforms(planned.key[rows], chance.PATIENCE)
-        minutes = patience.draw(attributes.iloc[planned.patient[rows]], uniform, waited) - waited
-        leaving = model.activities.index(patience.left)
-        for row, minutes_left in zip(rows.tolist(), np.maximum(minutes, 0.0).tolist(), strict=True):
-            tasks[row].patience = minutes_left
-            tasks[row].leaving = leaving
+        if patience.is_for(queue):
+            own = planned.activity[rows] == model.activities.index(patience.activity)
+            waited = planned.waited[rows[own]]
+            purpose = chance.PATIENCE + chance.PURPOSES * model.place_in_task(queue)
+            uniform = chance.uniforms(planned.key[rows[own]], purpose)
+            minutes[own] = patience.draw(attributes.iloc[planned.patient[rows[own]]], uniform, waited) - waited
+            leaving[own] = model.activities.index(patience.left)
+    return np.maximum(minutes, 0.0), leaving

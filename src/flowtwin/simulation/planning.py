@@ -10,11 +10,12 @@ import numpy as np
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.arrivals import Patients
-from flowtwin.engine.tasks import Plan
+from flowtwin.engine.tasks import Plan, Task
 from flowtwin.simulation.decisions import Decider, Decisions, draw_paces
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.needs import PlannedTasks, as_tasks, tasks_under_way
+from flowtwin.simulation.needs import PlannedTasks, as_tasks, set_side_by_side
 from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.under_way import beds_kept, tasks_under_way
 from flowtwin.state.attributes import attribute_features
 from flowtwin.state.features import ACTIVITY
 
@@ -33,8 +34,8 @@ class Planner:
         self._plans: dict[int, Plan] = {}
         self._usual_wait = np.zeros(len(model.activities) + 1)
         for queue in model.queues:
-            activities = [model.activities.index(name) for name in queue.activities]
-            self._usual_wait[activities] = np.nan_to_num(queue.usual_wait)
+            waiting = (name for name in queue.activities if name in model.options.starts or not queue.work)
+            self._usual_wait[list(map(model.activities.index, waiting))] += np.nan_to_num(queue.usual_wait)
 
     def plans(self, patients: Patients) -> Iterator[Plan]:
         """In order, each drawn shortly before it is needed."""
@@ -59,7 +60,7 @@ class Planner:
         decider.take_slots(everyone)
         planned = self._decide_all(decider, everyone, patients.wall[rows])
         tasks = as_tasks(self.model, planned, attributes, features)
-        self._plans.update(zip(patients.key[rows].tolist(), map(Plan.of, tasks), strict=True))
+        self._plans.update(zip(patients.key[rows].tolist(), map(self._plan, tasks), strict=True))
 
     def _of_those_present(self, patients: Patients) -> list[Plan]:
         """Each finishes the task that is under way, and goes on as any visit does."""
@@ -74,9 +75,15 @@ class Planner:
             wait_left = np.maximum(self._usual_wait[snapshot.activity] - snapshot.waited, 0) * ~snapshot.in_service
             done = self._after(snapshot.activity, snapshot.now + wait_left, snapshot.minutes_left)
             later = as_tasks(self.model, self._decide_all(decider, going_on, done), snapshot.attributes, features)
-            for key, first, rest in zip(keys.tolist(), tasks_under_way(self.model, snapshot, keys), later, strict=True):
-                self._plans[key] = Plan.of([first, *rest])
+            so_far = beds_kept(self.model, snapshot, keys), tasks_under_way(self.model, snapshot, keys)
+            for key, kept, first, rest in zip(keys.tolist(), *so_far, later, strict=True):
+                self._plans[key] = self._plan([*kept, first, *rest])
         return [self._plans[key] for key in keys.tolist()]
+
+    def _plan(self, tasks: list[Task]) -> Plan:
+        if self.model.parallel:
+            set_side_by_side(self.model, tasks)
+        return Plan.of(tasks)
 
     def _decider(self, keys: Ints, features: Floats) -> Decider:
         return Decider(self.model, keys, features, np.zeros(len(keys)), self._paces)

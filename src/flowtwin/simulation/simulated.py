@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.patient_flow import Completions
 from flowtwin.engine.resource import Usage
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation import chance
@@ -44,6 +45,7 @@ def collect(run: DepartmentRun) -> Simulated:
     patients = run.patients
     completed = run.flow.completions()
     departure = run.flow.departure_times(len(patients))
+    completed = _as_stamped(completed, model)
     first = np.diff(completed.case, prepend=-1) != 0
     logged = completed.case[first]
     events = {
@@ -70,6 +72,19 @@ def collect(run: DepartmentRun) -> Simulated:
         usage={resource.name: resource.usage() for resource in run.flow.resources},
         exploded=run.exploded,
     )
+
+
+def _as_stamped(completed: Completions, model: Model) -> Completions:
+    """Of hidden work, a log shows only the start of some steps and the end of the others."""
+    hidden = [name for queue in model.queues if queue.work for name in queue.activities]
+    if not hidden:
+        return completed
+    is_hidden = np.isin(model.activities, hidden)[completed.activity]
+    is_start = is_hidden & np.isin(model.activities, model.options.starts)[completed.activity]
+    done = np.where(is_start, completed.start, completed.done)
+    order = np.lexsort((done, completed.case))
+    stamped = completed._replace(start=np.where(is_hidden, np.nan, completed.start), done=done)
+    return Completions._make(column[order] for column in stamped)
 
 
 def _as_recorded(log: EventLog, model: Model, keys: Ints) -> EventLog:

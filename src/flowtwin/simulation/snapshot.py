@@ -1,6 +1,6 @@
 """Who is where at one moment. A forecast starts from a snapshot, and a study from an empty department."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ class Snapshot:
     have `waited` so long. `entries` are the `Entry` of the task after it, and `memory` is the policy's by then.
 
     `turnarounds` are the minutes for which servers of each pool are still busy after an earlier task. `pace` is where
-    each group's shared pace stands.
+    each group's shared pace stands. `in_bed` marks, for each pool of beds, the patients who have one.
     """
 
     now: float
@@ -30,6 +30,7 @@ class Snapshot:
     turnarounds: dict[str, tuple[float, ...]]
     recent_arrivals: Floats
     pace: Floats
+    in_bed: dict[str, Flags] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.arrival)

@@ -86,7 +86,7 @@ def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str
 
     hour = hour_of_day(edges[:-1])
     busy = mean_present(edges, usage.granted[served], usage.ended[served])
-    on_duty = staff.shifts(edges[0], edges[-1]).mean_between(edges)
+    on_duty = np.sum([group.shifts(edges[0], edges[-1]).mean_between(edges) for group in staff.groups], axis=0)
     staffed = np.bincount(hour, on_duty, 24)
     rostered_hours = max(on_duty.sum(), 1e-9)
     hourly_use = np.divide(np.bincount(hour, busy, 24), staffed, out=np.full(24, np.nan), where=staffed > 0)

@@ -10,7 +10,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, DAY_NAMES, HOUR, minute_of_week
 from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError
-from flowtwin.staffing.pool_steps import QUIET, PoolSteps
+from flowtwin.staffing.pool_steps import QUIET, PoolSteps, StaffedPool
 from flowtwin.state.occupancy import present_at
 
 LEAST_EVIDENCE = 5  # steps in an hour of the day, or on a weekday
@@ -24,6 +24,9 @@ STAYING_ON_MINUTES = 30
 BUSY_WEIGHT = 1e-3  # of a step that met a crowd, which then only decides the classes that no quiet step has
 MOST_QUIET_SHARE = 0.25  # of the steps
 THROUGHOUT = 0.7  # the share of steps at contradicted times from which a roster is refused
+MOST_CLEANING_SHARE = 0.25  # of the time for which a bed is kept
+USUAL_CLEANING_MINUTES = 35
+TOO_MANY_BEDS = "cases waited while more of the rostered beds were empty than cleaning explains"
 TOO_FEW = "more was done than the rostered staff can have done"
 TOO_MANY = "cases waited while rostered staff were free"
 
@@ -45,7 +48,7 @@ def _impossible(steps: PoolSteps, turnaround: float) -> Flags:
         start = steps.starts(0.0)
         being_served = present_at(start, start, steps.done)
         return being_served > np.maximum(steps.shifts.at(start), steps.shifts.at(start - 1))
-    lenient = replace(steps, shifts=_staying_on(steps.shifts))
+    lenient = replace(steps, servers=replace(steps.servers, groups=tuple(map(_staying_on, steps.servers.groups))))
     earliest = np.minimum.reduce([steps.swept(turnaround), lenient.swept(0.0), lenient.swept(turnaround)])
     nobody_on_duty = steps.shifts.at(steps.done) == 0
     # A step that is recorded in the very minute of another may have been quick, and not impossible.
@@ -87,12 +90,37 @@ def check_pool(
         raise InputError(
             f"{source}: the log contradicts this roster throughout. {'; '.join(map(str, hours[:4]))}. "
             "Correct the number of servers, or take the pool out of the roster. The cause may also be a log whose "
-            "times for these activities are starts: they are read as completions."
+            "times for these activities are starts: name those with --starts."
         )
     # A problem of one day shows in every hour, and one of a few hours on every day: name the narrower.
     if days and (on_days.mean() < in_hours.mean() or not hours):
         return days, on_days
     return hours, in_hours
+
+
+def unstaffed_starts(
+    name: str, steps: PoolSteps, starting: Flags, to_wall: Callable[[Floats], Floats]
+) -> list[Contradiction]:
+    """Where only starts are stamped, all that can contradict a roster is work that begins with nobody on duty."""
+    start = steps.done[starting]
+    nobody = _staying_on(steps.shifts).at(start) == 0
+
+    def judge(rows: Flags) -> str | None:
+        return TOO_FEW if _too_often(nobody[rows]) else None
+
+    return _contradictions(name, minute_of_week(to_wall(start)) % DAY // HOUR, judge, _hours)[0]
+
+
+def idle_beds(pool: StaffedPool, cleaning: float, kept_minutes: float, steps: int) -> list[Contradiction]:
+    """Beds that are rostered and never used seem to be cleaned all that time."""
+    is_given = pool.roster.turnaround is not None or pool.roster.inferred
+    too_long = cleaning > max(MOST_CLEANING_SHARE * kept_minutes, USUAL_CLEANING_MINUTES) and not is_given
+    return [Contradiction(pool.name, "when it is full", TOO_MANY_BEDS, steps)] if too_long else []
+
+
+def _too_often(unserved: Flags) -> bool:
+    by_chance = IMPOSSIBLE_SHARE * len(unserved)
+    return bool(unserved.sum() >= max(LEAST_EVIDENCE, by_chance + STANDARD_ERRORS * np.sqrt(by_chance)))
 
 
 def _quiet(crowd: Floats) -> Flags:
@@ -104,8 +132,7 @@ def _problem(rows: Flags, unserved: Flags, busy: Floats, usual: Floats, day: Int
     """What is wrong with the roster at the times of these steps, if anything."""
     count = int(rows.sum())
     excess = busy - usual
-    by_chance = IMPOSSIBLE_SHARE * count
-    if unserved[rows].sum() >= max(LEAST_EVIDENCE, by_chance + STANDARD_ERRORS * np.sqrt(by_chance)):
+    if _too_often(unserved[rows]):
         return TOO_FEW
     if count < LEAST_EVIDENCE:
         return None

@@ -53,7 +53,7 @@ def learn_discipline(
     """Pairwise logistic regression, on a step that was started and one that was left waiting."""
     in_turn = Discipline.first_come_first_served(steps.activity_count, steps.features.shape[1])
     earlier = earlier or in_turn
-    taken, passed = _choices(steps.ready, start, rng)
+    taken, passed = _choices(steps, start, rng)
     if len(taken) < LEAST_PAIRS:
         return in_turn
     chosen = rng.permutation(len(taken))[:MOST_PAIRS]
@@ -80,7 +80,7 @@ def strict_tiers(
     A fitted credit is only as large as the log's longest waits require. Without tiers, strict priority would turn
     into priority that grows with waiting in just those scenarios whose waits are longer.
     """
-    taken, passed = _choices(steps.ready, start, rng)
+    taken, passed = _choices(steps, start, rng)
     credit = discipline.credits(steps.activity, steps.features)
     odds = discipline.log_odds(steps)
     tiers = []
@@ -96,11 +96,15 @@ def strict_tiers(
     return tuple(tiers)
 
 
-def _choices(ready: Floats, start: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Pairs of a step that was taken and one that was passed over for it."""
+def _choices(steps: PoolSteps, start: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Pairs of a step that was taken and one that was passed over for it, by a server who could take either."""
     order = np.argsort(start, kind="stable")
-    uniform = rng.random((len(ready), PAIRS_A_START))
-    return _pairs(ready, start, order, uniform)
+    uniform = rng.random((len(steps), PAIRS_A_START))
+    taken, passed = _pairs(steps.ready, start, order, uniform)
+    servers = steps.servers
+    on_duty = np.column_stack([group.at(start[taken]) > 0 for group in servers.groups])
+    is_choice = ~(on_duty & servers.takes[steps.line[taken]] & ~servers.takes[steps.line[passed]]).any(axis=1)
+    return taken[is_choice], passed[is_choice]
 
 
 def _log_likelihood(log_odds: Floats) -> float:

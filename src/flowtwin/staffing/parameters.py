@@ -1,4 +1,4 @@
-"""What only the waits reveal of a pool. Each field is calibrated, and `pool_model.py` says what it does."""
+"""What only the waits reveal of a pool. Each field is calibrated, and the pool's model says what it does."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 from flowtwin.estimation import Parameter
 
 
-def _calibrated(parameter: Parameter, shapes_service: bool = False, question: str = "") -> Any:
+def _calibrated(parameter: Parameter, shapes_service: bool = False, question: str = "", of_staff: bool = True) -> Any:
     """A policy learns what `shapes_service`, so no variant of a twin changes it.
 
-    Where the log leaves the parameter open, the report asks its `question`.
+    Where the log leaves the parameter open, the report asks its `question`. One that is not `of_staff` in general is
+    calibrated only where a model asks for it.
     """
-    about = {"parameter": parameter, "shapes_service": shapes_service, "question": question}
+    about = {"parameter": parameter, "shapes_service": shapes_service, "question": question, "of_staff": of_staff}
     return field(default=parameter.usual, metadata=about)
 
 
@@ -33,7 +34,7 @@ class PoolParameters:
     )
     hurry_full_at: float = _calibrated(Parameter(2.5, spread=1.0, step=1.0, low=0.3, high=6.0))
     # The most of the turnaround that is put off then, as breaks and notes are.
-    put_off: float = _calibrated(Parameter(0.0, spread=0.1, step=0.3, low=0.0, high=0.95))
+    put_off: float = _calibrated(Parameter(0.0, spread=0.1, step=0.3, low=0.0, high=0.95), of_staff=False)
     # The chance of being one short for a shift.
     absence: float = _calibrated(
         Parameter(0.0, spread=0.15, step=0.2, low=0.0, high=0.6), question="how often they are one short"
@@ -48,6 +49,17 @@ class PoolParameters:
     # Powers on the recovered service times, which recovery blurs: on the means of classes, and within a class.
     contrast: float = _calibrated(Parameter(1.0, spread=0.15, step=0.15, low=0.3, high=2.0), shapes_service=True)
     spread: float = _calibrated(Parameter(1.0, spread=0.2, step=0.15, low=0.2, high=2.0), shapes_service=True)
+    # Tens of minutes more than first thought, for cleaning a bed whose taking has no stamp.
+    cleaning: float = _calibrated(
+        Parameter(0.0, spread=1.0, step=0.4), question="how long beds take to clean", of_staff=False
+    )
+    # Where work is stamped as it starts: a factor on the time that seems to pass before a patient joins the queue.
+    lead: float = _calibrated(Parameter(1.0, spread=0.5, step=-0.4, low=0.0, high=1.5), True, of_staff=False)
+    # A later contact there: the log of its length over that of the first, the arsinh of its head start in busy times,
+    # and the log of a factor on the time that seems to pass until its end, without its wait.
+    later_work: float = _calibrated(Parameter(-0.8, spread=0.4, step=0.4, low=-2.5, high=0.7), True, of_staff=False)
+    later_priority: float = _calibrated(Parameter(2.0, spread=2.0, step=-1.0, low=-2.0, high=7.0), True, of_staff=False)
+    later_minutes: float = _calibrated(Parameter(0.0, spread=0.1, step=-0.04, low=-1.0, high=0.3), True, of_staff=False)
 
 
 DECLARED = {each.name: each.metadata for each in fields(PoolParameters)}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.engine.queue_replay import recover_starts
-from flowtwin.engine.shifts import Shifts
+from flowtwin.engine.shifts import Servers, Shifts
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.occupancy import present_at
@@ -22,24 +22,33 @@ INTERCEPT_RIDGE = 1e-6  # only enough to keep the fit of an activity without tru
 
 @dataclass(frozen=True)
 class StaffedPool:
-    """A pool over the period of one log. Its `shifts` start at instants, and not on the wall clock."""
+    """A pool over the period of one log, and the `line` of each case. Its shifts start at instants."""
 
-    name: str
-    activities: tuple[str, ...]
-    shifts: Shifts
-    given_turnaround: float | None  # minutes, where the user knows them
+    roster: PoolRoster
+    servers: Servers
+    line: Ints
+
+    @property
+    def name(self) -> str:
+        return self.roster.name
+
+    @property
+    def activities(self) -> tuple[str, ...]:
+        return self.roster.activities
 
     @classmethod
     def during(cls, log: EventLog, roster: PoolRoster) -> "StaffedPool":
         period = np.array([log.arrival[0], log.done.max()])
-        on_wall = roster.shifts(*log.clock.wall(period))
-        shifts = Shifts(log.clock.instant(on_wall.starts), on_wall.servers.astype(np.int64))
-        return cls(roster.name, roster.activities, shifts, roster.turnaround)
+        on_wall = (group.shifts(*log.clock.wall(period)) for group in roster.groups)
+        groups = tuple(Shifts(log.clock.instant(each.starts), each.servers.astype(np.int64)) for each in on_wall)
+        takes, line = np.unique(roster.takes(log.attributes), axis=0, return_inverse=True)
+        return cls(roster, Servers(groups, takes), line.ravel())
 
 
 class Abandoned(NamedTuple):
     """The waits that were given up: when each began and ended, and the rest as in `PoolSteps`."""
 
+    rows: Ints
     ready: Floats
     left: Floats
     case: Ints
@@ -58,40 +67,58 @@ class PoolSteps:
     recorded_start: Floats
     activity: Ints
     features: Floats
-    shifts: Shifts
+    servers: Servers
+    line: Ints
     activity_count: int
     abandoned: Abandoned
     trusted: Flags  # False at the times when the log contradicts the roster
 
     @classmethod
-    def of(cls, log: EventLog, pool: StaffedPool, attribute_features: Floats, wanted: Ints) -> "PoolSteps":
-        rows = np.flatnonzero(log.is_any(pool.activities))
-        rows = rows[np.argsort(log.ready[rows], kind="stable")]
+    def of(
+        cls,
+        log: EventLog,
+        pool: StaffedPool,
+        attribute_features: Floats,
+        wanted: Ints,
+        ready: Floats,
+        events: Flags | None = None,
+    ) -> "PoolSteps":
+        """`ready` is when each event came to this pool. Its steps are all of its activities, or the `events` marked."""
+        rows = np.flatnonzero(log.is_any(pool.activities) if events is None else events)
+        rows = rows[np.argsort(ready[rows], kind="stable")]
         within = pd.Index(pool.activities).get_indexer(log.activities)
         awaited = np.append(within, -1)[wanted]
-        gave_up = awaited >= 0
+        gave_up = np.flatnonzero(awaited >= 0)
         features = np.column_stack([np.ones(len(attribute_features)), attribute_features])
         leavers = log.case[gave_up]
         return cls(
             rows=rows,
             case=log.case[rows],
-            ready=log.ready[rows],
+            ready=ready[rows],
             done=log.done[rows],
             recorded_start=log.events["start"].to_numpy(float)[rows],
-            activity=within[log.activity[rows]],
+            activity=within[log.activity[rows]].clip(min=0),
             features=features[log.case[rows]],
-            shifts=pool.shifts,
+            servers=pool.servers,
+            line=pool.line[log.case[rows]],
             activity_count=len(pool.activities),
-            abandoned=Abandoned(log.ready[gave_up], log.done[gave_up], leavers, awaited[gave_up], features[leavers]),
+            abandoned=Abandoned(
+                gave_up, ready[gave_up], log.done[gave_up], leavers, awaited[gave_up], features[leavers]
+            ),
             trusted=np.ones(len(rows), dtype=bool),
         )
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def shifts(self) -> Shifts:
+        """Of all its servers together."""
+        return self.servers.total
+
     def swept(self, turnaround: float) -> Floats:
         """The starts that the completions imply, whether or not any are recorded."""
-        return recover_starts(self.ready, self.done, turnaround, self.shifts).start
+        return recover_starts(self.ready, self.done, turnaround, self.servers, self.line).start
 
     @property
     def has_starts(self) -> bool:
@@ -130,6 +157,11 @@ class PoolSteps:
     def class_means(self, values: Floats, weight: Floats | Flags | None = None) -> Floats:
         """What each step's activity and attributes predict of `values`, by a linear fit for each activity."""
         return np.einsum("sf,sf->s", self.class_coefficients(values, weight)[self.activity], self.features)
+
+    def everyones(self) -> tuple[Ints, Floats]:
+        """The activities and features of the steps, and then of the waits that were given up."""
+        gave_up = self.abandoned
+        return np.append(self.activity, gave_up.activity), np.vstack([self.features, gave_up.features])
 
     def class_coefficients(self, values: Floats, weight: Floats | Flags | None = None) -> Floats:
         """Those of that fit: (activities, features)."""

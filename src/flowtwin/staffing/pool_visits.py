@@ -1,53 +1,86 @@
 """The log's own plans at one pool: who came when, for which steps, and how long they were away between them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.engine.visit_replay import LAST_STEP, Served
-from flowtwin.staffing.pool_steps import PoolSteps
-from flowtwin.staffing.service_times import ServiceTimes
+from flowtwin.engine.visit_replay import BED, GIVES_BACK, LAST_STEP, STAFF
+from flowtwin.staffing.direct_estimate import DirectEstimate
+
+BEFORE_ITS_EVENT = {STAFF: 0.0, BED: 0.25, GIVES_BACK: -0.25}  # orders the steps that belong to one event
+
+
+class Recorded(NamedTuple):
+    """A pool's steps as a log shows them, in order of `ready`. `step` is a row of its `PoolVisits`.
+
+    One that gave up has no `start`, and `left` is when it did so. `bed_wait` came before it, where beds have no stamp.
+    """
+
+    step: Ints
+    ready: Floats
+    start: Floats
+    left: Floats
+    bed_wait: Floats
+
+
+class LoggedSteps(NamedTuple):
+    """Columns. `event` is the row of the log, and `activity` counts within the pool of the step's `kind`."""
+
+    event: Ints
+    case: Ints
+    kind: Ints
+    activity: Ints
+    ready: Floats
+    start: Floats
+    left: Floats
+    minutes: Floats
+    class_mean: Floats
+
+    def at(self, rows: Ints | Flags) -> "LoggedSteps":
+        return LoggedSteps(*(column[rows] for column in self))
 
 
 @dataclass(frozen=True)
 class PoolVisits:
-    """A row for each planned step, laid out as the engine's `PlannedSteps`. `observed` is what became of them.
+    """A row for each planned step, laid out as the engine's `PlannedSteps`. `observed` is what became of the pool's.
 
     One who gave up shows no further plan, and borrows that of a patient of the nearest class who was served.
+    A step is `joined` to the one before it if the log has no other event between them.
     """
 
     arrival: Floats
     following: Ints
-    away: Floats
-    case: Ints
-    activity: Ints
-    class_mean: Floats
-    observed: Served
+    delay: Floats
+    joined: Flags
+    planned: LoggedSteps
+    observed: Recorded
+    own_kind: int
+    last_moment: float
 
     @classmethod
-    def of(cls, steps: PoolSteps, service_times: ServiceTimes, since: float) -> "PoolVisits":
-        """Of the steps that became ready from the instant `since`."""
-        gave_up = steps.abandoned
-        ready = np.append(steps.ready, gave_up.ready)
-        order = np.argsort(ready, kind="stable")
-        order = order[ready[order] >= since]
-        ready = ready[order]
-        left = np.append(steps.done, gave_up.left)[order]
-        case = np.append(steps.case, gave_up.case)[order]
-        activity = np.append(steps.activity, gave_up.activity)[order]
-        class_mean = service_times.class_means(activity, np.vstack([steps.features, gave_up.features])[order])
-        known_start = steps.starts(0.0) if steps.has_starts else steps.ready
-        start = np.append(known_start, np.full(len(gave_up.ready), np.nan))[order]
+    def of(cls, direct: DirectEstimate, since: float) -> "PoolVisits":
+        """Of the cases whose first step became ready from the instant `since`."""
+        parts = [*_logged(direct), *(_logged(direct.beds) if direct.beds else ())]
+        steps = LoggedSteps(*map(np.concatenate, zip(*parts, strict=True)))
+        steps = steps.at(np.argsort(steps.ready, kind="stable"))
+        gave_up = np.isnan(steps.start)
+        early = np.isin(steps.case, steps.case[steps.ready < since])
+        steps = steps.at(~early & ~((steps.kind == GIVES_BACK) & np.isin(steps.case, steps.case[gave_up])))
 
-        following = _following(case)
-        away = np.where(following == LAST_STEP, 0.0, np.maximum(ready[following] - left, 0))
-        first = np.ones(len(ready), dtype=bool)
-        first[following[following != LAST_STEP]] = False
+        following = _following(steps)
+        linked = following != LAST_STEP
+        before = np.full(len(following), LAST_STEP)
+        before[following[linked]] = np.flatnonzero(linked)
+        first = before == LAST_STEP
+        delay = np.where(first, 0.0, np.maximum(steps.ready - steps.left[before], 0))
+        joined = ~first & (steps.event - steps.event[before] <= 1)
 
         # `like` is the row that each takes its plan from, and `owner` the one whose patient it belongs to.
-        like = _lenders(activity, class_mean, np.isnan(start))
-        owner = np.arange(len(ready))
+        like = _lenders(steps.activity * GIVES_BACK**2 + steps.kind, steps.class_mean, np.isnan(steps.start))
+        owner = np.arange(len(following))
         source = owner.copy()
         links = following.copy()
         borrowing = np.flatnonzero(like != owner)
@@ -63,25 +96,51 @@ class PoolVisits:
 
         rows = np.argsort(~np.pad(first, (0, len(like) - len(first))), kind="stable")
         position = np.append(np.argsort(rows), LAST_STEP)
+        own_kind = BED if direct.holds else STAFF
+        own = np.flatnonzero(steps.kind == own_kind)
+        bed_wait = (steps.left - steps.ready)[before] * (joined & (steps.kind[before] == BED))
         return cls(
-            arrival=ready[first],
+            arrival=steps.ready[first],
             following=position[links[rows]],
-            away=away[like[rows]],
-            case=case[owner[rows]],
-            activity=activity[source[rows]],
-            class_mean=class_mean[source[rows]],
-            observed=Served(position[: len(ready)], ready, start, left),
+            delay=delay[source[rows]],
+            joined=joined[source[rows]],
+            planned=steps.at(source[rows])._replace(case=steps.case[owner[rows]], minutes=steps.minutes[like[rows]]),
+            observed=Recorded(position[own], steps.ready[own], steps.start[own], steps.left[own], bed_wait[own]),
+            own_kind=own_kind,
+            last_moment=float(steps.left.max()),
         )
 
     def __len__(self) -> int:
         return len(self.following)
 
 
-def _following(case: Ints) -> Ints:
+def _logged(direct: DirectEstimate) -> Iterator[LoggedSteps]:
+    steps = direct.steps
+    gave_up = steps.abandoned
+    nothing = np.zeros(len(gave_up.ready))
+    known_start = steps.starts(0.0) if steps.has_starts else steps.ready
+    yield LoggedSteps(
+        event=np.append(steps.rows, gave_up.rows),
+        case=np.append(steps.case, gave_up.case),
+        kind=np.full(len(direct.class_mean), BED if direct.holds else STAFF),
+        activity=np.append(steps.activity, gave_up.activity),
+        ready=np.append(steps.ready, gave_up.ready),
+        start=np.append(known_start, nothing + np.nan),
+        left=np.append(steps.done, gave_up.left),
+        minutes=np.append(direct.minutes, nothing),
+        class_mean=direct.class_mean,
+    )
+    if holds := direct.holds:
+        moment = holds.given_back
+        kind = np.full(len(steps), GIVES_BACK)
+        yield LoggedSteps(holds.rows, steps.case, kind, steps.activity, moment, moment, moment, moment * 0, moment * 0)
+
+
+def _following(steps: LoggedSteps) -> Ints:
     """The next row of the same case."""
-    by_case = np.argsort(case, kind="stable")
-    same = np.diff(case[by_case]) == 0
-    following = np.full(len(case), LAST_STEP)
+    by_case = np.argsort(steps.event - np.array(list(BEFORE_ITS_EVENT.values()))[steps.kind], kind="stable")
+    same = np.diff(steps.case[by_case]) == 0
+    following = np.full(len(by_case), LAST_STEP)
     following[by_case[:-1][same]] = by_case[1:][same]
     return following
 

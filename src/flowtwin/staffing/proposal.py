@@ -1,4 +1,6 @@
-"""A first roster, read from the names of the staff in a log, for an analyst to correct."""
+"""A first roster, read from a log, for an analyst to correct."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,8 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import HOUR, WEEK_HOURS, minute_of_week
 from flowtwin.errors import InputError
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.parallel import with_parallel_steps
+from flowtwin.staffing.inference import inferred_pools
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.roster_file import roster_frame
 from flowtwin.staffing.typical_week import usual_staff
@@ -22,24 +26,33 @@ LEAST_LASTING_SHARE = 0.05  # of an activity's steps, for it to be more than a m
 def propose_roster(log: EventLog) -> pd.DataFrame:
     """A weekly roster on whole hours, in the format of a roster file.
 
-    Activities that are done by the same people form a pool. Its servers are the people who are usually at work.
+    It has the staff that the log names, and the beds and other staff that its queues imply.
     """
-    if "resource" not in log.events:
-        raise InputError(f"{log.source} names no staff, so no roster can be proposed. Give their column as --resource.")
-    person = log.events["resource"].cat.codes.to_numpy(np.int64)
-    staffed = _staffed_steps(log, person >= 0)
-    if not staffed.any():
+    named = tuple(_named_staff(log)) if "resource" in log.events else ()
+    if pools := (*named, *inferred_pools(with_parallel_steps(log), named)):
+        return roster_frame(Roster(pools, log.source))
+    if "resource" in log.events:
         raise InputError(
             f"{log.source} has no activity that takes time and mostly names its staff, so no roster can be proposed. "
             "Check --resource, or write the roster by hand."
         )
-    pools = []
+    raise InputError(
+        f"{log.source} names no staff, and no step of it clearly has a queue, so no roster can be proposed. "
+        "Give the column of the staff as --resource, or write the roster by hand."
+    )
+
+
+def _named_staff(log: EventLog) -> Iterator[PoolRoster]:
+    """Activities that are done by the same people form a pool. Its servers are the people who are usually at work."""
+    person = log.events["resource"].cat.codes.to_numpy(np.int64)
+    staffed = _staffed_steps(log, person >= 0)
+    if not staffed.any():
+        return
     for members in _sharing_staff(log.activity[staffed], person[staffed]):
         names = tuple(log.activities[member] for member in members)
         steps = staffed & np.isin(log.activity, members)
         week = _usual_week(log, steps, person[steps])
-        pools.append(PoolRoster(f"{names[0]} staff", names, week))
-    return roster_frame(Roster(tuple(pools), log.source))
+        yield PoolRoster(f"{names[0]} staff", names, week)
 
 
 def _staffed_steps(log: EventLog, named: Flags) -> Flags:

@@ -1,14 +1,15 @@
 """What a twin knows about its pools of staff."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaincinv
 
-from flowtwin.arrays import Floats
+from flowtwin.arrays import Floats, Ints
 from flowtwin.engine.queue_rule import Hurry
+from flowtwin.selection import Selection
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.state.attributes import Attribute
 
@@ -28,15 +29,40 @@ class Turnaround:
     variation: float = 0.0
 
     def draw(self, uniform: Floats) -> Floats:
-        if self.variation < LEAST_VARIATION:
-            return np.full(len(uniform), self.minutes)
-        return self._quantiles[(uniform * GAMMA_QUANTILES).astype(int)]
+        return self.minutes * _gamma(self.variation, uniform)
 
-    @cached_property
-    def _quantiles(self) -> Floats:
-        levels = (np.arange(GAMMA_QUANTILES) + 0.5) / GAMMA_QUANTILES
-        table = gammaincinv(self.variation**-2, levels)
-        return table * self.minutes / table.mean()
+
+@dataclass(frozen=True)
+class HiddenWork:
+    """The minutes of a contact whose length the log does not show: gamma, with this coefficient of `variation`.
+
+    `coefficients` give the log of the mean, and are laid out as a `Queue`'s credit.
+    """
+
+    coefficients: Floats
+    variation: float
+
+    def times(self, factor: float) -> "HiddenWork":
+        coefficients = self.coefficients.copy()
+        coefficients[:, 0] += np.log(factor)
+        return replace(self, coefficients=coefficients)
+
+    def draw(self, activity: Ints, attribute_features: Floats, case: Ints, uniform: Floats) -> Floats:
+        means = np.exp(_by_activity_and_case(self.coefficients, attribute_features))
+        return means[activity, case] * _gamma(self.variation, uniform)
+
+
+def _gamma(variation: float, uniform: Floats) -> Floats:
+    """With a mean of one."""
+    if variation < LEAST_VARIATION:
+        return np.ones(len(uniform))
+    return _gamma_quantiles(variation).take((uniform * GAMMA_QUANTILES).astype(int), mode="clip")
+
+
+@lru_cache(maxsize=256)
+def _gamma_quantiles(variation: float) -> Floats:
+    table = gammaincinv(variation**-2, (np.arange(GAMMA_QUANTILES) + 0.5) / GAMMA_QUANTILES)
+    return table / table.mean()
 
 
 @dataclass(frozen=True)
@@ -65,6 +91,9 @@ class Queue:
     `credit` has a row for each of the pool's activities: its minutes of credit, and then those of each attribute
     feature. `tiers` are the credits at which priority is strict: no wait makes up for being below one.
     `usual_wait` is the mean in the log, in minutes. `absence` and `breaks` are as in `with_time_off`.
+
+    Beds take the cases of one of the classes `at_once` beyond their count, and others as in `corridor_places`.
+    A pool whose work is stamped as it starts has that `work`.
     """
 
     roster: PoolRoster
@@ -75,6 +104,9 @@ class Queue:
     usual_wait: float = 0.0
     absence: float = 0.0
     breaks: float = 0.0
+    at_once: tuple[Selection, ...] = ()
+    corridor: tuple[int, ...] = ()
+    work: HiddenWork | None = None
 
     @property
     def name(self) -> str:
@@ -95,10 +127,12 @@ class Queue:
 
 def credit_minutes(credit: Floats, tiers: tuple[float, ...], attribute_features: Floats) -> Floats:
     """The credit of each activity and case, with the tiers that it reaches: (activities, cases)."""
-    for_activity = credit[:, :1]
-    for_attributes = np.einsum("af,cf->ac", credit[:, 1:], attribute_features)
-    minutes = for_activity + for_attributes
+    minutes = _by_activity_and_case(credit, attribute_features)
     return minutes + TIER_MINUTES * np.searchsorted(tiers, minutes)
+
+
+def _by_activity_and_case(coefficients: Floats, attribute_features: Floats) -> Floats:
+    return coefficients[:, :1] + np.einsum("af,cf->ac", coefficients[:, 1:], attribute_features)
 
 
 @dataclass(frozen=True)
@@ -106,7 +140,7 @@ class Patience:
     """How long cases wait for `activity` before they leave, which the log records as `left`.
 
     `hazard` is the rate of leaving from each of the waits in `minutes`. It has a row for each class of `attribute`,
-    and a last row for all other cases.
+    and a last row for all other cases. The wait is that for the `pool`, or else for the activity's only one.
     """
 
     activity: str
@@ -114,6 +148,10 @@ class Patience:
     attribute: Attribute | None
     minutes: Floats
     hazard: Floats
+    pool: str | None = None
+
+    def is_for(self, queue: Queue) -> bool:
+        return self.activity in queue.activities and self.pool in (None, queue.name)
 
     def stretched(self, factor: float) -> "Patience":
         """With everyone willing to wait so many times as long."""
@@ -140,6 +178,8 @@ class Patience:
 
 @dataclass(frozen=True)
 class Staffing:
+    """A patient who needs several of the `queues` for one step takes their servers in this order."""
+
     queues: tuple[Queue, ...]
     patience: tuple[Patience, ...] = ()
     source: str = "the roster"
@@ -148,13 +188,23 @@ class Staffing:
     def roster(self) -> Roster:
         return Roster(tuple(queue.roster for queue in self.queues), self.source)
 
+    def timed_by(self, queue: Queue, starts: tuple[str, ...]) -> tuple[str, ...]:
+        """The activities whose minutes and pace are this pool's: those for which it is the last staff to come."""
+        if queue.roster.is_held:
+            return ()
+        names = [each.name for each in self.queues]
+        later = {name for each in self.queues[names.index(queue.name) + 1 :] for name in each.activities}
+        return tuple(name for name in queue.activities if name not in later and (name in starts or not queue.work))
+
     def limited_to(self, activities: tuple[str, ...]) -> "Staffing":
         """Without the activities that a model has never seen."""
         queues = []
         for queue in self.queues:
             known = np.isin(queue.activities, activities)
             names = tuple(name for name in queue.activities if name in activities)
-            roster = replace(queue.roster, activities=names)
-            queues.append(replace(queue, roster=roster, credit=queue.credit[known]))
+            held_until = queue.roster.held_until and tuple(n for n in queue.roster.held_until if n in activities)
+            roster = replace(queue.roster, activities=names, held_until=held_until)
+            work = queue.work and replace(queue.work, coefficients=queue.work.coefficients[known])
+            queues.append(replace(queue, roster=roster, credit=queue.credit[known], work=work))
         patience = tuple(p for p in self.patience if {p.activity, p.left} <= set(activities))
         return Staffing(tuple(queues), patience, self.source)

@@ -1,61 +1,29 @@
 """Learns the queues behind a log from its roster."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.engine.queue_rule import Hurry
 from flowtwin.errors import InputError
 from flowtwin.logs.eventlog import EventLog
-from flowtwin.staffing.calibration import PoolCalibration, calibrate_pool
-from flowtwin.staffing.check import Contradiction, check_pool
-from flowtwin.staffing.discipline import Discipline, learn_discipline, strict_tiers
-from flowtwin.staffing.patience import PATIENT, abandoned_waits, learn_patience
-from flowtwin.staffing.pool_model import DirectEstimate
-from flowtwin.staffing.pool_steps import PoolSteps, StaffedPool
-from flowtwin.staffing.queues import Patience, Queue, Staffing, Turnaround, credit_minutes
-from flowtwin.staffing.refinement import refine
+from flowtwin.logs.parallel import with_parallel_steps
+from flowtwin.staffing.bed_recovery import recover_beds
+from flowtwin.staffing.completion_recovery import recover_from_completions
+from flowtwin.staffing.inference import inferred_pools
+from flowtwin.staffing.patience import PATIENT, abandoned_waits
+from flowtwin.staffing.pool_steps import StaffedPool
+from flowtwin.staffing.queues import Patience, Staffing
+from flowtwin.staffing.recovered_pool import PoolFindings, RecoveredPool
 from flowtwin.staffing.roster import PoolRoster, Roster
-from flowtwin.staffing.turnaround import first_turnaround
-from flowtwin.state.attributes import Attribute, attribute_features, learn_attributes
+from flowtwin.staffing.start_recovery import recover_from_starts
+from flowtwin.staffing.timeline import Timeline
+from flowtwin.state.attributes import Attribute, learn_attributes
 from flowtwin.state.steps import Steps
 
-MOST_DOUBTED_SHARE = 0.5  # of a pool's steps. With more, those left are too few to estimate from on their own.
-
-
-@dataclass(frozen=True)
-class PoolFindings:
-    """Minutes are means over the steps served. `agreement` is the share of choices that the discipline explains."""
-
-    steps: int
-    wait_mean: float
-    service_mean: float
-    turnaround: float
-    hurry: float
-    absence: float
-    breaks: float
-    agreement: float
-    starts: str
-    contradictions: tuple[Contradiction, ...]
-
-
-@dataclass(frozen=True)
-class RecoveredPool:
-    """How a pool works, whoever is on duty. `credit` and `tiers` are those of a `Queue`."""
-
-    activities: tuple[str, ...]
-    credit: Floats
-    tiers: tuple[float, ...]
-    calibration: PoolCalibration
-    findings: PoolFindings
-
-    def queue(self, roster: PoolRoster) -> Queue:
-        queue = Queue(roster, Turnaround(), Hurry(), self.credit, self.tiers, usual_wait=self.findings.wait_mean)
-        return queue.with_habits(self.calibration.habits)
+SWEEP_TOLERANCE = 3.0  # minutes. With a cleaning that is further off, the waits for beds are recovered again.
 
 
 @dataclass(frozen=True)
@@ -88,9 +56,14 @@ class StaffingStudy:
         numbers = np.unique(self.activity[self.wanted != PATIENT])
         return tuple(self.activities[number] for number in numbers)
 
+    def completed(self, roster: Roster) -> Roster:
+        """With the pools that were inferred beside it."""
+        pools = (pool.direct.pool.roster for pool in self.recovered.values())
+        return replace(roster, pools=(*roster.pools, *(pool for pool in pools if pool.inferred)))
+
     def staffing(self, roster: Roster) -> Staffing:
-        """The recovered pools, with the servers that the roster gives them."""
-        rostered = {pool.name: pool for pool in roster.pools}
+        """The recovered pools, in order of need, with the servers that the roster gives them."""
+        rostered = {pool.name: pool for pool in self.completed(roster).pools}
         queues = tuple(pool.queue(rostered[name]) for name, pool in self.recovered.items())
         return Staffing(queues, self.patience, roster.source)
 
@@ -110,27 +83,62 @@ class StaffingStudy:
 def study_staffing(
     log: EventLog, roster: Roster, attributes: tuple[Attribute, ...] | None = None, since: float = -np.inf
 ) -> StaffingStudy:
-    """Recover every pool's service starts, discipline and patience, and calibrate it on the steps from `since`."""
-    own_attributes = learn_attributes(log.attributes)
-    attributes = own_attributes if attributes is None else attributes
-    pools = [StaffedPool.during(log, pool) for pool in roster.pools]
-    for pool in pools:
+    """Recover every pool's service starts, discipline and patience, and calibrate it on the steps from `since`.
+
+    Limits that the log shows and the roster leaves out become pools too.
+    """
+    log = with_parallel_steps(log)
+    attributes = learn_attributes(log.attributes) if attributes is None else attributes
+    for pool in roster.pools:
         _check_activities(log, pool.activities, place=f'{roster.source}: the pool "{pool.name}"')
+    every_pool = (*roster.pools, *inferred_pools(log, roster.pools))
+    pools = [StaffedPool.during(log, pool) for pool in _in_order_of_need(log, every_pool)]
     wanted = abandoned_waits(log, tuple(name for pool in pools for name in pool.activities))
-    features = attribute_features(attributes, log.attributes)
-    own_features = attribute_features(own_attributes, log.attributes)
-    service = np.full(len(log.done), np.nan)
+
+    def studied(cleanings: Mapping[str, float]) -> dict[str, RecoveredPool]:
+        timeline = Timeline(log, attributes, roster.source, since, log.ready.copy(), wanted.copy(), pools.copy())
+        return _in_turn(timeline, cleanings)
+
+    recovered = studied({})
+    swept = {name: pool for name, pool in recovered.items() if pool.direct.holds and not pool.direct.holds.stamped}
+    cleanings = {name: pool.findings.turnaround for name, pool in swept.items()}
+    if any(abs(cleanings[name] - pool.direct.turnaround.minutes) > SWEEP_TOLERANCE for name, pool in swept.items()):
+        recovered = studied(cleanings)
+    # A step that needs a bed which its patient has already is as long as it seems.
+    service = np.where(log.is_any(tuple(name for p in pools for name in p.activities)), log.done - log.ready, np.nan)
+    for each in recovered.values():
+        service[each.direct.steps.rows] = each.calibration.lessons.minutes
+    patience = tuple(each for pool in recovered.values() for each in pool.patience)
+    return StaffingStudy(recovered, patience, log.activities, log.activity, service, wanted)
+
+
+def _in_turn(timeline: Timeline, cleanings: Mapping[str, float]) -> dict[str, RecoveredPool]:
+    log = timeline.log
     recovered = {}
-    patience: list[Patience] = []
-    for pool in pools:
-        # The check reads the attributes in its own way, so that it finds the same whoever asks.
-        checked = _checked(pool, PoolSteps.of(log, pool, own_features, wanted), log.clock.wall, roster.source)
-        steps = replace(PoolSteps.of(log, pool, features, wanted), trusted=checked.trusted)
-        studied, own_patience = _study_pool(log, pool, steps, checked, wanted, attributes, since)
-        recovered[pool.name] = studied
-        patience += own_patience
-        service[steps.rows] = np.where(steps.trusted | steps.has_starts, studied.calibration.service, np.nan)
-    return StaffingStudy(recovered, tuple(patience), log.activities, log.activity, service, wanted)
+    while timeline.to_come:
+        pool = timeline.to_come.pop(0)
+        if pool.roster.is_held:
+            own = recover_beds(timeline, pool, cleanings.get(pool.name))
+        elif log.is_any(tuple(set(pool.activities) & set(log.options.starts))).any():
+            own = recover_from_starts(timeline, pool)
+        else:
+            own = recover_from_completions(timeline, pool)
+        recovered[pool.name] = own
+        if beds := own.direct.unstamped_beds:
+            recovered[beds.pool.name] = recovered[beds.pool.name].cleaned_as(own.calibration)
+    return recovered
+
+
+def _in_order_of_need(log: EventLog, pools: tuple[PoolRoster, ...]) -> list[PoolRoster]:
+    """As visits come to them. For one step, a bed is taken first, so that no staff stand by until there is one."""
+    position = np.arange(len(log.done)) - log.bounds[log.case]
+    usual = pd.Series(position).groupby(log.events["activity"], observed=True).mean()
+
+    def place(pool: PoolRoster) -> tuple[float, bool]:
+        sharing = [each for each in pools if set(each.activities) & set(pool.activities)] if pool.is_held else [pool]
+        return usual.reindex([name for each in sharing for name in each.activities]).min(), not pool.is_held
+
+    return sorted(pools, key=place)
 
 
 def _check_activities(log: EventLog, activities: tuple[str, ...], place: str) -> None:
@@ -143,117 +151,3 @@ def _check_activities(log: EventLog, activities: tuple[str, ...], place: str) ->
             raise InputError(f'{place} lists "{name}", which is leaving and needs no staff. Take it out.')
         if rows.any() and on_arrival[rows].all():
             raise InputError(f'{place} lists "{name}", which only marks the arrival and takes no time. Take it out.')
-
-
-@dataclass(frozen=True)
-class _CheckedPool:
-    """A pool's first turnaround, where the log contradicts its roster, and the steps of all other times."""
-
-    turnaround: float
-    contradictions: tuple[Contradiction, ...]
-    trusted: Flags
-
-
-def _checked(pool: StaffedPool, steps: PoolSteps, to_wall: Callable[[Floats], Floats], source: str) -> _CheckedPool:
-    turnaround = _turnaround(pool, steps, source)
-    contradictions, doubted = check_pool(pool.name, steps, turnaround, to_wall, source)
-    if contradictions and doubted.mean() < MOST_DOUBTED_SHARE:
-        steps = replace(steps, trusted=~doubted)
-        turnaround = _turnaround(pool, steps, source)
-    return _CheckedPool(turnaround, tuple(contradictions), steps.trusted)
-
-
-def _turnaround(pool: StaffedPool, steps: PoolSteps, source: str) -> float:
-    turnaround = first_turnaround(steps) if pool.given_turnaround is None else pool.given_turnaround
-    if turnaround == np.inf:
-        raise InputError(
-            f'{source}: the log contradicts this roster throughout. Cases waited for "{pool.name}" at all hours while '
-            "most of its rostered staff were free. Count only those who do these activities, or take the pool out."
-        )
-    return turnaround
-
-
-def _study_pool(
-    log: EventLog,
-    pool: StaffedPool,
-    steps: PoolSteps,
-    checked: _CheckedPool,
-    wanted: Ints,
-    attributes: tuple[Attribute, ...],
-    since: float,
-) -> tuple[RecoveredPool, list[Patience]]:
-    rng = np.random.default_rng(0)
-    start, discipline = _starts(steps, checked.turnaround, rng)
-    tiers = strict_tiers(steps, start, discipline, rng)
-    credit = credit_minutes(discipline.credit, tiers, attribute_features(attributes, log.attributes))
-    patience = _patience(log, pool, steps, start, wanted, attributes)
-    direct = DirectEstimate(
-        steps=steps,
-        start=start,
-        turnaround=checked.turnaround,
-        given_turnaround=pool.given_turnaround,
-        utc_offset=float(round(log.clock.wall(log.arrival[:1])[0] - log.arrival[0])),
-        credit=lambda case, activity: credit[activity, case],
-        draw_patience=partial(_draw_patience, patience, pool, log.attributes, rng),
-    )
-    calibration = calibrate_pool(direct, since, rng)
-    habits = calibration.habits
-    sojourn = float((steps.done - steps.ready).mean())
-    bias = 0.0 if steps.has_starts else calibration.sweep_bias
-    service = float(np.clip((steps.done - start).mean() - bias, 0, sojourn))
-    findings = PoolFindings(
-        steps=len(steps),
-        wait_mean=sojourn - service,
-        service_mean=service,
-        turnaround=max(habits.turnaround.minutes, 0.0),
-        hurry=habits.hurry.most,
-        absence=habits.absence,
-        breaks=habits.breaks,
-        agreement=discipline.agreement,
-        starts="recorded" if steps.has_starts else "recovered",
-        contradictions=checked.contradictions,
-    )
-    recovered = RecoveredPool(pool.activities, discipline.credit, tiers, calibration, findings)
-    return recovered, [each.stretched(habits.patience_factor) for each in patience]
-
-
-def _starts(steps: PoolSteps, turnaround: float, rng: np.random.Generator) -> tuple[Floats, Discipline]:
-    start = steps.starts(turnaround)
-    return (start, learn_discipline(steps, start, rng)) if steps.has_starts else refine(steps, start, rng)
-
-
-def _patience(
-    log: EventLog, pool: StaffedPool, steps: PoolSteps, start: Floats, wanted: Ints, attributes: tuple[Attribute, ...]
-) -> list[Patience]:
-    abandoned = steps.abandoned
-    learned = []
-    for activity in np.unique(abandoned.activity):
-        name = pool.activities[activity]
-        served = steps.activity == activity
-        gave_up = abandoned.activity == activity
-        leaving = np.bincount(log.activity[wanted == log.activities.index(name)]).argmax()
-        patience = learn_patience(
-            activity=name,
-            left=log.activities[leaving],
-            waited=np.append((start - steps.ready)[served], (abandoned.left - abandoned.ready)[gave_up]),
-            gave_up=np.repeat([False, True], [served.sum(), gave_up.sum()]),
-            table=log.attributes.iloc[np.append(steps.case[served], abandoned.case[gave_up])],
-            attributes=attributes,
-        )
-        learned.append(patience)
-    return learned
-
-
-def _draw_patience(
-    patience: list[Patience],
-    pool: StaffedPool,
-    table: pd.DataFrame,
-    rng: np.random.Generator,
-    case: Ints,
-    activity: Ints,
-) -> Floats:
-    minutes = np.full(len(case), np.inf)
-    for each in patience:
-        rows = activity == pool.activities.index(each.activity)
-        minutes[rows] = each.draw(table.iloc[case[rows]], rng.random(rows.sum()))
-    return minutes

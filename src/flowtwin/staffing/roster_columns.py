@@ -51,6 +51,8 @@ class RosterColumns:
     end_date: str | None
     days: str | None
     servers: str | None
+    held_until: str | None
+    where: str | None
 
 
 def find_columns(table: InputTable) -> RosterColumns:
@@ -83,6 +85,8 @@ def find_columns(table: InputTable) -> RosterColumns:
         end_date=end_date,
         days=days,
         servers=table.find(*_SERVER_HEADINGS),
+        held_until=table.find("held_until", "kept_until"),
+        where=table.find("where", "reserved_for"),
     )
     for column in table.columns:
         if column not in astuple(columns):

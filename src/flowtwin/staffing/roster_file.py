@@ -1,6 +1,7 @@
 """Roster files of totals or of shifts, daily, weekly or dated: read into a `Roster`, and written from one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,55 +11,86 @@ from flowtwin.arrays import Ints
 from flowtwin.clock import DAY, DAY_NAMES, WEEK, Clock, minute_of_week
 from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError, listing
+from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.names import folded
 from flowtwin.logs.tables import InputTable, frame_table, read_table
 from flowtwin.logs.zones import YEAR
+from flowtwin.selection import Where, spelled
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.roster_columns import USUAL_HEADINGS
-from flowtwin.staffing.roster_rows import Row, read_rows
+from flowtwin.staffing.roster_fit import check_against_log
+from flowtwin.staffing.roster_rows import END_WORDS, Row, read_rows
 from flowtwin.staffing.roster_shifts import listed_days, pool_of_dated_shifts, week_of_shifts
 from flowtwin.staffing.typical_week import dated_pool, lists_shifts
+from flowtwin.state.attributes import learn_attributes
 from flowtwin.week import EVERY_DAY, format_days, format_time
 
 MOST_ROWS = 500_000
 MOST_YEARS = 30
 
 
-def read_roster(source: str | Path | pd.DataFrame, activities: Sequence[str], clock: Clock | None = None) -> Roster:
-    """Read and check a roster for a log with these activities.
+def read_roster(
+    source: str | Path | pd.DataFrame,
+    activities: Sequence[str],
+    clock: Clock | None = None,
+    attributes: pd.DataFrame | None = None,
+) -> Roster:
+    """Read and check a roster for a log with these activities. A `where` needs the `attributes` of its cases.
 
     Dated times with an offset from UTC are moved to the log's `clock`, if it has offsets too. Others stay as written.
     """
+    return _read(source, activities, clock or Clock(), attributes)[0]
+
+
+def roster_of(log: EventLog, source: str | Path | pd.DataFrame) -> Roster:
+    """Read a roster, and check it against the visits of the log too."""
+    roster, places = _read(source, log.activities, log.clock, log.attributes)
+    for pool, place in zip(roster.pools, places, strict=True):
+        check_against_log(pool, log, place)
+    return roster
+
+
+def _read(
+    source: str | Path | pd.DataFrame, activities: Sequence[str], clock: Clock, attributes: pd.DataFrame | None
+) -> tuple[Roster, list[str]]:
+    """With the place of each pool's first row."""
     is_frame = isinstance(source, pd.DataFrame)
     table = frame_table(source, "the roster") if is_frame else read_table(source, USUAL_HEADINGS)
     if len(table.frame) > MOST_ROWS:
         raise InputError(f"{table.source} has over {MOST_ROWS:,} rows. Keep only those at which the staff change.")
-    rows, dated = read_rows(table, activities, clock or Clock())
-    _refuse_shared_activities(rows, table)
+    values = {each.name: each.values for each in learn_attributes(attributes)} if attributes is not None else {}
+    rows, dated = read_rows(table, activities, clock, values)
     if dated:
         _check_dates(rows, table)
     by_pool: dict[str, list[Row]] = {}
     for row in rows:
         by_pool.setdefault(folded(row.pool), []).append(row)
     days = listed_days(rows) if dated else None
-    return Roster(tuple(_pool(own, table, days) for own in by_pool.values()), table.source)
+    pools = tuple(_pool(own, table, days) for own in by_pool.values())
+    return Roster(pools, table.source), [table.place(own[0].number) for own in by_pool.values()]
 
 
 def roster_frame(roster: Roster) -> pd.DataFrame:
-    """The (typical) week as the table of a roster file. It has `days` only if the days differ."""
+    """The (typical) week as the table of a roster file. It has the optional columns only where they say something."""
     rows = []
     for pool in roster.pools:
-        alike: dict[bytes, list[int]] = {}
-        for day, pattern in enumerate(pool.week.reshape(7, DAY)):
-            alike.setdefault(pattern.tobytes(), []).append(day)
-        for days in alike.values():
-            pattern = pool.week.reshape(7, DAY)[days[0]]
-            rows += [
-                (pool.name, "|".join(pool.activities), format_days(days), format_time(minute), int(pattern[minute]))
-                for minute in np.flatnonzero(np.diff(pattern, prepend=-1)).tolist()
-            ]
-    frame = pd.DataFrame(rows, columns=["pool", "activities", "days", "from", "servers"])
-    return frame.drop(columns="days") if frame["days"].eq(format_days(EVERY_DAY)).all() else frame
+        held_until = "" if pool.held_until is None else "|".join(pool.held_until) or END_WORDS[0]
+        for group in (pool, *pool.reserved):
+            about = (pool.name, "|".join(pool.activities), held_until, spelled(group.where))
+            rows += [(*about, *change) for change in _week_rows(group.week)]
+    frame = pd.DataFrame(rows, columns=["pool", "activities", "held_until", "where", "days", "from", "servers"])
+    usual = {"held_until": "", "where": "", "days": format_days(EVERY_DAY)}
+    return frame.drop(columns=[name for name, value in usual.items() if frame[name].eq(value).all()])
+
+
+def _week_rows(week: Ints) -> Iterator[tuple[str, str, int]]:
+    alike: dict[bytes, list[int]] = {}
+    for day, pattern in enumerate(week.reshape(7, DAY)):
+        alike.setdefault(pattern.tobytes(), []).append(day)
+    for days in alike.values():
+        pattern = week.reshape(7, DAY)[days[0]]
+        for minute in np.flatnonzero(np.diff(pattern, prepend=-1)).tolist():
+            yield format_days(days), format_time(minute), int(pattern[minute])
 
 
 def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
@@ -68,17 +100,30 @@ def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
     this_pool = f'{table.place(rows[0].number)}: the pool "{name}"'
     if not any(row.servers for row in rows):
         raise InputError(f"{this_pool} is never staffed, so its queue would never move. Give it staff, or remove it.")
+    by_where: dict[Where, list[Row]] = {}
+    for row in rows:
+        by_where.setdefault(row.where, []).append(row)
+    groups = {
+        where: replace(_group(name, activities, own, table, days), where=where)
+        for where, own in by_where.items()
+        if any(row.servers for row in own)
+    }
+    if not any(group.week.any() for group in groups.values()):
+        raise InputError(f"{this_pool} is never staffed in a typical week. Check its rows, or remove it.")
+    general = groups.pop((), PoolRoster(name, activities, np.zeros(WEEK, dtype=np.int64)))
+    return replace(general, held_until=_held_until(rows, table), reserved=tuple(groups.values()))
+
+
+def _group(
+    name: str, activities: tuple[str, ...], rows: list[Row], table: InputTable, days: range | None
+) -> PoolRoster:
     are_shifts = rows[0].length > 0
     if days is None:
-        pool = PoolRoster(name, activities, week_of_shifts(rows) if are_shifts else _week(rows, table))
-    elif are_shifts:
+        return PoolRoster(name, activities, week_of_shifts(rows) if are_shifts else _week(rows, table))
+    if are_shifts:
         _refuse_long_gap(rows, table)
-        pool = pool_of_dated_shifts(name, activities, rows, days)
-    else:
-        pool = dated_pool(name, activities, _dated_totals(rows, table))
-    if not pool.week.any():
-        raise InputError(f"{this_pool} is never staffed in a typical week. Check its rows, or remove it.")
-    return pool
+        return pool_of_dated_shifts(name, activities, rows, days)
+    return dated_pool(name, activities, _dated_totals(rows, table))
 
 
 def _activities(rows: list[Row], table: InputTable) -> tuple[str, ...]:
@@ -95,16 +140,16 @@ def _activities(rows: list[Row], table: InputTable) -> tuple[str, ...]:
     return named[0].activities
 
 
-def _refuse_shared_activities(rows: list[Row], table: InputTable) -> None:
-    owners: dict[str, Row] = {}
-    for row in rows:
-        for activity in row.activities:
-            owner = owners.setdefault(activity, row)
-            if folded(owner.pool) != folded(row.pool):
-                raise InputError(
-                    f'{table.place(row.number)}: the activity "{activity}" is in two pools, "{row.pool}" and (in row '
-                    f'{owner.number}) "{owner.pool}". Keep it in one, or make one pool of the two.'
-                )
+def _held_until(rows: list[Row], table: InputTable) -> tuple[str, ...] | None:
+    """As with the activities, one row may say it for all."""
+    named = [row for row in rows if row.held_until is not None]
+    for row in named:
+        if set(row.held_until or ()) != set(named[0].held_until or ()):
+            raise InputError(
+                f'{table.place(row.number)}: the pool "{row.pool}" has another "held_until" than in row '
+                f"{named[0].number}. Give all its rows the same."
+            )
+    return named[0].held_until if named else None
 
 
 def _changes(starts: Iterable[tuple[int, Row]], table: InputTable) -> dict[int, Row]:

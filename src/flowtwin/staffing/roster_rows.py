@@ -3,15 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from flowtwin.clock import Clock
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import EMPTY_VALUE, folded, tidy
 from flowtwin.logs.tables import InputTable
+from flowtwin.selection import KnownValues, Where
 from flowtwin.staffing.roster import MOST_SERVERS
 from flowtwin.staffing.roster_columns import LAYOUT, find_columns
 from flowtwin.staffing.roster_times import read_periods
+from flowtwin.staffing.roster_where import read_where
 from flowtwin.week import parse_days
+
+END_WORDS = ("end", "end of visit", "end of the visit")
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,13 @@ class Row:
     length: int
     days: tuple[int, ...]
     servers: int
+    held_until: tuple[str, ...] | None = None
+    where: Where = ()
 
 
-def read_rows(table: InputTable, activities: Sequence[str], clock: Clock) -> tuple[list[Row], bool]:
+def read_rows(
+    table: InputTable, activities: Sequence[str], clock: Clock, attributes: Mapping[str, KnownValues]
+) -> tuple[list[Row], bool]:
     """The rows, with activities spelled as given, and whether they are dated. All are shifts, or none is."""
     columns = find_columns(table)
     if table.frame.empty:
@@ -42,6 +51,9 @@ def read_rows(table: InputTable, activities: Sequence[str], clock: Clock) -> tup
     named = _cells(table, columns.activities)
     days = _cells(table, columns.days)
     servers = _cells(table, columns.servers)
+    held_until = _cells(table, columns.held_until)
+    where = _cells(table, columns.where)
+    where_of = cache(partial(read_where, attributes=attributes))
     known = {folded(name): name for name in activities}
     rows = []
     for period in periods:
@@ -55,6 +67,8 @@ def read_rows(table: InputTable, activities: Sequence[str], clock: Clock) -> tup
                 length=0 if period.end is None else period.end - period.start,
                 days=() if folded(days[number]) in EMPTY_VALUE else parse_days(days[number]),
                 servers=1 if period.end is not None and not servers[number] else _servers(servers[number]),
+                held_until=_held_until(held_until[number], known),
+                where=where_of(where[number]),
             )
         except InputError as error:
             raise InputError(f"{table.place(number)}: {error}") from None
@@ -90,6 +104,16 @@ def _activities(text: str, known: Mapping[str, str]) -> tuple[str, ...]:
                 'Spell it as the log does, with "|" between activities.'
             )
     return tuple(dict.fromkeys(found))
+
+
+def _held_until(text: str, known: Mapping[str, str]) -> tuple[str, ...] | None:
+    if folded(text) in EMPTY_VALUE and folded(text) not in known:
+        return None
+    try:
+        names = _activities(text, dict.fromkeys(END_WORDS, "") | dict(known))
+    except InputError as error:
+        raise InputError(f'in "held_until", {error} For the end of the visit, write "end".') from None
+    return tuple(filter(None, names))
 
 
 def _servers(text: str) -> int:

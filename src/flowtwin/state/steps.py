@@ -78,14 +78,18 @@ def learn_encoder(log: EventLog, learned: Flags, minutes: Floats, crowd: bool) -
     return encoder.scaled_to(steps.features[learned[steps.case]])
 
 
-def encode(log: EventLog, encoder: Encoder, minutes: Floats) -> Steps:
-    """The steps of every case, given the minutes of each event as the policy is to know them."""
+def encode(log: EventLog, encoder: Encoder, minutes: Floats, planned: Ints | None = None) -> Steps:
+    """The steps of every case, given the minutes of each event as the policy is to know them.
+
+    They are in the log's planned order, unless another is given.
+    """
+    planned = log.planned_order if planned is None else planned
     start = len(encoder.activities)
     first = log.bounds[:-1]
     case = np.insert(log.case, first, np.arange(len(first)))
-    activity = np.insert(activity_numbers(log, encoder.activities), first, start)
-    minutes = np.insert(minutes, first, 0.0)
-    entries = _entries(log, case, np.where(activity == UNKNOWN, start, activity), minutes, start)
+    activity = np.insert(activity_numbers(log, encoder.activities)[planned], first, start)
+    minutes = np.insert(minutes[planned], first, 0.0)
+    entries = _entries(log, planned, case, np.where(activity == UNKNOWN, start, activity), minutes, start)
     last = np.flatnonzero(np.diff(case, append=-1))
     exits = _exits(log, entries[last], encoder.workload)
     table = np.vstack([entries, exits])
@@ -109,10 +113,12 @@ def encode(log: EventLog, encoder: Encoder, minutes: Floats) -> Steps:
     )
 
 
-def _entries(log: EventLog, case: Ints, activity: Ints, minutes: Floats, start: int) -> Floats:
+def _entries(log: EventLog, planned: Ints, case: Ints, activity: Ints, minutes: Floats, start: int) -> Floats:
     first = log.bounds[:-1] + np.arange(len(log.cases))
     step = np.arange(len(case)) - first[case]
-    now = np.insert(log.ready, log.bounds[:-1], log.arrival)
+    # A step is decided once all that were planned before it are done.
+    latest_done = np.insert(log.done[np.maximum.accumulate(planned)], log.bounds[:-1], log.arrival)
+    now = np.where(step > 0, np.roll(latest_done, 1), latest_done)
     previous = np.where(step > 0, np.roll(np.nan_to_num(minutes), 1), 0.0)
     target = np.where(step > 0, np.roll(activity, 1), start)
     entries = np.zeros((len(case), len(Entry._fields)))

@@ -28,6 +28,7 @@ from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import mean_by
 from flowtwin.simulation.replication import SNAPSHOT_STREAM, Replication
 from flowtwin.simulation.simulated import Simulated
+from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.occupancy import present_at
 from flowtwin.studies.intervals import Reach, errors_by_turns, real_interval
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
@@ -194,10 +195,13 @@ def _as_worked(model: Model, wall: float, hours: int) -> Model:
         return model
     roster = model.staffing.roster
     minutes = np.floor(wall) + np.arange(min(hours * HOUR + RUN_OFF, WEEK))
-    pools = [replace(pool, week=pool.week.copy()) for pool in roster.pools]
-    for pool in pools:
-        pool.week[minute_of_week(minutes)] = pool.shifts(minutes[0], minutes[-1]).at(minutes)
-    return restaffed(model, replace(roster, pools=tuple(pools)))
+
+    def worked(pool: PoolRoster) -> PoolRoster:
+        week = pool.week.copy()
+        week[minute_of_week(minutes)] = pool.shifts(minutes[0], minutes[-1]).at(minutes)
+        return replace(pool, week=week, reserved=tuple(map(worked, pool.reserved)))
+
+    return restaffed(model, replace(roster, pools=tuple(map(worked, roster.pools))))
 
 
 def _paths(hours: int, result: Simulated) -> Floats:

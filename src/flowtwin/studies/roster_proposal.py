@@ -12,9 +12,9 @@ from flowtwin.clock import HOUR
 from flowtwin.display import shown
 from flowtwin.errors import InputError, within
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
+from flowtwin.logs.names import find_name
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.scenarios import BASELINE, Capacity, Scenario
-from flowtwin.scenarios.scenario import find_name
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.summary import Summary, kpi_names, pool_kpi
 from flowtwin.staffing.roster_file import roster_frame

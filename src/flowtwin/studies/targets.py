@@ -9,7 +9,7 @@ import numpy as np
 from flowtwin.arrays import Floats
 from flowtwin.errors import InputError, within
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WITHIN_TARGET, TargetStays
-from flowtwin.scenarios.scenario import find_name
+from flowtwin.logs.names import find_name
 
 FORM = re.compile(r"\s*(.+?)\s*([<>\u2264\u2265])=?\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*")
 MOST_STAY_MINUTES = 10**9

@@ -139,6 +139,8 @@ def _held_out_steps(data: TrainingData, roster: Roster | None, whole: Flags) -> 
     everyone = np.ones(len(whole), dtype=bool)
     evenly = Recency(0.0, None)
     roster = staffed_so_far(roster, log, everyone)
+    if roster and data.study:
+        roster = data.study.completed(roster)
     study = study_staffing(log, roster, data.encoder.attributes) if roster else None
     steps = replace(data, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps
     # No policy can be asked about an activity that the first part never had, so a case is scored up to it.

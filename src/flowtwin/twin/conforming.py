@@ -132,5 +132,6 @@ def restaffed(model: Model, roster: Roster | None) -> Model:
             raise InputError(
                 f'{roster.source}: the pool "{own.name}" must serve {listing(own.activities)}, as in the twin.'
             )
-        queues.append(replace(queue, roster=replace(pool, name=own.name, activities=own.activities)))
+        pool = replace(pool, name=own.name, activities=own.activities, held_until=own.held_until, inferred=own.inferred)
+        queues.append(replace(queue, roster=pool))
     return replace(model, staffing=replace(staffing, queues=tuple(queues)))

@@ -20,7 +20,7 @@ from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.staffing.roster import Roster
-from flowtwin.staffing.roster_file import read_roster
+from flowtwin.staffing.roster_file import roster_of
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
 from flowtwin.twin.holdout import FirstPart, midnight_after
 from flowtwin.twin.learning import build_model, train
@@ -63,6 +63,7 @@ def fit(
     first = FirstPart.of(log, roster, holdout)
     progress("Studying the log", 1, 1)
     data = first.data
+    log = replace(log, options=data.log.options)
     held_out = ~data.part
     first_kpis = kpis(log.select(data.part))
 
@@ -161,7 +162,7 @@ def check_read(log: EventLog) -> None:
 
 def as_roster(roster: RosterSource | None, log: EventLog) -> Roster | None:
     if roster is not None and not isinstance(roster, Roster):
-        roster = read_roster(roster, log.activities, log.clock)
+        roster = roster_of(log, roster)
     return roster and replace(roster, source=PurePath(roster.source).name)
 
 

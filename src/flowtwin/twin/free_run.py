@@ -79,7 +79,7 @@ def _simulated_sums(cells: CaseCells, model: Model, result: Simulated) -> tuple[
 
 def _moves(log: EventLog, weight: Floats, model: Model) -> Floats:
     size = len(model.activities) + 1
-    activity = activity_numbers(log, model.activities) % size
+    activity = activity_numbers(log, model.activities)[log.planned_order] % size
     source = np.insert(activity, log.bounds[:-1], size - 1)
     target = np.insert(activity, log.bounds[1:], size - 1)
     move_weight = np.repeat(weight, np.diff(log.bounds) + 1)

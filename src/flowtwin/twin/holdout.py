@@ -8,6 +8,7 @@ from flowtwin.arrays import Flags
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError
 from flowtwin.logs import EventLog
+from flowtwin.logs.parallel import with_parallel_steps
 from flowtwin.staffing.roster import Roster
 from flowtwin.twin.training_data import TrainingData, prepare
 
@@ -25,6 +26,7 @@ class FirstPart:
     @classmethod
     def of(cls, log: EventLog, roster: Roster | None, holdout: float) -> "FirstPart":
         cut, part = split(log, holdout)
+        log = with_parallel_steps(log, part)
         return cls(cut, prepare(log, part, staffed_so_far(roster, log, part)))
 
 

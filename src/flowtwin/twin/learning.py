@@ -86,14 +86,15 @@ def assemble(data: TrainingData, roster: Roster | None, policy: Policy, seed: in
     activities = data.encoder.activities
     staffing = None
     abandoning: tuple[str, ...] = ()
-    pools = []
+    pools = {}
     if data.study and roster:
         staffing = data.study.staffing(roster).limited_to(activities)
         abandoning = data.study.abandoning
-        pools = [queue.activities for queue in staffing.queues]
-    corrections, pace = _learn_from_residuals(policy, data.steps, abandoning, _pace_groups(activities, pools), seed)
-    for pool in data.study.recovered.values() if data.study else ():
-        served = [activities.index(name) for name in pool.activities if name in activities]
+        pools = {queue.name: staffing.timed_by(queue, data.log.options.starts) for queue in staffing.queues}
+    groups = _pace_groups(activities, pools.values())
+    corrections, pace = _learn_from_residuals(policy, data.steps, abandoning, groups, seed)
+    for pool_name, pool in data.study.recovered.items() if data.study else ():
+        served = [activities.index(name) for name in pools[pool_name]]
         pace = pace.set_for(served, pool.calibration.habits.pace_share, pool.calibration.habits.pace_hours)
     whole = data.log.select(data.part & data.log.whole)
     features = attribute_features(data.encoder.attributes, whole.attributes)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from flowtwin.clock import DAY, HOUR
 from flowtwin.privacy import OTHER
 from flowtwin.simulation.model import Model
-from flowtwin.staffing.recovery import PoolFindings
+from flowtwin.staffing.recovered_pool import PoolFindings
 from flowtwin.twin.step_sums import DAY_PARTS, Gap, StepSums
 
 CLEAR = 3.0  # standard errors, since every step is tested
@@ -78,6 +78,8 @@ def pool_mismatches(model: Model, sums: StepSums, findings: dict[str, PoolFindin
     for queue in model.queues:
         if findings[queue.name].contradictions or queue.absence > MOST_ABSENCE:
             yield Mismatch(queue.name, ROSTER, True, 0.0, 0.0, gross=False)
+        if queue.work or any(model.pooled_activities.count(name) > 1 for name in queue.activities):
+            continue  # No start of its own is recovered.
         activities = [model.activities.index(name) for name in queue.activities]
         gap = sums.overall(activities)
         simulated = gap.simulated - sums.service(activities)
@@ -100,7 +102,9 @@ def merged(mismatches: Iterable[Mismatch]) -> tuple[Mismatch, ...]:
 
 def _of_step(model: Model, sums: StepSums, name: str) -> Iterator[Mismatch]:
     activity = [model.activities.index(name)]
-    waiting = name in model.pooled_activities
+    starts = model.options.starts
+    ends_hidden_work = any(queue.work for queue in model.queues if name in queue.activities) and name not in starts
+    waiting = name in model.pooled_activities and not ends_hidden_work
     service = sums.service(activity)
     overall = sums.overall(activity)
 

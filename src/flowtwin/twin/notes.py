@@ -6,7 +6,8 @@ from flowtwin.errors import listing
 from flowtwin.logs.doubts import doubts
 from flowtwin.privacy import spelled_count
 from flowtwin.staffing.calibration import PoolCalibration
-from flowtwin.staffing.recovery import PoolFindings
+from flowtwin.staffing.pool_notes import learned_of
+from flowtwin.staffing.recovered_pool import PoolFindings
 from flowtwin.twin.training_data import TrainingData
 from flowtwin.twin.uncertainty import arrivals_error
 
@@ -53,12 +54,17 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
         yield "The log does not show that crowds slow cases down, so in this twin more arrivals change no one's wait."
     if rounds := data.timetable.rounds:
         yield f"Many steps of {listing(rounds)} end at set times of day, and they do so in the twin too."
+    if wards := data.timetable.wards:
+        yield f"Steps of {listing(wards)} end more readily at some hours, as boarding does, and so they do in the twin."
     if data.timetable.opening:
         yield "Work all but stops for part of the week, so steps outside a pool pause in those hours."
     if abs(stay_ratio - 1) > OFF_BY:
         yield f"On the arrivals that it learned from, the twin's mean stay is off by {stay_ratio - 1:+.0%}."
+    for names in log.options.parallel or ():
+        yield f"{listing(names)} run side by side: what follows them waits for the slowest."
     if data.study:
         for name, pool in data.study.recovered.items():
+            yield from learned_of(pool)
             yield from _pool_notes(name, pool.findings)
             yield from _calibration_notes(name, pool.calibration)
             if (late := -pool.calibration.habits.turnaround.minutes) > LATE_SHARE * pool.findings.service_mean:

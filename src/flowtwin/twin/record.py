@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flowtwin.staffing.recovery import PoolFindings
+from flowtwin.staffing.recovered_pool import PoolFindings
 from flowtwin.twin.mismatches import Mismatch
 
 

@@ -32,6 +32,7 @@ MOST_RESPONSE_ERROR = 10.0
 CENSUS_RESPONSE_ERROR = 0.15  # of the response of a twin without a roster, which extrapolates from the census
 CENSUS_LOOP = 2.0  # Longer steps raise the census, which lengthens them again: by at least so much in all.
 WRONG_ROSTER_ERROR = 0.06  # of the work. Effects then move about as they do when a pool has one server more or less.
+INFERRED_ERROR = 0.03  # the same, where the servers were counted from the log
 UNCALIBRATED_ERROR = 0.02  # of every step's minutes, in a twin that was saved without variants
 
 
@@ -55,14 +56,29 @@ def fitted_variants(
         # A queue amplifies an error in the work, so a smaller one explains as much.
         unmatched = _unmatched_sojourn(sums, served, named) / calibration.elasticity
         miscounted = WRONG_ROSTER_ERROR * any(each.aspect == ROSTER for each in named)
-        minutes[served] = np.linalg.norm([unmatched, miscounted, sums.count_error(served)])
-        response[served] = _response_error(sums, served, named, model) / calibration.elasticity
+        miscounted = max(miscounted, INFERRED_ERROR * queue.roster.inferred)
+        error = float(np.linalg.norm([unmatched, miscounted, sums.count_error(served)]))
         order = range(VARIANTS) if queue is _longest_queue(model, data.study) else POOL_SIGNS_SWAPPED
-        for of_variant, number in zip(pools, order, strict=True):
-            of_variant[queue.name] = calibration.variants[number].relative_to(calibration.habits)
+        habits = [calibration.variants[number].relative_to(calibration.habits) for number in order]
+        if not queue.roster.is_held:
+            minutes[served] = error
+            response[served] = _response_error(sums, served, named, model) / calibration.elasticity
+        elif data.study.pools[queue.name].starts == "stamped":
+            habits = _with_beds_blocked(habits, min(error, MOST_ERROR) * calibration.lessons.service_mean)
+        for of_variant, own in zip(pools, habits, strict=True):
+            of_variant[queue.name] = own
     loop = CENSUS_LOOP if model.encoder.sees_crowd else 1.0
     minutes = np.minimum(np.hypot(minutes / loop, POLICY_ERROR), MOST_ERROR)
     return _variants(arrivals_error(data), minutes, response / loop, pools)
+
+
+def _with_beds_blocked(habits: list[Habits], minutes: float) -> list[Habits]:
+    """Their cleaning stands in for all that keeps a bed from the next patient."""
+    cleanings = np.maximum([each.turnaround.minutes for each in habits] + MINUTES_SIGNS * minutes, 0.0).tolist()
+    return [
+        replace(each, turnaround=replace(each.turnaround, minutes=cleaning))
+        for each, cleaning in zip(habits, cleanings, strict=True)
+    ]
 
 
 def _longest_queue(model: Model, study: StaffingStudy) -> Queue:

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from flowtwin.arrivals import ArrivalProcess
 from flowtwin.engine.queue_rule import Hurry
-from flowtwin.engine.shifts import Shifts
 from flowtwin.logs.options import LogOptions
 from flowtwin.policies import LEARNERS, LSTM, Learner
 from flowtwin.rate_variation import RateFactor
@@ -16,9 +15,8 @@ from flowtwin.simulation.profile import Profile
 from flowtwin.simulation.recording import Recording, WorkShare
 from flowtwin.simulation.variants import TwinVariant
 from flowtwin.staffing.check import Contradiction
-from flowtwin.staffing.queues import Habits, Patience, Queue, Staffing, Turnaround
-from flowtwin.staffing.recovery import PoolFindings
-from flowtwin.staffing.roster import PoolRoster
+from flowtwin.staffing.queues import Habits, HiddenWork, Patience, Queue, Staffing, Turnaround
+from flowtwin.staffing.recovered_pool import PoolFindings
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.census import Workload
 from flowtwin.state.features import Encoder
@@ -26,10 +24,12 @@ from flowtwin.state.timetable import Timetable, WorkClock
 from flowtwin.twin.mismatches import Mismatch
 from flowtwin.twin.record import FitRecord
 from flowtwin.twin.saved import schema
+from flowtwin.twin.saved.outlining import restored_roster, restored_selections
 from flowtwin.twin.validation import Validation
 
 Form = TypeVar("Form", bound=schema.Saved)
 Value = TypeVar("Value")
+ROSTER_FIELDS = ("week", "dated", "dated_until", "where", "held_until", "reserved", "inferred")
 
 
 def _saved(form: type[Form], value: object, **given: object) -> Form:
@@ -129,13 +129,15 @@ def _restored_arrivals(saved: schema.SavedArrivals, attributes: tuple[Attribute,
 def _saved_timetable(timetable: Timetable) -> schema.SavedTimetable:
     opening = timetable.opening.speed if timetable.opening else None
     rounds = {name: clock.speed for name, clock in timetable.rounds.items()}
-    return schema.SavedTimetable(opening=opening, rounds=rounds)
+    wards = {name: clock.speed for name, clock in timetable.wards.items()}
+    return schema.SavedTimetable(opening=opening, rounds=rounds, wards=wards)
 
 
 def _restored_timetable(saved: schema.SavedTimetable) -> Timetable:
     opening = None if saved.opening is None else WorkClock(saved.opening)
     rounds = {name: WorkClock(speed) for name, speed in saved.rounds.items()}
-    return _restored(Timetable, saved, opening=opening, rounds=rounds)
+    wards = {name: WorkClock(speed) for name, speed in saved.wards.items()}
+    return _restored(Timetable, saved, opening=opening, rounds=rounds, wards=wards)
 
 
 def _restored_staffing(saved: schema.SavedModel, attributes: tuple[Attribute, ...]) -> Staffing | None:
@@ -152,19 +154,18 @@ def _saved_resource(queue: Queue) -> schema.SavedResource:
     return _saved(
         schema.SavedResource,
         queue,
-        week=roster.week,
-        dated=roster.dated,
-        dated_until=roster.dated_until,
         stated_turnaround=roster.turnaround,
+        **{name: getattr(roster, name) for name in ROSTER_FIELDS},
     )
 
 
 def _restored_queue(saved: schema.SavedResource) -> Queue:
-    dated = _restored(Shifts, saved.dated) if saved.dated else None
     return _restored(
         Queue,
         saved,
-        roster=_restored(PoolRoster, saved, dated=dated, turnaround=saved.stated_turnaround),
+        roster=restored_roster(saved),
+        at_once=restored_selections(saved.at_once),
+        work=_restored(HiddenWork, saved.work) if saved.work else None,
         **_turnaround_and_hurry(saved),
     )
 

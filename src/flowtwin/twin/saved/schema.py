@@ -91,6 +91,8 @@ class SavedLogOptions(Saved):
     ending: str | None = None
     since_arrival: Names = ()
     lifecycle: str | None = None
+    starts: Names = ()
+    parallel: tuple[Names, ...] | None = None
 
 
 class SavedAttribute(Saved):
@@ -158,6 +160,7 @@ class SavedTimetable(Saved):
 
     opening: Numbers | None
     rounds: dict[str, Numbers]
+    wards: dict[str, Numbers] = {}
 
 
 class SavedShifts(Saved):
@@ -194,14 +197,30 @@ class SavedVariant(Saved):
     pools: dict[str, SavedHabits]
 
 
-class SavedResource(Saved):
+class SavedSelection(Saved):
+    attribute: str
+    values: tuple[str | float, ...]
+    low: float
+    high: float
+
+
+class SavedServers(Saved):
+    week: Numbers
+    dated: SavedShifts | None
+    dated_until: InstantOrNever
+    where: tuple[SavedSelection, ...] = ()
+
+
+class SavedHiddenWork(Saved):
+    coefficients: Numbers
+    variation: float = Field(ge=0, allow_inf_nan=False)
+
+
+class SavedResource(SavedServers):
     """`stated_turnaround` is what the roster gave, and `turnaround` what is simulated."""
 
     name: str
     activities: Names
-    week: Numbers
-    dated: SavedShifts | None
-    dated_until: InstantOrNever
     stated_turnaround: Minutes | None
     turnaround: SavedTurnaround
     hurry: SavedHurry
@@ -210,10 +229,17 @@ class SavedResource(Saved):
     usual_wait: MinutesOrUnknown
     absence: BelowOne = 0.0
     breaks: BelowOne = 0.0
+    held_until: Names | None = None
+    reserved: tuple[SavedServers, ...] = ()
+    inferred: bool = False
+    at_once: tuple[SavedSelection, ...] = ()
+    corridor: tuple[PositiveCount, ...] = ()
+    work: SavedHiddenWork | None = None
 
     @model_validator(mode="after")
     def _fits_its_arrays(self) -> Self:
-        fits = len(self.activities) == len(self.credit) and len(self.week) == WEEK
+        groups: list[SavedServers] = [self, *self.reserved]
+        fits = len(self.activities) == len(self.credit) and all(len(each.week) == WEEK for each in groups)
         require(fits, f'the pool "{self.name}" does not fit its arrays')
         return self
 
@@ -226,6 +252,7 @@ class SavedPatience(Saved):
     attribute: str | None
     minutes: Numbers
     hazard: Numbers
+    pool: str | None = None
 
 
 class SavedObservedRange(Saved):
@@ -278,6 +305,7 @@ class SavedModel(Saved):
         fits = len(self.activities) + 1 == len(self.corrections.minutes_factor)
         require(fits, '"activities" does not fit its arrays')
         require(set(self.timetable.rounds) <= set(self.activities), '"rounds" names an unknown activity')
+        require(set(self.timetable.wards) <= set(self.activities), '"wards" names an unknown activity')
         return self
 
     @model_validator(mode="after")
@@ -295,7 +323,8 @@ class SavedModel(Saved):
         names = [resource.name for resource in self.resources]
         served = [activity for resource in self.resources for activity in resource.activities]
         require(len(set(names)) == len(names), "two pools have one name")
-        require(len(set(served)) == len(served), "an activity is in two pools")
+        held_until = {activity for resource in self.resources for activity in resource.held_until or ()}
+        require(held_until <= set(self.activities), "a pool is held until an unknown activity")
         require(set(served) <= set(self.activities), "a pool serves an unknown activity")
         classes = {None: 0} | {attribute.name: attribute.classes for attribute in self.attributes}
         for patience in self.patience:

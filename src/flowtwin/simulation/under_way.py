@@ -1,0 +1,36 @@
+"""The plans of those who are present when a forecast starts."""
+
+import numpy as np
+
+from flowtwin.arrays import Ints
+from flowtwin.engine.tasks import NO_ACTIVITY, Need, Task
+from flowtwin.simulation import chance
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.needs import PlannedTasks, as_tasks
+from flowtwin.simulation.snapshot import Snapshot
+from flowtwin.state.attributes import attribute_features
+
+
+def tasks_under_way(model: Model, snapshot: Snapshot, keys: Ints) -> list[Task]:
+    """What is left of the task that each patient is in."""
+    level = chance.uniforms(keys, chance.RADIUS)
+    patient = np.arange(len(keys))
+    planned = PlannedTasks(patient, snapshot.activity, keys, snapshot.minutes_left, level, snapshot.waited)
+    features = attribute_features(model.encoder.attributes, snapshot.attributes)
+    tasks = [own for (own,) in as_tasks(model, planned, snapshot.attributes, features)]
+    for task, in_service in zip(tasks, snapshot.in_service.tolist(), strict=True):
+        for need in task.needs:
+            need.at_once |= in_service and not model.queues[need.resource].work
+    return tasks
+
+
+def beds_kept(model: Model, snapshot: Snapshot, keys: Ints) -> list[list[Task]]:
+    """For each patient, a task that leaves no trace for each bed that they have already."""
+    tasks: list[list[Task]] = [[] for _ in keys]
+    for resource, queue in enumerate(model.queues):
+        patients = np.flatnonzero(snapshot.in_bed.get(queue.name, ()))
+        until = frozenset(map(model.activities.index, queue.roster.held_until or ()))
+        cleaning = queue.turnaround.draw(chance.uniforms(keys[patients], chance.TURNAROUND))
+        for patient, minutes in zip(patients.tolist(), cleaning.tolist(), strict=True):
+            tasks[patient].append(Task(NO_ACTIVITY, 0.0, (Need(resource, minutes, until=until, at_once=True),)))
+    return tasks

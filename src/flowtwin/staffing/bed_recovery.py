@@ -1,0 +1,133 @@
+"""Studies a pool whose servers patients keep, as they do beds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.queue_replay import recover_starts
+from flowtwin.selection import meets_any
+from flowtwin.staffing.bed_model import BedModel
+from flowtwin.staffing.beyond_count import corridor_of, taken_at_once
+from flowtwin.staffing.calibration import PoolCalibration, calibrate_pool
+from flowtwin.staffing.check import idle_beds
+from flowtwin.staffing.direct_estimate import DirectEstimate, Holds
+from flowtwin.staffing.discipline import learn_discipline
+from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
+from flowtwin.staffing.parameters import PoolParameters
+from flowtwin.staffing.patience import PATIENT
+from flowtwin.staffing.pool_model import Lessons, habits_of
+from flowtwin.staffing.pool_steps import JUST_BEFORE, PoolSteps, StaffedPool
+from flowtwin.staffing.quiet_times import as_if_quiet
+from flowtwin.staffing.recovered_pool import RecoveredPool
+from flowtwin.staffing.timeline import Timeline
+from flowtwin.state.occupancy import present_at
+from flowtwin.variation import VARIANTS
+
+USUAL_CLEANING = 0.06  # of the time for which a bed is kept
+QUIET_OCCUPANCY = 0.6
+LEAST_QUIET_SHARE = 0.1  # of the steps
+PROMPT_LEVEL = 0.95  # A step that is no longer than this share of the quiet ones has not waited.
+
+
+def recover_beds(timeline: Timeline, pool: StaffedPool, first_cleaning: float | None) -> RecoveredPool:
+    rng = np.random.default_rng(0)
+    log = timeline.log
+    last_row = last_rows_of_holds(log, pool.roster.held_until or ())
+    taking = first_in_hold(log.is_any(pool.activities), last_row)
+    cleaning = pool.roster.turnaround if first_cleaning is None else first_cleaning
+    if cleaning is None:
+        cleaning = USUAL_CLEANING * float((log.done[last_row] - log.done)[taking].mean())
+    stamped = log.is_any(timeline.served_later)[taking].mean() < 0.5
+    study = _with_stamps if stamped else _without_stamps
+    recovered = study(timeline, pool, taking, last_row, cleaning, rng)
+    direct = recovered.direct
+    timeline.pass_on(direct.steps, direct.start)
+    timeline.beds.append(
+        replace(direct, turnaround=recovered.calibration.habits.turnaround, patience=recovered.patience)
+    )
+    return recovered
+
+
+def _with_stamps(
+    timeline: Timeline, pool: StaffedPool, taking: Flags, last_row: Ints, cleaning: float, rng: np.random.Generator
+) -> RecoveredPool:
+    log = timeline.log
+    steps = timeline.steps(pool, taking)
+    given_back = log.done[last_row[steps.rows]]
+    minutes, start = _way_to_bed(steps, given_back, rng)
+    classes = taken_at_once(steps, start, log.attributes, timeline.attributes)
+    at_once = meets_any(classes, log.attributes)
+    corridor = corridor_of(steps, start, given_back, ~at_once[steps.case])
+    steps = replace(steps, servers=replace(steps.servers, corridor=corridor))
+    holds = Holds(last_row[steps.rows], given_back, at_once, stamped=True)
+    direct = _direct(timeline, pool, steps, start, minutes, holds, cleaning, rng)
+    calibration = calibrate_pool(direct, BedModel, timeline.since, rng)
+    contradictions = idle_beds(
+        pool, calibration.habits.turnaround.minutes, calibration.lessons.service_mean, len(steps)
+    )
+    return RecoveredPool(direct, calibration, "stamped", tuple(contradictions), classes)
+
+
+def _way_to_bed(steps: PoolSteps, given_back: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The minutes from being given a bed to the stamp, and when each was given one."""
+    if steps.has_starts:
+        start = np.clip(np.fmin(steps.recorded_start, steps.done), steps.ready, None)
+        return steps.done - start, start
+    occupancy = present_at(steps.ready - JUST_BEFORE, steps.ready, given_back)
+    occupancy = occupancy / np.maximum(steps.servers.groups[-1].at(steps.ready), JUST_BEFORE)
+    quiet = occupancy <= max(QUIET_OCCUPANCY, np.quantile(occupancy, LEAST_QUIET_SHARE))
+    minutes = as_if_quiet(steps, quiet, rng)
+    sojourn = steps.done - steps.ready
+    waited = ~quiet & (sojourn > np.quantile(sojourn[quiet], PROMPT_LEVEL))
+    return minutes, np.where(waited, np.maximum(steps.done - minutes, steps.ready), steps.ready)
+
+
+def _without_stamps(
+    timeline: Timeline, pool: StaffedPool, taking: Flags, last_row: Ints, cleaning: float, rng: np.random.Generator
+) -> RecoveredPool:
+    """A bed is taken as soon as one is free and clean. The cleaning is calibrated with the staff who come next."""
+    log = timeline.log
+
+    def swept(steps: PoolSteps) -> tuple[Floats, Floats]:
+        given_back = log.done[last_row[steps.rows]]
+        busy_after = given_back - steps.done + cleaning
+        return recover_starts(steps.ready, steps.done, busy_after, steps.servers, steps.line).start, given_back
+
+    steps = timeline.steps(pool, taking)
+    corridor = corridor_of(steps, *swept(steps), np.ones(len(steps), dtype=bool))
+    pool = replace(pool, servers=replace(pool.servers, corridor=corridor))
+    steps = replace(steps, servers=pool.servers)
+    start, given_back = swept(steps)
+    gave_up = timeline.without_later_leavers(steps, start, given_back + cleaning, pool.servers.groups[-1]).abandoned
+    left_from_bed = np.isin(np.arange(len(taking)), np.setdiff1d(steps.abandoned.rows, gave_up.rows))
+    left_from_bed &= timeline.wanted != PATIENT
+
+    steps = replace(timeline.steps(pool, first_in_hold(taking | left_from_bed, last_row)), abandoned=gave_up)
+    start, given_back = swept(steps)
+    steps = replace(steps, done=start, recorded_start=np.full(len(steps), np.nan))
+    holds = Holds(last_row[steps.rows], given_back, np.zeros(len(log.cases), dtype=bool), stamped=False)
+    direct = _direct(timeline, pool, steps, start, np.zeros(len(steps)), holds, cleaning, rng)
+    habits = habits_of(PoolParameters(), 1.0, cleaning)
+    means = float((start - steps.ready).mean()), float((given_back - start).mean())
+    lessons = Lessons((log.done - timeline.ready)[steps.rows], *means, direct.credit)
+    return RecoveredPool(direct, PoolCalibration(habits, lessons, (habits,) * VARIANTS, 1.0, 0.0), "recovered")
+
+
+def _direct(
+    timeline: Timeline,
+    pool: StaffedPool,
+    steps: PoolSteps,
+    start: Floats,
+    minutes: Floats,
+    holds: Holds,
+    cleaning: float,
+    rng: np.random.Generator,
+) -> DirectEstimate:
+    """Its classes go by how long they keep a bed."""
+    kept = holds.given_back - start
+    activity, features = steps.everyones()
+    class_mean = np.einsum("sf,sf->s", steps.class_coefficients(kept)[activity], features).clip(min=JUST_BEFORE)
+    discipline = learn_discipline(steps, start, rng)
+    direct = timeline.direct_estimate(pool, steps, start, minutes, class_mean, cleaning, discipline, rng)
+    return replace(direct, holds=holds)

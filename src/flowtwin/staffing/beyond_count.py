@@ -1,0 +1,59 @@
+"""Who gets a bed although all are taken: classes that never wait, and places in the corridor."""
+
+import numpy as np
+import pandas as pd
+
+from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.clock import HOUR
+from flowtwin.privacy import LEAST_GROUP, OTHER
+from flowtwin.selection import Selection
+from flowtwin.staffing.pool_steps import JUST_BEFORE, PoolSteps
+from flowtwin.state.attributes import Attribute
+from flowtwin.state.occupancy import present_at
+
+PROMPT_SHARE = 0.9  # of a class, that have a bed as soon as in quiet times although others wait
+MOST_USUAL_SHARE = 0.6  # of everyone, for that to mean anything
+STAYING_ON_HOURS = np.arange(13)  # for which patients may keep reserved beds that have closed
+# Even in a long queue some beds are being cleaned, so only about one taking in five finds the last place used.
+USED_SHARE = 0.05
+LIKE_QUEUES = 3  # lengths that are judged together
+
+
+def taken_at_once(
+    steps: PoolSteps, start: Floats, table: pd.DataFrame, attributes: tuple[Attribute, ...]
+) -> tuple[Selection, ...]:
+    found_queue = present_at(steps.ready - JUST_BEFORE, steps.ready, start) > 0
+    prompt = (start <= steps.ready)[found_queue]
+    if len(prompt) < LEAST_GROUP or prompt.mean() > MOST_USUAL_SHARE:
+        return ()
+    classes = []
+    for attribute in attributes:
+        codes = attribute.codes(table[attribute.name])[steps.case[found_queue]]
+        for code, value in enumerate(attribute.values or ()):
+            own = prompt[codes == code]
+            if value != OTHER and len(own) >= LEAST_GROUP and own.mean() >= PROMPT_SHARE:
+                classes.append(Selection(attribute.name, (value,)))  # type: ignore[arg-type]
+    return tuple(classes)
+
+
+def corridor_of(steps: PoolSteps, start: Floats, given_back: Floats, queueing: Flags) -> tuple[int, ...]:
+    """For each place beyond the count, the queue at which those who are `queueing` were put there."""
+    *reserved, general = steps.servers.groups
+    lately = steps.done[:, None] - HOUR * STAYING_ON_HOURS
+    count = general.at(lately[:, :2]).max(axis=1) + sum(group.at(lately).max(axis=1) for group in reserved)
+    beyond = (present_at(steps.done, steps.done, given_back) - count)[queueing]
+    gave_up = steps.abandoned
+    waiting = present_at(start, steps.ready, start) + present_at(start, gave_up.ready, gave_up.left) + 1
+    corridor: list[int] = []
+    while opens_at := _least_queue(waiting[queueing], beyond > len(corridor), max(corridor, default=1)):
+        corridor.append(opens_at)
+    return tuple(corridor)
+
+
+def _least_queue(waiting: Ints, used: Flags, at_least: int) -> int | None:
+    for queue in np.unique(waiting[used & (waiting >= at_least)]).tolist():
+        alike = used[(waiting >= queue) & (waiting < queue + LIKE_QUEUES)]
+        longer = used[waiting >= queue]
+        if min(alike.mean(), longer.mean()) >= USED_SHARE and longer.sum() >= LEAST_GROUP:
+            return int(queue)
+    return None
