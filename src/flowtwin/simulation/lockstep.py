@@ -90,7 +90,7 @@ class Lane:
         self.goes_on = dict(zip(present.tolist(), (entries[:, ACTIVITY] != decider.end).tolist(), strict=True))
         self._so_far = dict(zip(present.tolist(), snapshot.activity[:, None].tolist(), strict=True))
         under_way = tasks_under_way(decider.model, snapshot, patients.key[: len(snapshot)])
-        return [Plan((Branch(chain([task], repeat(UNDECIDED))),)) for task in under_way]
+        return [Plan((Branch(chain(tasks, repeat(UNDECIDED))),)) for tasks in under_way]
 
 
 def run_together(

@@ -1,7 +1,7 @@
 """From what a policy decided to the engine's tasks: the pools that each needs, its rank there, and its patience."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -68,7 +68,18 @@ def as_tasks(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, feat
             if leaves_as != NO_ACTIVITY:
                 task.leaving = leaves_as
     bounds = np.searchsorted(planned.patient, np.arange(len(features) + 1)).tolist()
-    return [tasks[first:last] for first, last in pairwise(bounds)]
+    by_patient = [tasks[first:last] for first, last in pairwise(bounds)]
+    if any(queue.work and model.place_in_task(queue) for queue in model.queues):
+        return [[part for task in own for part in _bed_first(task)] for own in by_patient]
+    return by_patient
+
+
+def _bed_first(task: Task) -> tuple[Task, ...]:
+    """What passes before the staff are asked for passes in the bed."""
+    beds = tuple(need for need in task.needs if need.until is not None)
+    if not (beds and task.delay):
+        return (task,)
+    return Task(NO_ACTIVITY, 0.0, beds, task.leaving), replace(task, needs=task.needs[len(beds) :])
 
 
 def set_side_by_side(model: Model, tasks: list[Task]) -> None:

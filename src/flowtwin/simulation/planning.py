@@ -15,7 +15,7 @@ from flowtwin.simulation.decisions import Decider, Decisions, draw_paces
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.needs import PlannedTasks, as_tasks, set_side_by_side
 from flowtwin.simulation.replication import Replication
-from flowtwin.simulation.under_way import beds_kept, tasks_under_way
+from flowtwin.simulation.under_way import tasks_under_way
 from flowtwin.state.attributes import attribute_features
 from flowtwin.state.features import ACTIVITY
 
@@ -75,9 +75,8 @@ class Planner:
             wait_left = np.maximum(self._usual_wait[snapshot.activity] - snapshot.waited, 0) * ~snapshot.in_service
             done = self._after(snapshot.activity, snapshot.now + wait_left, snapshot.minutes_left)
             later = as_tasks(self.model, self._decide_all(decider, going_on, done), snapshot.attributes, features)
-            so_far = beds_kept(self.model, snapshot, keys), tasks_under_way(self.model, snapshot, keys)
-            for key, kept, first, rest in zip(keys.tolist(), *so_far, later, strict=True):
-                self._plans[key] = self._plan([*kept, first, *rest])
+            for key, first, rest in zip(keys.tolist(), tasks_under_way(self.model, snapshot, keys), later, strict=True):
+                self._plans[key] = self._plan(first + rest)
         return [self._plans[key] for key in keys.tolist()]
 
     def _plan(self, tasks: list[Task]) -> Plan:

@@ -1,5 +1,7 @@
 """The plans of those who are present when a forecast starts."""
 
+from operator import add
+
 import numpy as np
 
 from flowtwin.arrays import Ints
@@ -11,21 +13,20 @@ from flowtwin.simulation.snapshot import Snapshot
 from flowtwin.state.attributes import attribute_features
 
 
-def tasks_under_way(model: Model, snapshot: Snapshot, keys: Ints) -> list[Task]:
-    """What is left of the task that each patient is in."""
+def tasks_under_way(model: Model, snapshot: Snapshot, keys: Ints) -> list[list[Task]]:
+    """What is left of the task that each patient is in, after a task that leaves no trace for each bed they have."""
     level = chance.uniforms(keys, chance.RADIUS)
     patient = np.arange(len(keys))
     planned = PlannedTasks(patient, snapshot.activity, keys, snapshot.minutes_left, level, snapshot.waited)
     features = attribute_features(model.encoder.attributes, snapshot.attributes)
-    tasks = [own for (own,) in as_tasks(model, planned, snapshot.attributes, features)]
-    for task, in_service in zip(tasks, snapshot.in_service.tolist(), strict=True):
-        for need in task.needs:
+    tasks = as_tasks(model, planned, snapshot.attributes, features)
+    for own, in_service in zip(tasks, snapshot.in_service.tolist(), strict=True):
+        for need in own[-1].needs:
             need.at_once |= in_service and not model.queues[need.resource].work
-    return tasks
+    return list(map(add, _beds_kept(model, snapshot, keys), tasks))
 
 
-def beds_kept(model: Model, snapshot: Snapshot, keys: Ints) -> list[list[Task]]:
-    """For each patient, a task that leaves no trace for each bed that they have already."""
+def _beds_kept(model: Model, snapshot: Snapshot, keys: Ints) -> list[list[Task]]:
     tasks: list[list[Task]] = [[] for _ in keys]
     for resource, queue in enumerate(model.queues):
         patients = np.flatnonzero(snapshot.in_bed.get(queue.name, ()))

@@ -33,8 +33,13 @@ class BedModel(PoolModel):
         work = Parameter(0.0, spread=CLEANING_SPREAD, step=CLEANING_SPREAD / 5, low=no_cleaning, high=1.0)
         if self.direct.pool.roster.turnaround is not None:
             work = work._replace(spread=1e-6, low=-1.0)
-        names = ["turnaround_variation", *["patience"] * bool(len(self.direct.steps.abandoned.ready))]
-        return {"work": work} | {name: DECLARED[name]["parameter"] for name in names}
+        steps = self.direct.steps
+        matter = {
+            "turnaround_variation": True,
+            "patience": len(steps.abandoned.ready),
+            "corridor": steps.servers.corridor,
+        }
+        return {"work": work} | {name: DECLARED[name]["parameter"] for name in matter if matter[name]}
 
     def habits(self, parameters: PoolParameters) -> Habits:
         cleaning = self.direct.pool.roster.turnaround
@@ -46,7 +51,7 @@ class BedModel(PoolModel):
         replay = self.replay
         habits = self.habits(parameters)
         planned = replay.with_own(turnaround=habits.turnaround.draw(replay.turnaround_level))
-        return replay.recorded(replay.run(planned, habits, None))
+        return replay.recorded(replay.run(planned, habits, None, self._corridor(parameters)))
 
     def families(self, steps: ServedSteps) -> Iterator[Means]:
         sojourn = (steps.done - steps.ready) / self.busy_minutes
@@ -56,4 +61,8 @@ class BedModel(PoolModel):
     def lessons(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> Lessons:
         steps = self.direct.steps
         wait = max(float((steps.done - steps.ready - self.direct.minutes).mean()), 0.0)
-        return Lessons(self.direct.minutes, wait, float(self._kept.mean()), self.direct.credit)
+        kept = float(self._kept.mean())
+        return Lessons(self.direct.minutes, wait, kept, self.direct.credit, corridor=self._corridor(parameters))
+
+    def _corridor(self, parameters: PoolParameters) -> tuple[int, ...]:
+        return tuple(max(queue + round(parameters.corridor), 1) for queue in self.direct.steps.servers.corridor)

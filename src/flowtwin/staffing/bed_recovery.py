@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.engine.queue_replay import recover_starts
 from flowtwin.selection import meets_any
 from flowtwin.staffing.bed_model import BedModel
 from flowtwin.staffing.beyond_count import corridor_of, taken_at_once
@@ -21,31 +20,38 @@ from flowtwin.staffing.pool_steps import JUST_BEFORE, PoolSteps, StaffedPool
 from flowtwin.staffing.quiet_times import as_if_quiet
 from flowtwin.staffing.recovered_pool import RecoveredPool
 from flowtwin.staffing.timeline import Timeline
+from flowtwin.staffing.unstamped_beds import first_cleaning, swept_beds, waiting_to_go
 from flowtwin.state.occupancy import present_at
 from flowtwin.variation import VARIANTS
 
 USUAL_CLEANING = 0.06  # of the time for which a bed is kept
+DOUBTFUL_BEDS = 1  # The sweep may show so many free when all are taken, since cleanings vary.
 QUIET_OCCUPANCY = 0.6
 LEAST_QUIET_SHARE = 0.1  # of the steps
 PROMPT_LEVEL = 0.95  # A step that is no longer than this share of the quiet ones has not waited.
 
 
-def recover_beds(timeline: Timeline, pool: StaffedPool, first_cleaning: float | None) -> RecoveredPool:
+def recover_beds(timeline: Timeline, pool: StaffedPool, cleaning: float | None) -> RecoveredPool:
+    """`cleaning` is as given, or as an earlier study found it."""
     rng = np.random.default_rng(0)
     log = timeline.log
     last_row = last_rows_of_holds(log, pool.roster.held_until or ())
     taking = first_in_hold(log.is_any(pool.activities), last_row)
-    cleaning = pool.roster.turnaround if first_cleaning is None else first_cleaning
+    stamped = log.is_any(timeline.served_later)[taking].mean() < 0.5
     if cleaning is None:
         cleaning = USUAL_CLEANING * float((log.done[last_row] - log.done)[taking].mean())
-    stamped = log.is_any(timeline.served_later)[taking].mean() < 0.5
+        if not stamped:
+            steps = timeline.steps(pool, taking)
+            cleaning = first_cleaning(steps, waiting_to_go(log, last_row[steps.rows]), least=cleaning)
     study = _with_stamps if stamped else _without_stamps
     recovered = study(timeline, pool, taking, last_row, cleaning, rng)
     direct = recovered.direct
     timeline.pass_on(direct.steps, direct.start)
-    timeline.beds.append(
-        replace(direct, turnaround=recovered.calibration.habits.turnaround, patience=recovered.patience)
+    steps = replace(
+        direct.steps, servers=replace(direct.steps.servers, corridor=recovered.calibration.lessons.corridor)
     )
+    calibrated = recovered.calibration.habits.turnaround
+    timeline.beds.append(replace(direct, steps=steps, turnaround=calibrated, patience=recovered.patience))
     return recovered
 
 
@@ -60,7 +66,7 @@ def _with_stamps(
     at_once = meets_any(classes, log.attributes)
     corridor = corridor_of(steps, start, given_back, ~at_once[steps.case])
     steps = replace(steps, servers=replace(steps.servers, corridor=corridor))
-    holds = Holds(last_row[steps.rows], given_back, at_once, stamped=True)
+    holds = Holds(last_row[steps.rows], *waiting_to_go(log, last_row[steps.rows]), at_once, stamped=True)
     direct = _direct(timeline, pool, steps, start, minutes, holds, cleaning, rng)
     calibration = calibrate_pool(direct, BedModel, timeline.since, rng)
     contradictions = idle_beds(
@@ -86,31 +92,33 @@ def _way_to_bed(steps: PoolSteps, given_back: Floats, rng: np.random.Generator) 
 def _without_stamps(
     timeline: Timeline, pool: StaffedPool, taking: Flags, last_row: Ints, cleaning: float, rng: np.random.Generator
 ) -> RecoveredPool:
-    """A bed is taken as soon as one is free and clean. The cleaning is calibrated with the staff who come next."""
+    """The cleaning is calibrated with the staff who come next."""
     log = timeline.log
 
     def swept(steps: PoolSteps) -> tuple[Floats, Floats]:
         given_back = log.done[last_row[steps.rows]]
-        busy_after = given_back - steps.done + cleaning
-        return recover_starts(steps.ready, steps.done, busy_after, steps.servers, steps.line).start, given_back
+        return swept_beds(steps, given_back, cleaning), given_back
 
     steps = timeline.steps(pool, taking)
     corridor = corridor_of(steps, *swept(steps), np.ones(len(steps), dtype=bool))
     pool = replace(pool, servers=replace(pool.servers, corridor=corridor))
     steps = replace(steps, servers=pool.servers)
     start, given_back = swept(steps)
-    gave_up = timeline.without_later_leavers(steps, start, given_back + cleaning, pool.servers.groups[-1]).abandoned
+    general = pool.servers.groups[-1]
+    nearly_all = replace(general, servers=general.servers - DOUBTFUL_BEDS)
+    gave_up = timeline.without_later_leavers(steps, start, given_back + cleaning, nearly_all).abandoned
     left_from_bed = np.isin(np.arange(len(taking)), np.setdiff1d(steps.abandoned.rows, gave_up.rows))
     left_from_bed &= timeline.wanted != PATIENT
 
     steps = replace(timeline.steps(pool, first_in_hold(taking | left_from_bed, last_row)), abandoned=gave_up)
     start, given_back = swept(steps)
     steps = replace(steps, done=start, recorded_start=np.full(len(steps), np.nan))
-    holds = Holds(last_row[steps.rows], given_back, np.zeros(len(log.cases), dtype=bool), stamped=False)
+    nobody = np.zeros(len(log.cases), dtype=bool)
+    holds = Holds(last_row[steps.rows], *waiting_to_go(log, last_row[steps.rows]), nobody, stamped=False)
     direct = _direct(timeline, pool, steps, start, np.zeros(len(steps)), holds, cleaning, rng)
     habits = habits_of(PoolParameters(), 1.0, cleaning)
     means = float((start - steps.ready).mean()), float((given_back - start).mean())
-    lessons = Lessons((log.done - timeline.ready)[steps.rows], *means, direct.credit)
+    lessons = Lessons((log.done - timeline.ready)[steps.rows], *means, direct.credit, corridor=corridor)
     return RecoveredPool(direct, PoolCalibration(habits, lessons, (habits,) * VARIANTS, 1.0, 0.0), "recovered")
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import HOUR
 from flowtwin.privacy import LEAST_GROUP, OTHER
 from flowtwin.selection import Selection
@@ -16,7 +16,7 @@ MOST_USUAL_SHARE = 0.6  # of everyone, for that to mean anything
 STAYING_ON_HOURS = np.arange(13)  # for which patients may keep reserved beds that have closed
 # Even in a long queue some beds are being cleaned, so only about one taking in five finds the last place used.
 USED_SHARE = 0.05
-LIKE_QUEUES = 3  # lengths that are judged together
+LATELY = "1h"  # A place that was in use within this time may just have been cleaned, and need no queue.
 
 
 def taken_at_once(
@@ -41,19 +41,17 @@ def corridor_of(steps: PoolSteps, start: Floats, given_back: Floats, queueing: F
     *reserved, general = steps.servers.groups
     lately = steps.done[:, None] - HOUR * STAYING_ON_HOURS
     count = general.at(lately[:, :2]).max(axis=1) + sum(group.at(lately).max(axis=1) for group in reserved)
-    beyond = (present_at(steps.done, steps.done, given_back) - count)[queueing]
+    occupancy = pd.Series(present_at(steps.done, steps.done, given_back), pd.to_datetime(steps.done, unit="m"))
+    order = np.argsort(steps.done, kind="stable")
+    is_rise = np.empty(len(steps), dtype=bool)
+    is_rise[order] = ~(occupancy.iloc[order] <= occupancy.iloc[order].rolling(LATELY, closed="left").max())
+    beyond = occupancy.to_numpy() - count
     gave_up = steps.abandoned
     waiting = present_at(start, steps.ready, start) + present_at(start, gave_up.ready, gave_up.left) + 1
     corridor: list[int] = []
-    while opens_at := _least_queue(waiting[queueing], beyond > len(corridor), max(corridor, default=1)):
+    while (used := queueing & (beyond > len(corridor))).sum() >= LEAST_GROUP and (used & is_rise).any():
+        opens_at = max(int(np.median(waiting[used & is_rise])), *corridor, 1)
+        if used[queueing & (waiting >= opens_at)].sum() < USED_SHARE * (queueing & (waiting >= opens_at)).sum():
+            break
         corridor.append(opens_at)
     return tuple(corridor)
-
-
-def _least_queue(waiting: Ints, used: Flags, at_least: int) -> int | None:
-    for queue in np.unique(waiting[used & (waiting >= at_least)]).tolist():
-        alike = used[(waiting >= queue) & (waiting < queue + LIKE_QUEUES)]
-        longer = used[waiting >= queue]
-        if min(alike.mean(), longer.mean()) >= USED_SHARE and longer.sum() >= LEAST_GROUP:
-            return int(queue)
-    return None

@@ -12,12 +12,13 @@ from flowtwin.staffing.queues import Patience, Turnaround, credit_minutes
 
 @dataclass(frozen=True)
 class Holds:
-    """When each step's server was `given_back`, after the event in which of the log's `rows`.
+    """When each step's server was `given_back`, after its `last_step` began: the event in one of the log's `rows`.
 
     Cases that are taken `at_once` never wait. Where taking it is not `stamped`, a step is done as the sweep starts it.
     """
 
     rows: Ints
+    last_step: Floats
     given_back: Floats
     at_once: Flags
     stamped: bool

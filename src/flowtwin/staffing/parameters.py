@@ -49,10 +49,13 @@ class PoolParameters:
     # Powers on the recovered service times, which recovery blurs: on the means of classes, and within a class.
     contrast: float = _calibrated(Parameter(1.0, spread=0.15, step=0.15, low=0.3, high=2.0), shapes_service=True)
     spread: float = _calibrated(Parameter(1.0, spread=0.2, step=0.15, low=0.2, high=2.0), shapes_service=True)
-    # Tens of minutes more than first thought, for cleaning a bed whose taking has no stamp.
+    # Tens of minutes more than first thought, for cleaning a bed whose taking has no stamp, and its variation.
     cleaning: float = _calibrated(
         Parameter(0.0, spread=1.0, step=0.4), question="how long beds take to clean", of_staff=False
     )
+    cleaning_variation: float = _calibrated(Parameter(0.7, spread=0.45, step=-0.4, low=0.0, high=2.0), of_staff=False)
+    # How much longer than first thought the queue is at which places beyond the count of the beds are used.
+    corridor: float = _calibrated(Parameter(0.0, spread=3.0, step=1.0, low=-10.0, high=30.0), True, of_staff=False)
     # Where work is stamped as it starts: a factor on the time that seems to pass before a patient joins the queue.
     lead: float = _calibrated(Parameter(1.0, spread=0.5, step=-0.4, low=0.0, high=1.5), True, of_staff=False)
     # A later contact there: the log of its length over that of the first, the arsinh of its head start in busy times,

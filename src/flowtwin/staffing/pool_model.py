@@ -24,7 +24,7 @@ UNHURRIED = Hurry()
 class Lessons(NamedTuple):
     """`minutes` are what a policy is to learn of each step. The means are over the steps that took a server.
 
-    `credit` and `work` are those of a `Queue`.
+    `credit`, `work` and `corridor` are those of a `Queue`.
     """
 
     minutes: Floats
@@ -32,6 +32,7 @@ class Lessons(NamedTuple):
     service_mean: float
     credit: Floats
     work: HiddenWork | None = None
+    corridor: tuple[int, ...] = ()
 
 
 class PoolModel(ABC):
@@ -72,7 +73,9 @@ class PoolModel(ABC):
         if not self.direct.beds:
             return None
         usual = self.direct.beds.turnaround
-        return Turnaround(max(usual.minutes + CLEANING_UNIT * parameters.cleaning, 0.0), usual.variation)
+        if not self.direct.unstamped_beds:
+            return usual
+        return Turnaround(max(usual.minutes + CLEANING_UNIT * parameters.cleaning, 0.0), parameters.cleaning_variation)
 
     def _free_of_staff(self, *names: str) -> dict[str, Parameter]:
         """Those of all staff and these, without any that is given or can change nothing in this pool."""
@@ -81,12 +84,13 @@ class PoolModel(ABC):
         if direct.pool.roster.turnaround is not None:
             del free["turnaround"]
             free.pop("put_off", None)
-        if not len(direct.steps.abandoned.ready):
+        if not np.isnan(self.replay.visits.observed.start).any():
             del free["patience"]
         if direct.steps.servers.groups[-1].servers.max() < 2:
             del free["absence"]
         if (beds := direct.unstamped_beds) and beds.pool.roster.turnaround is None:
             free["cleaning"] = DECLARED["cleaning"]["parameter"]._replace(low=-beds.turnaround.minutes / CLEANING_UNIT)
+            free["cleaning_variation"] = DECLARED["cleaning_variation"]["parameter"]
         return free
 
     def _busy(self, parameters: PoolParameters) -> float:
@@ -103,6 +107,7 @@ class PoolModel(ABC):
         if self.direct.unstamped_beds:
             bed_wait = steps.everyone.bed_wait[steps.served] / self.busy_minutes
             yield Means(bed_wait, 0.0)
+            yield Means((sojourn + bed_wait) * steps.blocked, 0.0)
             yield Means(sojourn, SOJOURN_TOLERANCE / 2, bed_wait > 0, 2)
 
 

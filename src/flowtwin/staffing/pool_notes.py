@@ -14,7 +14,7 @@ def learned_of(pool: RecoveredPool) -> Iterator[str]:
     if pool.at_once:
         classes = " or ".join(map(str, pool.at_once))
         yield f'Cases with {classes} do not wait for "{roster.name}", even if all are taken.'
-    if corridor := pool.direct.steps.servers.corridor:
+    if corridor := pool.calibration.lessons.corridor:
         yield (
             f'Places beyond the count of "{roster.name}" are used under pressure: up to {len(corridor)}, and the first '
             f"from a queue of {corridor[0]}. They stay in use in every scenario."

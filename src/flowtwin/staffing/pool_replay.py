@@ -82,10 +82,12 @@ class PoolReplay:
             changed[name][self.own] = values
         return self.planned._replace(**changed)
 
-    def run(self, planned: PlannedSteps, habits: Habits, cleaning: Turnaround | None) -> Served:
-        """`cleaning` is that of the beds which the pool's patients are in."""
+    def run(
+        self, planned: PlannedSteps, habits: Habits, cleaning: Turnaround | None, corridor: tuple[int, ...] = ()
+    ) -> Served:
+        """`cleaning` is that of the beds which the pool's patients are in. A `corridor` replaces that of the beds."""
         patience = planned.patience.copy()
-        patience[self.own] *= habits.patience_factor
+        patience[slice(None) if self.direct.unstamped_beds else self.own] *= habits.patience_factor
         turnaround = planned.turnaround.copy()
         if cleaning:
             turnaround[self._bed_steps] = cleaning.draw(self._cleaning_level)
@@ -94,9 +96,8 @@ class PoolReplay:
         present = with_time_off(general, end, habits.absence, habits.breaks, self._time_off, self.origin)
         present = Shifts(np.append(present.starts, end), np.append(present.servers, general.servers[-1]))
         staff = replace(self.servers, groups=(*reserved, present))
-        return replay_visits(
-            planned._replace(patience=patience, turnaround=turnaround), staff, habits.hurry, self._beds
-        )
+        beds = replace(self._beds, corridor=corridor) if corridor else self._beds
+        return replay_visits(planned._replace(patience=patience, turnaround=turnaround), staff, habits.hurry, beds)
 
     def recorded(self, served: Served) -> Recorded:
         """The pool's steps, as the log would record them."""
@@ -105,9 +106,8 @@ class PoolReplay:
         bed_wait = np.zeros(len(step))
         if self.direct.unstamped_beds:
             ready, bed_wait = self._as_swept(Served(step, ready, start, left, given_back))
-        rows = np.flatnonzero(self.planned.kind[step] == self.visits.own_kind)
-        rows = rows[np.argsort(ready[rows], kind="stable")]
-        return Recorded(self.row[step[rows]], ready[rows], start[rows], left[rows], bed_wait[rows])
+        every = Recorded(self.row[step], ready, start, left, bed_wait)
+        return every.of_pool(self.planned.kind[step], self.direct)
 
     def _as_swept(self, served: Served) -> tuple[Floats, Floats]:
         """When steps were ready and had waited for a bed, going by the sweep that the log itself went through."""

@@ -10,6 +10,7 @@ from flowtwin.clock import DAY, HOUR, WEEK_HOURS
 from flowtwin.estimation import Statistics
 from flowtwin.staffing.pool_replay import PoolReplay
 from flowtwin.staffing.pool_visits import Recorded
+from flowtwin.state.occupancy import present_at
 
 DAY_PARTS = 4
 ARRIVAL_HOURS = (3, 12)  # before a step, in which more than usual may have come
@@ -39,6 +40,7 @@ class ServedSteps(NamedTuple):
     """Those of `everyone` that are marked `served`. `hour` counts from the first repeat.
 
     `busier` has, for each of the `ARRIVAL_HOURS`, by how many standard deviations more came than usual.
+    `blocked` is the same for the patients who were in their last step in a bed.
     """
 
     everyone: Recorded
@@ -49,6 +51,7 @@ class ServedSteps(NamedTuple):
     hour: Ints
     day_part: Ints
     busier: list[Floats]
+    blocked: Floats
 
     def levels(self, sojourn: Floats, among: Flags | None = None) -> Iterator[Means]:
         """The level of the waits, and how they answer to more arrivals than are usual.
@@ -77,7 +80,11 @@ class PoolStatistics:
         doubted = steps.done[~steps.trusted], steps.ready[~steps.trusted]
         self._trusted = ~np.isin(np.arange(hours), self._hour(np.append(*doubted)))
         came = np.bincount(self._hour(visits.arrival), visits.planned.class_mean[: len(visits.arrival)], hours)
-        self._busier = [_busier(came, window, last_hour) for window in ARRIVAL_HOURS]
+        self._busier = [_unusual(_sums_before(came, 1, window), last_hour) for window in ARRIVAL_HOURS]
+        self._blocked = np.zeros(hours)
+        if replay.direct.beds and (holds := replay.direct.beds.holds):
+            going = present_at(self.origin + HOUR * np.arange(hours), holds.last_step, holds.given_back)
+            self._blocked = _unusual(going * 1.0, last_hour)
 
     def of(self, steps: Recorded, repeats: int) -> Statistics:
         served = ~np.isnan(steps.start)
@@ -100,6 +107,7 @@ class PoolStatistics:
             hour=hour[served],
             day_part=self._day_part[own_hour[served]],
             busier=[table[own_hour[served]] for table in self._busier],
+            blocked=self._blocked[own_hour[served]],
         )
         families = list(self.families(view))
         served_cell = cell[served]
@@ -114,13 +122,12 @@ class PoolStatistics:
         return np.floor((times - self.origin) / HOUR).astype(int)
 
 
-def _busier(came: Floats, window: int, last_hour: int) -> Floats:
-    """By how many standard deviations more work came in the hours before each one than usually does at that time."""
-    before = _sums_before(came, 1, window)
-    hour_of_day = np.arange(len(came)) % 24
-    within = np.arange(len(came)) <= last_hour
-    usual = np.bincount(hour_of_day, before * within) / np.maximum(np.bincount(hour_of_day, within), 1)
-    unusual = (before - usual[hour_of_day]) * within
+def _unusual(by_hour: Floats, last_hour: int) -> Floats:
+    """By how many standard deviations each hour has more than is usual at that time of day."""
+    hour_of_day = np.arange(len(by_hour)) % 24
+    within = np.arange(len(by_hour)) <= last_hour
+    usual = np.bincount(hour_of_day, by_hour * within) / np.maximum(np.bincount(hour_of_day, within), 1)
+    unusual = (by_hour - usual[hour_of_day]) * within
     return unusual / max(float(unusual[within].std()), 1e-9)
 
 

@@ -25,6 +25,14 @@ class Recorded(NamedTuple):
     left: Floats
     bed_wait: Floats
 
+    def of_pool(self, kind: Ints, direct: DirectEstimate) -> "Recorded":
+        """From steps of every `kind`. Those who give up an unseen wait for a bed count as its own, but as no crowd."""
+        own = kind == (BED if direct.holds else STAFF)
+        rows = np.flatnonzero(own | (np.isnan(self.start) & bool(direct.unstamped_beds)))
+        ready = np.where(own, self.ready, self.left)
+        rows = rows[np.argsort(ready[rows], kind="stable")]
+        return Recorded(self.step[rows], ready[rows], self.start[rows], self.left[rows], self.bed_wait[rows])
+
 
 class LoggedSteps(NamedTuple):
     """Columns. `event` is the row of the log, and `activity` counts within the pool of the step's `kind`."""
@@ -96,17 +104,16 @@ class PoolVisits:
 
         rows = np.argsort(~np.pad(first, (0, len(like) - len(first))), kind="stable")
         position = np.append(np.argsort(rows), LAST_STEP)
-        own_kind = BED if direct.holds else STAFF
-        own = np.flatnonzero(steps.kind == own_kind)
         bed_wait = (steps.left - steps.ready)[before] * (joined & (steps.kind[before] == BED))
+        every = Recorded(position[: len(first)], steps.ready, steps.start, steps.left, bed_wait)
         return cls(
             arrival=steps.ready[first],
             following=position[links[rows]],
             delay=delay[source[rows]],
             joined=joined[source[rows]],
             planned=steps.at(source[rows])._replace(case=steps.case[owner[rows]], minutes=steps.minutes[like[rows]]),
-            observed=Recorded(position[own], steps.ready[own], steps.start[own], steps.left[own], bed_wait[own]),
-            own_kind=own_kind,
+            observed=every.of_pool(steps.kind, direct),
+            own_kind=BED if direct.holds else STAFF,
             last_moment=float(steps.left.max()),
         )
 

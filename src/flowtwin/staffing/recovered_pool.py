@@ -74,12 +74,15 @@ class RecoveredPool:
             tiers=self.direct.tiers,
             usual_wait=lessons.wait_mean,
             at_once=self.at_once,
-            corridor=self.direct.steps.servers.corridor,
+            corridor=lessons.corridor,
             work=lessons.work,
         )
         return queue.with_habits(self.calibration.habits)
 
     def cleaned_as(self, staff: PoolCalibration) -> "RecoveredPool":
-        """These beds, with the cleaning that was calibrated with the staff who work at them."""
-        habits, *variants = (replace(self.calibration.habits, turnaround=each) for each in staff.cleaning)
+        """These beds, with the cleaning and patience that were calibrated with the staff who work at them."""
+        habits, *variants = (
+            replace(self.calibration.habits, turnaround=cleaning, patience_factor=each.patience_factor)
+            for cleaning, each in zip(staff.cleaning, (staff.habits, *staff.variants), strict=True)
+        )
         return replace(self, calibration=replace(self.calibration, habits=habits, variants=tuple(variants)))

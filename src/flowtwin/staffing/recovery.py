@@ -23,6 +23,7 @@ from flowtwin.staffing.timeline import Timeline
 from flowtwin.state.attributes import Attribute, learn_attributes
 from flowtwin.state.steps import Steps
 
+MOST_SWEEPS = 3
 SWEEP_TOLERANCE = 3.0  # minutes. With a cleaning that is further off, the waits for beds are recovered again.
 
 
@@ -99,11 +100,13 @@ def study_staffing(
         timeline = Timeline(log, attributes, roster.source, since, log.ready.copy(), wanted.copy(), pools.copy())
         return _in_turn(timeline, cleanings)
 
-    recovered = studied({})
-    swept = {name: pool for name, pool in recovered.items() if pool.direct.holds and not pool.direct.holds.stamped}
-    cleanings = {name: pool.findings.turnaround for name, pool in swept.items()}
-    if any(abs(cleanings[name] - pool.direct.turnaround.minutes) > SWEEP_TOLERANCE for name, pool in swept.items()):
+    cleanings = {pool.name: pool.turnaround for pool in every_pool if pool.turnaround is not None}
+    for _ in range(MOST_SWEEPS):
         recovered = studied(cleanings)
+        swept = {name: pool for name, pool in recovered.items() if pool.direct.holds and not pool.direct.holds.stamped}
+        cleanings |= {name: pool.findings.turnaround for name, pool in swept.items()}
+        if all(abs(cleanings[name] - pool.direct.turnaround.minutes) < SWEEP_TOLERANCE for name, pool in swept.items()):
+            break
     # A step that needs a bed which its patient has already is as long as it seems.
     service = np.where(log.is_any(tuple(name for p in pools for name in p.activities)), log.done - log.ready, np.nan)
     for each in recovered.values():

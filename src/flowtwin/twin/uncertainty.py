@@ -58,7 +58,8 @@ def fitted_variants(
         miscounted = WRONG_ROSTER_ERROR * any(each.aspect == ROSTER for each in named)
         miscounted = max(miscounted, INFERRED_ERROR * queue.roster.inferred)
         error = float(np.linalg.norm([unmatched, miscounted, sums.count_error(served)]))
-        order = range(VARIANTS) if queue is _longest_queue(model, data.study) else POOL_SIGNS_SWAPPED
+        is_main = not set(queue.activities).isdisjoint(_longest_queue(model, data.study).activities)
+        order = range(VARIANTS) if is_main else POOL_SIGNS_SWAPPED
         habits = [calibration.variants[number].relative_to(calibration.habits) for number in order]
         if not queue.roster.is_held:
             minutes[served] = error
