@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flowtwin.clock import WEEK
-from flowtwin.demo import Department, scenario_files
-from flowtwin.demo.department import ACTIVITIES, FIRST_DAY, LEFT, SEEN
+from flowtwin import kpis, read_log
+from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.demo import VISIT_OPTIONS, Department, scenario_files, visit_roster, visit_rows
+from flowtwin.demo.department import ACTIVITIES, FIRST_DAY, LEFT, ROOMED, SEEN
 from flowtwin.scenarios import Scenario, read_scenario
-from flowtwin.staffing.roster_file import read_roster
+from flowtwin.staffing.roster_file import read_roster, roster_of
 
 DAYS = 21
+BEDS = {"beds": (("00:00", 14),), "cleaning_minutes": 15}
+WARDS = {"ward_swing": 1.0, "ward_day_spread": 0.3}
 
 
 def minutes(frame):
@@ -118,3 +121,75 @@ def test_priority_to_the_urgent_weakens_from_strict_to_first_come_first_served()
 
 def test_whole_minutes_have_no_seconds():
     assert (simulated(days=2, whole_minutes=True)[["start", "done"]] % 1 == 0).all(axis=None)
+
+
+def test_a_bed_is_kept_until_departure_and_then_cleaned():
+    log = simulated(**BEDS)
+    stays = log.assign(departure=log.groupby("case_id")["done"].transform("max")).query("activity == @ROOMED")
+    assert stays["resource"].nunique() == 14
+    assert (stays["start"] - stays.groupby("resource")["departure"].shift()).min() == pytest.approx(15, abs=0.02)
+
+
+def test_patients_give_up_only_before_they_have_a_bed():
+    routes = simulated(**BEDS).groupby("case_id")["activity"].agg(tuple)
+    assert {route for route in routes if LEFT in route} == {("Arrival", "Triage", LEFT)}
+
+
+def test_beds_that_are_never_short_move_no_draw():
+    habits = {"illness_chance": 0.3, "pace_spread": 0.1, "hurry": 0.2, "patience_minutes": (np.inf,) * 5}
+    ample = Department(beds=(("00:00", 99),), rooming_minutes=0, **habits).simulate(3, 1)
+    without_rooming = ample[ample["activity"] != ROOMED].reset_index(drop=True)
+    pd.testing.assert_frame_equal(without_rooming, Department(**habits).simulate(3, 1))
+
+
+def boarders(log):
+    return log[log["activity"] == "Admitted"].set_index("case_id")
+
+
+def test_boarding_is_short_in_the_afternoon_and_on_good_days():
+    pace = boarders(simulated())["service"] / boarders(simulated(**WARDS))["service"]
+    start = boarders(simulated())["start"]
+    hour = start % DAY // HOUR
+    afternoon = pace[hour.between(13, 16)]
+    assert afternoon.mean() > 3 * pace[hour.between(0, 3)].mean()
+    assert np.log(afternoon).groupby(start // DAY).mean().std() == pytest.approx(0.3, abs=0.12)
+
+
+def test_a_factor_on_boarding_scales_the_time_that_passes_for_the_cases_that_it_names():
+    halved = Scenario("halved", durations={"activity": "Admitted", "factor": 0.5, "where": {"age": {"min": 65}}})
+    usual = boarders(simulated(**WARDS))
+    changed = boarders(minutes(Department(**WARDS).simulate(DAYS, 1, halved))).loc[usual.index]
+    expected = usual["service"] * np.where(usual["age"] >= 65, 0.5, 1)
+    assert changed["service"].tolist() == pytest.approx(expected.tolist(), abs=0.03)
+
+
+def test_tests_side_by_side_begin_together_and_are_both_awaited():
+    log = simulated(parallel_tests=True, imaging=(("00:00", 9),))
+    start, done = (log.pivot(index="case_id", columns="activity", values=name) for name in ("start", "done"))
+    both = start[["Lab Result", "Imaging"]].notna().all(axis=1)
+    assert both.any()
+    assert (start["Lab Result"] == start["Imaging"])[both].all()
+    assert (start["Reassessment"] >= done[["Lab Result", "Imaging"]].max(axis=1))[both].all()
+
+
+@pytest.mark.parametrize(("pool", "activity"), [("beds", ROOMED), ("physicians", SEEN)])
+def test_reserved_servers_take_only_their_own_cases_and_are_tried_first(pool, activity):
+    track = Scenario("track", capacity={"pool": pool, "change": 20, "hours": "10:00-22:00", "where": {"acuity": [5]}})
+    steps = minutes(Department(**BEDS).simulate(7, 1, track)).query("activity == @activity")
+    is_open = (steps["start"] % DAY // HOUR).between(10, 21)
+    assert steps["resource"].str.contains("reserved").equals(is_open & (steps["acuity"] == 5))
+
+
+def test_a_row_per_visit_shows_the_start_of_the_first_contact_and_the_end_of_the_last():
+    department = Department(**BEDS)
+    events = department.simulate(7, 1)
+    rows = visit_rows(events)
+    contacts = events[events["activity"].isin([SEEN, "Reassessment"])].groupby("case_id")
+    treated = rows[rows["disposition"] != "LWBS"]
+    assert treated["seen"].tolist() == contacts["start"].min().tolist()
+    assert treated["decided"].tolist() == contacts["timestamp"].max().tolist()
+    log = read_log(rows, VISIT_OPTIONS)
+    assert log.set_aside.empty
+    assert kpis(log)["left_share"] == pytest.approx((events["activity"] == LEFT).sum() / len(rows))
+    pools = {pool.name: pool.activities for pool in roster_of(log, visit_roster(department.roster())).pools}
+    assert pools == {"triage nurses": ("triaged",), "physicians": ("seen", "decided"), "beds": ("roomed",)}

@@ -40,6 +40,8 @@ SPREAD = {
     "Discharged": 0.7,
     "Admitted": 0.7,
 }
+ROOMED = "Bed Assigned"  # Only a department with beds has this activity.
+ROOMING_SPREAD = 0.5
 
 
 class Patient(NamedTuple):
@@ -51,7 +53,7 @@ class Patient(NamedTuple):
     arrival_mode: str
     needs_blood: bool
     needs_imaging: bool
-    needs_bed: bool
+    needs_ward: bool
     patience: float
     return_draw: float
     length: dict[str, float]
@@ -111,11 +113,13 @@ def _with_needs(chance: np.random.Generator, people: pd.DataFrame) -> Iterator[P
     drawn = people.assign(
         needs_blood=chance.random(count) < frailty * BLOOD_CHANCE[level],
         needs_imaging=chance.random(count) < frailty * IMAGING_CHANCE[level],
-        needs_bed=chance.random(count) < frailty * ADMISSION_CHANCE[level],
+        needs_ward=chance.random(count) < frailty * ADMISSION_CHANCE[level],
         patience=chance.gamma(3, 1 / 3, count),
         return_draw=chance.random(count),
     )
     length = pd.DataFrame({activity: lognormal(chance, spread, count) for activity, spread in SPREAD.items()})
     turnaround = pd.DataFrame({activity: chance.exponential(size=count) for activity in SPREAD})
+    length[ROOMED] = lognormal(chance, ROOMING_SPREAD, count)
+    turnaround[ROOMED] = chance.exponential(size=count)
     drawn = drawn.assign(length=length.to_dict("records"), turnaround=turnaround.to_dict("records"))
     return (Patient(**fields) for fields in drawn.to_dict("records"))
