@@ -52,7 +52,8 @@ def test_a_proposed_roster_can_be_read_and_is_never_overwritten(flowtwin, staffe
     assert Path("roster.csv").read_text() == "mine"
 
 
-def test_asking_for_a_roster_of_a_log_without_staff_is_refused(flowtwin, inputs):
-    result = flowtwin("inspect", inputs / "log.csv", "--propose-roster", "roster.csv")
-    assert result.exit_code == 2
-    assert "--resource" in result.stderr
+def test_a_log_without_staff_has_a_roster_drafted_from_its_queues(flowtwin, department_frame):
+    department_frame.to_csv("visits.csv", index=False)
+    result = flowtwin("inspect", "visits.csv", "--propose-roster", "draft.csv")
+    assert "--roster draft.csv" in result.stdout
+    assert "Physician Assessment staff,Physician Assessment" in Path("draft.csv").read_text()

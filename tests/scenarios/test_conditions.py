@@ -9,6 +9,7 @@ from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError
 from flowtwin.scenarios import BASELINE, Scenario, resolve
+from flowtwin.selection import meets
 from flowtwin.staffing.roster import PoolRoster, Roster
 
 ACTIVITIES = ("Triage", "Assessment", "Lab Result")
@@ -37,7 +38,7 @@ def test_the_baseline_is_the_typical_week_with_nothing_changed():
     baseline = resolve(BASELINE, ACTIVITIES, ATTRIBUTES, ROSTER)
     assert [pool.dated for pool in baseline.roster.pools] == [None, None]
     assert (baseline.roster.pools[0].shifts(0, WEEK).servers == 2).all()
-    assert baseline.duration_factors is None
+    assert not baseline.duration_rules
     assert baseline.arrival_factor(np.arange(4), CASES).tolist() == [1, 1, 1, 1]
 
 
@@ -97,9 +98,33 @@ def test_staff_may_dip_below_zero_between_two_tables():
 
 
 def test_a_duration_factor_touches_one_activity_within_its_window():
-    factors = conditions(durations=[{"activity": "lab result", "factor": 0.5, "days": "Tue"}]).duration_factors
-    assert (factors[2, DAY : 2 * DAY] == 0.5).all()
-    assert (factors != 1).sum() == DAY
+    rules = conditions(durations=[{"activity": "lab result", "factor": 0.5, "days": "Tue"}]).duration_rules
+    ((activity, (rule,)),) = rules.items()
+    assert (activity, rule.factor) == ("Lab Result", 0.5)
+    assert np.flatnonzero(rule.window).tolist() == list(range(DAY, 2 * DAY))
+
+
+def test_duration_factors_for_different_cases_do_not_multiply():
+    slower = [{"activity": "Triage", "factor": 6, "where": {"acuity": acuity}} for acuity in (1, 2)]
+    first, second = conditions(durations=slower).duration_rules["Triage"]
+    assert (meets(first.where, CASES).tolist(), meets(second.where, CASES).sum()) == ([True, False, False, False], 1)
+
+
+def test_capacity_with_a_where_opens_changes_and_closes_reserved_servers():
+    fast_track = {"pool": "Physicians", "hours": "10:00-22:00", "where": {"acuity": [3, 2]}}
+    opened = conditions(capacity=fast_track | {"change": 1}).roster
+    (reserved,) = opened.pools[0].reserved
+    assert (opened.pools[0].week == 2).all()
+    assert (reserved.week.sum(), meets(reserved.where, CASES).tolist()) == (7 * 12 * HOUR, [False, True, True, False])
+    same_cases = {"pool": "physicians", "where": {"acuity": {"min": 2}}}
+    assert (
+        conditions(opened, capacity=fast_track | same_cases | {"change": 1}).roster.pools[0].reserved[0].week.max() == 2
+    )
+    assert not conditions(opened, capacity=same_cases | {"servers": 0}).roster.pools[0].reserved
+    with pytest.raises(InputError, match=r"reserved for acuity=1, but its servers are reserved for acuity=2\|3"):
+        conditions(opened, capacity={"pool": "Physicians", "servers": 0, "where": {"acuity": 1}})
+    with pytest.raises(InputError, match="no server for some of its cases"):
+        conditions(opened, capacity={"pool": "Physicians", "servers": 0})
 
 
 @pytest.mark.parametrize(

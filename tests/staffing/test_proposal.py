@@ -60,6 +60,6 @@ def test_people_who_share_a_post_count_once(log):
     assert proposed[physicians].sum() == pytest.approx(weeks(Department().roster())[physicians].sum(), rel=0.07)
 
 
-def test_a_log_that_names_no_staff_is_refused_with_the_option(log):
+def test_a_log_that_names_no_staff_and_shows_no_queue_is_refused_with_the_option(log):
     with pytest.raises(InputError, match="--resource"):
-        propose_roster(replace(log, events=log.events.drop(columns="resource")))
+        propose_roster(replace(log, events=log.events.drop(columns="resource")).select(log.arrival < log.arrival[100]))

@@ -33,11 +33,13 @@ def logs(department):
 
 @cache
 def study(department):
-    return flowtwin.study_staffing(*logs(department)[1:])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())  # to spare their calibration
+        return flowtwin.study_staffing(*logs(department)[1:])
 
 
 def queue(department):
-    return study(department).staffing(logs(department)[2]).queues[0]
+    return next(each for each in study(department).staffing(logs(department)[2]).queues if each.name == "physicians")
 
 
 def true_wait(department):
@@ -234,7 +236,9 @@ def test_the_sweep_finds_the_true_start_times_whatever_the_order_of_service(seed
         step = rng.choice([each for each in waiting if ready[each] <= now])
         start[step], free[free.argmin()] = now, now + service[step] + turnaround
         waiting.remove(step)
-    found, overlap = recover_starts(ready, start + service, turnaround, Servers((Shifts(np.zeros(1), np.array([servers])),)))
+    found, overlap = recover_starts(
+        ready, start + service, turnaround, Servers((Shifts(np.zeros(1), np.array([servers])),))
+    )
     np.testing.assert_allclose(np.sort(found), np.sort(start))
     assert (ready <= found).all()
     assert (found <= start + service).all()

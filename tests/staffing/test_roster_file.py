@@ -138,7 +138,6 @@ def test_dated_times_in_utc_move_to_the_clock_of_the_log(read):
     ("text", "says"),
     [
         (HEADER + "x,Triage,08:00,1\ny,Xray,08:00,1", 'row 3: the activity "Xray" is not in the log'),
-        (HEADER + "x,Triage,08:00,1\ny,Review|triage,08:00,1", 'row 3: the activity "Triage" is in two pools'),
         (HEADER + "x,Triage,08:00,1\nx,Triage|Review,09:00,1", "row 3: .* but in row 2"),
         (HEADER + "x,Triage,08:00,1\nx,Triage,8am,2", "row 3: .* row 2 gives it 1"),
         (HEADER + "x,Triage,00:00,1\nx,Triage,24:00,2", "row 3: .* row 2 gives it 1"),

@@ -25,11 +25,11 @@ def unsure_of(twin, arrivals=0.0, lab=0.0):
 
 def test_the_error_of_the_fit_is_what_littles_law_gives_for_it(twin):
     halved = flowtwin.Scenario("halved", durations=[{"activity": "Lab Result", "factor": 0.5}])
-    study = flowtwin.run(unsure_of(twin, lab=0.1), [halved], days=14, replications=4, workers=ALONE)
+    study = flowtwin.run(unsure_of(twin, lab=0.3), [halved], days=14, replications=4, workers=ALONE)
     baseline, scenario = study.scenarios
     in_lab = -2 * scenario.samples("los_mean", baseline)[0].mean()
-    assert baseline.reach("los_mean").fit == pytest.approx(FIT_REACH * 0.1 * in_lab, rel=0.25)
-    assert scenario.reach("los_mean", baseline).fit == pytest.approx(FIT_REACH * 0.05 * in_lab, rel=0.25)
+    assert baseline.reach("los_mean").fit == pytest.approx(FIT_REACH * 0.3 * in_lab, rel=0.25)
+    assert scenario.reach("los_mean", baseline).fit == pytest.approx(FIT_REACH * 0.15 * in_lab, rel=0.25)
 
 
 def test_a_variant_that_changes_nothing_repeats_its_replication(twin):

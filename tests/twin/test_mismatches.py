@@ -21,7 +21,8 @@ def test_a_twin_with_the_true_roster_names_no_step(twin):
     assert not twin.validation.mismatches
 
 
-def test_a_roster_without_the_bottleneck_is_named_and_its_interval_holds_the_truth(tmp_path):
+def test_a_bottleneck_that_is_neither_rostered_nor_found_is_named_and_its_interval_holds_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
     department = Department(patience_minutes=(np.inf,) * 5)
     options = replace(OPTIONS, left=())
     usual, busier = (

@@ -16,7 +16,8 @@ from flowtwin.state.occupancy import present_at
 HOURS = DAY // HOUR
 CEILING = 0.99  # the quantile of the occupancy, since a few are taken beyond the count
 PASSED_SHARE = 0.03  # three times as often as in the log
-TRADES = 5
+TIMES_CHANCE = 3
+TRADES = 8
 LEAST_BEDS = 3
 BED_HOURS = 2  # that are judged together
 LEAST_TAKINGS = 50  # in those hours, for them to show a ceiling
@@ -36,16 +37,22 @@ def beds_by_hour(log: EventLog, taken: Floats, given_back: Floats) -> Ints | Non
     Where there is one, it would often be passed if patients of the same hours traded the lengths of their stays.
     """
     block = _hour(log, taken) // BED_HOURS
-    blocks = range(HOURS // BED_HOURS)
-    by_block = pd.Series(present_at(taken, taken, given_back)).groupby(block)
-    ceiling = by_block.quantile(CEILING, "higher").reindex(blocks)
     rng = np.random.default_rng(0)
     stays = pd.Series(given_back - taken).groupby(block)
-    traded = (present_at(taken, taken, taken + stays.transform(rng.permutation).to_numpy()) for _ in range(TRADES))
-    passed = pd.Series(np.mean([each > ceiling.to_numpy()[block] for each in traded], axis=0)).groupby(block).mean()
-    is_reached = (passed.where(by_block.size() >= LEAST_TAKINGS).reindex(blocks) > PASSED_SHARE) & (
-        ceiling >= LEAST_BEDS
-    )
+    traded = [present_at(taken, taken, taken + stays.transform(rng.permutation).to_numpy()) for _ in range(TRADES)]
+
+    def by_block(values: Floats | Ints) -> "pd.core.groupby.SeriesGroupBy":
+        return pd.Series(values).groupby(pd.Categorical(block, range(HOURS // BED_HOURS)), observed=False)
+
+    def ceiling_and_passes(occupancy: Ints, others: list[Ints]) -> tuple[pd.Series, pd.Series]:
+        ceiling = by_block(occupancy * 1.0).quantile(CEILING, "higher")
+        return ceiling, by_block(np.mean(others > ceiling.to_numpy()[block], axis=0)).mean()
+
+    ceiling, passed = ceiling_and_passes(present_at(taken, taken, given_back), traded)
+    # A short log has few busy spells, and may pass any level in one trade and not in another.
+    by_chance = max(ceiling_and_passes(traded[at], traded[:at] + traded[at + 1 :])[1].mean() for at in range(TRADES))
+    is_reached = passed > max(PASSED_SHARE, TIMES_CHANCE * by_chance)
+    is_reached &= (by_block(taken).size() >= LEAST_TAKINGS) & (ceiling >= LEAST_BEDS)
     if is_reached.sum() < LEAST_BLOCKS:
         return None
     most = ceiling[is_reached].max()
