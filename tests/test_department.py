@@ -8,6 +8,7 @@ from flowtwin import kpis, read_log
 from flowtwin.clock import DAY, HOUR, WEEK
 from flowtwin.demo import VISIT_OPTIONS, Department, scenario_files, visit_roster, visit_rows
 from flowtwin.demo.department import ACTIVITIES, FIRST_DAY, LEFT, ROOMED, SEEN
+from flowtwin.demo.inputs import DEPARTMENT
 from flowtwin.scenarios import Scenario, read_scenario
 from flowtwin.staffing.roster_file import read_roster, roster_of
 
@@ -82,14 +83,14 @@ def test_a_replay_has_the_same_arrivals_and_other_visits():
     assert tpia(replay) != tpia(simulated())
 
 
-def test_each_question_moves_the_stay_in_the_direction_that_it_should():
-    def stay(log):
-        return (log["done"] - log["arrival"]).groupby(log["case_id"]).max().mean()
+def test_each_question_moves_the_wait_in_the_direction_that_it_should():
+    def wait(scenario):
+        rows = visit_rows(DEPARTMENT.simulate(14, 1, scenario))
+        return (rows["seen"] - rows["arrived"]).mean()
 
     questions = [read_scenario(file) for file in scenario_files()]
-    longer = {
-        each.name for each in questions if stay(minutes(Department().simulate(14, 1, each))) > stay(simulated(14))
-    }
+    usual = wait(None)
+    longer = {each.name for each in questions if wait(each) > usual}
     assert longer == {"flu_winter", "evening_surge", "missing_physician"}
     assert all(each.description for each in questions)
 

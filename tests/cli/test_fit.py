@@ -69,7 +69,7 @@ def test_the_demo_leaves_a_report_and_all_that_is_needed_to_go_on(flowtwin):
     assert flowtwin("demo", "--tiny", "--jobs", 1).exit_code == 0
     names = [file.stem for file in scenario_files()]
     assert list(json.loads(Path("demo/run.json").read_text())["scenarios"]) == ["baseline", *names]
-    assert "start" not in pd.read_csv("demo/log.csv")
+    assert pd.read_csv("demo/log.csv")["visit_id"].is_unique
     assert set(Twin.load("demo/twin").record.pools) == set(pd.read_csv("demo/roster.csv")["pool"])
     assert all(name in Path("demo/report.html").read_text(encoding="utf-8") for name in names)
     assert sorted(file.stem for file in Path("demo/scenarios").iterdir()) == names

@@ -14,8 +14,8 @@ EXAMPLES = examples("flowtwin demo", "flowtwin run demo/twin demo/scenarios/flu_
 def demo(out: Out = Path("demo"), jobs: Jobs = None, tiny: Annotated[bool, Option(hidden=True)] = False) -> None:
     """See it all on an invented department.
 
-    Generates a log, fits and validates a twin, runs seven what-if questions and writes a report. It needs no
-    download, and takes about 3 minutes on two cores.
+    Generates a row per visit of a department that is short of beds, fits and validates a twin, runs eight what-if
+    questions and writes a report. It needs no download, and takes about 3 minutes on two cores.
     """
     from flowtwin.cli.summaries import show_report_path, show_study, show_validation
     from flowtwin.demo.tour import FULL, TINY, tour

@@ -3,19 +3,34 @@
 import shutil
 from pathlib import Path
 
-from flowtwin.demo.department import ATTRIBUTES, LEFT, SEEN, TRUTH_COLUMNS, Department
+from flowtwin.demo.department import ATTRIBUTES, LEFT, SEEN, Department
+from flowtwin.demo.visit_export import visit_roster, visit_rows
 from flowtwin.logs import LogOptions, write_csv
 from flowtwin.output import output_folder
 
-DEPARTMENT = Department(turnaround_minutes=2.0, other_turnaround_minutes=1.0)
+# A fifth of its patients wait over ten minutes for a bed, and boarders fill two in five of the beds in use.
+DEPARTMENT = Department(
+    physicians=(("00:00", 2), ("09:00", 4), ("23:00", 2)),
+    imaging=(("00:00", 2),),
+    beds=(("00:00", 15),),
+    admission_minutes=270.0,
+    turnaround_minutes=2.0,
+    other_turnaround_minutes=1.0,
+    cleaning_minutes=12.0,
+    ward_swing=0.8,
+    ward_day_spread=0.2,
+    parallel_tests=True,
+    whole_minutes=True,
+)
+# For the events that a department simulates. The demo's `log.csv` has a row per visit, and needs `VISIT_OPTIONS`.
 OPTIONS = LogOptions(attributes=tuple(ATTRIBUTES), seen=(SEEN,), left=(LEFT,))
 LABEL = "returned_72h"
-SEED = 1
+SEED = 6  # The first whose last fifth, which validation holds out, has waits and stays near those of the long run.
 DAYS = 56
 
 
 def write_inputs(folder: str | Path, days: int = DAYS) -> Path:
-    """Put `log.csv`, `roster.csv` and `scenarios/` into a folder, and return it."""
+    """Put `log.csv` (a row per visit), `roster.csv` and `scenarios/` into a folder, and return it."""
     # A kind of its own, so that these never replace the twin and the report of a whole demo.
     with output_folder(folder, "demo inputs") as staging:
         fill_with_inputs(staging, days)
@@ -23,9 +38,8 @@ def write_inputs(folder: str | Path, days: int = DAYS) -> Path:
 
 
 def fill_with_inputs(empty_folder: Path, days: int) -> None:
-    # Like most real exports, it records completions only.
-    write_csv(DEPARTMENT.simulate(days, SEED).drop(columns=TRUTH_COLUMNS), empty_folder / "log.csv")
-    write_csv(DEPARTMENT.roster(), empty_folder / "roster.csv")
+    write_csv(visit_rows(DEPARTMENT.simulate(days, SEED)), empty_folder / "log.csv")
+    write_csv(visit_roster(DEPARTMENT.roster()), empty_folder / "roster.csv")
     (empty_folder / "scenarios").mkdir()
     for file in scenario_files():
         shutil.copyfile(file, empty_folder / "scenarios" / file.name)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowtwin.demo.inputs import DAYS, LABEL, OPTIONS, fill_with_inputs, scenario_files
+from flowtwin.demo.inputs import DAYS, LABEL, fill_with_inputs, scenario_files
+from flowtwin.demo.visit_export import VISIT_OPTIONS
 from flowtwin.logs import read_log, write_csv
 from flowtwin.outcomes import Settings, fit_outcomes
 from flowtwin.output import check_output, output_folder
@@ -42,7 +43,7 @@ def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progr
         progress("Generating a log", 0, 1)
         fill_with_inputs(folder, size.log_days)
         progress("Generating a log", 1, 1)
-        log = read_log(folder / "log.csv", OPTIONS, label=LABEL)
+        log = read_log(folder / "log.csv", VISIT_OPTIONS, label=LABEL)
         twin = fit(log, folder / "roster.csv", size.learner, workers=workers, progress=progress)
         twin.save(folder / "twin")
         assert twin.validation
