@@ -32,6 +32,7 @@ class Parameter(NamedTuple):
     step: float
     low: float = -np.inf
     high: float = np.inf
+    is_whole: bool = False
 
 
 class Statistics(NamedTuple):
@@ -151,8 +152,9 @@ class _Problem:
         """After as much of the best move as brings the statistics closer."""
         move = self.best_move(values, simulated)
         missed = np.linalg.norm(self.residuals(values, simulated))
+        whole = [parameter.is_whole for parameter in self.parameters]
         for share in SHORTER_MOVES:
-            moved = values + share * move
+            moved = values + np.where(whole, move * (share == 1), share * move)
             tried = simulate(moved)
             if np.linalg.norm(self.residuals(moved, tried)) < missed:
                 return moved, tried
@@ -160,9 +162,15 @@ class _Problem:
 
 
 def _solve(design: Floats, target: Floats, parameters: Sequence[Parameter]) -> Floats:
-    low = [parameter.low for parameter in parameters]
-    high = [parameter.high for parameter in parameters]
-    return np.clip(lsq_linear(design, target, (low, high), method="bvls").x, low, high)
+    """Whole numbers are rounded, and the others then make up for that."""
+    low, high = np.transpose([(parameter.low, parameter.high) for parameter in parameters])
+    values = np.clip(lsq_linear(design, target, (low, high), method="bvls").x, low, high)
+    whole = np.array([parameter.is_whole for parameter in parameters])
+    if whole.any():
+        values[whole] = values[whole].round()
+        others = [parameter for parameter in parameters if not parameter.is_whole]
+        values[~whole] = _solve(design[:, ~whole], target - design[:, whole] @ values[whole], others)
+    return values
 
 
 def _slopes(

@@ -15,6 +15,7 @@ from flowtwin.staffing.queues import Habits
 CLEANING_SPREAD = 0.08  # of the time that a patient takes up a bed
 SHORT_WAITS = (0.02, 0.08)  # of that time
 SHARE_TOLERANCE = 0.005
+RESPONSE_TOLERANCE = 0.02  # The replay has next to no chance of its own to excuse a gap.
 
 
 class BedModel(PoolModel):
@@ -38,6 +39,7 @@ class BedModel(PoolModel):
             "turnaround_variation": True,
             "patience": len(steps.abandoned.ready),
             "corridor": steps.servers.corridor,
+            "more_places": steps.servers.corridor,
         }
         return {"work": work} | {name: DECLARED[name]["parameter"] for name in matter if matter[name]}
 
@@ -55,7 +57,7 @@ class BedModel(PoolModel):
 
     def families(self, steps: ServedSteps) -> Iterator[Means]:
         sojourn = (steps.done - steps.ready) / self.busy_minutes
-        yield from steps.levels(sojourn / SHORT_WAITS[-1])
+        yield from steps.levels(sojourn / SHORT_WAITS[-1], tolerance=RESPONSE_TOLERANCE)
         yield from (Means(np.exp(-sojourn / short), SHARE_TOLERANCE) for short in SHORT_WAITS)
 
     def lessons(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> Lessons:
@@ -65,4 +67,6 @@ class BedModel(PoolModel):
         return Lessons(self.direct.minutes, wait, kept, self.direct.credit, corridor=self._corridor(parameters))
 
     def _corridor(self, parameters: PoolParameters) -> tuple[int, ...]:
-        return tuple(max(queue + round(parameters.corridor), 1) for queue in self.direct.steps.servers.corridor)
+        seen = self.direct.steps.servers.corridor
+        places = seen + seen[-1:] * round(parameters.more_places)
+        return tuple(max(queue + round(parameters.corridor), 1) for queue in places)

@@ -14,18 +14,16 @@ from flowtwin.staffing.direct_estimate import DirectEstimate, Holds
 from flowtwin.staffing.discipline import learn_discipline
 from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
 from flowtwin.staffing.parameters import PoolParameters
-from flowtwin.staffing.patience import PATIENT
 from flowtwin.staffing.pool_model import Lessons, habits_of
 from flowtwin.staffing.pool_steps import JUST_BEFORE, PoolSteps, StaffedPool
 from flowtwin.staffing.quiet_times import as_if_quiet
 from flowtwin.staffing.recovered_pool import RecoveredPool
 from flowtwin.staffing.timeline import Timeline
-from flowtwin.staffing.unstamped_beds import first_cleaning, swept_beds, waiting_to_go
+from flowtwin.staffing.unstamped_beds import first_cleaning, left_from_beds, swept_beds, waiting_to_go
 from flowtwin.state.occupancy import present_at
 from flowtwin.variation import VARIANTS
 
 USUAL_CLEANING = 0.06  # of the time for which a bed is kept
-DOUBTFUL_BEDS = 1  # The sweep may show so many free when all are taken, since cleanings vary.
 QUIET_OCCUPANCY = 0.6
 LEAST_QUIET_SHARE = 0.1  # of the steps
 PROMPT_LEVEL = 0.95  # A step that is no longer than this share of the quiet ones has not waited.
@@ -104,11 +102,9 @@ def _without_stamps(
     pool = replace(pool, servers=replace(pool.servers, corridor=corridor))
     steps = replace(steps, servers=pool.servers)
     start, given_back = swept(steps)
-    general = pool.servers.groups[-1]
-    nearly_all = replace(general, servers=general.servers - DOUBTFUL_BEDS)
-    gave_up = timeline.without_later_leavers(steps, start, given_back + cleaning, nearly_all).abandoned
-    left_from_bed = np.isin(np.arange(len(taking)), np.setdiff1d(steps.abandoned.rows, gave_up.rows))
-    left_from_bed &= timeline.wanted != PATIENT
+    from_bed = left_from_beds(steps, start, given_back + cleaning, rng)
+    gave_up = steps.abandoned.at(~from_bed)
+    left_from_bed = np.isin(np.arange(len(taking)), steps.abandoned.rows[from_bed])
 
     steps = replace(timeline.steps(pool, first_in_hold(taking | left_from_bed, last_row)), abandoned=gave_up)
     start, given_back = swept(steps)

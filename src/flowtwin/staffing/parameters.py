@@ -55,7 +55,13 @@ class PoolParameters:
     )
     cleaning_variation: float = _calibrated(Parameter(0.7, spread=0.45, step=-0.4, low=0.0, high=2.0), of_staff=False)
     # How much longer than first thought the queue is at which places beyond the count of the beds are used.
-    corridor: float = _calibrated(Parameter(0.0, spread=3.0, step=1.0, low=-10.0, high=30.0), True, of_staff=False)
+    corridor: float = _calibrated(
+        Parameter(0.0, spread=3.0, step=1.0, low=-10.0, high=30.0, is_whole=True), True, of_staff=False
+    )
+    # How many more such places there are than were seen in use together, since some are always being cleaned.
+    more_places: float = _calibrated(
+        Parameter(0.0, 1.5, step=1.0, low=0.0, high=6.0, is_whole=True), True, of_staff=False
+    )
     # Where work is stamped as it starts: a factor on the time that seems to pass before a patient joins the queue.
     lead: float = _calibrated(Parameter(1.0, spread=0.5, step=-0.4, low=0.0, high=1.5), True, of_staff=False)
     # A later contact there: the log of its length over that of the first, the arsinh of its head start in busy times,

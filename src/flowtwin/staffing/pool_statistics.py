@@ -53,13 +53,13 @@ class ServedSteps(NamedTuple):
     busier: list[Floats]
     blocked: Floats
 
-    def levels(self, sojourn: Floats, among: Flags | None = None) -> Iterator[Means]:
+    def levels(self, sojourn: Floats, among: Flags | None = None, tolerance: float = 0.0) -> Iterator[Means]:
         """The level of the waits, and how they answer to more arrivals than are usual.
 
         What-ifs rest on these two, so a model that cannot match everything has to give way elsewhere.
         """
         yield Means(sojourn, 0.0, among=among)
-        yield from (Means(sojourn * each, 0.0, among=among) for each in self.busier)
+        yield from (Means(sojourn * each, tolerance, among=among) for each in self.busier)
         yield Means(sojourn, SOJOURN_TOLERANCE, self.day_part, DAY_PARTS, among)
 
 

@@ -55,6 +55,9 @@ class Abandoned(NamedTuple):
     activity: Ints
     features: Floats
 
+    def at(self, rows: Flags) -> "Abandoned":
+        return Abandoned(*(column[rows] for column in self))
+
 
 @dataclass(frozen=True)
 class PoolSteps:

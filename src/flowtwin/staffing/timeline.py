@@ -11,7 +11,7 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.direct_estimate import DirectEstimate
 from flowtwin.staffing.discipline import Discipline, strict_tiers
 from flowtwin.staffing.patience import PATIENT, learn_patience
-from flowtwin.staffing.pool_steps import Abandoned, PoolSteps, StaffedPool
+from flowtwin.staffing.pool_steps import PoolSteps, StaffedPool
 from flowtwin.staffing.queues import Patience, Turnaround
 from flowtwin.state.attributes import Attribute, attribute_features
 from flowtwin.state.occupancy import present_at
@@ -50,7 +50,7 @@ class Timeline:
         gave_up = steps.abandoned
         needs_more = np.isin(self.log.activities, self.served_later)[self.wanted[gave_up.rows]]
         later = needs_more & (present_at(gave_up.left, start, freed) < on_duty.at(gave_up.left))
-        return replace(steps, abandoned=Abandoned(*(column[~later] for column in gave_up)))
+        return replace(steps, abandoned=gave_up.at(~later))
 
     def pass_on(self, steps: PoolSteps, start: Floats) -> None:
         """Once a pool has been studied."""

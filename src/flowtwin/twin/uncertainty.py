@@ -33,6 +33,9 @@ CENSUS_RESPONSE_ERROR = 0.15  # of the response of a twin without a roster, whic
 CENSUS_LOOP = 2.0  # Longer steps raise the census, which lengthens them again: by at least so much in all.
 WRONG_ROSTER_ERROR = 0.06  # of the work. Effects then move about as they do when a pool has one server more or less.
 INFERRED_ERROR = 0.03  # the same, where the servers were counted from the log
+# Of the time for which a bed is kept. The log leaves open who had one when, and the rule for a corridor is rough.
+SWEPT_BEDS_ERROR = 0.025
+CORRIDOR_ERROR = 0.025
 UNCALIBRATED_ERROR = 0.02  # of every step's minutes, in a twin that was saved without variants
 
 
@@ -64,7 +67,9 @@ def fitted_variants(
         if not queue.roster.is_held:
             minutes[served] = error
             response[served] = _response_error(sums, served, named, model) / calibration.elasticity
-        elif data.study.pools[queue.name].starts == "stamped":
+        else:
+            is_swept = data.study.pools[queue.name].starts == "recovered"
+            error = SWEPT_BEDS_ERROR if is_swept else np.hypot(error, CORRIDOR_ERROR * bool(queue.corridor))
             habits = _with_beds_blocked(habits, min(error, MOST_ERROR) * calibration.lessons.service_mean)
         for of_variant, own in zip(pools, habits, strict=True):
             of_variant[queue.name] = own

@@ -1,0 +1,179 @@
+"""Twins of a department with beds, against its true workings."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import OPTIONS
+
+import flowtwin
+from flowtwin.clock import as_times
+from flowtwin.demo import VISIT_OPTIONS, Department, visit_roster, visit_rows
+from flowtwin.demo.department import ROOMED, SEEN, TRUTH_COLUMNS
+from flowtwin.logs.kpis import visits as visits_of
+from flowtwin.logs.parallel import with_parallel_steps
+from flowtwin.staffing.inference import inferred_pools
+from flowtwin.staffing.roster_file import roster_of
+from flowtwin.state.timetable import Timetable
+from flowtwin.storage import digest
+
+ALONE = flowtwin.Workers(1)
+DAYS = 56
+TRUE = Department(
+    beds=(("00:00", 15),),
+    physicians=(("00:00", 3), ("09:00", 4), ("23:00", 3)),
+    cleaning_minutes=15.0,
+    turnaround_minutes=3.0,
+    admission_minutes=200.0,
+    ward_swing=0.7,
+    parallel_tests=True,
+)
+MINOR = {"hours": "10:00-22:00", "where": {"acuity": [4, 5]}}
+SCENARIOS = [
+    flowtwin.Scenario("beds", capacity=[{"pool": "beds", "change": 3}]),
+    flowtwin.Scenario("boarding", durations=[{"activity": "Admitted", "factor": 0.5}]),
+    flowtwin.Scenario("fast track", capacity=[{"pool": pool, "change": 2} | MINOR for pool in ("beds", "physicians")]),
+]
+
+
+@cache
+def frame(scenario=None):
+    return TRUE.simulate(DAYS, 2, None if scenario is None else SCENARIOS[scenario])
+
+
+def completions(events):
+    return flowtwin.read_log(events.drop(columns=TRUTH_COLUMNS), OPTIONS)
+
+
+def true_wait(*activities):
+    log = with_parallel_steps(flowtwin.read_log(frame().drop(columns="resource"), OPTIONS))
+    return (log.events["start"] - log.ready)[log.is_any(activities)].mean()
+
+
+@pytest.fixture(scope="module")
+def row_twin(tmp_path_factory):
+    """From a row per visit, with a fast track that takes next to nobody, and saved once."""
+    roster = visit_roster(TRUE.roster())
+    roster.loc[len(roster)] = {"pool": "physicians", "activities": "", "from": "04:00", "servers": 1}
+    roster.loc[len(roster)] = {"pool": "physicians", "activities": "", "from": "04:01", "servers": 0}
+    roster["where"] = [*[""] * (len(roster) - 2), "age<5", "age<5"]
+    log = flowtwin.read_log(visit_rows(frame()), VISIT_OPTIONS)
+    fitted = flowtwin.fit(log, roster, flowtwin.LSTM(rounds=4), holdout=0, workers=ALONE)
+    fitted.save(folder := tmp_path_factory.mktemp("twin"))
+    loaded = flowtwin.Twin.load(folder)
+    assert digest(loaded.current.staffing) == digest(fitted.current.staffing)
+    return loaded
+
+
+def test_a_row_per_visit_gives_the_cleaning_and_the_hidden_work(row_twin):
+    beds, physicians = (row_twin.record.pools[name] for name in ("beds", "physicians"))
+    contacts = frame()[frame()["activity"].isin([SEEN, "Reassessment"])]
+    busy = (contacts["timestamp"] - contacts["start"]).mean().total_seconds() / 60 + TRUE.turnaround_minutes
+    assert beds.turnaround == pytest.approx(TRUE.cleaning_minutes, abs=3)
+    assert beds.wait_mean == pytest.approx(true_wait(ROOMED), rel=0.05)
+    assert physicians.service_mean + physicians.turnaround == pytest.approx(busy, rel=0.2)
+
+
+def test_beds_boarding_and_a_fast_track_do_what_they_truly_do(row_twin):
+    results = flowtwin.run(row_twin, SCENARIOS, days=DAYS, replications=3, workers=ALONE).results
+    changes = results.set_index(["scenario", "kpi"])["change"]
+    usual = flowtwin.kpis(flowtwin.read_log(visit_rows(frame()), VISIT_OPTIONS))
+    for number, scenario in enumerate(SCENARIOS):
+        true = flowtwin.kpis(flowtwin.read_log(visit_rows(frame(number)), VISIT_OPTIONS))
+        for kpi in ("tpia_mean", "los_mean"):
+            assert changes[scenario.name, kpi] == pytest.approx(true[kpi] - usual[kpi], rel=0.25)
+
+
+def test_a_forecast_starts_with_the_beds_that_are_taken(row_twin):
+    log = flowtwin.read_log(visit_rows(frame()), VISIT_OPTIONS)
+    arrived = log.clock.wall(log.arrival)
+    visits = visits_of(log)
+    worst = visits["tpia"].rolling(10).mean().idxmax()
+    at = as_times(arrived[[worst - 5]])[0].ceil("min")
+    forecast = flowtwin.forecast(row_twin, log, at=at, hours=1, replications=8, workers=ALONE)
+    present = ((arrived <= arrived[worst - 5]) & (log.departure > arrived[worst - 5])).sum()
+    assert forecast.table["census"][0] == pytest.approx(present, abs=2)
+    assert forecast.waits["tpia_mean"][0] > 2 * visits["tpia"].mean()
+
+
+def test_without_a_stamp_the_wait_for_a_bed_is_not_charged_to_the_staff():
+    log = completions(frame().query("activity != @ROOMED"))
+    roster = TRUE.roster().replace(ROOMED, SEEN).query("pool in ['beds', 'physicians']")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
+        pools = flowtwin.study_staffing(log, roster_of(log, roster)).pools
+    assert pools["beds"].wait_mean == pytest.approx(true_wait(ROOMED), rel=0.15)
+    assert pools["physicians"].wait_mean == pytest.approx(true_wait(SEEN, "Reassessment"), abs=1.5)
+
+
+def test_a_class_that_never_waits_for_a_bed_is_learned_and_not_refused():
+    events = frame().copy()
+    triaged = events.query("activity == 'Triage'").set_index("case_id")["timestamp"]
+    urgent = (events["activity"] == ROOMED) & (events["acuity"] == 1)
+    events.loc[urgent, "timestamp"] = events.loc[urgent, "case_id"].map(triaged) + np.timedelta64(1, "m")
+    log = completions(events)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
+        beds = flowtwin.study_staffing(log, roster_of(log, TRUE.roster().query("pool == 'beds'"))).recovered["beds"]
+    assert [str(each) for each in beds.at_once] == ["acuity=1"]
+    assert not beds.calibration.lessons.corridor
+
+
+def test_beds_beyond_a_count_that_is_too_low_are_learned_as_places():
+    log = completions(frame())
+    too_few = TRUE.roster().query("pool == 'beds'").assign(servers=13)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
+        beds = flowtwin.study_staffing(log, roster_of(log, too_few)).recovered["beds"]
+    assert beds.calibration.lessons.corridor == (1, 1)
+
+
+def test_the_limits_are_found_with_no_roster_at_all():
+    pools = {pool.activities[0]: pool for pool in inferred_pools(with_parallel_steps(completions(frame())))}
+    assert pools[ROOMED].is_held
+    assert set(pools[ROOMED].week) == {15}
+    assert pools["Imaging"].week[[3 * 60, 15 * 60]].tolist() == [1, 2]
+    assert not pools.keys() & {"Lab Result", "Admitted", "Discharged", "Blood Draw"}
+
+
+@pytest.mark.parametrize("days", [7, 28])
+def test_a_department_without_beds_is_given_none(days):
+    for seed in range(4):
+        log = completions(Department(turnaround_minutes=2.0).simulate(days, seed))
+        assert not inferred_pools(log, roster_of(log, Department().roster()).pools)
+
+
+def test_only_boarding_that_follows_a_clock_gets_one(department_log):
+    log = completions(frame())
+    ((activity, clock),) = Timetable.learn(log, log.done > 0).wards.items()
+    assert activity == "Admitted"
+    assert clock.speed[2 * 15] > 2 * clock.speed[2 * 3]
+    assert not Timetable.learn(department_log, department_log.done > 0).wards
+
+
+@pytest.mark.parametrize("has_roster", [True, False])
+def test_a_quicker_lab_helps_only_as_far_as_imaging_allows(has_roster):
+    department = Department(parallel_tests=True, imaging_minutes=70.0, imaging=(("00:00", 20),), load=0.8)
+    quicker = flowtwin.Scenario("lab", durations=[{"activity": "Lab Result", "factor": 0.2}])
+    usual, changed = (completions(department.simulate(28, 1, each)) for each in (None, quicker))
+    roster = department.roster().query("pool == 'physicians'") if has_roster else None
+    twin = flowtwin.fit(usual, roster, flowtwin.LSTM(rounds=3), holdout=0, workers=ALONE)
+    results = flowtwin.run(twin, [quicker], days=14, replications=2, workers=ALONE).results
+    true = flowtwin.kpis(changed)["los_mean"] - flowtwin.kpis(usual)["los_mean"]
+    in_turn = -0.8 * department.lab_minutes * usual.is_any(("Lab Result",)).sum() / len(usual.cases)
+    assert true > 0.7 * in_turn
+    assert results.query("kpi == 'los_mean'")["change"].iloc[-1] == pytest.approx(true, rel=0.2)
+
+
+def test_two_kinds_of_staff_for_one_step_both_limit_it(department_log, department_roster):
+    rooms = department_roster.query("pool == 'physicians'").assign(pool="rooms", servers=6)
+    roster = pd.concat([department_roster, rooms], ignore_index=True)
+    twin = flowtwin.fit(department_log, roster, flowtwin.LSTM(rounds=2), holdout=0, workers=ALONE)
+    scenarios = [
+        flowtwin.Scenario(f"{rooms} rooms", capacity=[{"pool": "rooms", "servers": rooms}]) for rooms in (2, 9)
+    ]
+    results = flowtwin.run(twin, scenarios, days=7, replications=2, workers=ALONE).results
+    _, fewer, more = results.query("kpi == 'tpia_mean'")["change"]
+    assert abs(twin.record.stay_ratio - 1) < 0.1
+    assert (fewer > 20, abs(more) < 1) == (True, True)
