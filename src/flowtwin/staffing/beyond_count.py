@@ -14,8 +14,7 @@ from flowtwin.state.occupancy import present_at
 PROMPT_SHARE = 0.9  # of a class, that have a bed as soon as in quiet times although others wait
 MOST_USUAL_SHARE = 0.6  # of everyone, for that to mean anything
 STAYING_ON_HOURS = np.arange(13)  # for which patients may keep reserved beds that have closed
-# Even in a long queue some beds are being cleaned, so only about one taking in five finds the last place used.
-USED_SHARE = 0.05
+USED_SHARE = 0.1  # of the takings that fill all earlier places, that go on to the next. Fewer are late stamps.
 LATELY = "1h"  # A place that was in use within this time may just have been cleaned, and need no queue.
 
 
@@ -51,7 +50,7 @@ def corridor_of(steps: PoolSteps, start: Floats, given_back: Floats, queueing: F
     corridor: list[int] = []
     while (used := queueing & (beyond > len(corridor))).sum() >= LEAST_GROUP and (used & is_rise).any():
         opens_at = max(int(np.median(waiting[used & is_rise])), *corridor, 1)
-        if used[queueing & (waiting >= opens_at)].sum() < USED_SHARE * (queueing & (waiting >= opens_at)).sum():
+        if used[queueing & (beyond >= len(corridor)) & (waiting >= opens_at)].mean() < USED_SHARE:
             break
         corridor.append(opens_at)
     return tuple(corridor)
