@@ -1,7 +1,7 @@
 """Which cases a `where` picks, checked against the attributes that a twin knows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,7 +49,7 @@ class Selection:
     def __str__(self) -> str:
         """As a roster has it."""
         if self.values:
-            return f"{self.attribute}={'|'.join(map(_label, self.values))}"
+            return f"{self.attribute}={'|'.join(map(label, self.values))}"
         ends = ((">", self.low), ("<", self.high))
         return "; ".join(_bound(self.attribute, sign, end) for sign, end in ends if np.isfinite(end))
 
@@ -59,8 +59,24 @@ Where = tuple[Selection, ...]
 
 
 def together(selections: Iterable[Selection]) -> Where:
-    """In one order, so that two spellings of a class of cases are equal."""
-    return tuple(sorted(set(selections), key=str))
+    """One for each attribute, in one order, so that two spellings of a class of cases are equal."""
+    merged: dict[str, Selection] = {}
+    for each in selections:
+        other = merged.setdefault(each.attribute, each)
+        values = tuple(value for value in other.values if value in each.values)
+        if (each.values and not values) or max(each.low, other.low) > min(each.high, other.high):
+            raise InputError(f'no case meets both "{other}" and "{each}". Use "|" between values of which any will do.')
+        merged[each.attribute] = Selection(each.attribute, values, max(each.low, other.low), min(each.high, other.high))
+    return tuple(merged[name] for name in sorted(merged))
+
+
+def in_whole_numbers(where: Where) -> Where:
+    """A scenario has no way to write `age<18` but as up to 17."""
+    return tuple(replace(each, low=_inward(each.low, np.ceil), high=_inward(each.high, np.floor)) for each in where)
+
+
+def _inward(end: float, rounding: np.ufunc) -> float:
+    return float(rounding(end)) if round(end, 9) % 1 == 0 else end
 
 
 def meets(where: Where, attributes: "pd.DataFrame") -> Flags:
@@ -141,14 +157,15 @@ def _key(value: str | float) -> str | float:
 
 
 def _shown(known: Sequence[str | float]) -> str:
-    return listing(map(_label, known))
+    return listing(map(label, known))
 
 
-def _label(value: str | float) -> str:
+def label(value: str | float) -> str:
+    """A value as people write it: 3, not 3.0."""
     return value if isinstance(value, str) else f"{value:.15g}"
 
 
 def _bound(attribute: str, sign: str, end: float) -> str:
     """An end that lies just beside a round number leaves that number out."""
     rounded = round(end, 9)
-    return f"{attribute}{sign}{'=' * (rounded == end)}{_label(rounded)}"
+    return f"{attribute}{sign}{'=' * (rounded == end)}{label(rounded)}"

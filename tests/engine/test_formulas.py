@@ -91,7 +91,10 @@ def test_a_patient_in_a_bed_needs_no_second_one():
 def crossing(patience=np.inf):
     """Each takes one resource and keeps it while asking for the other."""
     return [
-        [Task(ROOMED, 10.0, (Need(own, until=END_OF_VISIT),)), Task(SEEN, 10.0, (Need(1 - own, patience=patience),), LEFT)]
+        [
+            Task(ROOMED, 10.0, (Need(own, until=END_OF_VISIT),)),
+            Task(SEEN, 10.0, (Need(1 - own, patience=patience),), LEFT),
+        ]
         for own in (0, 1)
     ]
 

@@ -1,11 +1,15 @@
 """`held_until` and `where` in a roster."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import flowtwin
+from flowtwin.clock import DAY, as_minutes
 from flowtwin.errors import InputError
+from flowtwin.scenarios import resolve
 from flowtwin.selection import meets
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import roster_frame, roster_of
@@ -83,6 +87,40 @@ def test_servers_may_all_be_reserved_if_they_take_everyone_and_a_missing_value_m
     (pool,) = read("doctors,Seen,,acuity<4,00:00,2\ndoctors,Seen,,acuity=4|5,00:00,1\n")
     takes = pool.takes(pd.DataFrame({"acuity": [1.0, 5.0, np.nan]}))
     assert takes[:, :2].tolist() == [[True, False], [False, True], [True, True]]
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 21), (50, 84)], ids=["closed", "opened"])
+@pytest.mark.parametrize("as_shifts", [True, False])
+def test_a_dated_fast_track_is_there_only_while_it_is_listed(read, first, last, as_shifts):
+    def rows(where, days):
+        dates = [(pd.Timestamp("2025-01-06") + pd.Timedelta(days=day)).date() for day in days]
+        row = "d,Seen,{1},{0} 10:00,1,{0} 22:00\n" if as_shifts else "d,Seen,{1},{0} 10:00,1\nd,Seen,{1},{0} 22:00,0\n"
+        return "".join(row.format(date, where) for date in dates)
+
+    header = f"pool,activities,where,from,servers{',to' * as_shifts}\n"
+    (pool,) = read(rows("", range(84)) + rows("acuity=5", range(first, last)), header)
+    noons = as_minutes(pd.Timestamp("2025-01-06 12:00")) + DAY * np.arange(90)
+    on_duty = pool.reserved[0].shifts(noons[0], noons[-1]).at(noons)
+    assert np.flatnonzero(on_duty).tolist() == list(range(first, last if last < 84 else 90))
+
+
+@pytest.mark.parametrize(("typed", "ages"), [("age<18", {"max": 17}), ("age>17; age<=64", {"min": 18, "max": 64})])
+def test_a_scenario_can_close_a_track_that_is_reserved_by_age(read, log, typed, ages):
+    roster = Roster(read(f"doctors,Seen,,,00:00,2\ndoctors,Seen,,{typed},00:00,1\n"))
+    closed = flowtwin.Scenario("closed", capacity={"pool": "doctors", "servers": 0, "where": {"age": ages}})
+    assert not resolve(closed, log.activities, {"age": None}, roster).roster.pools[0].reserved
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "says"),
+    [
+        ("doctors,Seen,,,00:00,2\nnurses,Seen,,,00:00,2", {"starts": ("Seen",)}, 'shares "Seen" with "nurses"'),
+        ("beds,Roomed|Seen,end,,00:00,9", {"parallel": ("Roomed", "Seen")}, "which run side by side"),
+    ],
+)
+def test_pools_that_the_log_cannot_tell_apart_are_refused(read, log, rows, options, says):
+    with pytest.raises(InputError, match=says):
+        flowtwin.study_staffing(replace(log, options=replace(log.options, **options)), Roster(read(rows)))
 
 
 @pytest.mark.parametrize(

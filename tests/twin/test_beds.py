@@ -1,5 +1,6 @@
 """Twins of a department with beds, against its true workings."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,10 +14,13 @@ from flowtwin.demo import VISIT_OPTIONS, Department, visit_roster, visit_rows
 from flowtwin.demo.department import ROOMED, SEEN, TRUTH_COLUMNS
 from flowtwin.logs.kpis import visits as visits_of
 from flowtwin.logs.parallel import with_parallel_steps
+from flowtwin.simulation.needs import PlannedTasks, as_tasks
 from flowtwin.staffing.inference import inferred_pools
 from flowtwin.staffing.roster_file import roster_of
+from flowtwin.state.attributes import attribute_features
 from flowtwin.state.timetable import Timetable
 from flowtwin.storage import digest
+from flowtwin.twin.fitting import later_roster
 
 ALONE = flowtwin.Workers(1)
 DAYS = 56
@@ -107,6 +111,36 @@ def test_without_a_stamp_the_wait_for_a_bed_is_not_charged_to_the_staff():
     assert pools["physicians"].wait_mean == pytest.approx(true_wait(SEEN, "Reassessment"), abs=1.5)
 
 
+def test_physicians_are_inferred_behind_beds_that_have_no_stamp():
+    short = replace(TRUE, beds=(("00:00", 24),), physicians=Department().physicians)
+    log = completions(short.simulate(DAYS, 1).query("activity != @ROOMED"))
+    beds = roster_of(log, short.roster().replace(ROOMED, SEEN).query("pool == 'beds'"))
+    (staff,) = (pool for pool in inferred_pools(with_parallel_steps(log), beds.pools) if SEEN in pool.activities)
+    assert staff.week[[3 * 60, 15 * 60]].tolist() == [2, 3]
+
+
+def test_hidden_work_is_part_of_each_step_that_follows_it_and_keeps_no_bed_after_the_last(row_twin):
+    model = row_twin.current
+    model = replace(model, options=replace(model.options, parallel=("Admitted", "Discharged")))
+    activity = np.array([model.activities.index(name) for name in ("seen", "Admitted", "Discharged", "seen")])
+    halves = np.full(4, 0.5)
+    planned = PlannedTasks(np.zeros(4, int), activity, np.arange(4), np.array([0.0, 140, 160, 0]), halves, halves * 0)
+    patient = frame()[list(VISIT_OPTIONS.attributes)].iloc[:1]
+    ((seen, one, other, last),) = as_tasks(
+        model, planned, patient, attribute_features(model.encoder.attributes, patient)
+    )
+    assert (seen.minutes + one.minutes, seen.minutes + other.minutes) == pytest.approx((140, 160))
+    assert last.minutes == 0 < seen.minutes <= last.needs[0].turnaround
+
+
+def test_a_later_roster_is_read_in_the_twins_terms(row_twin):
+    log = flowtwin.read_log(visit_rows(frame()), VISIT_OPTIONS)
+    few = log.select(np.arange(len(log.cases)) < 12)
+    roster = pd.DataFrame({"pool": "physicians", "activities": "seen|decided", "where": ["", "acuity>=4"]})
+    (pool,) = later_roster(roster.assign(**{"from": "00:00", "servers": 2}), few, row_twin).pools
+    assert str(pool.reserved[0].where[0]) == "acuity=4|5"
+
+
 def test_a_class_that_never_waits_for_a_bed_is_learned_and_not_refused():
     events = frame().copy()
     triaged = events.query("activity == 'Triage'").set_index("case_id")["timestamp"]
@@ -117,7 +151,7 @@ def test_a_class_that_never_waits_for_a_bed_is_learned_and_not_refused():
         patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
         beds = flowtwin.study_staffing(log, roster_of(log, TRUE.roster().query("pool == 'beds'"))).recovered["beds"]
     assert [str(each) for each in beds.at_once] == ["acuity=1"]
-    assert not beds.calibration.lessons.corridor
+    assert not beds.calibration.figures.corridor
 
 
 def test_beds_beyond_a_count_that_is_too_low_are_learned_as_places():
@@ -126,7 +160,7 @@ def test_beds_beyond_a_count_that_is_too_low_are_learned_as_places():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
         beds = flowtwin.study_staffing(log, roster_of(log, too_few)).recovered["beds"]
-    assert beds.calibration.lessons.corridor == (1, 1)
+    assert beds.calibration.figures.corridor == (1, 1)
 
 
 def test_the_limits_are_found_with_no_roster_at_all():

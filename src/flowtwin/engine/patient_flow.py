@@ -137,7 +137,7 @@ class PatientFlow:
                     kept.need = need
                 continue
             request = Request(visit.case, need, routine, start, start + need.patience)
-            self.resources[need.resource].take(request, ready)
+            self.resources[need.resource].take(request)
             visit.requests.append(request)
             if request.queued:
                 yield WAIT

@@ -114,8 +114,8 @@ class Resource:
         heappush(self._free_at[group], free_at)
         return True
 
-    def take(self, request: Request, ready: float) -> None:
-        """Take a server, or join the queue until the deadline. The case ranks by the time since it was `ready`."""
+    def take(self, request: Request) -> None:
+        """Take a server, or join the queue until the deadline."""
         now = request.since
         line = self._line_of[request.case] if self._line_of else 0
         groups = self._groups_of[line]
@@ -126,7 +126,7 @@ class Resource:
         elif not self.waiting and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY:
             self._grant(request, group, now)
         else:
-            self._queue(request, line, ready - request.need.credit)
+            self._queue(request, line, now - request.need.credit)
 
     def release(self, request: Request, free_at: float) -> None:
         """Give a server back. It is free from `free_at`, which may lie ahead."""

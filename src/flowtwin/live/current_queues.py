@@ -66,7 +66,7 @@ class LiveQueues:
         features = attribute_features(model.encoder.attributes, log.attributes)
         wall = log.clock.wall(np.array([now]))
         nobody_left = np.full(len(log.done), PATIENT)
-        queued = []
+        queued: list[str] = []
         busy_until = {}
         for queue in model.queues:
             if not queue.activities:

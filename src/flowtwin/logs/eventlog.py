@@ -87,18 +87,24 @@ class EventLog:
         previous[self.bounds[:-1]] = self.arrival
         return previous
 
-    @cached_property
-    def ready(self) -> Floats:
-        """When the case entered each step: at its previous completion, but for those of steps that run beside it."""
-        if not self.options.parallel:
-            return self.previous_done
+    @property
+    def awaited(self) -> Ints:
+        """The latest event before each one in its case that does not run beside it, or -1."""
         beside = self.options.beside(self.activities)
         previous = self.previous_activity
         first = np.arange(len(previous))
         rows = first.copy()
         while len(rows := rows[beside[self.activity[rows], previous[first[rows]]]]):
             first[rows] -= 1
-        return self.previous_done[first]
+        return np.where(first > self.bounds[self.case], first - 1, -1)
+
+    @cached_property
+    def ready(self) -> Floats:
+        """When the case entered each step: as the event that it awaited was completed, or on arrival."""
+        if not self.options.parallel:
+            return self.previous_done
+        awaited = self.awaited
+        return np.where(awaited < 0, self.arrival[self.case], self.done[awaited])
 
     @cached_property
     def planned_order(self) -> Ints:

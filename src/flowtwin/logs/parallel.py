@@ -25,6 +25,11 @@ def with_parallel_steps(log: EventLog, cases: Flags | None = None) -> EventLog:
     return replace(log, options=replace(log.options, parallel=pairs)) if pairs else log
 
 
+def as_found(log: EventLog) -> EventLog:
+    """A log that has been searched, so that no other part of it is."""
+    return replace(log, options=replace(log.options, parallel=log.options.parallel or ()))
+
+
 def _pairs(log: EventLog) -> Iterator[tuple[str, str]]:
     """Steps that are done one after the other take as long in either order.
 

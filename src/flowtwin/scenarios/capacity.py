@@ -10,7 +10,7 @@ from flowtwin.clock import WEEK
 from flowtwin.errors import InputError
 from flowtwin.logs.names import find_name
 from flowtwin.scenarios.scenario import Scenario, placed, where_of
-from flowtwin.selection import KnownValues, Where, kinds_of_case, spelled
+from flowtwin.selection import KnownValues, Where, in_whole_numbers, kinds_of_case, spelled
 from flowtwin.staffing.roster import MOST_SERVERS, PoolRoster, Roster
 from flowtwin.week import format_moment
 
@@ -30,6 +30,7 @@ def staffed(scenario: Scenario, roster: Roster | None, attributes: Mapping[str, 
     for place, table in placed(scenario, "capacity", scenario.capacity):
         name = find_name(table.pool, list(weeks), "pool", place)
         where = where_of(table, attributes, place)
+        where = next((each for each in weeks[name] if in_whole_numbers(each) == where), where)
         if where not in weeks[name] and not (table.servers or max(table.change or 0, 0)):
             _refuse_unknown_group(weeks[name], where, f'{place} takes servers from the pool "{name}"')
         week = weeks[name].setdefault(where, np.zeros(WEEK, dtype=np.int64))

@@ -105,16 +105,32 @@ def _contacts(
     is_start = own & np.isin(queue.activities, model.options.starts)[activity]
     level = np.where(is_start, planned.level, chance.uniforms(planned.key, chance.WORK_SHARE))
     work = np.where(own, queue.work.draw(activity, features, planned.patient, level), 0.0)
-    goes_on = np.append((np.diff(planned.patient) == 0) & ~elsewhere[1:], False)[: len(own)]
-    following = np.where(goes_on, np.arange(len(own)) + 1, LAST_STEP)
+    releasing = [name for each in model.queues for name in each.roster.held_until or ()]
+    ends_hold = (np.diff(planned.patient, append=-1) != 0) | np.isin(model.activities, releasing)[planned.activity]
+    following = np.where(ends_hold | np.roll(elsewhere, -1), LAST_STEP, np.arange(len(own)) + 1)
     contacts = share_out(planned.minutes, work, is_start, following, own)
+    # A bed is given back at the stamp, so such work keeps only the staff busy.
+    outlasting = is_start & ends_hold
+    contacts.overrun[outlasting] = work[outlasting]
+    contacts.minutes[outlasting] = 0.0
     for row in np.flatnonzero(own).tolist():
         tasks[row].delay = contacts.delay.item(row)
         tasks[row].minutes = contacts.minutes.item(row)
-    for row in following[is_start & goes_on].tolist():
-        if not own[row]:
-            tasks[row].minutes = contacts.delay.item(row)
+    for row in np.flatnonzero(is_start & ~ends_hold).tolist():
+        for after in _directly_after(model, planned, row):
+            if not (own[after] or elsewhere[after]):
+                tasks[after].minutes = max(tasks[after].minutes - tasks[row].minutes, 0.0)
     return contacts
+
+
+def _directly_after(model: Model, planned: PlannedTasks, row: int) -> range:
+    """The next task, and those that run beside it."""
+    end = row + 2
+    while model.parallel and end < len(planned.patient) and planned.patient[end] == planned.patient[row]:
+        if not model.beside[planned.activity[end], planned.activity[row + 1 : end]].all():
+            break
+        end += 1
+    return range(row + 1, end)
 
 
 def _patience(

@@ -12,7 +12,8 @@ from flowtwin.clock import DAY, HOUR, minute_of_week
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import TargetStays, kpis, visits
 from flowtwin.privacy import LEAST_GROUP, neighbour_pools, without_extremes
-from flowtwin.state.attributes import Attribute, label
+from flowtwin.selection import label
+from flowtwin.state.attributes import Attribute
 from flowtwin.state.occupancy import mean_present
 
 LEVELS = (np.arange(200) + 0.5) / 200

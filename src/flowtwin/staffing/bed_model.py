@@ -6,7 +6,7 @@ import numpy as np
 
 from flowtwin.estimation import Parameter
 from flowtwin.staffing.parameters import DECLARED, PoolParameters
-from flowtwin.staffing.pool_model import Lessons, PoolModel, habits_of
+from flowtwin.staffing.pool_model import PoolFigures, PoolModel, habits_of
 from flowtwin.staffing.pool_replay import PoolReplay
 from flowtwin.staffing.pool_statistics import Means, ServedSteps
 from flowtwin.staffing.pool_visits import Recorded
@@ -60,11 +60,11 @@ class BedModel(PoolModel):
         yield from steps.levels(sojourn / SHORT_WAITS[-1], tolerance=RESPONSE_TOLERANCE)
         yield from (Means(np.exp(-sojourn / short), SHARE_TOLERANCE) for short in SHORT_WAITS)
 
-    def lessons(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> Lessons:
+    def figures(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> PoolFigures:
         steps = self.direct.steps
         wait = max(float((steps.done - steps.ready - self.direct.minutes).mean()), 0.0)
         kept = float(self._kept.mean())
-        return Lessons(self.direct.minutes, wait, kept, self.direct.credit, corridor=self._corridor(parameters))
+        return PoolFigures(self.direct.minutes, wait, kept, self.direct.credit, corridor=self._corridor(parameters))
 
     def _corridor(self, parameters: PoolParameters) -> tuple[int, ...]:
         seen = self.direct.steps.servers.corridor

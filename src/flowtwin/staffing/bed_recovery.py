@@ -14,8 +14,8 @@ from flowtwin.staffing.direct_estimate import DirectEstimate, Holds
 from flowtwin.staffing.discipline import learn_discipline
 from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
 from flowtwin.staffing.parameters import PoolParameters
-from flowtwin.staffing.pool_model import Lessons, habits_of
-from flowtwin.staffing.pool_steps import JUST_BEFORE, PoolSteps, StaffedPool
+from flowtwin.staffing.pool_model import PoolFigures, habits_of
+from flowtwin.staffing.pool_steps import JUST_BEFORE, QUIET_SHARE, PoolSteps, StaffedPool
 from flowtwin.staffing.quiet_times import as_if_quiet
 from flowtwin.staffing.recovered_pool import RecoveredPool
 from flowtwin.staffing.timeline import Timeline
@@ -25,7 +25,6 @@ from flowtwin.variation import VARIANTS
 
 USUAL_CLEANING = 0.06  # of the time for which a bed is kept
 QUIET_OCCUPANCY = 0.6
-LEAST_QUIET_SHARE = 0.1  # of the steps
 PROMPT_LEVEL = 0.95  # A step that is no longer than this share of the quiet ones has not waited.
 
 
@@ -46,18 +45,25 @@ def recover_beds(timeline: Timeline, pool: StaffedPool, cleaning: float | None) 
     direct = recovered.direct
     timeline.pass_on(direct.steps, direct.start)
     steps = replace(
-        direct.steps, servers=replace(direct.steps.servers, corridor=recovered.calibration.lessons.corridor)
+        direct.steps, servers=replace(direct.steps.servers, corridor=recovered.calibration.figures.corridor)
     )
     calibrated = recovered.calibration.habits.turnaround
     timeline.beds.append(replace(direct, steps=steps, turnaround=calibrated, patience=recovered.patience))
     return recovered
 
 
+def _without_bed(timeline: Timeline, pool: StaffedPool, taking: Flags, last_row: Ints) -> PoolSteps:
+    """The steps that take a bed. Someone who had one when they gave up was waiting for something else."""
+    steps = timeline.steps(pool, taking)
+    had_one = np.isin(last_row[steps.abandoned.rows], last_row[steps.rows])
+    return replace(steps, abandoned=steps.abandoned.at(~had_one))
+
+
 def _with_stamps(
     timeline: Timeline, pool: StaffedPool, taking: Flags, last_row: Ints, cleaning: float, rng: np.random.Generator
 ) -> RecoveredPool:
     log = timeline.log
-    steps = timeline.steps(pool, taking)
+    steps = _without_bed(timeline, pool, taking, last_row)
     given_back = log.done[last_row[steps.rows]]
     minutes, start = _way_to_bed(steps, given_back, rng)
     classes = taken_at_once(steps, start, log.attributes, timeline.attributes)
@@ -68,7 +74,7 @@ def _with_stamps(
     direct = _direct(timeline, pool, steps, start, minutes, holds, cleaning, rng)
     calibration = calibrate_pool(direct, BedModel, timeline.since, rng)
     contradictions = idle_beds(
-        pool, calibration.habits.turnaround.minutes, calibration.lessons.service_mean, len(steps)
+        pool, calibration.habits.turnaround.minutes, calibration.figures.service_mean, len(steps)
     )
     return RecoveredPool(direct, calibration, "stamped", tuple(contradictions), classes)
 
@@ -80,7 +86,7 @@ def _way_to_bed(steps: PoolSteps, given_back: Floats, rng: np.random.Generator) 
         return steps.done - start, start
     occupancy = present_at(steps.ready - JUST_BEFORE, steps.ready, given_back)
     occupancy = occupancy / np.maximum(steps.servers.groups[-1].at(steps.ready), JUST_BEFORE)
-    quiet = occupancy <= max(QUIET_OCCUPANCY, np.quantile(occupancy, LEAST_QUIET_SHARE))
+    quiet = occupancy <= max(QUIET_OCCUPANCY, np.quantile(occupancy, QUIET_SHARE))
     minutes = as_if_quiet(steps, quiet, rng)
     sojourn = steps.done - steps.ready
     waited = ~quiet & (sojourn > np.quantile(sojourn[quiet], PROMPT_LEVEL))
@@ -97,7 +103,7 @@ def _without_stamps(
         given_back = log.done[last_row[steps.rows]]
         return swept_beds(steps, given_back, cleaning), given_back
 
-    steps = timeline.steps(pool, taking)
+    steps = _without_bed(timeline, pool, taking, last_row)
     corridor = corridor_of(steps, *swept(steps), np.ones(len(steps), dtype=bool))
     pool = replace(pool, servers=replace(pool.servers, corridor=corridor))
     steps = replace(steps, servers=pool.servers)
@@ -114,8 +120,8 @@ def _without_stamps(
     direct = _direct(timeline, pool, steps, start, np.zeros(len(steps)), holds, cleaning, rng)
     habits = habits_of(PoolParameters(), 1.0, cleaning)
     means = float((start - steps.ready).mean()), float((given_back - start).mean())
-    lessons = Lessons((log.done - timeline.ready)[steps.rows], *means, direct.credit, corridor=corridor)
-    return RecoveredPool(direct, PoolCalibration(habits, lessons, (habits,) * VARIANTS, 1.0, 0.0), "recovered")
+    figures = PoolFigures((log.done - timeline.ready)[steps.rows], *means, direct.credit, corridor=corridor)
+    return RecoveredPool(direct, PoolCalibration(habits, figures, (habits,) * VARIANTS, 1.0, 0.0), "recovered")
 
 
 def _direct(

@@ -9,7 +9,7 @@ from flowtwin.arrays import Floats
 from flowtwin.estimation import Estimate, Simulation, estimate
 from flowtwin.staffing.direct_estimate import DirectEstimate
 from flowtwin.staffing.parameters import DECLARED, PoolParameters
-from flowtwin.staffing.pool_model import Lessons, PoolModel
+from flowtwin.staffing.pool_model import PoolFigures, PoolModel
 from flowtwin.staffing.pool_replay import PoolReplay
 from flowtwin.staffing.pool_statistics import PoolStatistics
 from flowtwin.staffing.pool_visits import PoolVisits
@@ -22,6 +22,7 @@ REPEATS = (2, 20)  # the fewest and the most
 MORE_PRECISE = 5  # times as many repeats for the last moves
 MOST_REPEATS = 40  # With more, the log's own luck is nearly all that is left.
 HEAVIER = 0.15  # the log of the load under which a what-if may put a pool
+MOST_WORK_ERROR = 0.5  # the log of a factor. Where nobody waits, the slopes say nothing.
 TRUSTED_MISFITS = (1, 2)  # between which the simulation goes from being believed about the sweep to not at all
 OPEN_SHARE = 0.7  # of a parameter's spread before the log was seen. With more left, the log has not fixed it.
 
@@ -36,7 +37,7 @@ class PoolCalibration:
     """
 
     habits: Habits
-    lessons: Lessons
+    figures: PoolFigures
     variants: tuple[Habits, ...]
     elasticity: float
     misfit: float
@@ -68,7 +69,7 @@ def calibrate_pool(
     variants, elasticity = _variants(model, names, found)
     return PoolCalibration(
         habits=model.habits(parameters),
-        lessons=model.lessons(parameters, float(np.interp(found.misfit, TRUSTED_MISFITS, (1, 0))), rng),
+        figures=model.figures(parameters, float(np.interp(found.misfit, TRUSTED_MISFITS, (1, 0))), rng),
         variants=tuple(map(model.habits, variants)),
         elasticity=elasticity,
         misfit=found.misfit,
@@ -100,6 +101,7 @@ def _variants(model: PoolModel, names: list[str], found: Estimate) -> tuple[tupl
         values = np.where(learned, found.values, found.moved(error))
         # The work stands in for what a bound has stopped, and for what only another policy could do.
         values[work] += slopes[0] @ (found.values + error - values) / elasticity
+        values[work] = np.clip(values[work], found.values[work] - MOST_WORK_ERROR, found.values[work] + MOST_WORK_ERROR)
         parameters = _named(names, values)
         # Patience hardly moves the sojourn, so those directions leave out what it does to the share who leave.
         variants.append(replace(parameters, patience=parameters.patience - sign * patience_error))

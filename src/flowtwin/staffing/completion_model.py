@@ -9,7 +9,7 @@ from flowtwin.engine.queue_replay import Starts, recover_starts
 from flowtwin.engine.queue_rule import Hurry
 from flowtwin.estimation import Parameter
 from flowtwin.staffing.parameters import PoolParameters
-from flowtwin.staffing.pool_model import Lessons, PoolModel, habits_of
+from flowtwin.staffing.pool_model import PoolFigures, PoolModel, habits_of
 from flowtwin.staffing.pool_replay import PoolReplay
 from flowtwin.staffing.pool_statistics import (
     MOST_EXCESS,
@@ -108,7 +108,7 @@ class CompletionModel(PoolModel):
             yield Means(recorded**2, VARIANCE_TOLERANCE)
             yield from (Means(recorded * pace, PACE_TOLERANCE) for pace in paces(recorded, steps.hour))
 
-    def lessons(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> Lessons:
+    def figures(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> PoolFigures:
         """Times with the calibrated mean, classes and shape, in the order of the recovered ones."""
         direct = self.direct
         steps = direct.steps
@@ -122,7 +122,7 @@ class CompletionModel(PoolModel):
         sojourn = float((steps.done - steps.ready).mean())
         bias = 0.0 if steps.has_starts else trust * self._sweep_bias(parameters)
         service = float(np.clip(direct.minutes.mean() - bias, 0, sojourn))
-        return Lessons(
+        return PoolFigures(
             np.where(steps.trusted | steps.has_starts, minutes, np.nan), sojourn - service, service, direct.credit
         )
 

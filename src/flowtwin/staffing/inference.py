@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,10 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.privacy import OTHER
 from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
 from flowtwin.staffing.inferred_servers import beds_by_hour, staff_by_hour
-from flowtwin.staffing.pool_steps import JUST_BEFORE
+from flowtwin.staffing.patience import PATIENT
+from flowtwin.staffing.pool_steps import JUST_BEFORE, QUIET_SHARE, PoolSteps, StaffedPool
 from flowtwin.staffing.roster import PoolRoster
+from flowtwin.staffing.unstamped_beds import first_cleaning, swept_beds, waiting_to_go
 from flowtwin.state.occupancy import present_at
 
 LEAST_STEPS = 300
@@ -26,7 +27,6 @@ CLEAR = 6.0  # standard errors of steps that are taken as independent, which the
 LEAST_ELASTICITY = 0.1  # percent longer for each percent more cases in the step
 LEAST_SHARED_ELASTICITY = 0.03  # the same, for cases in another step
 LEAST_SHARE_OF_STAY = 0.005  # that is spent waiting there
-QUIET_SHARE = 0.15  # of the steps
 LONGEST_STEP = 4 * HOUR  # in quiet times. Staff do not keep to one patient for longer.
 
 
@@ -54,28 +54,45 @@ class _Passage:
 def inferred_pools(log: EventLog, rostered: tuple[PoolRoster, ...] = ()) -> tuple[PoolRoster, ...]:
     """Beds, if the count of cases beyond some step has a ceiling, and staff for the other steps that have a queue."""
     log = log.select(np.arange(len(log.cases)) >= len(log.cases) - MOST_CASES) if len(log.cases) > MOST_CASES else log
-    passages = list(islice(_passages(log), MOST_ACTIVITIES))
     names = {pool.name for pool in rostered}
     pools = []
-    if not any(pool.is_held for pool in rostered) and (beds := _beds(log, passages, names)):
+    if not any(pool.is_held for pool in rostered) and (beds := _beds(log, _passages(log, log.ready), names)):
         pools.append(beds)
-    served = {name for pool in (*rostered, *pools) for name in pool.activities}
+    # Being seen takes staff, also where it is the first step in a bed.
+    by_staff = {*log.options.seen, *log.options.starts}
+    ready = log.ready.copy()
+    served = set()
+    for pool in (*rostered, *pools):
+        served |= set(pool.activities) - (by_staff if pool.is_held else set())
+    for pool in (*rostered, *pools):
+        if pool.is_held and not served >= set(pool.activities):
+            _leave_out_waits(log, pool, ready)
+    passages = _passages(log, ready)
     for members in _sharing_staff([each for each in passages if each.name not in served and _has_queue(each, log)]):
         activities = tuple(each.name for each in members)
-        pools.append(_pool(_unused(f"{activities[0]} staff", names), activities, staff_by_hour(log, activities)))
+        pools.append(_pool(_unused(f"{activities[0]} staff", names), activities, staff_by_hour(log, activities, ready)))
     return tuple(pools)
 
 
-def _passages(log: EventLog) -> Iterator[_Passage]:
+def _leave_out_waits(log: EventLog, beds: PoolRoster, ready: Floats) -> None:
+    last_row = last_rows_of_holds(log, beds.held_until or ())
+    taking = first_in_hold(log.is_any(beds.activities), last_row)
+    nobody_left = np.full(len(ready), PATIENT)
+    steps = PoolSteps.of(log, StaffedPool.during(log, beds), np.empty((len(log.cases), 0)), nobody_left, ready, taking)
+    going = waiting_to_go(log, last_row[steps.rows])
+    ready[steps.rows] = swept_beds(steps, going[1], first_cleaning(steps, going, least=0.0))
+
+
+def _passages(log: EventLog, ready: Floats) -> Iterator[_Passage]:
     """The commonest first."""
-    minute = minute_of_week(log.clock.wall(log.ready))
+    minute = minute_of_week(log.clock.wall(ready))
     hour = minute % DAY // (ALIKE_HOURS * HOUR) * 2 + (minute >= 5 * DAY)
     counts = np.bincount(log.activity)
-    for number in np.argsort(-counts, kind="stable"):
+    for number in np.argsort(-counts, kind="stable")[:MOST_ACTIVITIES]:
         name = log.activities[number]
         rows = np.flatnonzero(log.activity == number)
         if len(rows) >= LEAST_STEPS and name not in (OTHER, *log.options.left):
-            yield _Passage(name, log.ready[rows], log.done[rows], hour[rows])
+            yield _Passage(name, ready[rows], log.done[rows], hour[rows])
 
 
 def _waits_matter(sojourn: Floats, crowd: Ints, log: EventLog) -> bool:
@@ -99,7 +116,7 @@ def _has_queue(steps: _Passage, log: EventLog) -> bool:
     return bool(evidence > CLEAR and slope * present.mean() > LEAST_ELASTICITY * sojourn.mean())
 
 
-def _beds(log: EventLog, passages: list[_Passage], names: set[str]) -> PoolRoster | None:
+def _beds(log: EventLog, passages: Iterator[_Passage], names: set[str]) -> PoolRoster | None:
     """The ceiling holds for all later steps too, so the beds are taken at the step that has most cases beyond it."""
     last_row = last_rows_of_holds(log, ())
     found = []

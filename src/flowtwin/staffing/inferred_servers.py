@@ -8,7 +8,7 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import DAY, HOUR, WEEK, minute_of_week
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.staffing.patience import PATIENT
-from flowtwin.staffing.pool_steps import JUST_BEFORE, LEAST_CLASS_MEAN, PoolSteps, StaffedPool
+from flowtwin.staffing.pool_steps import JUST_BEFORE, LEAST_CLASS_MEAN, QUIET_SHARE, PoolSteps, StaffedPool
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.attributes import attribute_features, learn_attributes
 from flowtwin.state.occupancy import present_at
@@ -22,7 +22,6 @@ LEAST_BEDS = 3
 BED_HOURS = 2  # that are judged together
 LEAST_TAKINGS = 50  # in those hours, for them to show a ceiling
 LEAST_BLOCKS = 3  # of such hours
-QUIET_SHARE = 0.15  # of the steps
 SERVICE_SHARES = np.linspace(1.26, 0.64, 32)  # of the time that a step takes up a server. None is half of another.
 PEAK_SERVERS = np.geomspace(1, 12, 60)  # that are tried where the length of the work is hidden
 CHANGE_COST = 12.0  # of the staff from one hour to the next, in deviance
@@ -62,11 +61,11 @@ def beds_by_hour(log: EventLog, taken: Floats, given_back: Floats) -> Ints | Non
     return np.repeat(np.fmax(carried, np.minimum(ceiling, most - 1)).round().to_numpy(np.int64), BED_HOURS)
 
 
-def staff_by_hour(log: EventLog, activities: tuple[str, ...]) -> Ints:
+def staff_by_hour(log: EventLog, activities: tuple[str, ...], ready: Floats) -> Ints:
     """Steps end at a rate that rises with the cases in them until all the staff are busy, and then levels off."""
     nobody = StaffedPool.during(log, PoolRoster("", activities, np.ones(WEEK, dtype=np.int64)))
     features = attribute_features(learn_attributes(log.attributes), log.attributes)
-    steps = PoolSteps.of(log, nobody, features, np.full(len(log.done), PATIENT), log.ready)
+    steps = PoolSteps.of(log, nobody, features, np.full(len(log.done), PATIENT), ready)
     sojourn = steps.done - steps.ready
     quiet = steps.crowd <= np.quantile(steps.crowd, QUIET_SHARE)
     service = max(float(sojourn[quiet].mean()), JUST_BEFORE)

@@ -21,7 +21,7 @@ CLEANING_UNIT = 10.0  # minutes
 UNHURRIED = Hurry()
 
 
-class Lessons(NamedTuple):
+class PoolFigures(NamedTuple):
     """`minutes` are what a policy is to learn of each step. The means are over the steps that took a server.
 
     `credit`, `work` and `corridor` are those of a `Queue`.
@@ -65,7 +65,7 @@ class PoolModel(ABC):
         """The statistics that its parameters move."""
 
     @abstractmethod
-    def lessons(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> Lessons:
+    def figures(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> PoolFigures:
         """`trust` is how far the simulation fits the log, from 0 to 1."""
 
     def cleaning(self, parameters: PoolParameters) -> Turnaround | None:

@@ -14,12 +14,12 @@ def learned_of(pool: RecoveredPool) -> Iterator[str]:
     if pool.at_once:
         classes = " or ".join(map(str, pool.at_once))
         yield f'Cases with {classes} do not wait for "{roster.name}", even if all are taken.'
-    if corridor := pool.calibration.lessons.corridor:
+    if corridor := pool.calibration.figures.corridor:
         yield (
             f'Places beyond the count of "{roster.name}" are used under pressure: up to {len(corridor)}, and the first '
             f"from a queue of {corridor[0]}. They stay in use in every scenario."
         )
-    if pool.calibration.lessons.work:
+    if pool.calibration.figures.work:
         findings = pool.findings
         yield (
             f'The log does not show how long "{roster.name}" work. The waits that they cause imply about '

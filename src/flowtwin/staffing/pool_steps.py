@@ -16,6 +16,7 @@ from flowtwin.state.occupancy import present_at
 
 JUST_BEFORE = 1e-6  # minutes, so that a step does not find itself in the crowd
 QUIET = 0.45  # a crowd, for each server, in which hardly anybody has to wait
+QUIET_SHARE = 0.15  # of the steps, those with the least crowd, where it is not known who had to wait
 LEAST_CLASS_MEAN = 0.2  # of the mean service time, since a linear fit can fall below zero
 INTERCEPT_RIDGE = 1e-6  # only enough to keep the fit of an activity without trusted steps solvable
 

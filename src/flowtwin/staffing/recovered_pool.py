@@ -53,8 +53,8 @@ class RecoveredPool:
         habits = self.calibration.habits
         return PoolFindings(
             steps=len(self.direct.steps),
-            wait_mean=self.calibration.lessons.wait_mean,
-            service_mean=self.calibration.lessons.service_mean,
+            wait_mean=self.calibration.figures.wait_mean,
+            service_mean=self.calibration.figures.service_mean,
             turnaround=max(habits.turnaround.minutes, 0.0),
             hurry=habits.hurry.most,
             absence=habits.absence,
@@ -65,17 +65,17 @@ class RecoveredPool:
         )
 
     def queue(self, roster: PoolRoster) -> Queue:
-        lessons = self.calibration.lessons
+        figures = self.calibration.figures
         queue = Queue(
             roster=roster,
             turnaround=Turnaround(),
             hurry=Hurry(),
-            credit=lessons.credit,
+            credit=figures.credit,
             tiers=self.direct.tiers,
-            usual_wait=lessons.wait_mean,
+            usual_wait=figures.wait_mean,
             at_once=self.at_once,
-            corridor=lessons.corridor,
-            work=lessons.work,
+            corridor=figures.corridor,
+            work=figures.work,
         )
         return queue.with_habits(self.calibration.habits)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
-from flowtwin.errors import InputError
+from flowtwin.errors import InputError, listing
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.parallel import with_parallel_steps
 from flowtwin.staffing.bed_recovery import recover_beds
@@ -91,7 +91,9 @@ def study_staffing(
     log = with_parallel_steps(log)
     attributes = learn_attributes(log.attributes) if attributes is None else attributes
     for pool in roster.pools:
-        _check_activities(log, pool.activities, place=f'{roster.source}: the pool "{pool.name}"')
+        place = f'{roster.source}: the pool "{pool.name}"'
+        _check_activities(log, pool.activities, place)
+        _check_can_be_told(log, pool, roster, place)
     every_pool = (*roster.pools, *inferred_pools(log, roster.pools))
     pools = [StaffedPool.during(log, pool) for pool in _in_order_of_need(log, every_pool)]
     wanted = abandoned_waits(log, tuple(name for pool in pools for name in pool.activities))
@@ -110,7 +112,7 @@ def study_staffing(
     # A step that needs a bed which its patient has already is as long as it seems.
     service = np.where(log.is_any(tuple(name for p in pools for name in p.activities)), log.done - log.ready, np.nan)
     for each in recovered.values():
-        service[each.direct.steps.rows] = each.calibration.lessons.minutes
+        service[each.direct.steps.rows] = each.calibration.figures.minutes
     patience = tuple(each for pool in recovered.values() for each in pool.patience)
     return StaffingStudy(recovered, patience, log.activities, log.activity, service, wanted)
 
@@ -142,6 +144,24 @@ def _in_order_of_need(log: EventLog, pools: tuple[PoolRoster, ...]) -> list[Pool
         return usual.reindex([name for each in sharing for name in each.activities]).min(), not pool.is_held
 
     return sorted(pools, key=place)
+
+
+def _check_can_be_told(log: EventLog, pool: PoolRoster, roster: Roster, place: str) -> None:
+    if pool.is_held:
+        names = list(dict.fromkeys([*pool.activities, *(pool.held_until or ())]))
+        if together := [name for name, row in zip(names, log.options.beside(names), strict=False) if row.any()]:
+            raise InputError(
+                f"{place} is taken or given back at {listing(together)}, which run side by side. List only the step at "
+                "which a patient takes it, and a later one for held_until."
+            )
+    elif set(pool.activities) & set(log.options.starts):
+        for other in roster.pools:
+            shared = [name for name in other.activities if name in pool.activities]
+            if shared and other is not pool and not other.is_held:
+                raise InputError(
+                    f'{place} shares {listing(shared)} with "{other.name}". With only starts stamped, the log cannot '
+                    "tell whose work causes the waits. Keep these steps with the staff that patients wait for."
+                )
 
 
 def _check_activities(log: EventLog, activities: tuple[str, ...], place: str) -> None:

@@ -17,12 +17,12 @@ from flowtwin.logs.tables import InputTable, frame_table, read_table
 from flowtwin.logs.zones import YEAR
 from flowtwin.selection import Where, spelled
 from flowtwin.staffing.roster import PoolRoster, Roster
+from flowtwin.staffing.roster_against_log import check_against_log
 from flowtwin.staffing.roster_columns import USUAL_HEADINGS
-from flowtwin.staffing.roster_fit import check_against_log
 from flowtwin.staffing.roster_rows import END_WORDS, Row, read_rows
 from flowtwin.staffing.roster_shifts import listed_days, pool_of_dated_shifts, week_of_shifts
 from flowtwin.staffing.typical_week import dated_pool, lists_shifts
-from flowtwin.state.attributes import learn_attributes
+from flowtwin.state.attributes import Attribute, learn_attributes
 from flowtwin.week import EVERY_DAY, format_days, format_time
 
 MOST_ROWS = 500_000
@@ -33,7 +33,7 @@ def read_roster(
     source: str | Path | pd.DataFrame,
     activities: Sequence[str],
     clock: Clock | None = None,
-    attributes: pd.DataFrame | None = None,
+    attributes: pd.DataFrame | Sequence[Attribute] = (),
 ) -> Roster:
     """Read and check a roster for a log with these activities. A `where` needs the `attributes` of its cases.
 
@@ -51,15 +51,18 @@ def roster_of(log: EventLog, source: str | Path | pd.DataFrame) -> Roster:
 
 
 def _read(
-    source: str | Path | pd.DataFrame, activities: Sequence[str], clock: Clock, attributes: pd.DataFrame | None
+    source: str | Path | pd.DataFrame,
+    activities: Sequence[str],
+    clock: Clock,
+    attributes: pd.DataFrame | Sequence[Attribute],
 ) -> tuple[Roster, list[str]]:
     """With the place of each pool's first row."""
     is_frame = isinstance(source, pd.DataFrame)
     table = frame_table(source, "the roster") if is_frame else read_table(source, USUAL_HEADINGS)
     if len(table.frame) > MOST_ROWS:
         raise InputError(f"{table.source} has over {MOST_ROWS:,} rows. Keep only those at which the staff change.")
-    values = {each.name: each.values for each in learn_attributes(attributes)} if attributes is not None else {}
-    rows, dated = read_rows(table, activities, clock, values)
+    known = learn_attributes(attributes) if isinstance(attributes, pd.DataFrame) else attributes
+    rows, dated = read_rows(table, activities, clock, {each.name: each.values for each in known})
     if dated:
         _check_dates(rows, table)
     by_pool: dict[str, list[Row]] = {}
@@ -108,6 +111,8 @@ def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
         for where, own in by_where.items()
         if any(row.servers for row in own)
     }
+    if () in groups:
+        groups = {where: _while_listed(group, groups[()]) for where, group in groups.items()}
     if not any(group.week.any() for group in groups.values()):
         raise InputError(f"{this_pool} is never staffed in a typical week. Check its rows, or remove it.")
     general = groups.pop((), PoolRoster(name, activities, np.zeros(WEEK, dtype=np.int64)))
@@ -124,6 +129,18 @@ def _group(
         _refuse_long_gap(rows, table)
         return pool_of_dated_shifts(name, activities, rows, days)
     return dated_pool(name, activities, _dated_totals(rows, table))
+
+
+def _while_listed(group: PoolRoster, general: PoolRoster) -> PoolRoster:
+    """Reserved servers whose dates begin a week late, or end a week early, were opened or closed then."""
+    if not (group.dated and general.dated):
+        return group
+    first = general.dated.starts[0]
+    if group.dated.starts[0] - first >= WEEK:
+        group = replace(group, dated=Shifts(np.append(first, group.dated.starts), np.append(0, group.dated.servers)))
+    if group.dated and group.dated_until + WEEK <= general.dated_until < np.inf:
+        group = replace(group, week=np.full(WEEK, group.dated.servers[-1]), dated_until=general.dated_until)
+    return group
 
 
 def _activities(rows: list[Row], table: InputTable) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from flowtwin.engine.visit_replay import LAST_STEP, NO_SERVER, STAFF, Served
 from flowtwin.estimation import Parameter
 from flowtwin.staffing.contacts import Contacts, share_out
 from flowtwin.staffing.parameters import PoolParameters
-from flowtwin.staffing.pool_model import Lessons, PoolModel, habits_of
+from flowtwin.staffing.pool_model import PoolFigures, PoolModel, habits_of
 from flowtwin.staffing.pool_replay import PoolReplay
 from flowtwin.staffing.pool_statistics import (
     MOST_EXCESS,
@@ -151,11 +151,11 @@ class StartModel(PoolModel):
             sojourn, SOJOURN_TOLERANCE, np.searchsorted(QUEUES, queue_at(steps.ready)), len(QUEUES) + 1, ~starts
         )
 
-    def lessons(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> Lessons:
+    def figures(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> PoolFigures:
         steps = self.direct.steps
         habits, contacts = self._contacts(parameters)
         minutes = self.direct.minutes * self._minutes_factor(parameters)[steps.activity]
-        return Lessons(
+        return PoolFigures(
             minutes=minutes,
             wait_mean=max(float((steps.done - steps.ready - minutes)[self.is_start[steps.activity]].mean()), 0.0),
             service_mean=float((contacts.minutes + contacts.overrun)[contacts.served].mean()),

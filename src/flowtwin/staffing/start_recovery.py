@@ -12,14 +12,13 @@ from flowtwin.staffing.calibration import calibrate_pool
 from flowtwin.staffing.check import unstaffed_starts
 from flowtwin.staffing.discipline import learn_discipline
 from flowtwin.staffing.patience import PATIENT
-from flowtwin.staffing.pool_steps import PoolSteps, StaffedPool
+from flowtwin.staffing.pool_steps import QUIET_SHARE, PoolSteps, StaffedPool
 from flowtwin.staffing.queues import HiddenWork
 from flowtwin.staffing.quiet_times import as_if_quiet
 from flowtwin.staffing.recovered_pool import RecoveredPool
 from flowtwin.staffing.start_model import FIRST_LOAD, USUAL_CONTRAST, StartModel, crowd_met
 from flowtwin.staffing.timeline import Timeline
 
-QUIET_SHARE = 0.12  # of the steps
 MOST_QUEUE = 4.0  # for each server
 ALIKE_HOURS = 2
 CROWD_FACTORS = (0.7, 3.0)
@@ -57,8 +56,8 @@ def recover_from_starts(timeline: Timeline, pool: StaffedPool) -> RecoveredPool:
     model_of = partial(StartModel, is_start=is_start, slopes=slopes, busy_minutes=busy, quiet=quiet)
     calibration = calibrate_pool(direct, model_of, timeline.since, rng)
     timeline.pass_on(steps, start)
-    assert calibration.lessons.work
-    _hold_up_next_steps(timeline, steps, starting, calibration.lessons.work, rng)
+    assert calibration.figures.work
+    _hold_up_next_steps(timeline, steps, starting, calibration.figures.work, rng)
     return RecoveredPool(direct, calibration, "stamped", tuple(contradictions))
 
 
@@ -82,8 +81,7 @@ def _hold_up_next_steps(
     """A patient comes to another pool only once this work is over."""
     log = timeline.log
     minutes = work.draw(steps.activity, timeline.features, steps.case, rng.random(len(steps)))
-    goes_on = starting & (steps.rows + 1 < log.bounds[steps.case + 1])
-    rows = steps.rows[goes_on] + 1
-    queues = log.is_any(timeline.served_later)[rows] | (timeline.wanted[rows] != PATIENT)
-    over = np.minimum((steps.done + minutes)[goes_on], log.done[rows])
-    timeline.ready[rows[queues]] = over[queues]
+    over = np.full(len(log.done) + 1, -np.inf)
+    over[steps.rows[starting]] = (steps.done + minutes)[starting]
+    queues = log.is_any(timeline.served_later) | (timeline.wanted != PATIENT)
+    timeline.ready[queues] = np.maximum(timeline.ready, np.minimum(over[log.awaited], log.done))[queues]

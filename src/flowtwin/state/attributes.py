@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.privacy import LEAST_GROUP, OTHER, common_values, is_small, neighbour_pools
+from flowtwin.selection import label
 
 MOST_DISCRETE_NUMBERS = 12  # A triage level is a class; an age is a quantity.
 QUANTITY_BINS = 20
@@ -98,11 +99,6 @@ def _edges(numbers: Floats) -> tuple[float, ...]:
 
 def learn_attributes(table: pd.DataFrame) -> tuple[Attribute, ...]:
     return tuple(Attribute.learn(table[name]) for name in table)
-
-
-def label(value: str | float) -> str:
-    """A value as people write it: 3, not 3.0."""
-    return value if isinstance(value, str) else f"{value:.15g}"
 
 
 def attribute_features(attributes: tuple[Attribute, ...], table: pd.DataFrame) -> Floats:

@@ -33,7 +33,7 @@ from flowtwin.state.occupancy import present_at
 from flowtwin.studies.intervals import Reach, errors_by_turns, real_interval
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.conforming import conform, restaffed
-from flowtwin.twin.fitting import LogSource, RosterSource, as_roster
+from flowtwin.twin.fitting import LogSource, RosterSource, later_roster
 from flowtwin.twin.twin import Twin
 from flowtwin.variation import VARIANTS
 
@@ -125,7 +125,7 @@ def forecast(
     now = parse_instant(str(at), "--at", log.clock, twin.options.date_order)
     check_begun(log, now)
     log, unmatched = conform(log.until(now), twin)
-    model = restaffed(_model_for(twin, now), as_roster(roster, log))
+    model = restaffed(_model_for(twin, now), later_roster(roster, log, twin))
     notes = (*export_notes(model, log, now), *unmatched)
     if now <= twin.record.held_out_after:
         notes += (LEARNED,)

@@ -185,8 +185,8 @@ def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, min_co
     found = twin.record.pools[pool]
     staffing = twin.current.staffing
     assert staffing
-    served = next(queue.activities for queue in staffing.queues if queue.name == pool)
-    hazards = [patience.hazard[-1] for patience in staffing.patience if patience.activity in served]
+    own = next(queue for queue in staffing.queues if queue.name == pool)
+    hazards = [patience.hazard[-1] for patience in staffing.patience if patience.is_for(own)]
     leaving = max((float(np.median(hazard)) for hazard in hazards), default=0.0)
     return ShiftPatterns(
         length=length,

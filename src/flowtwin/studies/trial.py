@@ -11,6 +11,7 @@ from flowtwin.arrays import Flags, Floats
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, kpis
+from flowtwin.logs.parallel import as_found
 from flowtwin.policies import Policy, Prediction
 from flowtwin.policies.replay import replay
 from flowtwin.policies.scores import score
@@ -141,7 +142,7 @@ def _held_out_steps(data: TrainingData, roster: Roster | None, whole: Flags) -> 
     roster = staffed_so_far(roster, log, everyone)
     if roster and data.study:
         roster = data.study.completed(roster)
-    study = study_staffing(log, roster, data.encoder.attributes) if roster else None
+    study = study_staffing(as_found(log), roster, data.encoder.attributes) if roster else None
     steps = replace(data, part=everyone, learned=whole & ~late, study=study, recency=evenly).steps
     # No policy can be asked about an activity that the first part never had, so a case is scored up to it.
     past_unknown = pd.Series(steps.activity == UNKNOWN).groupby(steps.case).cummax()

@@ -15,10 +15,11 @@ from flowtwin.errors import InputError, listing
 from flowtwin.logs import EventLog
 from flowtwin.logs.names import folded
 from flowtwin.privacy import LEAST_GROUP, OTHER, common_values
+from flowtwin.selection import label
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.recording import Recording
 from flowtwin.staffing.roster import Roster
-from flowtwin.state.attributes import MISSING, Attribute, label
+from flowtwin.state.attributes import MISSING, Attribute
 from flowtwin.twin.rare_activities import cases_by_activity, pool_activities, pool_by_activity
 from flowtwin.twin.twin import Twin
 

@@ -20,7 +20,7 @@ from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, labelled, silent
 from flowtwin.simulation.execution import Workers
 from flowtwin.staffing.roster import Roster
-from flowtwin.staffing.roster_file import roster_of
+from flowtwin.staffing.roster_file import read_roster, roster_of
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
 from flowtwin.twin.holdout import FirstPart, midnight_after
 from flowtwin.twin.learning import build_model, train
@@ -149,7 +149,7 @@ def validate(
         notes.append(f"No case of this log has {listing(absent)}. If that has been renamed, give it its old name.")
     if newer and twin.roster and roster is None:
         notes.append("These arrivals are replayed with the twin's own roster. If that has changed, give --roster.")
-    model, log, unlike = measured_alike(restaffed(model, as_roster(roster, log)), log)
+    model, log, unlike = measured_alike(restaffed(model, later_roster(roster, log, twin)), log)
     notes += unlike
     validation = replay_log(model, log, after, repeated, runs, seed, workers, progress)
     return replace(validation, notes=(*notes, *validation.notes)).with_mismatches(record.mismatches)
@@ -164,6 +164,14 @@ def as_roster(roster: RosterSource | None, log: EventLog) -> Roster | None:
     if roster is not None and not isinstance(roster, Roster):
         roster = roster_of(log, roster)
     return roster and replace(roster, source=PurePath(roster.source).name)
+
+
+def later_roster(roster: RosterSource | None, log: EventLog, twin: Twin) -> Roster | None:
+    """In the twin's terms, since a short export may lack some of its activities and values."""
+    if roster is not None and not isinstance(roster, Roster):
+        model = twin.current
+        roster = read_roster(roster, (*log.activities, *model.activities), log.clock, model.encoder.attributes)
+    return as_roster(roster, log)
 
 
 def as_log(log: LogSource, twin: Twin) -> EventLog:

@@ -11,6 +11,7 @@ from flowtwin.clock import DAY
 from flowtwin.errors import InputError
 from flowtwin.logs.coverage import covered
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.logs.parallel import as_found
 from flowtwin.privacy import LEAST_GROUP, is_small
 from flowtwin.staffing.recovery import StaffingStudy, study_staffing
 from flowtwin.staffing.roster import Roster
@@ -85,7 +86,7 @@ def prepare(log: EventLog, part: Flags, roster: Roster | None, encoder: Encoder 
     roster = _busy_pools(roster, own)
     recency = _recency(log.select(learned))
     recent = own.arrival[recency(own.clock.wall(own.arrival)) >= RECENT]
-    study = study_staffing(own, roster, attributes, since=recent[0]) if roster else None
+    study = study_staffing(as_found(own), roster, attributes, since=recent[0]) if roster else None
     pooled = study.pooled if study else np.zeros(len(own.done), dtype=bool)
 
     timetable = Timetable.learn(own, unpooled=~pooled)

@@ -70,7 +70,7 @@ def fitted_variants(
         else:
             is_swept = data.study.pools[queue.name].starts == "recovered"
             error = SWEPT_BEDS_ERROR if is_swept else np.hypot(error, CORRIDOR_ERROR * bool(queue.corridor))
-            habits = _with_beds_blocked(habits, min(error, MOST_ERROR) * calibration.lessons.service_mean)
+            habits = _with_beds_blocked(habits, min(error, MOST_ERROR) * calibration.figures.service_mean)
         for of_variant, own in zip(pools, habits, strict=True):
             of_variant[queue.name] = own
     loop = CENSUS_LOOP if model.encoder.sees_crowd else 1.0
