@@ -97,12 +97,17 @@ def estimate(
 ) -> Estimate:
     """Bounded Gauss-Newton, with a weak prior. The slopes are over wide steps, as a queue is rough at close range.
 
-    They take many runs, with few repeats each. The last moves keep them, and have many repeats.
+    They take many runs, with few repeats each, and hold until a parameter has moved further than its step.
+    The last moves keep them, and have many repeats.
     """
     values = np.array([parameter.usual for parameter in parameters])
     simulated = roughly(values)
+    steps = np.abs([parameter.step for parameter in parameters])
+    slopes_at = values + np.inf
     for _ in range(ROUNDS):
-        slopes = _slopes(lambda tried: roughly(tried).values, values, simulated.values, parameters)
+        if (np.abs(values - slopes_at) > steps).any():
+            slopes = _slopes(lambda tried: roughly(tried).values, values, simulated.values, parameters)
+            slopes_at = values
         problem = _Problem.tolerant_enough(parameters, observed, simulated, slopes, values)
         values, simulated = problem.improved(values, simulated, roughly)
     simulated = precisely(values)
