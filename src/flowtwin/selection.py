@@ -141,8 +141,8 @@ def _spelled(value: Value, attribute: str, known: Sequence[str | float], place: 
     found = [each for each in known if _key(each) in keys]
     if not found:
         raise InputError(
-            f'{place} names the value "{value}" of "{attribute}", but this twin has {_shown(known)}. '
-            f"It keeps no value that fewer than {LEAST_GROUP} cases have."
+            f'{place} names the value "{value}" of "{attribute}", but its values are {_shown(known)}. '
+            f"None is kept that fewer than {LEAST_GROUP} cases have."
         )
     return found
 

@@ -140,7 +140,7 @@ def test_capacity_with_a_where_opens_changes_and_closes_reserved_servers():
         ({"arrivals": [{"factor": 4}] * 2}, "multiply to 16"),
         ({"arrivals": {"factor": 0}}, "no case"),
         ({"arrivals": {"factor": 2, "where": {"sex": "f"}}}, 'attribute "sex"'),
-        ({"arrivals": {"factor": 2, "where": {"acuity": [3, 4]}}}, '"4" of "acuity", but this twin has "1", "2" and'),
+        ({"arrivals": {"factor": 2, "where": {"acuity": [3, 4]}}}, '"4" of "acuity", but its values are "1", "2" and'),
         ({"arrivals": {"factor": 2, "where": {"age": 65}}}, "Give a range"),
         ({"arrivals": {"factor": 2, "where": {"mode": {"min": 1}}}}, "holds no value"),
     ],

@@ -14,6 +14,7 @@ from flowtwin.demo import VISIT_OPTIONS, Department, visit_roster, visit_rows
 from flowtwin.demo.department import ROOMED, SEEN, TRUTH_COLUMNS
 from flowtwin.logs.kpis import visits as visits_of
 from flowtwin.logs.parallel import with_parallel_steps
+from flowtwin.report.answers import definition
 from flowtwin.simulation.needs import PlannedTasks, as_tasks
 from flowtwin.staffing.inference import inferred_pools
 from flowtwin.staffing.roster_file import roster_of
@@ -48,6 +49,13 @@ def frame(scenario=None):
 
 def completions(events):
     return flowtwin.read_log(events.drop(columns=TRUTH_COLUMNS), OPTIONS)
+
+
+def rostered_only(log, roster):
+    """Which spares the calibration of the other pools."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
+        return flowtwin.study_staffing(log, roster)
 
 
 def true_wait(*activities):
@@ -104,9 +112,7 @@ def test_a_forecast_starts_with_the_beds_that_are_taken(row_twin):
 def test_without_a_stamp_the_wait_for_a_bed_is_not_charged_to_the_staff():
     log = completions(frame().query("activity != @ROOMED"))
     roster = TRUE.roster().replace(ROOMED, SEEN).query("pool in ['beds', 'physicians']")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
-        pools = flowtwin.study_staffing(log, roster_of(log, roster)).pools
+    pools = rostered_only(log, roster_of(log, roster)).pools
     assert pools["beds"].wait_mean == pytest.approx(true_wait(ROOMED), rel=0.15)
     assert pools["physicians"].wait_mean == pytest.approx(true_wait(SEEN, "Reassessment"), abs=1.5)
 
@@ -147,19 +153,37 @@ def test_a_class_that_never_waits_for_a_bed_is_learned_and_not_refused():
     urgent = (events["activity"] == ROOMED) & (events["acuity"] == 1)
     events.loc[urgent, "timestamp"] = events.loc[urgent, "case_id"].map(triaged) + np.timedelta64(1, "m")
     log = completions(events)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
-        beds = flowtwin.study_staffing(log, roster_of(log, TRUE.roster().query("pool == 'beds'"))).recovered["beds"]
+    beds = rostered_only(log, roster_of(log, TRUE.roster().query("pool == 'beds'"))).recovered["beds"]
     assert [str(each) for each in beds.at_once] == ["acuity=1"]
     assert not beds.calibration.figures.corridor
+
+
+def test_a_bay_apart_is_no_corridor():
+    urgent = replace(TRUE, beds=(("00:00", 99),)).simulate(DAYS, 5).query("acuity == 1")
+    urgent = urgent.assign(case_id="R" + urgent["case_id"], acuity=0)
+    log = completions(pd.concat([frame(), urgent]))
+    beds = rostered_only(log, roster_of(log, TRUE.roster().query("pool == 'beds'"))).recovered["beds"]
+    assert (beds.apart, beds.calibration.figures.corridor) == (True, ())
+    assert beds.findings.turnaround == pytest.approx(TRUE.cleaning_minutes, abs=3)
+
+
+def test_a_class_that_has_no_bed_by_night_contradicts_the_roster():
+    log = completions(frame())
+    rows = {"where": ["acuity<4", "acuity>3", "acuity>3"], "from": ["00:00", "08:00", "20:00"], "servers": [12, 5, 0]}
+    roster = roster_of(log, pd.DataFrame({"pool": "beds", "activities": ROOMED, "held_until": "end"} | rows))
+    found = rostered_only(log, roster).pools["beds"].contradictions
+    assert [each.when for each in found if "where" in each.problem] == ["00:00-08:00", "20:00-24:00"]
+
+
+def test_the_report_says_that_being_seen_is_a_start(row_twin):
+    study = flowtwin.run(row_twin, days=1, replications=1, workers=ALONE)
+    assert "until the first start of seen" in definition(study)
 
 
 def test_beds_beyond_a_count_that_is_too_low_are_learned_as_places():
     log = completions(frame())
     too_few = TRUE.roster().query("pool == 'beds'").assign(servers=13)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
-        beds = flowtwin.study_staffing(log, roster_of(log, too_few)).recovered["beds"]
+    beds = rostered_only(log, roster_of(log, too_few)).recovered["beds"]
     assert beds.calibration.figures.corridor == (1, 1)
 
 

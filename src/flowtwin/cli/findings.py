@@ -25,6 +25,9 @@ HINTS = {
     "--left": "Add --left ACTIVITY if some give up waiting, or the twin overstates what staff do.",
     "--attributes": "Add --attributes for what is known on arrival, or all cases are alike.",
 }
+HINTS_WITH_STEPS = {
+    "--starts": "Add --starts COLUMN for each stamp that marks when work begins, as being seen often does."
+}
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,8 @@ def show_findings(findings: Findings) -> None:
         _show_proposal(findings.proposal, findings.proposal_file)
     bullets("Notes", found.notes)
     heading("Next")
-    if lacking := [hint for flag, hint in HINTS.items() if flag not in found.fit_arguments]:
+    hints = HINTS | (HINTS_WITH_STEPS if "--steps" in found.fit_arguments else {})
+    if lacking := [hint for flag, hint in hints.items() if flag not in found.fit_arguments]:
         say("\n".join(lacking))
     say(findings.fit_command)
 
@@ -89,8 +93,8 @@ def _show_reading(found: Inspection) -> None:
     say(f"{period}, in {found.rows:,} rows.")
     bullets("Columns used", (f'{role}: "{name}"' for role, name in found.columns.items()))
     bullets("Attributes", (f'"{name}": {summary}' for name, summary in found.attributes.items()))
-    if found.candidate_attributes:
-        say(f"\nIf they are known on arrival, these could be --attributes: {listing(found.candidate_attributes)}.")
+    if unused := [name for name in found.candidate_attributes if name not in found.attributes]:
+        say(f"\nIf they are known on arrival, these could be --attributes: {listing(unused)}.")
 
 
 def _show_figures(found: Inspection) -> None:

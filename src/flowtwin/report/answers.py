@@ -11,7 +11,9 @@ from flowtwin.report.measures import KpiFormat, KpiFormats
 from flowtwin.report.result_tables import Table
 from flowtwin.studies.intervals import Interval
 from flowtwin.studies.study import MAIN_KPIS, ScenarioResult, Study
+from flowtwin.twin.twin import Twin
 
+AT_COMPLETION = "the first completion"
 NO_HARM = (False, 0.0)  # not newly overloaded, and no change
 OVERLOADED_BASELINE = "The baseline is overloaded, so the size of this change depends on how many days are simulated."
 
@@ -131,12 +133,22 @@ def _led_by(result: ScenarioResult, estimates: Estimates, kpi: str) -> str:
     return f"{name.rstrip('.')}: {said[0].lower()}{said[1:]}{warned}"
 
 
+def seen_moment(twin: Twin) -> str:
+    options = twin.options
+    share = 1 if set(options.seen) <= set(options.starts) else twin.current.recording.start_share
+    if 0 < share < 1:
+        return f"the first start ({share:.0%} of cases, for whom the log has it) or else completion"
+    return "the first start" if share else AT_COMPLETION
+
+
 def definition(study: Study) -> str:
-    """Readers take "seen" for the start of the consultation, which a log seldom records."""
+    """Readers take "seen" for the start of the consultation, which a log may not record."""
     seen = " or ".join(study.twin.options.seen)
     stay = "The length of stay runs from arrival to the last event."
     if not seen:
         return f"{stay} The twin was fitted without --seen, so there is no time to be seen."
+    if (moment := seen_moment(study.twin)) != AT_COMPLETION:
+        return f"The time to be seen runs from arrival until {moment} of {seen}. {stay}"
     return f"The time to be seen runs from arrival until {seen} is completed, so it includes that step itself. {stay}"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from flowtwin.clock import DAY, as_times
 from flowtwin.logs.inspection import option_arguments
 from flowtwin.privacy import LEAST_GROUP
+from flowtwin.report.answers import seen_moment
 from flowtwin.report.measures import KpiFormats
 from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, profiles_of
@@ -143,13 +144,5 @@ def _twin_facts(twin: Twin) -> dict[str, str]:
         "Length of stay (LOS)": "from arrival to the last event",
     }
     if options.seen:
-        facts["Time to be seen (TPIA)"] = f"from arrival to {_seen_moment(twin)} of {' or '.join(options.seen)}"
+        facts["Time to be seen (TPIA)"] = f"from arrival to {seen_moment(twin)} of {' or '.join(options.seen)}"
     return facts
-
-
-def _seen_moment(twin: Twin) -> str:
-    options = twin.options
-    share = 1 if set(options.seen) <= set(options.starts) else twin.current.recording.start_share
-    if 0 < share < 1:
-        return f"the first start ({share:.0%} of cases, for whom the log has it) or else completion"
-    return "the first start" if share else "the first completion"

@@ -46,7 +46,8 @@ def as_tasks(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, feat
     tasks = list(map(Task, planned.activity.tolist(), planned.minutes.tolist()))
     for resource, queue in enumerate(model.queues):
         activity = pd.Index(queue.activities).get_indexer(model.activities)[planned.activity]
-        rows = np.flatnonzero(activity >= 0)
+        is_exempt = meets_any(queue.at_once, attributes)
+        rows = np.flatnonzero((activity >= 0) & ~(is_exempt & queue.apart)[planned.patient])
         overrun = np.zeros(len(rows))
         if queue.work:
             elsewhere = np.isin(model.activities, model.pooled_activities)[planned.activity] & (activity < 0)
@@ -57,7 +58,7 @@ def as_tasks(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, feat
         purpose = chance.TURNAROUND + chance.PURPOSES * model.place_in_task(queue)
         turnaround = queue.turnaround.draw(chance.uniforms(planned.key[rows], purpose)) + overrun
         credit = queue.credit_minutes(features)[activity[rows], patient] + planned.waited[rows]
-        at_once = meets_any(queue.at_once, attributes)[patient]
+        at_once = is_exempt[patient]
         patience, leaving = _patience(model, queue, planned, rows, attributes)
         held_until = queue.roster.held_until
         until = None if held_until is None else frozenset(map(model.activities.index, held_until))

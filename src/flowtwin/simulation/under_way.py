@@ -6,6 +6,7 @@ import numpy as np
 
 from flowtwin.arrays import Ints
 from flowtwin.engine.tasks import NO_ACTIVITY, Need, Task
+from flowtwin.selection import meets_any
 from flowtwin.simulation import chance
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.needs import PlannedTasks, as_tasks
@@ -29,7 +30,8 @@ def tasks_under_way(model: Model, snapshot: Snapshot, keys: Ints) -> list[list[T
 def _beds_kept(model: Model, snapshot: Snapshot, keys: Ints) -> list[list[Task]]:
     tasks: list[list[Task]] = [[] for _ in keys]
     for resource, queue in enumerate(model.queues):
-        patients = np.flatnonzero(snapshot.in_bed.get(queue.name, ()))
+        apart = meets_any(queue.at_once, snapshot.attributes) & queue.apart
+        patients = np.flatnonzero(snapshot.in_bed.get(queue.name, False) & ~apart)
         until = frozenset(map(model.activities.index, queue.roster.held_until or ()))
         cleaning = queue.turnaround.draw(chance.uniforms(keys[patients], chance.TURNAROUND))
         for patient, minutes in zip(patients.tolist(), cleaning.tolist(), strict=True):

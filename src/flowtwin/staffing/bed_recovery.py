@@ -9,7 +9,7 @@ from flowtwin.selection import meets_any
 from flowtwin.staffing.bed_model import BedModel
 from flowtwin.staffing.beyond_count import corridor_of, taken_at_once
 from flowtwin.staffing.calibration import PoolCalibration, calibrate_pool
-from flowtwin.staffing.check import idle_beds
+from flowtwin.staffing.check import idle_beds, unstaffed_starts
 from flowtwin.staffing.direct_estimate import DirectEstimate, Holds
 from flowtwin.staffing.discipline import learn_discipline
 from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
@@ -69,6 +69,14 @@ def _with_stamps(
     classes = taken_at_once(steps, start, log.attributes, timeline.attributes)
     at_once = meets_any(classes, log.attributes)
     corridor = corridor_of(steps, start, given_back, ~at_once[steps.case])
+    apart = False
+    if corridor and classes:
+        others = _without_bed(timeline, pool, taking & ~at_once[log.case], last_row)
+        kept = ~at_once[steps.case]
+        without_them = corridor_of(others, start[kept], given_back[kept], kept[kept])
+        if apart := len(without_them) < len(corridor):
+            steps, minutes, start, given_back = others, minutes[kept], start[kept], given_back[kept]
+            corridor = without_them
     steps = replace(steps, servers=replace(steps.servers, corridor=corridor))
     holds = Holds(last_row[steps.rows], *waiting_to_go(log, last_row[steps.rows]), at_once, stamped=True)
     direct = _direct(timeline, pool, steps, start, minutes, holds, cleaning, rng)
@@ -76,7 +84,8 @@ def _with_stamps(
     contradictions = idle_beds(
         pool, calibration.habits.turnaround.minutes, calibration.figures.service_mean, len(steps)
     )
-    return RecoveredPool(direct, calibration, "stamped", tuple(contradictions), classes)
+    contradictions += unstaffed_starts(pool.name, steps, ~at_once[steps.case], log.clock.wall)
+    return RecoveredPool(direct, calibration, "stamped", tuple(contradictions), classes, apart)
 
 
 def _way_to_bed(steps: PoolSteps, given_back: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:

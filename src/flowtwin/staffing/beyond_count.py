@@ -11,7 +11,7 @@ from flowtwin.staffing.pool_steps import JUST_BEFORE, PoolSteps
 from flowtwin.state.attributes import Attribute
 from flowtwin.state.occupancy import present_at
 
-PROMPT_SHARE = 0.9  # of a class, that have a bed as soon as in quiet times although others wait
+PROMPT_SHARE = 0.8  # of a class, that have a bed as soon as in quiet times although others wait
 MOST_USUAL_SHARE = 0.6  # of everyone, for that to mean anything
 STAYING_ON_HOURS = np.arange(13)  # for which patients may keep reserved beds that have closed
 USED_SHARE = 0.1  # of the takings that fill all earlier places, that go on to the next. Fewer are late stamps.

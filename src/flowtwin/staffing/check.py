@@ -26,7 +26,11 @@ MOST_QUIET_SHARE = 0.25  # of the steps
 THROUGHOUT = 0.7  # the share of steps at contradicted times from which a roster is refused
 MOST_CLEANING_SHARE = 0.25  # of the time for which a bed is kept
 USUAL_CLEANING_MINUTES = 35
-TOO_MANY_BEDS = "cases waited while more of the rostered beds were empty than cleaning explains"
+TOO_MANY_BEDS = (
+    "cases waited while more of the rostered beds were empty than cleaning explains, or patients keep "
+    'them for longer than "held_until" says'
+)
+NO_SERVER = 'cases were taken whom no server on duty may take, going by the hours and any "where"'
 TOO_FEW = "more was done than the rostered staff can have done"
 TOO_MANY = "cases waited while rostered staff were free"
 
@@ -101,12 +105,13 @@ def check_pool(
 def unstaffed_starts(
     name: str, steps: PoolSteps, starting: Flags, to_wall: Callable[[Floats], Floats]
 ) -> list[Contradiction]:
-    """Where only starts are stamped, all that can contradict a roster is work that begins with nobody on duty."""
+    """Where only starts are stamped, a roster is contradicted by cases that no server on duty may take."""
     start = steps.done[starting]
-    nobody = _staying_on(steps.shifts).at(start) == 0
+    on_duty = np.column_stack([_staying_on(group).at(start) > 0 for group in steps.servers.groups])
+    nobody = ~(on_duty & steps.servers.takes[steps.line[starting]]).any(axis=1)
 
     def judge(rows: Flags) -> str | None:
-        return TOO_FEW if _too_often(nobody[rows]) else None
+        return NO_SERVER if _too_often(nobody[rows]) else None
 
     return _contradictions(name, minute_of_week(to_wall(start)) % DAY // HOUR, judge, _hours)[0]
 

@@ -69,6 +69,7 @@ def _turnaround(pool: StaffedPool, steps: PoolSteps, source: str) -> float:
         return 0.0
     raise InputError(
         f'{source}: the log contradicts this roster throughout. Cases waited for "{pool.name}" at all hours while '
-        "most of its rostered staff were free. Count only those who do these activities, or take the pool out. "
-        'If they wait for a bed first, add the beds, with "held_until". If a stamp marks a start, give it to --starts.'
+        "most of its rostered staff were free. If a stamp marks the start of their work, give it to --starts. "
+        'If cases wait for a bed first, the roster needs the beds, with "held_until". Otherwise count only those who '
+        "do these activities, or take the pool out."
     )

@@ -13,11 +13,12 @@ def learned_of(pool: RecoveredPool) -> Iterator[str]:
         yield _inferred(roster)
     if pool.at_once:
         classes = " or ".join(map(str, pool.at_once))
-        yield f'Cases with {classes} do not wait for "{roster.name}", even if all are taken.'
+        where = "they have places of their own" if pool.apart else "they are taken beyond the count if need be"
+        yield f'Cases with {classes} do not wait for "{roster.name}": {where}.'
     if corridor := pool.calibration.figures.corridor:
         yield (
-            f'Places beyond the count of "{roster.name}" are used under pressure: up to {len(corridor)}, and the first '
-            f"from a queue of {corridor[0]}. They stay in use in every scenario."
+            f'Places beyond the count of "{roster.name}" seem to be used under pressure: up to {len(corridor)}, and '
+            f"the first from a queue of {corridor[0]}. They stay in use in every scenario."
         )
     if pool.calibration.figures.work:
         findings = pool.findings

@@ -93,7 +93,8 @@ class Queue:
     `usual_wait` is the mean in the log, in minutes. `absence` and `breaks` are as in `with_time_off`.
 
     Beds take the cases of one of the classes `at_once` beyond their count, and others as in `corridor_places`.
-    A pool whose work is stamped as it starts has that `work`.
+    Where those classes have a bay `apart`, they take none of its beds. A pool whose work is stamped as it starts has
+    that `work`.
     """
 
     roster: PoolRoster
@@ -105,6 +106,7 @@ class Queue:
     absence: float = 0.0
     breaks: float = 0.0
     at_once: tuple[Selection, ...] = ()
+    apart: bool = False
     corridor: tuple[int, ...] = ()
     work: HiddenWork | None = None
 

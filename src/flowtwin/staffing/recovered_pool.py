@@ -32,13 +32,14 @@ class PoolFindings:
 
 @dataclass(frozen=True)
 class RecoveredPool:
-    """How a pool works, whoever is on duty. `at_once` is that of a `Queue`."""
+    """How a pool works, whoever is on duty. `at_once` and `apart` are those of a `Queue`."""
 
     direct: DirectEstimate
     calibration: PoolCalibration
     starts: str
     contradictions: tuple[Contradiction, ...] = ()
     at_once: tuple[Selection, ...] = ()
+    apart: bool = False
 
     @property
     def activities(self) -> tuple[str, ...]:
@@ -74,6 +75,7 @@ class RecoveredPool:
             tiers=self.direct.tiers,
             usual_wait=figures.wait_mean,
             at_once=self.at_once,
+            apart=self.apart,
             corridor=figures.corridor,
             work=figures.work,
         )

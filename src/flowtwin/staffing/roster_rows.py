@@ -100,7 +100,7 @@ def _activities(text: str, known: Mapping[str, str]) -> tuple[str, ...]:
             found.append(known[folded(name)])
         elif name:
             raise InputError(
-                f'the activity "{name}" is not in the log, which has {listing(known.values(), 40)}. '
+                f'the activity "{name}" is not in the log, which has {listing(filter(None, known.values()), 40)}. '
                 'Spell it as the log does, with "|" between activities.'
             )
     return tuple(dict.fromkeys(found))
@@ -112,7 +112,9 @@ def _held_until(text: str, known: Mapping[str, str]) -> tuple[str, ...] | None:
     try:
         names = _activities(text, dict.fromkeys(END_WORDS, "") | dict(known))
     except InputError as error:
-        raise InputError(f'in "held_until", {error} For the end of the visit, write "end".') from None
+        raise InputError(
+            f'in "held_until", {error} For the end of the visit, whose step --ending renames, write "end".'
+        ) from None
     return tuple(filter(None, names))
 
 

@@ -233,6 +233,7 @@ class SavedResource(SavedServers):
     reserved: tuple[SavedServers, ...] = ()
     inferred: bool = False
     at_once: tuple[SavedSelection, ...] = ()
+    apart: bool = False
     corridor: tuple[PositiveCount, ...] = ()
     work: SavedHiddenWork | None = None
 
