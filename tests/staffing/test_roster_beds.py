@@ -129,6 +129,7 @@ def test_pools_that_the_log_cannot_tell_apart_are_refused(read, log, rows, optio
         ("beds,Roomed,Triage,,00:00,9", 'row 3: .* held until "Triage", which comes before "Roomed"'),
         ("beds,Roomed,Gone,,00:00,9", 'row 3: in "held_until", the activity "Gone" is not in the log'),
         ("beds,Roomed,Home,,00:00,9\nbeds,Roomed,Seen,,08:00,9", 'row 4: .* another "held_until" than in row 3'),
+        ("nurse,Seen,,,08:00,2", 'row 3: the pool "nurse" does the same work as "nurses"'),
         ("doctors,Seen,,zone=B,00:00,1", 'row 3: "where" names the attribute "zone"'),
         ("doctors,Seen,,acuity=7,00:00,1", 'row 3: "where" names the value "7"'),
         ("doctors,Seen,,minors,00:00,1", 'row 3: where is "minors"'),

@@ -40,7 +40,7 @@ class ServedSteps(NamedTuple):
     """Those of `everyone` that are marked `served`. `hour` counts from the first repeat.
 
     `busier` has, for each of the `ARRIVAL_HOURS`, by how many standard deviations more came than usual.
-    `blocked` is the same for the patients who were in their last step in a bed.
+    `heavier` is the same for how much work each of them brings, and `blocked` for the patients who were in their last step in a bed.
     """
 
     everyone: Recorded
@@ -51,6 +51,7 @@ class ServedSteps(NamedTuple):
     hour: Ints
     day_part: Ints
     busier: list[Floats]
+    heavier: list[Floats]
     blocked: Floats
 
     def levels(self, sojourn: Floats, among: Flags | None = None, tolerance: float = 0.0) -> Iterator[Means]:
@@ -81,6 +82,9 @@ class PoolStatistics:
         self._trusted = ~np.isin(np.arange(hours), self._hour(np.append(*doubted)))
         came = np.bincount(self._hour(visits.arrival), visits.planned.class_mean[: len(visits.arrival)], hours)
         self._busier = [_unusual(_sums_before(came, 1, window), last_hour) for window in ARRIVAL_HOURS]
+        class_mean = visits.planned.class_mean[: len(visits.arrival)]
+        extra = np.bincount(self._hour(visits.arrival), class_mean - class_mean.mean(), hours)
+        self._heavier = [_unusual(_sums_before(extra, 0, window), last_hour) for window in ARRIVAL_HOURS]
         self._blocked = np.zeros(hours)
         if replay.direct.beds and (holds := replay.direct.beds.holds):
             going = present_at(self.origin + HOUR * np.arange(hours), holds.last_step, holds.given_back)
@@ -107,6 +111,7 @@ class PoolStatistics:
             hour=hour[served],
             day_part=self._day_part[own_hour[served]],
             busier=[table[own_hour[served]] for table in self._busier],
+            heavier=[table[own_hour[served]] for table in self._heavier],
             blocked=self._blocked[own_hour[served]],
         )
         families = list(self.families(view))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,7 @@ from flowtwin.week import EVERY_DAY, format_days, format_time
 
 MOST_ROWS = 500_000
 MOST_YEARS = 30
+ALIKE_NAMES = 0.8  # of their letters
 
 
 def read_roster(
@@ -70,7 +73,20 @@ def _read(
         by_pool.setdefault(folded(row.pool), []).append(row)
     days = listed_days(rows) if dated else None
     pools = tuple(_pool(own, table, days) for own in by_pool.values())
-    return Roster(pools, table.source), [table.place(own[0].number) for own in by_pool.values()]
+    places = [table.place(own[0].number) for own in by_pool.values()]
+    _refuse_misspelled_pools(pools, places)
+    return Roster(pools, table.source), places
+
+
+def _refuse_misspelled_pools(pools: Sequence[PoolRoster], places: list[str]) -> None:
+    """A step needs every pool that lists it, so a slip in a name would have it wait for two."""
+    for (first, _), (second, place) in combinations(zip(pools, places, strict=True), 2):
+        is_alike = SequenceMatcher(None, folded(first.name), folded(second.name)).ratio() >= ALIKE_NAMES
+        if is_alike and set(first.activities) & set(second.activities):
+            raise InputError(
+                f'{place}: the pool "{second.name}" does the same work as "{first.name}", so a step would need one of '
+                "each. If they are one pool, spell its name alike. If not, give them names that differ more."
+            )
 
 
 def roster_frame(roster: Roster) -> pd.DataFrame:

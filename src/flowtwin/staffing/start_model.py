@@ -16,6 +16,7 @@ from flowtwin.staffing.parameters import PoolParameters
 from flowtwin.staffing.pool_model import PoolFigures, PoolModel, habits_of
 from flowtwin.staffing.pool_replay import PoolReplay
 from flowtwin.staffing.pool_statistics import (
+    DAY_PARTS,
     MOST_EXCESS,
     PACE_TOLERANCE,
     SERVICE_TOLERANCE,
@@ -106,7 +107,10 @@ class StartModel(PoolModel):
         yield from steps.levels(sojourn, starts)
         yield from self._bed_families(steps, sojourn * starts)
         line = self._row_line[steps.step]
-        yield Means(sojourn, SOJOURN_TOLERANCE, line, len(self.replay.servers.takes), starts)
+        lines = len(self.replay.servers.takes)
+        if lines > 1:
+            yield Means(sojourn, SOJOURN_TOLERANCE, line * DAY_PARTS + steps.day_part, lines * DAY_PARTS, starts)
+        yield from (Means(sojourn * each, 0.0, among=starts) for each in steps.heavier)
         yield Means(np.sqrt(sojourn), SOJOURN_TOLERANCE / 2, among=starts)
 
         crowd = crowd_met(steps.ready, steps.done, starts, unit, self.replay.servers)
