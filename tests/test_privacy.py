@@ -198,7 +198,7 @@ def test_a_where_takes_the_pool_and_explains_a_pooled_value(odd_twin):
         return odd_twin.conditions(flowtwin.Scenario("s", arrivals=[{"factor": 2, "where": {"arrival_mode": [mode]}}]))
 
     assert surge(OTHER).arrival_rules
-    with pytest.raises(flowtwin.InputError, match="no value that fewer than 5 cases have"):
+    with pytest.raises(flowtwin.InputError, match="None is kept that fewer than 5 cases have"):
         surge("helicopter")
 
 

@@ -108,7 +108,7 @@ def unstaffed_starts(
     """Where only starts are stamped, a roster is contradicted by cases that no server on duty may take."""
     start = steps.done[starting]
     on_duty = np.column_stack([_staying_on(group).at(start) > 0 for group in steps.servers.groups])
-    nobody = ~(on_duty & steps.servers.takes[steps.line[starting]]).any(axis=1)
+    nobody = (on_duty & steps.servers.takes[steps.line[starting]]).sum(axis=1) == 0
 
     def judge(rows: Flags) -> str | None:
         return NO_SERVER if _too_often(nobody[rows]) else None

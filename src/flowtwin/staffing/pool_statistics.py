@@ -40,7 +40,7 @@ class ServedSteps(NamedTuple):
     """Those of `everyone` that are marked `served`. `hour` counts from the first repeat.
 
     `busier` has, for each of the `ARRIVAL_HOURS`, by how many standard deviations more came than usual.
-    `heavier` is the same for how much work each of them brings, and `blocked` for the patients who were in their last step in a bed.
+    `heavier` is the same for the work that each brings, and `blocked` for the patients in their last step in a bed.
     """
 
     everyone: Recorded
