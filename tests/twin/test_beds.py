@@ -158,6 +158,15 @@ def test_a_class_that_never_waits_for_a_bed_is_learned_and_not_refused():
     assert not beds.calibration.figures.corridor
 
 
+def test_a_fast_track_with_beds_to_spare_is_not_taken_for_resuscitation():
+    roomy = flowtwin.Scenario("roomy", capacity={"pool": "beds", "change": 12, "where": {"acuity": [4, 5]}})
+    short = replace(TRUE, beds=(("00:00", 11),))
+    log = completions(short.simulate(28, 1, roomy))
+    rows = {"where": ["", "acuity=4|5"], "from": "00:00", "servers": [11, 12]}
+    roster = roster_of(log, pd.DataFrame({"pool": "beds", "activities": ROOMED, "held_until": "end"} | rows))
+    assert not rostered_only(log, roster).recovered["beds"].at_once
+
+
 def test_a_bay_apart_is_no_corridor():
     urgent = replace(TRUE, beds=(("00:00", 99),)).simulate(DAYS, 5).query("acuity == 1")
     urgent = urgent.assign(case_id="R" + urgent["case_id"], acuity=0)

@@ -63,6 +63,12 @@ class Model:
     def pooled_activities(self) -> tuple[str, ...]:
         return tuple(name for queue in self.queues for name in queue.activities)
 
+    @property
+    def waiting_activities(self) -> tuple[str, ...]:
+        """The pooled ones, but for those that end hidden work, whose time is mostly not the pool's."""
+        ending = {name for queue in self.queues if queue.work for name in queue.activities} - set(self.options.starts)
+        return tuple(name for name in self.pooled_activities if name not in ending)
+
     @cached_property
     def beside(self) -> Flags:
         """Which two activities run side by side."""

@@ -34,7 +34,7 @@ class Planner:
         self._plans: dict[int, Plan] = {}
         self._usual_wait = np.zeros(len(model.activities) + 1)
         for queue in model.queues:
-            waiting = (name for name in queue.activities if name in model.options.starts or not queue.work)
+            waiting = (name for name in queue.activities if name in model.waiting_activities)
             self._usual_wait[list(map(model.activities.index, waiting))] += np.nan_to_num(queue.usual_wait)
 
     def plans(self, patients: Patients) -> Iterator[Plan]:

@@ -21,7 +21,11 @@ LATELY = "1h"  # A place that was in use within this time may just have been cle
 def taken_at_once(
     steps: PoolSteps, start: Floats, table: pd.DataFrame, attributes: tuple[Attribute, ...]
 ) -> tuple[Selection, ...]:
-    found_queue = present_at(steps.ready - JUST_BEFORE, steps.ready, start) > 0
+    # Only a queue in their own line shows that no bed of theirs was free: a fast track may be empty while others wait.
+    found_queue = np.zeros(len(steps), dtype=bool)
+    for line in np.unique(steps.line):
+        own = steps.line == line
+        found_queue[own] = present_at(steps.ready[own] - JUST_BEFORE, steps.ready[own], start[own]) > 0
     prompt = (start <= steps.ready)[found_queue]
     if len(prompt) < LEAST_GROUP or prompt.mean() > MOST_USUAL_SHARE:
         return ()

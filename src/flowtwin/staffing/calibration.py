@@ -90,7 +90,7 @@ def _variants(model: PoolModel, names: list[str], found: Estimate) -> tuple[tupl
     def log_sojourns(values: Floats) -> Floats:
         usual = _named(names, values)
         runs = map(model.simulate, (usual, replace(usual, work=usual.work + HEAVIER)))
-        return np.log([np.mean(run.left - run.ready + run.bed_wait) + 1e-9 for run in runs])
+        return np.log([model.mean_sojourn(run) + 1e-9 for run in runs])
 
     slopes = found.slopes(log_sojourns)
     elasticity = max(float(slopes[0, work]), 1.0)

@@ -68,6 +68,10 @@ class PoolModel(ABC):
     def figures(self, parameters: PoolParameters, trust: float, rng: np.random.Generator) -> PoolFigures:
         """`trust` is how far the simulation fits the log, from 0 to 1."""
 
+    def mean_sojourn(self, run: Recorded) -> float:
+        """Errors of the fit matter as far as they move this."""
+        return float(np.mean(run.left - run.ready + run.bed_wait))
+
     def cleaning(self, parameters: PoolParameters) -> Turnaround | None:
         """That of the beds which its patients are in."""
         if not self.direct.beds:

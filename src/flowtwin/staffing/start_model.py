@@ -167,6 +167,10 @@ class StartModel(PoolModel):
             work=self._work(parameters).times(habits.service_factor),
         )
 
+    def mean_sojourn(self, run: Recorded) -> float:
+        """Of the steps that start. The others are mostly time that needs nobody."""
+        return float((run.left - run.ready + run.bed_wait)[self._row_starts[run.step]].mean())
+
     def _first_work(self) -> float:
         """At which the simulated waits are as long as the log's."""
 

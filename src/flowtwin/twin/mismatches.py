@@ -102,9 +102,7 @@ def merged(mismatches: Iterable[Mismatch]) -> tuple[Mismatch, ...]:
 
 def _of_step(model: Model, sums: StepSums, name: str) -> Iterator[Mismatch]:
     activity = [model.activities.index(name)]
-    starts = model.options.starts
-    ends_hidden_work = any(queue.work for queue in model.queues if name in queue.activities) and name not in starts
-    waiting = name in model.pooled_activities and not ends_hidden_work
+    waiting = name in model.waiting_activities
     service = sums.service(activity)
     overall = sums.overall(activity)
 

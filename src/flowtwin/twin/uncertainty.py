@@ -46,7 +46,7 @@ def fitted_variants(
     minutes = np.zeros(len(model.activities))
     response = np.zeros(len(model.activities))
     for number, name in enumerate(model.activities):
-        if name not in model.pooled_activities:
+        if name not in model.waiting_activities:
             named = [each for each in mismatches if each.step == name]
             minutes[number] = np.hypot(_unmatched_sojourn(sums, [number], named), _sojourn_luck(sums, [number]))
             response[number] = _response_error(sums, [number], named, model)
@@ -54,8 +54,9 @@ def fitted_variants(
     for queue in model.queues:
         assert data.study
         calibration = data.study.recovered[queue.name].calibration
-        served = [model.activities.index(name) for name in queue.activities]
-        named = [each for each in mismatches if each.step in (queue.name, *queue.activities)]
+        waiting = [name for name in queue.activities if name in model.waiting_activities]
+        served = list(map(model.activities.index, waiting))
+        named = [each for each in mismatches if each.step in (queue.name, *waiting)]
         # A queue amplifies an error in the work, so a smaller one explains as much.
         unmatched = _unmatched_sojourn(sums, served, named) / calibration.elasticity
         miscounted = WRONG_ROSTER_ERROR * any(each.aspect == ROSTER for each in named)
