@@ -139,6 +139,13 @@ def test_hidden_work_is_part_of_each_step_that_follows_it_and_keeps_no_bed_after
     assert last.minutes == 0 < seen.minutes <= last.needs[0].turnaround
 
 
+def test_hidden_work_is_shared_out_among_no_tasks_when_nobody_in_a_forecast_has_another(row_twin):
+    model = row_twin.current
+    patient = frame()[list(VISIT_OPTIONS.attributes)].iloc[:1]
+    features = attribute_features(model.encoder.attributes, patient)
+    assert as_tasks(model, PlannedTasks.by_patient([], len(model.activities)), patient, features) == [[]]
+
+
 def test_a_later_roster_is_read_in_the_twins_terms(row_twin):
     log = flowtwin.read_log(visit_rows(frame()), VISIT_OPTIONS)
     few = log.select(np.arange(len(log.cases)) < 12)
