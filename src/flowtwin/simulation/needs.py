@@ -34,7 +34,10 @@ class PlannedTasks:
     def by_patient(cls, rounds: Sequence[tuple[Ints, Decisions]], start_step: int) -> "PlannedTasks":
         """From the decisions for some patients at a time. The virtual start step is no task."""
         nothing = np.empty(0, dtype=np.int64)
-        columns = [(nothing, nothing, nothing, np.empty(0), np.empty(0)), *((patients, *decided[:4]) for patients, decided in rounds)]
+        columns = [
+            (nothing, nothing, nothing, np.empty(0), np.empty(0)),
+            *((patients, *decided[:4]) for patients, decided in rounds),
+        ]
         patient, activity, key, minutes, level = map(np.concatenate, zip(*columns, strict=True))
         rows = np.flatnonzero(activity != start_step)
         rows = rows[np.argsort(patient[rows], kind="stable")]
