@@ -98,14 +98,23 @@ def kinds_of_case(wheres: Sequence[Where], attributes: Mapping[str, KnownValues]
     """(kinds, wheres): each set of these that one case can meet. A case with a missing value is of no kind."""
     kinds = np.ones((1, len(wheres)), dtype=bool)
     for name in {selection.attribute for where in wheres for selection in where}:
-        limits = [(at, each) for at, where in enumerate(wheres) for each in where if each.attribute == name]
-        examples = [value for _, selection in limits for value in selection.examples()]
-        values = np.array(attributes[name] or examples, dtype=object)
-        met = np.ones((len(values), len(wheres)), dtype=bool)
-        for at, selection in limits:
-            met[:, at] &= selection.matches(values)
-        kinds = np.unique((kinds[:, None] & met).reshape(-1, len(wheres)), axis=0)
+        kinds = narrowed(kinds, wheres, name, attributes[name] or examples_of(wheres, name))
     return kinds
+
+
+def examples_of(wheres: Sequence[Where], attribute: str) -> list[str | float]:
+    return [value for where in wheres for each in where if each.attribute == attribute for value in each.examples()]
+
+
+def narrowed(kinds: Flags, wheres: Sequence[Where], attribute: str, values: Sequence[str | float]) -> Flags:
+    """The sets of `wheres` that these kinds of case still meet, with each of these values of one attribute."""
+    column = np.array(values, dtype=object)
+    met = np.ones((len(column), len(wheres)), dtype=bool)
+    for at, where in enumerate(wheres):
+        for selection in where:
+            if selection.attribute == attribute:
+                met[:, at] &= selection.matches(column)
+    return np.unique((kinds[:, None] & np.unique(met, axis=0)).reshape(-1, len(wheres)), axis=0)
 
 
 def select(name: str, wanted: Sequence[Value] | Bounds, attributes: Mapping[str, KnownValues], place: str) -> Selection:

@@ -43,14 +43,14 @@ def inspect(
     """
     from flowtwin.cli.findings import Findings, show_findings
     from flowtwin.logs import inspect_log, write_csv
-    from flowtwin.logs.parallel import with_parallel_steps
+    from flowtwin.logs.parallel import as_found, with_parallel_steps
 
     if propose_roster:
         _check_new(propose_roster)
     with shown_progress() as progress:
         events = flags.read(log, progress)
         staff = _roster(events, roster) if roster else None
-        paired = with_parallel_steps(events)
+        paired = as_found(with_parallel_steps(events))
         study = _study(paired, staff) if staff else None
         proposal = _proposal(paired, asked=bool(propose_roster)) if propose_roster or not roster else None
     if propose_roster and proposal is not None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from flowtwin.arrays import Flags, Floats
 from flowtwin.logs.eventlog import EventLog
-from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
+from flowtwin.staffing.holds import takings
 from flowtwin.staffing.queues import Queue
 
 
@@ -20,10 +20,9 @@ class LiveBeds:
 
     @classmethod
     def of(cls, queue: Queue, log: EventLog) -> "LiveBeds":
-        held_until = queue.roster.held_until or ()
-        last_row = last_rows_of_holds(log, held_until)
-        ends = last_row[first_in_hold(log.is_any(queue.activities), last_row)]
-        is_over = log.is_any(held_until)[ends]
+        taking, last_row = takings(log, queue.roster)
+        ends = last_row[taking]
+        is_over = log.is_any(queue.roster.held_until or ())[ends]
         return cls(queue, np.isin(np.arange(len(log.cases)), log.case[ends[~is_over]]), log.done[ends[is_over]])
 
     def clean_at(self, log: EventLog, present: Flags) -> Floats:

@@ -12,7 +12,7 @@ from flowtwin.errors import InputError
 from flowtwin.logs.names import find_name
 from flowtwin.scenarios.capacity import staffed
 from flowtwin.scenarios.scenario import LARGEST_FACTOR, Scenario, placed, where_of
-from flowtwin.selection import KnownValues, Where, meets
+from flowtwin.selection import KnownValues, Where, examples_of, meets, narrowed
 from flowtwin.staffing.roster import Roster
 
 if TYPE_CHECKING:
@@ -83,24 +83,14 @@ def _peak_factor(rules: Sequence[FactorRule]) -> float:
     if not rules:
         return 1.0
     together = np.unique(np.column_stack([rule.window for rule in rules]), axis=0)
-    for attribute in {selection.attribute for rule in rules for selection in rule.where}:
-        pairs = together[:, None, :] & _met_by_some_value(rules, attribute)[None, :, :]
-        together = np.unique(pairs.reshape(-1, len(rules)), axis=0)
+    wheres = [rule.where for rule in rules]
+    for attribute in {selection.attribute for where in wheres for selection in where}:
+        missing_or_any = [np.nan, *examples_of(wheres, attribute)]
+        together = narrowed(together, wheres, attribute, missing_or_any)
     products = np.ones(len(together))
     for rule, met in zip(rules, together.T, strict=True):  # In the order of `arrival_factor`, to round as it does.
         products[met] *= rule.factor
     return float(products.max())
-
-
-def _met_by_some_value(rules: Sequence[FactorRule], attribute: str) -> Flags:
-    """(values, rules): which rules each kind of value of one attribute allows, a missing one included."""
-    limits = [(at, each) for at, rule in enumerate(rules) for each in rule.where if each.attribute == attribute]
-    examples = [value for _, selection in limits for value in selection.examples()]
-    values = np.array([np.nan, *examples], dtype=object)
-    met = np.ones((len(values), len(rules)), dtype=bool)
-    for at, selection in limits:
-        met[:, at] &= selection.matches(values)
-    return np.unique(met, axis=0)
 
 
 def _duration_rules(

@@ -12,7 +12,7 @@ from flowtwin.staffing.calibration import PoolCalibration, calibrate_pool
 from flowtwin.staffing.check import idle_beds, unstaffed_starts
 from flowtwin.staffing.direct_estimate import DirectEstimate, Holds
 from flowtwin.staffing.discipline import learn_discipline
-from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
+from flowtwin.staffing.holds import first_in_hold, takings
 from flowtwin.staffing.parameters import PoolParameters
 from flowtwin.staffing.pool_model import PoolFigures, habits_of
 from flowtwin.staffing.pool_steps import JUST_BEFORE, QUIET_SHARE, PoolSteps, StaffedPool
@@ -32,8 +32,7 @@ def recover_beds(timeline: Timeline, pool: StaffedPool, cleaning: float | None) 
     """`cleaning` is as given, or as an earlier study found it."""
     rng = np.random.default_rng(0)
     log = timeline.log
-    last_row = last_rows_of_holds(log, pool.roster.held_until or ())
-    taking = first_in_hold(log.is_any(pool.activities), last_row)
+    taking, last_row = takings(log, pool.roster)
     stamped = log.is_any(timeline.served_later)[taking].mean() < 0.5
     if cleaning is None:
         cleaning = USUAL_CLEANING * float((log.done[last_row] - log.done)[taking].mean())

@@ -4,6 +4,13 @@ import numpy as np
 
 from flowtwin.arrays import Flags, Ints
 from flowtwin.logs.eventlog import EventLog
+from flowtwin.staffing.roster import PoolRoster
+
+
+def takings(log: EventLog, beds: PoolRoster) -> tuple[Flags, Ints]:
+    """Which events take one of these beds, and the `last_rows_of_holds`."""
+    last_row = last_rows_of_holds(log, beds.held_until or ())
+    return first_in_hold(log.is_any(beds.activities), last_row), last_row
 
 
 def last_rows_of_holds(log: EventLog, held_until: tuple[str, ...]) -> Ints:

@@ -11,7 +11,7 @@ from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import DAY, HOUR, WEEK, minute_of_week
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.privacy import OTHER
-from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds
+from flowtwin.staffing.holds import first_in_hold, last_rows_of_holds, takings
 from flowtwin.staffing.inferred_servers import beds_by_hour, staff_by_hour
 from flowtwin.staffing.patience import PATIENT
 from flowtwin.staffing.pool_steps import JUST_BEFORE, QUIET_SHARE, PoolSteps, StaffedPool
@@ -75,8 +75,7 @@ def inferred_pools(log: EventLog, rostered: tuple[PoolRoster, ...] = ()) -> tupl
 
 
 def _leave_out_waits(log: EventLog, beds: PoolRoster, ready: Floats) -> None:
-    last_row = last_rows_of_holds(log, beds.held_until or ())
-    taking = first_in_hold(log.is_any(beds.activities), last_row)
+    taking, last_row = takings(log, beds)
     nobody_left = np.full(len(ready), PATIENT)
     steps = PoolSteps.of(log, StaffedPool.during(log, beds), np.empty((len(log.cases), 0)), nobody_left, ready, taking)
     going = waiting_to_go(log, last_row[steps.rows])
