@@ -17,8 +17,10 @@ from generated.beds import draw_bed_department
 from generated.draws import AGE_EFFECT, draw_arrivals, unit_times
 from generated.folder import write_department
 from generated.parameters import ODD_SHAPES, draw_department
+from generated.plans import Plan
+from generated.questions import waiting_at
 from generated.replication import Replication
-from generated.scenarios import FAST_TRACK_CLOSED, FAST_TRACK_OPENED, Scenario
+from generated.scenarios import EVERY_DAY, FAST_TRACK_CLOSED, FAST_TRACK_OPENED, Practitioner, Rule, Scenario
 from generated.truth import slower_physicians
 
 DAYS = 1000
@@ -261,3 +263,92 @@ def test_the_roster_and_the_scenarios_name_only_what_the_log_has(tmp_path, monke
         scenario = tomllib.loads(path.read_text())
         assert {change["activity"] for change in scenario.get("durations", [])} <= names
         assert {change["pool"] for change in scenario.get("capacity", [])} <= set(roster["pool"])
+
+
+def test_a_rule_for_one_waiting_equals_permanent_servers():
+    replication = with_beds(3, exponential(30), physicians=3, days=20, patience=exponential(40))
+    ruled = replication.run(Scenario("rule", rule=Rule(d.BEDS, change=2, waiting=1)))
+    permanent = replication.run(Scenario("two more", extra_beds=2))
+    assert np.array_equal(ruled.departure, permanent.departure)
+
+
+def test_a_rule_with_no_stay_waits_as_its_birth_and_death_chain_predicts():
+    """With ample further beds, the third to wait sends the first into one. Nobody else starts while one is busy."""
+    run = with_beds(1, exponential(15), 30, days=300).run(Scenario("rule", rule=Rule(d.BEDS, change=30, waiting=3)))
+    states = [(0, 0)] + [(busy, queue) for busy in range(1, 15) for queue in range(3)]
+    rates = np.zeros((len(states), len(states)))
+    for index, (busy, queue) in enumerate(states[:-1]):
+        arrived = (busy + 1, queue) if busy == 0 or queue == 2 else (busy, queue + 1)
+        rates[index, states.index(arrived)] = RATE
+    for index, (busy, queue) in enumerate(states[1:], 1):
+        departed = (1, queue - 1) if busy == 1 and queue else (busy - 1, queue)
+        rates[index, states.index(departed)] = busy / 15
+    balance = np.vstack([(rates - np.diag(rates.sum(axis=1))).T, np.ones(len(states))])
+    shares = np.linalg.lstsq(balance, np.eye(len(balance))[-1])[0]
+    assert bed_waits(run).mean() == pytest.approx(shares @ np.array(states)[:, 1] / RATE, rel=0.03)
+
+
+def test_a_called_physician_works_only_from_the_delay_until_the_stay_is_over_and_the_queue_is_short():
+    rule = Rule(d.PHYSICIANS, change=1, waiting=4, delay_minutes=30, stay_minutes=120)
+    run = with_beds(100, exponential(11), physicians=1, days=10).run(Scenario("call", rule=rule))
+    ready = run.patients.arrival
+    started = run.patients.started[:, d.ASSESSMENT]
+    changes = np.sort(np.concatenate([ready, started]))
+    is_long = waiting_at(run, d.PHYSICIANS, changes) >= rule.waiting
+    stays = []
+    leaves = 0.0
+    while (calls := changes[is_long & (changes > leaves)]).size:
+        comes = calls[0] + rule.delay_minutes
+        over = comes + rule.stay_minutes
+        last = changes.searchsorted(over) - 1
+        leaves = max(over, changes[last:][~is_long[last:]][0])
+        stays.append((comes, leaves + 1e-9))
+    on_duty = 1 + present_at(started, *np.array(stays).T)
+    busy = present_at(started, started, run.departure)
+    assert run.calls == len(stays) > 10
+    assert (busy <= on_duty).all()
+    assert busy[started > ready].sum() >= 0.99 * on_duty[started > ready].sum()  # Two can start at once on coming.
+
+
+def test_a_practitioner_is_asked_first_for_minor_cases_in_their_hours_and_takes_longer():
+    practitioner = Practitioner(time_factor=1.3, hours=range(10, 22))
+    patients = with_beds(30, exponential(2), days=20).run(Scenario("one", practitioner=practitioner)).patients
+    started = patients.started[:, d.ASSESSMENT]
+    is_theirs = np.isclose(patients.service[:, d.ASSESSMENT], 1.3 * patients.minutes[:, d.ASSESSMENT])
+    is_eligible = (patients.acuity == 4) & np.isin(started // d.HOUR % 24, practitioner.hours)
+    busy = present_at(started, started[is_theirs], patients.done[is_theirs, d.ASSESSMENT])
+    assert is_eligible[is_theirs].all()
+    assert set(busy[is_eligible]) == {1}
+
+
+def test_physicians_with_no_other_work_who_help_at_triage_are_as_good_as_nurses():
+    replication = with_beds(100, exponential(0), physicians=2, days=20)
+    replication.work.minutes[:, d.TRIAGE] = np.random.default_rng(0).exponential(20, len(replication.arrivals.time))
+    helped = replication.run(Scenario("help", triage_help_factor=1.0))
+    three_nurses = replication.run(Scenario("nurses", extra_nurses=2))
+    assert helped.patients.wait[:, d.TRIAGE] == pytest.approx(three_nurses.patients.wait[:, d.TRIAGE])
+
+
+def test_a_physician_triages_faster_but_only_when_no_nurse_is_free_and_no_own_patient_waits():
+    replication = with_beds(100, exponential(5), physicians=1, days=20)
+    replication.work.minutes[:, d.TRIAGE] = 8.0
+    replication.work.minutes[:, d.ROOMING] = 0.7  # so that nobody reaches the physician just as they fall free
+    run = replication.run(Scenario("help", triage_help_factor=0.8))
+    started = run.patients.started[:, d.TRIAGE]
+    is_helped = np.isclose(run.patients.service[:, d.TRIAGE], 6.4)
+    assert set(present_at(started[is_helped], started[~is_helped], started[~is_helped] + 8)) == {1}
+    assert waiting_at(run, d.PHYSICIANS, started[is_helped]).max() == 0
+
+
+def test_a_change_from_a_day_on_leaves_all_before_it_as_it_was():
+    physicians = d.Pool((3,) * 24, absence_chance=0.3, pace_spread=0.2, break_minutes=30.0)
+    replication = with_beds(30, exponential(18), days=10, pools=(d.Pool((1,) * 24), physicians))
+    before = replication.run().patients.started[:, d.ASSESSMENT]
+    after = replication.run(Scenario("more", extra_physicians=1, days=EVERY_DAY[5:])).patients.started[:, d.ASSESSMENT]
+    assert 5 <= after[before != after].min() / d.DAY < 5.5
+
+
+def test_a_plans_shifts_run_past_midnight_and_cost_their_hours():
+    plan = Plan(beds=10, shift_starts=(4, 12, 20, 22))
+    assert plan.physicians_by_hour == (2,) * 6 + (1,) * 16 + (2,) * 2
+    assert plan.cost_a_week == 7 * (24 * 10 * 20 + 8 * 4 * 150)

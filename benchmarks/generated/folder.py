@@ -46,7 +46,7 @@ def write_department(department: Department, folder: Path, replications: int) ->
     unfinished.rename(folder / LAST_FILE)
 
 
-def _activities(department: Department, pool: int) -> str:
+def logged_activities(department: Department, pool: int) -> str:
     """What the log calls the pool's work."""
     if pool == d.BEDS and not department.rooming_is_stamped:
         return "seen" if department.row_per_visit else d.ACTIVITIES[d.ASSESSMENT]
@@ -61,7 +61,7 @@ def _roster(department: Department) -> pd.DataFrame:
     pools = department.numbered_pools
     rows = []
     for index in dict.fromkeys(owner for _, owner in d.STEPS if owner in pools):
-        pool = (d.POOL_NAMES[index], _activities(department, index), HELD_UNTIL if index == d.BEDS else "")
+        pool = (d.POOL_NAMES[index], logged_activities(department, index), HELD_UNTIL if index == d.BEDS else "")
         rows += [(*pool, "", *change) for change in _changes(pools[index].servers_by_hour)]
         if fast_track and index in fast_track.servers:
             rows += [(*pool, MINOR_CASES, *change) for change in _changes(fast_track.servers_by_hour(index))]

@@ -5,6 +5,8 @@ joins that pool's list at once, to count from that moment. So the only events ar
 
 A pool's list is served by one or more teams: its ordinary servers, those reserved for minor cases, and the corridor.
 A bed is busy without end until its patient's departure is known. A team may therefore wake and find nothing to do.
+
+A rule changes the count of a team. It looks at the queue whenever that may have changed, and before any start.
 """
 
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from generated.department import ACUITIES, HOUR, IMAGING, LAB, NO_POOL, ROOMING
 TICK_MINUTES = 5  # Rosters, absences and handovers change on multiples of this.
 LOOK_AHEAD_MINUTES = 30  # A full team looks again after this long. It decides speed, and no result.
 NO_TEAM = -1
+INSTANT_MINUTES = 1e-6  # Patients can still be served at the moment they give up, and are gone this much later.
 
 STEP = np.dtype(
     [
@@ -44,9 +47,27 @@ TEAM = np.dtype(
         ("hurry_per_server", "?"),
         ("stays_on", "?"),
         ("break_minutes", "f8"),
+        ("time_factor", "f8"),  # on service and turnaround
+        ("helps", "i8"),  # the team whose patients it takes while none of its own waits, or NO_TEAM
+        ("help_factor", "f8"),  # on the service and turnaround that the helped team would need
         ("working", "i8"),  # This field and those below change during a run.
+        ("called_in", "i8"),
         ("breaks_taken", "i8"),
         ("next_start", "f8"),
+    ],
+    align=True,
+)
+RULE = np.dtype(
+    [
+        ("team", "i8"),
+        ("change", "i8"),
+        ("waiting", "i8"),
+        ("delay_minutes", "f8"),
+        ("stay_minutes", "f8"),
+        ("calls", "i8"),  # This field and those below change during a run.
+        ("is_called", "?"),  # from the call until the servers leave
+        ("comes", "f8"),
+        ("next_look", "f8"),
     ],
     align=True,
 )
@@ -88,6 +109,7 @@ class Staff(NamedTuple):
     requests: np.ndarray  # of REQUEST; the first `listed` count
     listed: np.ndarray
     ward_pace: np.ndarray  # by hour
+    rules: np.ndarray  # of RULE; one at most
     resuscitation_team: int  # whose beds acuity 1 takes without waiting
     first_shift: float
     shift_minutes: float
@@ -103,14 +125,18 @@ def simulate(patients, coming, steps, staff):
             if staff.teams[other].next_start < staff.teams[team].next_start:
                 team = other
         now = staff.teams[team].next_start
-        if arrived < len(coming) and patients.arrival[coming[arrived]] <= now:
+        next_look = staff.rules[0].next_look if len(staff.rules) else np.inf
+        if arrived < len(coming) and patients.arrival[coming[arrived]] <= min(now, next_look):
             _arrive(patients, steps, staff, coming[arrived])
             arrived += 1
         elif arrived == len(coming) and _nobody_is_listed(staff):
             return
+        elif next_look <= now:
+            _apply_rule(staff, staff.rules[0], next_look)
         else:
             if _first_free(staff, team, now) == now:
                 _start_work(patients, steps, staff, team, now)
+                _look_again(staff, staff.teams[team].pool, now)
             staff.teams[team].next_start = _first_free(staff, team, _first_call(staff, team, now))
 
 
@@ -123,11 +149,54 @@ def _nobody_is_listed(staff):
 
 
 @compiled
+def _look_again(staff, pool, time):
+    """Tell the pool's rule, if any, that its queue changes at `time`."""
+    if len(staff.rules) and staff.teams[staff.rules[0].team].pool == pool:
+        staff.rules[0].next_look = min(staff.rules[0].next_look, time)
+
+
+@compiled
+def _queue(staff, pool, now):
+    """How many wait for the pool, and when one next joins them or gives up."""
+    waiting = 0
+    change = np.inf
+    for place in range(staff.listed[pool]):
+        request = staff.requests[pool, place]
+        if request.ready > now:
+            change = min(change, request.ready)
+        elif request.gives_up >= now:
+            waiting += 1
+            change = min(change, request.gives_up + INSTANT_MINUTES)
+    return waiting, change
+
+
+@compiled
+def _apply_rule(staff, rule, now):
+    """Call the servers, put them on duty, or send them home."""
+    state = staff.teams[rule.team]
+    waiting, change = _queue(staff, state.pool, now)
+    is_long = waiting >= rule.waiting
+    if is_long and not rule.is_called:
+        rule.is_called = True
+        rule.calls += 1
+        rule.comes = now + rule.delay_minutes
+    may_leave = rule.comes + rule.stay_minutes
+    if now >= may_leave and not is_long:
+        rule.is_called = False
+    called_in = rule.change if rule.is_called and now >= rule.comes else 0
+    if called_in > state.called_in:
+        state.next_start = now
+    state.called_in = called_in
+    due = rule.comes if now < rule.comes else may_leave
+    rule.next_look = min(change, due) if now < due else change
+
+
+@compiled
 def _arrive(patients, steps, staff, patient):
     now = patients.arrival[patient]
     if patients.acuity[patient] == 1 and staff.resuscitation_team != NO_TEAM:
         patients.wait[patient, ROOMING] = 0.0
-        _serve(patients, steps, staff, staff.resuscitation_team, patient, np.int64(ROOMING), now, 1.0)
+        _serve(patients, steps, staff, staff.resuscitation_team, patient, np.int64(ROOMING), now, 1.0, 1.0)
     else:
         _move_on(patients, steps, staff, patient, np.int64(0), now)
 
@@ -191,10 +260,12 @@ def _join(patients, steps, staff, patient, step, time):
         request.gives_up = max(time, patients.arrival[patient] + patients.patience[patient])
     staff.listed[pool] += 1
     _keep_bed(patients, staff, patient, request.gives_up)
+    _look_again(staff, pool, time)
     for team in range(len(staff.teams)):
         state = staff.teams[team]
         call = time + state.after_minutes
-        if state.pool == pool and state.takes[request.acuity] and call < state.next_start:
+        serves = state.pool == pool or (state.helps != NO_TEAM and staff.teams[state.helps].pool == pool)
+        if serves and state.takes[request.acuity] and call < state.next_start:
             state.next_start = min(state.next_start, _first_free(staff, team, call))
 
 
@@ -214,10 +285,19 @@ def _keep_bed(patients, staff, patient, departure):
 def _first_call(staff, team, now):
     """When, from `now`, enough patients may be ready, or a break falls due."""
     state = staff.teams[team]
-    first = staff.break_due[team, state.breaks_taken]
+    first = min(staff.break_due[team, state.breaks_taken], _first_ready(staff, team, state.pool, now))
+    if state.helps != NO_TEAM:
+        first = min(first, _first_ready(staff, team, staff.teams[state.helps].pool, now))
+    return max(now, first)
+
+
+@compiled
+def _first_ready(staff, team, pool, now):
+    state = staff.teams[team]
+    first = np.inf
     waiting = 0
-    for place in range(staff.listed[state.pool]):
-        request = staff.requests[state.pool, place]
+    for place in range(staff.listed[pool]):
+        request = staff.requests[pool, place]
         if not state.takes[request.acuity]:
             continue
         call = request.ready + state.after_minutes
@@ -227,7 +307,7 @@ def _first_call(staff, team, now):
         waiting += 1
         if waiting == state.least_waiting:
             return now
-    return max(now, first)
+    return first
 
 
 @compiled
@@ -235,7 +315,8 @@ def _on_duty(staff, team, time):
     tick = int(time / TICK_MINUTES)
     if tick >= staff.on_duty.shape[1]:
         raise OverloadError("Patients are still present after the last shift.")
-    return staff.on_duty[team, tick]
+    rostered = staff.on_duty[team, tick]
+    return rostered + staff.teams[team].called_in if rostered else 0  # A handover stops those called in too.
 
 
 @compiled
@@ -285,9 +366,12 @@ def _unlist(staff, pool, place):
 
 
 @compiled
-def _choose(patients, steps, staff, team, now):
-    """Strike off those who have given up. Of those the team may take, return the most urgent's place, and how many."""
-    state = staff.teams[team]
+def _choose(patients, steps, staff, team, owner, now):
+    """Strike off those who have given up. Of those the team may take, return the most urgent's place, and how many.
+
+    The list and its order are those of `owner`, which is the team itself or the one that it helps.
+    """
+    state = staff.teams[owner]
     chosen = -1
     highest = -np.inf
     waiting = 0
@@ -298,7 +382,7 @@ def _choose(patients, steps, staff, team, now):
             patients.left[request.patient] = request.gives_up
             _unlist(staff, state.pool, place)
             continue
-        if state.takes[request.acuity] and request.ready + state.after_minutes <= now:
+        if staff.teams[team].takes[request.acuity] and request.ready + state.after_minutes <= now:
             waiting += 1
             head_start = steps[request.step].head_start + state.head_start[request.acuity]
             priority = head_start + state.accrual[request.acuity] * (now - request.ready)
@@ -312,35 +396,43 @@ def _choose(patients, steps, staff, team, now):
 @compiled
 def _hurry_factor(staff, team, now, still_waiting):
     state = staff.teams[team]
-    queue = still_waiting / (_on_duty(staff, team, now) if state.hurry_per_server else 1)
+    queue = still_waiting / (max(_on_duty(staff, team, now), 1) if state.hurry_per_server else 1)
     pressure = (queue - state.hurry_onset) / state.hurry_span
     return 1 - state.hurry_share * min(max(pressure, 0.0), 1.0)
 
 
 @compiled
 def _start_work(patients, steps, staff, team, now):
-    """A free server takes a break that is due, or else the most urgent patient."""
+    """A free server takes a break that is due, or else the most urgent patient, or else one of the team it helps."""
     state = staff.teams[team]
     if staff.break_due[team, state.breaks_taken] <= now:
         state.breaks_taken += 1
         _occupy(staff, team, now, state.break_minutes)
         return
-    place, waiting = _choose(patients, steps, staff, team, now)
+    owner = team
+    factor = state.time_factor
+    place, waiting = _choose(patients, steps, staff, team, owner, now)
+    if waiting == 0 and state.helps != NO_TEAM:
+        owner = state.helps
+        factor = state.help_factor
+        place, waiting = _choose(patients, steps, staff, team, owner, now)
     if waiting < state.least_waiting:
         return
-    request = staff.requests[state.pool, place]
+    pool = staff.teams[owner].pool
+    request = staff.requests[pool, place]
     patient = request.patient
     step = request.step
     patients.wait[patient, step] = now - request.ready
-    _unlist(staff, state.pool, place)
-    pace = staff.pace[team, _shift(staff, now)] * _hurry_factor(staff, team, now, waiting - 1)
-    _serve(patients, steps, staff, team, patient, step, now, pace)
+    _unlist(staff, pool, place)
+    pace = staff.pace[owner, _shift(staff, now)] * _hurry_factor(staff, owner, now, waiting - 1)
+    _serve(patients, steps, staff, team, patient, step, now, pace, factor)
 
 
 @compiled
-def _serve(patients, steps, staff, team, patient, step, now, pace):
-    service = patients.minutes[patient, step] * pace
-    server = _occupy(staff, team, now, service + patients.turnaround[patient, step])
+def _serve(patients, steps, staff, team, patient, step, now, pace, factor):
+    """`pace` is on the service, and `factor` on the turnaround too."""
+    service = patients.minutes[patient, step] * pace * factor
+    server = _occupy(staff, team, now, service + patients.turnaround[patient, step] * factor)
     if step == ROOMING:
         patients.bed[patient].team = team
         patients.bed[patient].server = server

@@ -1,7 +1,7 @@
 """One set of draws, run under any scenario."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -27,6 +27,11 @@ class Run:
     patients: queues.Patients
     coming: np.ndarray
     seen: np.ndarray  # when the first consultation ends, or starts where the export shows that
+    calls: int = 0  # by the scenario's rule
+
+    def arriving_in(self, days: range) -> "Run":
+        day = self.patients.arrival[self.coming] // d.DAY
+        return replace(self, coming=self.coming[(days.start <= day) & (day < days.stop)])
 
     @property
     def departure(self) -> np.ndarray:
@@ -43,6 +48,8 @@ class Team:
     present: np.ndarray  # by hour, up to the start of the last shift
     acuities: tuple[int, ...] = EVERY_ACUITY
     corridor: Corridor | None = None
+    time_factor: float = 1.0
+    first_break: int = 0  # which of a shift's draws its first server takes
 
     @property
     def is_ordinary(self) -> bool:
@@ -76,15 +83,17 @@ class Replication:
             bed=np.full(len(self.arrivals.time), NO_TEAM, queues.BED),
         )
         coming = self._coming(scenario)
-        queues.simulate(patients, coming, self._steps(scenario), self._staff(scenario))
+        staff = self._staff(scenario)
+        queues.simulate(patients, coming, self._steps(scenario), staff)
         seen = patients.started if self.department.row_per_visit else patients.done
-        return Run(patients, coming, seen[:, d.ASSESSMENT])
+        return Run(patients, coming, seen[:, d.ASSESSMENT], int(staff.rules["calls"].sum()))
 
     def _coming(self, scenario: Scenario) -> np.ndarray:
         factors = np.ones((24, d.ACUITIES + 1))
         factors[np.ix_(scenario.hours, scenario.acuities)] = scenario.arrival_factor
         hour = self.arrivals.time.astype(int) // d.HOUR % 24
-        return np.flatnonzero(self.arrivals.thinning < factors[hour, self.arrivals.acuity])
+        factor = np.where(scenario.covers(self.arrivals.time / d.DAY), factors[hour, self.arrivals.acuity], 1.0)
+        return np.flatnonzero(self.arrivals.thinning < factor)
 
     def _steps(self, scenario: Scenario) -> np.ndarray:
         department = self.department
@@ -102,17 +111,25 @@ class Replication:
         return steps
 
     def _staff(self, scenario: Scenario) -> queues.Staff:
-        teams = [*self._reserved_teams(scenario), *self._ordinary_teams(scenario), *self._corridor_teams()]
+        teams = [
+            *self._practitioner_teams(scenario),
+            *self._reserved_teams(scenario),
+            *self._ordinary_teams(scenario),
+            *self._corridor_teams(),
+        ]
+        if scenario.triage_help_factor:
+            teams.sort(key=lambda team: team.pool != d.NURSES)  # A free nurse goes before a free physician.
         pools = len(d.POOL_NAMES)
         return queues.Staff(
-            teams=np.concatenate([_team_record(team) for team in teams]),
+            teams=_team_records(teams, scenario),
             on_duty=np.array([self._on_duty(team) for team in teams]),
             pace=np.array([self._pace(team) for team in teams]),
-            break_due=np.array([self._breaks(team) for team in teams]),
+            break_due=_ending_with_infinity([self._breaks(team) for team in teams]),
             busy_until=np.zeros((len(teams), LARGEST_TEAM)),
             requests=np.empty((pools, len(self.arrivals.time)), queues.REQUEST),
             listed=np.zeros(pools, np.int64),
             ward_pace=self.shifts.ward_pace,
+            rules=_rule_records(teams, scenario),
             resuscitation_team=self._resuscitation_team(teams),
             first_shift=float(self.shifts.start[0]),
             shift_minutes=float(self.department.shift_hours * d.HOUR),
@@ -127,12 +144,19 @@ class Replication:
         """The roster less the absent."""
         hour = self._hours
         shift = (hour - self.shifts.start[0] // d.HOUR) // self.department.shift_hours
-        extra = {d.PHYSICIANS: scenario.extra_physicians, d.BEDS: scenario.extra_beds}
+        extra = {d.NURSES: scenario.extra_nurses, d.PHYSICIANS: scenario.extra_physicians, d.BEDS: scenario.extra_beds}
         for index, pool in self.department.numbered_pools.items():
-            roster = np.array(pool.servers_by_hour)
-            roster[scenario.hours] += extra.get(index, 0)
+            change = np.zeros(24, int)
+            change[scenario.hours] = extra.get(index, 0)
+            roster = np.array(pool.servers_by_hour)[hour % 24] + change[hour % 24] * scenario.covers(hour // 24)
             absent = 0 if index == d.BEDS else self.shifts.is_short[index, shift]
-            yield Team(index, pool, (roster[hour % 24] - absent).clip(min=1))
+            yield Team(index, pool, (roster - absent).clip(min=1))
+
+    def _practitioner_teams(self, scenario: Scenario) -> Iterator[Team]:
+        if practitioner := scenario.practitioner:
+            present = np.isin(self._hours % 24, practitioner.hours).astype(int)
+            team = Team(d.PHYSICIANS, self.department.pools[d.PHYSICIANS], present, d.MINOR_ACUITIES)
+            yield replace(team, time_factor=practitioner.time_factor, first_break=1)  # A fast track has the first.
 
     def _reserved_teams(self, scenario: Scenario) -> Iterator[Team]:
         fast_track = scenario.new_fast_track or self.department.fast_track
@@ -151,7 +175,7 @@ class Replication:
         beds = self.department.beds
         if beds is None or not beds.resuscitation:
             return NO_TEAM
-        return next(number for number, team in enumerate(teams) if team.pool == d.BEDS and team.is_ordinary)
+        return _ordinary_team(teams, d.BEDS)
 
     def _on_duty(self, team: Team) -> np.ndarray:
         """Those who may start work in each tick: nobody during a handover."""
@@ -164,15 +188,47 @@ class Replication:
         return np.ones(len(self.shifts.start)) if team.pool == d.BEDS else self.shifts.pace[team.pool]
 
     def _breaks(self, team: Team) -> np.ndarray:
-        """Each server who is present when their break falls due takes it."""
-        breaks = np.full(len(self.shifts.start) * MOST_SERVERS, np.inf)
-        if team.habits.break_minutes:
-            due = self.shifts.break_due[team.pool, 1:-1]
-            if not team.is_ordinary:
-                due = due[:, ::-1]  # The last draws, which the ordinary servers do not reach.
-            is_present = np.arange(MOST_SERVERS) < team.present[due.astype(int) // d.HOUR]
-            breaks[: is_present.sum()] = np.sort(due[is_present])
-        return breaks
+        """Each server who is present when their break falls due takes it. A large team uses the draws again."""
+        if not team.habits.break_minutes:
+            return np.empty(0)
+        due = self.shifts.break_due[team.pool, 1:-1]
+        if not team.is_ordinary:
+            due = due[:, ::-1]  # The last draws, which the ordinary servers do not reach.
+        servers = np.arange(team.present.max())
+        due = due[:, (team.first_break + servers) % MOST_SERVERS]
+        return np.sort(due[servers < team.present[due.astype(int) // d.HOUR]])
+
+
+def _ending_with_infinity(rows: list[np.ndarray]) -> np.ndarray:
+    table = np.full((len(rows), max(map(len, rows)) + 1), np.inf)
+    for index, row in enumerate(rows):
+        table[index, : len(row)] = row
+    return table
+
+
+def _ordinary_team(teams: list[Team], pool: int) -> int:
+    return next(number for number, team in enumerate(teams) if team.pool == pool and team.is_ordinary)
+
+
+def _rule_records(teams: list[Team], scenario: Scenario) -> np.ndarray:
+    rule = scenario.rule
+    if rule is None:
+        return np.zeros(0, queues.RULE)
+    record = np.zeros(1, queues.RULE)
+    record["team"] = _ordinary_team(teams, rule.pool)
+    record["change"] = rule.change
+    record["waiting"] = rule.waiting
+    record["delay_minutes"] = rule.delay_minutes
+    record["stay_minutes"] = rule.stay_minutes
+    return record
+
+
+def _team_records(teams: list[Team], scenario: Scenario) -> np.ndarray:
+    records = np.concatenate([_team_record(team) for team in teams])
+    if scenario.triage_help_factor:
+        records["helps"][records["pool"] == d.PHYSICIANS] = _ordinary_team(teams, d.NURSES)
+        records["help_factor"] = scenario.triage_help_factor
+    return records
 
 
 def _team_record(team: Team) -> np.ndarray:
@@ -191,4 +247,6 @@ def _team_record(team: Team) -> np.ndarray:
     record["hurry_per_server"] = pool.hurry.shape == "queue per server"
     record["stays_on"] = pool.stays_on
     record["break_minutes"] = pool.break_minutes
+    record["time_factor"] = team.time_factor
+    record["helps"] = NO_TEAM
     return record

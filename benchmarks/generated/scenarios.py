@@ -2,15 +2,46 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from generated.department import BEDS, MINOR_ACUITIES, PHYSICIANS, POOL_NAMES, Department, FastTrack
 
 WHOLE_DAY = range(24)
+EVERY_DAY = range(100_000)
 EVERY_ACUITY = (1, 2, 3, 4, 5)
 
 
 @dataclass(frozen=True)
+class Rule:
+    """More ordinary servers, called when `waiting` patients wait for the pool. They take no breaks.
+
+    They come after the delay, and leave once their stay is over and fewer wait.
+    """
+
+    pool: int
+    change: int
+    waiting: int
+    delay_minutes: int = 0
+    stay_minutes: int = 0
+
+
+@dataclass(frozen=True)
+class Practitioner:
+    """One server who does the physicians' steps for minor cases, and is asked before any physician.
+
+    They have the physicians' habits, but are never absent.
+    """
+
+    time_factor: float
+    hours: range
+
+
+@dataclass(frozen=True)
 class Scenario:
-    """`hours` limits the change of arrivals, physicians or beds, and `acuities` that of arrivals."""
+    """`hours` and `days` limit the change of arrivals or servers, and `acuities` that of arrivals.
+
+    `toml` covers the fields up to `closes_fast_track`. The module `questions` writes the files for the others.
+    """
 
     name: str
     arrival_factor: float = 1.0
@@ -22,11 +53,21 @@ class Scenario:
     acuities: tuple[int, ...] = EVERY_ACUITY
     new_fast_track: FastTrack | None = None  # for a department that has none
     closes_fast_track: bool = False
+    days: range = EVERY_DAY
+    extra_nurses: int = 0  # The last nurse always stays.
+    rule: Rule | None = None
+    practitioner: Practitioner | None = None
+    triage_help_factor: float | None = (
+        None  # Idle physicians triage the cases they may take, in this share of the time.
+    )
 
     @property
     def adds_load(self) -> bool:
         has_more_work = max(self.arrival_factor, self.lab_factor, self.boarding_factor) > 1
         return has_more_work or min(self.extra_physicians, self.extra_beds) < 0 or self.closes_fast_track
+
+    def covers(self, day: np.ndarray) -> np.ndarray:
+        return (self.days.start <= day) & (day < self.days.stop)
 
     def toml(self) -> str:
         if track := self.new_fast_track:

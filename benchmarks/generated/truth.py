@@ -36,6 +36,11 @@ class Stream(IntEnum):
     LOG = 2
     STUDY = 3
     HOLDOUT = 4
+    SURGE = 5
+    REPLAY = 6
+    PLAN_SEARCH = 7
+    PLAN_CHECK = 8
+    PLAN_MOVES = 9
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,15 @@ def generator(department: Department, stream: Stream, replication: int = 0) -> G
     return np.random.default_rng([SEED, department.number, stream, replication])
 
 
-def draw_period(department: Department, stream: Stream, days: int) -> Replication:
-    rng = generator(department, stream)
-    return Replication.draw(rng, department, draw_arrivals(rng, department.demand, days))
+def draw_period(department: Department, stream: Stream, days: int, index: int = 0, density: float = 1.0) -> Replication:
+    rng = generator(department, stream, index)
+    return Replication.draw(rng, department, draw_arrivals(rng, department.demand, days, density))
+
+
+def draw_study(department: Department, index: int) -> Replication:
+    # Thinning one dense stream lets every scenario share its patients.
+    density = max(scenario.arrival_factor for scenario in scenarios_for(department))
+    return draw_period(department, Stream.STUDY, STUDY_DAYS, index, density)
 
 
 def stamped(minutes: np.ndarray, stamp_seconds: int) -> np.ndarray:
@@ -135,14 +146,16 @@ def realistic_department(number: int) -> Department:
 def true_answers(department: Department, replications: int) -> pd.DataFrame:
     """Each scenario's KPIs and their changes, over paired runs that start empty on a Monday."""
     scenarios = (BASELINE, *scenarios_for(department))
-    density = max(scenario.arrival_factor for scenario in scenarios)
     results = {scenario.name: [] for scenario in scenarios}
     for index in range(replications):
-        rng = generator(department, Stream.STUDY, index)
-        # Thinning one dense stream lets every scenario share its patients.
-        replication = Replication.draw(rng, department, draw_arrivals(rng, department.demand, STUDY_DAYS, density))
+        replication = draw_study(department, index)
         for scenario in scenarios:
             results[scenario.name].append(kpis(replication.run(scenario)))
+    return paired_answers(results)
+
+
+def paired_answers(results: dict[str, list[dict[str, float]]]) -> pd.DataFrame:
+    """Means and changes from the baseline, given each scenario's KPIs in each replication."""
     baseline = pd.DataFrame(results[BASELINE.name])
     tables = {name: _answer(pd.DataFrame(rows), baseline) for name, rows in results.items()}
     return pd.concat(tables, names=["scenario", "kpi"])
