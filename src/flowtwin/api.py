@@ -11,7 +11,9 @@ from flowtwin.staffing.recovery import study_staffing
 from flowtwin.staffing.roster_file import read_roster
 from flowtwin.studies.comparison import Comparison, compare
 from flowtwin.studies.forecasting import Forecast, forecast
-from flowtwin.studies.roster_proposal import Proposal, staff
+from flowtwin.studies.proposed_plan import Proposal
+from flowtwin.studies.replaying import replay
+from flowtwin.studies.roster_proposal import staff
 from flowtwin.studies.study import Study
 from flowtwin.studies.whatif import run
 from flowtwin.twin.fitting import fit, validate
@@ -44,6 +46,7 @@ __all__ = [
     "read_roster",
     "read_scenario",
     "read_scenarios",
+    "replay",
     "run",
     "staff",
     "study_staffing",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.casemix import Links, chances, draw_classes, learn_links
-from flowtwin.clock import DAY, FIRST_MONDAY, HOUR, WEEK_HOURS, minute_of_week
+from flowtwin.clock import DAY, HOUR, WEEK_HOURS, minute_of_week
 from flowtwin.privacy import spread_small
 from flowtwin.rate_variation import RateFactor, RateForecast, learn_rate_factors
 from flowtwin.state.attributes import MISSING, Attribute
@@ -18,7 +18,7 @@ SAMPLE_CASES = 10_000  # enough to know a share to within a point
 LOOK_BACK = 7 * DAY  # Older arrivals say next to nothing of how busy today is.
 FITTING_ROUNDS = 10  # of the weekday and hour factors, each given the other
 
-Factor = Callable[[Ints, pd.DataFrame], Floats]
+Factor = Callable[[Floats, pd.DataFrame], Floats]  # from when each case would come, and its attributes
 
 
 @dataclass(frozen=True)
@@ -99,15 +99,15 @@ class ArrivalProcess:
         }
         table = pd.DataFrame(columns, index=range(len(wall)))
         key = rng.integers(2**62, size=len(wall))
-        keep = layer + rng.random(len(wall)) < factor(minute_of_week(wall), table)
+        keep = layer + rng.random(len(wall)) < factor(wall, table)
         return Patients(wall[keep], table[keep], key[keep])
 
-    def mean_factor(self, factor: Factor) -> float:
-        """How many come with this factor, over how many usually do, in a fixed sample of cases."""
-        hours = FIRST_MONDAY + HOUR * np.arange(float(WEEK_HOURS))
-        expected = self.per_hour * SAMPLE_CASES / self.per_hour.sum()
-        sample = self._layer(hours, expected, (0,), 0, lambda minute, _: np.ones(len(minute)))
-        return float(factor(minute_of_week(sample.wall), sample.attributes).mean())
+    def mean_factor(self, factor: Factor, start: float, end: float) -> float:
+        """How many come between two moments with this factor, over how many usually do, in a fixed sample of cases."""
+        hours = np.arange(start, end, HOUR)
+        usual = self.expected(hours) + 1e-12
+        sample = self._layer(hours, usual * SAMPLE_CASES / usual.sum(), (0,), 0, lambda wall, _: np.ones(len(wall)))
+        return float(factor(sample.wall, sample.attributes).mean())
 
     def typical_classes(self) -> Ints:
         """The attribute classes of a fixed sample of cases, a row for each."""

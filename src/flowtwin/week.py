@@ -115,6 +115,11 @@ def format_time(minute: int) -> str:
     return f"{minute % DAY // HOUR:02}:{minute % HOUR:02}"
 
 
+def format_end(minute: int) -> str:
+    """The same, but `24:00` for a span that ends at midnight."""
+    return format_time(minute) if minute % DAY else "24:00"
+
+
 def format_moment(minute_of_week: int) -> str:
     """`Monday at 08:00`."""
     return f"{DAY_NAMES[minute_of_week % WEEK // DAY]} at {format_time(minute_of_week)}"

@@ -2,17 +2,20 @@
 
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from manual import ROOT
 from typer.main import get_command
+from typer.testing import CliRunner
 
-from flowtwin import LSTM
+from flowtwin import LSTM, Twin, read_roster
 from flowtwin.cli.app import app
 from flowtwin.demo import write_inputs
 from flowtwin.scenarios import read_scenarios
+from flowtwin.storage import digest
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -41,27 +44,101 @@ def test_every_command_and_scenario_of_a_page_is_valid(page, tmp_path):
         assert read_scenarios(tmp_path / "example.toml")
 
 
-def test_the_tutorial_leads_from_a_log_to_each_report(flowtwin, monkeypatch, unillustrated):
-    monkeypatch.setattr("flowtwin.cli.fit.chosen_learner", lambda *_: LSTM(rounds=3))
+@pytest.fixture(scope="module")
+def followed(tmp_path_factory):
+    """Runs the commands of a page, briefly, in one folder for all pages. Returns what each printed, by its --out."""
+    folder = tmp_path_factory.mktemp("manual")
     shortened = {
-        "design.LEAST_DAYS": 2,
-        "design.USUAL_CASES": 0,
-        "roster_proposal.CASES_PER_ROUND": 0,
-        "roster_proposal.SEARCH_REPLICATIONS": 1,
-        "roster_search.POLISH_ROUNDS": 0,
-        "shift_patterns.ANNEALING_STEPS": 200,
+        "cli.fit.chosen_learner": lambda *_: LSTM(rounds=3),
+        "report.page.svg": lambda draw: ("", ""),
+        "studies.design.LEAST_DAYS": 2,
+        "studies.design.USUAL_CASES": 0,
+        "studies.design.RECOVERY_WEEKS": 1,
+        "studies.design.VARIANTS": 2,
+        "studies.roster_proposal.SEARCH_REPLICATIONS": 1,
+        "studies.roster_proposal.MOST_CONFIRMATIONS": 1,
+        "studies.roster_search.POLISH_ROUNDS": 0,
+        "studies.shift_patterns.WORTH_A_MOVE": 1,
     }
-    for name, value in shortened.items():
-        monkeypatch.setattr(f"flowtwin.studies.{name}", value)
-    page = ROOT / "docs" / "tutorial.md"
-    write_inputs("demo", days=28)
-    Path("late.toml").write_text(blocks(page, "toml")[0], encoding="utf-8")
-    shown = {}
-    for name, *rest in commands(page):
-        if name != "demo":
-            result = flowtwin(name, *rest, *(["--replications", "4"] if name in ("run", "staff", "forecast") else []))
-            assert result.exit_code == 0, result.stderr
-            shown[name] = result.stdout
-    assert list(shown) == ["inspect", "fit", "run", "staff", "forecast"]
-    assert pd.read_csv("results/results.csv").query("kpi == 'tpia_mean'")["change"].iloc[1] < 0
+
+    @cache
+    def follow(page, replications):
+        shown = {}
+        for name, *rest in commands(ROOT / "docs" / page):
+            if name != "demo":
+                briefly = ["--replications", replications] if name in ("run", "staff", "forecast") else []
+                result = CliRunner().invoke(app, [name, *rest, *briefly], catch_exceptions=False)
+                assert result.exit_code == 0, result.stderr
+                shown[rest[-1] if "--out" in rest else name] = " ".join(result.stdout.split())
+        return shown
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for name, value in shortened.items():
+            patch.setattr(f"flowtwin.{name}", value)
+        write_inputs("demo", days=28)
+        Path("late.toml").write_text(blocks(ROOT / "docs" / "tutorial.md", "toml")[0], encoding="utf-8")
+        for text in blocks(ROOT / "docs" / "questions.md", "toml"):
+            Path(text.split()[1]).write_text(text, encoding="utf-8")
+        yield follow
+
+
+def results(out, column="change"):
+    return pd.read_csv(f"{out}/results.csv", index_col=["scenario", "kpi"])[column]
+
+
+def test_the_tutorial_leads_from_a_log_to_each_report(followed):
+    assert list(followed("tutorial.md", "4")) == ["inspect", "twin", "results", "proposal", "forecast"]
+    assert results("results")["late", "tpia_mean"] < 0
     assert all(Path(folder, "report.html").exists() for folder in ("results", "proposal", "forecast"))
+
+
+@pytest.fixture
+def answers(followed):
+    followed("tutorial.md", "4")
+    return followed("questions.md", "2")
+
+
+def test_the_board_gets_its_measures_by_ending_and_by_class(answers):
+    board = results("board", "value")["baseline"]
+    assert board["within_12_hours_share[ending=Admitted]"] < board["within_12_hours_share[ending=Discharged]"]
+    assert board["boarding_hours_a_day[ending=Admitted]"] == pytest.approx(board["boarding_hours_a_day"])
+    assert 0 < board["full_hours_a_day[beds]"] < 24
+    targets = results("targets", "value")["baseline"]
+    assert targets["seen_in_time_share[acuity=2]"] < targets["seen_in_time_share[acuity=4]"]
+    assert targets["wait_mean[beds][arrival_mode=ambulance]"] <= targets["wait_mean[beds][arrival_mode=walk-in]"]
+    assert "Times by arrival_mode" in answers["targets"]
+
+
+def test_remedies_rules_and_skills_are_priced(answers):
+    assert results("remedies")["extra_beds", "cost_a_week"] == 4 * 168 * 20
+    rules = results("rules")
+    assert rules["call_in", "cost_a_week"] == pytest.approx(220 * rules["call_in", "called_hours_a_week[physicians]"])
+    fired = [rules[f"corridor[waiting for beds={queue}]", "called_hours_a_week[beds]"] for queue in (3, 9)]
+    assert fired[0] > fired[1]
+    skills = results("skills")
+    assert skills["practitioner", "cost_a_week"] == pytest.approx(7 * 12 * 75)
+    assert skills["practitioner", "utilisation[physicians]"] < 0 > skills["triage_help", "wait_mean[triage nurses]"]
+    assert "Assumption: nurse practitioners take 1.3 times as long" in answers["skills"]
+
+
+def test_dates_change_nothing_before_them_and_show_on_their_days(answers):
+    days = (
+        pd.read_csv("january/by_day.csv").query("kpi == 'los_mean'").pivot(index="date", columns="scenario")["change"]
+    )
+    assert not days[:"2027-01-09"].any(axis=None)
+    assert days["strike"].idxmax() == "2027-01-13"
+    assert days["closed_ward"]["2027-01-15":"2027-01-18"].min() > 0
+    assert "surge: For those who come on 2027-01-11 to 2027-01-24" in answers["january"]
+
+
+def test_a_past_monday_is_replayed_and_plans_are_rosters(answers):
+    assert results("monday")["extra_physician", "tpia_mean"] < 0
+    assert "from Monday 2024-01-15 00:00 until Tuesday 2024-01-16 00:00" in answers["monday"]
+    for plan in ("winter_plan", "weekly_plan"):
+        activities = Twin.load("twin").current.activities
+        shifts, totals = (read_roster(f"{plan}/{name}.csv", activities).pools for name in ("shifts", "roster"))
+        assert [digest(pool) for pool in shifts] == [digest(pool) for pool in totals]
+        assert "The chance that the real department would meet that is" in answers[plan]
+    assert pd.read_csv("winter_plan/shifts.csv").query("pool == 'beds'")["until"].tolist() == ["24:00"]
+    assert "days" in pd.read_csv("weekly_plan/shifts.csv")

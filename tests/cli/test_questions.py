@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from flowtwin import InputError, Twin, read_scenario
-from flowtwin.cli.questions import forecast_questions, study_questions
+from flowtwin.cli.questions import real_period_questions, study_questions
 from flowtwin.engine.shifts import Shifts
 
 FORMAT_1 = Path(__file__).parents[1] / "twin" / "released" / "format-1-pf-lstm-roster"
@@ -77,9 +77,9 @@ def test_a_forecast_leaves_staff_numbers_open_until_it_knows_the_roster(old_twin
     replace(old_twin, current=model).save(tmp_path / "dated")
     files = [written(tmp_path, FEWER)]
     for twin, other_roster in ((FORMAT_1, True), (tmp_path / "dated", False)):
-        assert forecast_questions(twin, files, other_roster)[0].capacity[0].change == -50
+        assert real_period_questions(twin, files, other_roster)[0].capacity[0].change == -50
     with pytest.raises(InputError, match='the pool "doctors"'):
-        forecast_questions(FORMAT_1, [written(tmp_path, FEWER.replace("physicians", "doctors"))], other_roster=True)
+        real_period_questions(FORMAT_1, [written(tmp_path, FEWER.replace("physicians", "doctors"))], other_roster=True)
 
 
 @pytest.mark.parametrize("ages", ["min = 30, max = 31", "min = 40, max = 40", "max = 2", "min = 95"])

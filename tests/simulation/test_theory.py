@@ -12,6 +12,7 @@ from flowtwin.engine.queue_rule import Hurry
 from flowtwin.errors import SimulationError
 from flowtwin.logs.kpis import kpis
 from flowtwin.simulation.demand import FIRST_DAY
+from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.simulation.summary import summarise
 from flowtwin.staffing.queues import Turnaround
 from flowtwin.staffing.roster import PoolRoster
@@ -54,7 +55,7 @@ def test_priority_that_does_not_preempt_follows_cobhams_formula():
 
 def test_the_census_obeys_littles_law_and_utilisation_is_the_offered_load():
     model = queue_model(12, OneStep(8), 3, Turnaround(2.0))
-    figures = [summarise(result, model, 240).profile.kpis for result in replicate(model, days=20)]
+    figures = [summarise(result, model, Scorecard()).profile.kpis for result in replicate(model, days=20)]
     mean = {name: np.mean([each[name] for each in figures]) for name in figures[0]}
     assert mean["census_mean"] == pytest.approx(12 / 60 * mean["los_mean"], rel=0.015)
     assert mean["utilisation[staff]"] == pytest.approx(12 / 60 * (8 + 2) / 3, rel=0.015)
@@ -116,7 +117,7 @@ def test_a_shared_pace_links_nearby_steps_and_keeps_their_distribution():
 @pytest.mark.parametrize(("per_hour", "overloaded"), [(5.1, False), (6.3, True)])
 def test_a_queue_is_called_overloaded_only_when_it_cannot_keep_up(per_hour, overloaded):
     model = queue_model(per_hour, OneStep(10), 1)
-    summaries = [summarise(result, model, 240) for result in replicate(model, days=28, replications=4)]
+    summaries = [summarise(result, model, Scorecard()) for result in replicate(model, days=28, replications=4)]
     assert bool(overload(summaries)) is overloaded
 
 
@@ -124,7 +125,7 @@ def test_a_queue_that_explodes_is_stopped_and_reported():
     model = queue_model(60, OneStep(10), 1)
     (result,) = replicate(model, days=300, replications=1)
     assert len(result.everyone.cases) < 1000
-    assert "were stopped" in overload([summarise(result, model, 240)])[""]
+    assert "were stopped" in overload([summarise(result, model, Scorecard())])[""]
 
 
 def test_a_case_that_never_ends_stops_the_simulation():

@@ -11,7 +11,7 @@ from flowtwin.clock import HOUR, Clock, as_minutes, as_times
 from flowtwin.demo.department import SEEN
 from flowtwin.live.nowcast import nowcast
 from flowtwin.report import plot_forecast
-from flowtwin.report.decision_pages import forecast_changes, write_forecast
+from flowtwin.report.forecast_page import forecast_changes, write_forecast
 from flowtwin.state.occupancy import present_at
 from flowtwin.studies.forecasting import Forecast
 

@@ -29,6 +29,14 @@ TargetStay = Annotated[
     list[float] | None,
     Option(metavar="MINUTES", help="The stay that within_target_share counts to. By default 240. Repeatable."),
 ]
+TargetSeen = Annotated[
+    list[str] | None,
+    Option(metavar="[CASES:]MINUTES", help="The time within which to be seen, as in acuity=2:10. Repeatable."),
+]
+Costs = Annotated[
+    list[str] | None,
+    Option("--cost", metavar="POOL=AMOUNT", help="Of one server for an hour, in place of the roster's. Repeatable."),
+]
 Replications = Annotated[int, Option(metavar="N", help="Runs of each scenario. Four times as many halve the noise.")]
 
 

@@ -40,13 +40,13 @@ def forecast(
     jobs: Jobs = None,
 ) -> None:
     """Forecast the census and waits from the patients who are present now."""
-    from flowtwin.cli.questions import forecast_questions
+    from flowtwin.cli.questions import real_period_questions
 
-    questions = forecast_questions(twin, scenarios or (), other_roster=roster is not None)
+    questions = real_period_questions(twin, scenarios or (), other_roster=roster is not None)
 
     from flowtwin.cli.summaries import show_report_path, show_table
     from flowtwin.output import check_output, output_folder
-    from flowtwin.report import decision_pages as pages
+    from flowtwin.report import forecast_page as pages
     from flowtwin.simulation.execution import Workers
     from flowtwin.studies import forecasting
     from flowtwin.twin.twin import Twin

@@ -23,8 +23,8 @@ def study_questions(twin: Path, files: Sequence[Path]) -> list[Scenario]:
     return scenarios
 
 
-def forecast_questions(twin: Path, files: Sequence[Path], other_roster: bool) -> list[Scenario]:
-    """The moment of a forecast decides which model makes it and, unless every week is alike, who is on duty."""
+def real_period_questions(twin: Path, files: Sequence[Path], other_roster: bool) -> list[Scenario]:
+    """The moment of a forecast or a replay decides the model and, unless every week is alike, who is on duty."""
     if not files:
         return []
     saved = read_twin(twin).twin

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from flowtwin.cli.terminal import bullets, say, table
 from flowtwin.output import REPORT
-from flowtwin.report.answers import answers, changes_table, lead, stays_table, uncertainty_table
+from flowtwin.report.answers import answers, changes_table, uncertainty_table
+from flowtwin.report.board_tables import asked_tables, board_tables
+from flowtwin.report.days import dated_sentences, leading_lines
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.result_tables import Table, error_table
 from flowtwin.report.trust import reasons
@@ -14,6 +16,8 @@ from flowtwin.twin.verdict import verdict
 
 
 def show_table(shown: Table) -> None:
+    if shown.title:
+        say(f"\n{shown.title}", "bold")
     table(shown.header, shown.rows, shown.text_columns)
     if shown.caption:
         say(f"\n{shown.caption}")
@@ -27,10 +31,20 @@ def show_validation(validation: Validation | None) -> None:
 
 def show_study(study: Study) -> None:
     for shown in filter(
-        None, (changes_table(study), uncertainty_table(study), stays_table(study), outcomes_table(study))
+        None,
+        (
+            changes_table(study),
+            uncertainty_table(study),
+            *board_tables(study),
+            *asked_tables(study),
+            outcomes_table(study),
+        ),
     ):
         show_table(shown)
-    say(f"\n{lead(study)}", "bold")
+    say("\n".join(("", *leading_lines(study))), "bold")
+    if len(study.scenarios) > 2:
+        dated = ((result.scenario.name, " ".join(dated_sentences(study, result))) for result in study.scenarios)
+        bullets("On their dates", (f"{name}: {said}" for name, said in dated if said))
     bullets("Warnings", (f"{answer.name}: {warning}" for answer in answers(study) for warning in answer.warnings))
     bullets("Notes", (verdict(study.twin.validation).headline, *study.notes))
 

@@ -9,10 +9,11 @@ import simpy
 from simpy.events import ProcessGenerator
 
 from flowtwin.arrays import Flags
-from flowtwin.clock import HOUR, WEEK, as_minutes, as_times
+from flowtwin.clock import FIRST_MONDAY, HOUR, WEEK, as_minutes, as_times
 from flowtwin.demo.patients import ROOMED, SPREAD, Patient, draw_patients, lognormal
 from flowtwin.demo.team import SHIFT, Call, Team
 from flowtwin.demo.wards import Wards
+from flowtwin.errors import InputError
 from flowtwin.scenarios import BASELINE, Conditions, Scenario, resolve
 from flowtwin.selection import meets
 from flowtwin.staffing.roster import PoolRoster
@@ -93,6 +94,10 @@ class Department:
         activities = (*ACTIVITIES, ROOMED) if self.beds else ACTIVITIES
         roster = read_roster(self.roster(), activities)
         conditions = resolve(scenario or BASELINE, activities, ATTRIBUTES, roster)
+        if scenario and (scenario.dated or conditions.rules or conditions.skills):
+            raise InputError(
+                f"{scenario.place}: the invented department knows no dates, rules or skills. Ask its twin."
+            )
         patients = draw_patients(days, seed, replay, conditions, self.load, self.day_to_day_spread)
         run = _DepartmentSimulation(self, conditions, patients, days, seed, replay)
         run.env.run(run.env.process(run.admit()))
@@ -234,7 +239,7 @@ class _DepartmentSimulation:
         if activity == "Admitted":
             minutes = self.wards.boarding_minutes(ready, minutes)
         for rule, applies in self.rules.get(activity, ()):
-            if rule.window[int(ready) % WEEK] and applies[case]:
+            if rule.window.holds_at(FIRST_MONDAY + ready) and applies[case]:
                 minutes *= rule.factor
         return minutes
 

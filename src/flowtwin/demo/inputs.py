@@ -27,6 +27,7 @@ OPTIONS = LogOptions(attributes=tuple(ATTRIBUTES), seen=(SEEN,), left=(LEFT,))
 LABEL = "returned_72h"
 SEED = 6  # The first whose last fifth, which validation holds out, has waits and stays near those of the long run.
 DAYS = 56
+COSTS = {"triage nurses": 50, "physicians": 150, "beds": 20}  # of an hour, and as invented as the rest
 
 
 def write_inputs(folder: str | Path, days: int = DAYS) -> Path:
@@ -39,7 +40,8 @@ def write_inputs(folder: str | Path, days: int = DAYS) -> Path:
 
 def fill_with_inputs(empty_folder: Path, days: int) -> None:
     write_csv(visit_rows(DEPARTMENT.simulate(days, SEED)), empty_folder / "log.csv")
-    write_csv(visit_roster(DEPARTMENT.roster()), empty_folder / "roster.csv")
+    roster = visit_roster(DEPARTMENT.roster())
+    write_csv(roster.assign(cost=roster["pool"].map(COSTS)), empty_folder / "roster.csv")
     (empty_folder / "scenarios").mkdir()
     for file in scenario_files():
         shutil.copyfile(file, empty_folder / "scenarios" / file.name)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.clock import DAY, FIRST_MONDAY, HOUR
 from flowtwin.scenarios import Conditions
 
 VISITS_A_DAY = 110
@@ -73,8 +73,7 @@ def draw_patients(
     for layer in range(int(np.ceil(load * conditions.peak_arrival_factor))):
         chance = np.random.default_rng([seed, 1, layer])
         people = _people(chance, hourly)
-        minute_of_week = people["arrival"].to_numpy().astype(np.int64) % WEEK
-        demand = load * conditions.arrival_factor(minute_of_week, people)
+        demand = load * conditions.arrival_factor(FIRST_MONDAY + people["arrival"].to_numpy(), people)
         comes = layer + chance.random(len(people)) < demand
         needs = _with_needs(np.random.default_rng([seed, 2, layer, replay]), people)
         patients += (patient for patient, came in zip(needs, comes, strict=True) if came)

@@ -32,12 +32,12 @@ def _frozen(stuck: Waits, visits: Mapping[int, Visit]) -> list[Request]:
 
 
 def _without_hope(stuck: Waits, resources: Sequence[Resource], visits: Mapping[int, Visit]) -> Waits:
-    frozen = Counter((request.need.resource, request.group) for request in _frozen(stuck, visits))
+    frozen = Counter((request.need.resource, request.group) for request in _frozen(stuck, visits) if not request.helper)
     exhausted = {
         (number, group)
         for number, resource in enumerate(resources)
-        for group, servers in enumerate(resource.groups)
-        if frozen[number, group] >= servers.rota.most_servers(resource.env.now)
+        for group in range(len(resource.groups))
+        if frozen[number, group] >= resource.most_servers(group)
     }
     return {
         request: groups

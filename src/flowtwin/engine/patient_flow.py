@@ -137,7 +137,7 @@ class PatientFlow:
                     kept.need = need
                 continue
             request = Request(visit.case, need, routine, start, start + need.patience)
-            self.resources[need.resource].take(request)
+            self.resources[need.resource].take(request, task.activity)
             visit.requests.append(request)
             if request.queued:
                 yield WAIT

@@ -5,28 +5,27 @@ This one takes a turn only while someone waits.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
-from itertools import count
+from itertools import chain, compress, count
 from operator import add
-from struct import Struct
-from typing import NamedTuple
 
-import numpy as np
 import simpy
 from simpy.events import NORMAL, URGENT, EventPriority
 
-from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.arrays import Flags
 from flowtwin.clock import WEEK
+from flowtwin.engine.call_in import CallIn
+from flowtwin.engine.lines import Lines, Remit
 from flowtwin.engine.queue_rule import NOBODY, Hurry, corridor_places, free_group, hurried, next_free, next_served
 from flowtwin.engine.routine import Pauses, Routine
 from flowtwin.engine.shifts import Rota
-from flowtwin.engine.tasks import Need
+from flowtwin.engine.tasks import NO_ACTIVITY, Need
+from flowtwin.engine.usage import HELPER, USAGE_ROW, Usage
 
 LAST = EventPriority(NORMAL + 1)
 SHIFTS_AHEAD = 2 * WEEK
-USAGE_ROW = Struct("5d")  # Rows are kept as bytes, since millions of Python floats would crowd the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,8 @@ class ServerGroup:
 class Request:
     """A case's claim on a server. While it is `queued`, its `routine` waits for a server of some `group`.
 
-    `on_minutes` and `on_turnaround` are the factors of the hurry that the queue called for at that moment.
+    `on_minutes` and `on_turnaround` are the factors of the hurry that the queue called for at that moment, and of the
+    skill of any `helper`, whose group it then is.
     """
 
     case: int
@@ -54,19 +54,24 @@ class Request:
     granted: float = math.nan
     on_minutes: float = 1.0
     on_turnaround: float = 1.0
+    helper: "Resource | None" = None
 
 
-class Usage(NamedTuple):
-    """A row for each request that is over. One that gave up has no `granted`, and left the queue at `ended`.
+@dataclass(eq=False)
+class Skill:
+    """Servers of the `helper` who have none of their own patients waiting may serve those of the `helped` resource.
 
-    For the others, `ended` is when the server came free again.
+    `remits` say which of the helper's groups do, and for whom. They take `factor` times as long, help at the moments
+    when they `may_help`, and are asked first if they are `preferred`. `groups_of` has them for each line of the helped.
     """
 
-    case: Ints
-    group: Ints
-    requested: Floats
-    granted: Floats
-    ended: Floats
+    helper: "Resource"
+    helped: "Resource"
+    remits: dict[int, Remit]
+    factor: float = 1.0
+    may_help: Callable[[float], bool] = lambda _: True
+    preferred: bool = False
+    groups_of: list[list[int]] = field(default_factory=list)
 
 
 class Resource:
@@ -77,22 +82,27 @@ class Resource:
         groups: Sequence[ServerGroup],
         hurry: Hurry | None = None,
         corridor: Sequence[int] = (),
+        calls: Sequence[CallIn] = (),
+        opens: float = -math.inf,
     ) -> None:
-        """`corridor` is as in `corridor_places`."""
+        """`corridor` is as in `corridor_places`. Until it `opens`, it serves only those who are taken at once."""
         self.env = env
         self.name = name
         self.groups = groups
         self.hurry = hurry
         self.corridor = corridor
+        self.calls = calls
         self.waiting = 0
-        self._line_of, self._groups_of = _lines(groups)
-        self._lines: list[list[tuple[float, int, Request]]] = [[] for _ in self._groups_of]
+        self._opens = max(opens, env.now)
+        self._skills: list[Skill] = []  # of its own servers
+        self._helped_by: list[Skill] = []
+        self._sort_into_lines()
         self._deadlines: list[tuple[float, int, Request]] = []  # Some of them may have been served since.
         self._free_at: list[list[float]] = [[] for _ in groups]
         self._on_duty = [0] * len(groups)
         self._not_held = [0] * len(groups)
         # Until it has begun, the first shift counts only for those who are taken at once.
-        self._first_shift = [int(each.rota.shifts(env.now, env.now + 1).servers[0]) for each in groups]
+        self._first_shift = [int(each.rota.shifts(self._opens, self._opens + 1).servers[0]) for each in groups]
         self._tickets = count()
         self._alarm = math.inf
         self._usage = bytearray()
@@ -101,11 +111,17 @@ class Resource:
             routine.pauses = self._follow_shifts(routine, group)
             routine.go_on()
 
+    def learn(self, skill: Skill) -> None:
+        """Give its servers a skill, before anyone has come."""
+        self._skills.append(skill)
+        skill.helped._helped_by.append(skill)
+        skill.helped._sort_into_lines()
+
     def serve_at_once(self, case: int, needs: Sequence[Need], now: float, minutes: float) -> bool:
         """`take` and `release` in one, if nobody waits and a task needs only one free server while it lasts."""
-        if self.waiting or len(needs) > 1 or needs[0].until is not None:
+        if self.waiting or len(needs) > 1 or needs[0].until is not None or self._helped_by:
             return False
-        groups = self._groups_of[self._line_of[case] if self._line_of else 0]
+        groups = self._groups_of[self._sorted.of(case, NO_ACTIVITY) if len(self.groups) > 1 else 0]
         group = free_group(groups, self._free_at, self._not_held, now)
         if group == NOBODY:
             return False
@@ -114,27 +130,35 @@ class Resource:
         heappush(self._free_at[group], free_at)
         return True
 
-    def take(self, request: Request) -> None:
+    def take(self, request: Request, activity: int) -> None:
         """Take a server, or join the queue until the deadline."""
         now = request.since
-        line = self._line_of[request.case] if self._line_of else 0
+        line = self._sorted.of(request.case, activity)
         groups = self._groups_of[line]
         if request.need.at_once:
             servers = list(map(add, self._not_held, self._first_shift))
             group = free_group(groups, self._free_at, servers, now)
             self._grant(request, groups[-1] if group == NOBODY else group, now)
-        elif not self.waiting and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY:
+        elif (
+            not (self.waiting or self._asked_of[line])
+            and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY
+        ):
             self._grant(request, group, now)
         else:
             self._queue(request, line, now - request.need.credit)
 
     def release(self, request: Request, free_at: float) -> None:
         """Give a server back. It is free from `free_at`, which may lie ahead."""
-        self._usage += USAGE_ROW.pack(request.case, request.group, request.since, request.granted, free_at)
-        self._not_held[request.group] += 1
-        heappush(self._free_at[request.group], free_at)
-        if self.waiting and free_at < self._alarm:
-            self._wake_at(free_at)
+        owner = self
+        if request.helper:
+            owner = request.helper
+            self._usage += USAGE_ROW.pack(request.case, HELPER, request.since, request.granted, free_at)
+        requested = math.nan if request.helper else request.since
+        owner._usage += USAGE_ROW.pack(request.case, request.group, requested, request.granted, free_at)
+        owner._not_held[request.group] += 1
+        heappush(owner._free_at[request.group], free_at)
+        if (owner.waiting or owner._skills) and free_at < owner._alarm:
+            owner._wake_at(free_at)
 
     def withdraw(self, request: Request) -> None:
         """Leave the queue, if still in it."""
@@ -147,6 +171,7 @@ class Resource:
         self._usage += USAGE_ROW.pack(request.case, NOBODY, request.since, math.nan, self.env.now)
         request.queued = False
         request.routine.go_on_later()
+        self._have_calls_reviewed()
 
     def occupy(self, minutes: float, group: int = 0) -> None:
         """Keep a server busy with work that began before the clock started."""
@@ -157,9 +182,29 @@ class Resource:
         for line, groups in zip(self._lines, self._groups_of, strict=True):
             yield from ((entry[-1], groups) for entry in line)
 
+    def most_servers(self, group: int) -> int:
+        """That it may ever have from now on."""
+        on_call = sum(call.servers for call in self.calls if call.group == group)
+        return self.groups[group].rota.most_servers(self.env.now) + on_call
+
     def usage(self) -> Usage:
-        usage = Usage(*np.frombuffer(bytes(self._usage)).reshape(-1, len(Usage._fields)).T)
-        return usage._replace(case=usage.case.astype(int), group=usage.group.astype(int))
+        return Usage.of(self._usage)
+
+    def _sort_into_lines(self) -> None:
+        """Reserved servers are tried first. `_asked_of` has those to wake, in order, for a line that gets help."""
+        helping = [remit for skill in self._helped_by for remit in skill.remits.values()]
+        self._sorted = Lines([*(Remit(group.takes) for group in self.groups), *helping])
+        own = sorted(range(len(self.groups)), key=lambda group: self.groups[group].takes is None)
+        self._groups_of = [[group for group in own if takes[group]] for takes in self._sorted.takes]
+        self._lines: list[list[tuple[float, int, Request]]] = [[] for _ in self._groups_of]
+        self._asked_of: list[list[Resource]] = [[] for _ in self._lines]
+        column = len(self.groups)
+        for skill in self._helped_by:
+            skill.groups_of = [list(compress(skill.remits, takes[column:])) for takes in self._sorted.takes]
+            column += len(skill.remits)
+            for asked in compress(self._asked_of, skill.groups_of):
+                asked[:] = asked or [self]
+                asked.insert(asked.index(self) if skill.preferred else len(asked), skill.helper)
 
     def _grant(self, request: Request, group: int, now: float) -> None:
         self._not_held[group] -= 1
@@ -168,7 +213,9 @@ class Resource:
 
     def _queue(self, request: Request, line: int, rank: float) -> None:
         now = request.since
-        if self.waiting + 1 in self.corridor:
+        for resource in self._asked_of[line]:
+            resource._wake_at(now)
+        if self.calls or self.waiting + 1 in self.corridor:
             self._wake_at(now)
         elif not self._lines[line]:  # Behind others of the same line, the alarm is already set.
             self._wake_at(now if self.waiting else next_free(self._free_at, now))
@@ -183,26 +230,74 @@ class Resource:
     def _serve_queue(self, now: float) -> None:
         """Each who is served goes on at once, and may give the server back or ask again before the next is chosen."""
         self._alarm = -math.inf  # None is set meanwhile.
-        while self.waiting:
-            servers = self._not_held
-            if self.corridor:
-                servers = [*servers[:-1], servers[-1] + corridor_places(self.corridor, self.waiting)]
-            line, group = next_served(self._lines, self._groups_of, self._free_at, servers, now)
-            if line == NOBODY:
+        while True:
+            if self.calls:
+                self._review_calls(now)
+            if not ((self.waiting and self._serve_next(now)) or (self._skills and self._help(now))):
                 break
-            request = heappop(self._lines[line])[-1]
-            self.waiting -= 1
-            request.queued = False
-            self._grant(request, group, now)
-            if self.hurry:
-                request.on_minutes, request.on_turnaround = hurried(
-                    self.hurry, self.waiting / (sum(self._on_duty) or 1)
-                )
-            request.routine.go_on()
         deadline = self._lose_the_impatient(now) if self._deadlines else math.inf
+        if self.calls:
+            self._review_calls(now)
+            deadline = min([deadline, *(call.due for call in self.calls if call.due > now)])
         self._alarm = math.inf
-        if self.waiting:
-            self._wake_at(min(next_free(self._free_at, now), deadline))
+        self._wake_at(min(next_free(self._free_at, now), deadline) if self.waiting or self._skills else deadline)
+
+    def _serve_next(self, now: float) -> bool:
+        servers = self._not_held
+        if self.corridor:
+            servers = [*servers[:-1], servers[-1] + corridor_places(self.corridor, self.waiting)]
+        line, group = next_served(self._lines, self._groups_of, self._free_at, servers, now)
+        if line == NOBODY:
+            return False
+        request = self._call_out(line)
+        self._grant(request, group, now)
+        request.routine.go_on()
+        return True
+
+    def _help(self, now: float) -> bool:
+        """Serve one patient of another line than its servers' own."""
+        for skill in self._skills:
+            helped = skill.helped
+            line, group = next_served(helped._lines, skill.groups_of, self._free_at, self._not_held, now)
+            if line != NOBODY and skill.may_help(now):
+                request = helped._call_out(line)
+                request.helper = self
+                request.on_minutes *= skill.factor
+                request.on_turnaround *= skill.factor
+                self._grant(request, group, now)
+                request.routine.go_on()
+                return True
+        return False
+
+    def _call_out(self, line: int) -> Request:
+        """The first of a line, with the hurry that those who are left call for."""
+        request = heappop(self._lines[line])[-1]
+        self.waiting -= 1
+        request.queued = False
+        if self.hurry:
+            request.on_minutes, request.on_turnaround = hurried(self.hurry, self.waiting / (sum(self._on_duty) or 1))
+        if self._helped_by:
+            self._have_calls_reviewed()
+        return request
+
+    def _have_calls_reviewed(self) -> None:
+        """By each resource whose calls go by this queue."""
+        for resource in (self, *(skill.helper for skill in self._helped_by)):
+            if resource.calls:
+                resource._wake_at(self.env.now)
+
+    def _review_calls(self, now: float) -> None:
+        """Those who would rather have this resource's servers than their own are waiting for it too."""
+        if now < self._opens:
+            return
+        wanted = (compress(skill.helped._lines, skill.groups_of) for skill in self._skills if skill.preferred)
+        waiting = self.waiting + sum(map(len, chain.from_iterable(wanted)))
+        for call in self.calls:
+            self._add_servers(call.group, call.review(now, waiting))
+
+    def _add_servers(self, group: int, servers: int) -> None:
+        self._on_duty[group] += servers
+        self._not_held[group] += servers
 
     def _lose_the_impatient(self, now: float) -> float:
         """Returns when the next one will give up."""
@@ -228,26 +323,18 @@ class Resource:
         """Shifts change before all else of their moment. The first comes last, once those present have queued."""
         env = self.env
         routine.priority = LAST
+        rostered = 0
+        since = self._opens
         while True:
-            until = math.floor(env.now) + SHIFTS_AHEAD
-            shifts = self.groups[group].rota.shifts(env.now, until)
-            for start, servers in zip(shifts.starts.tolist(), shifts.servers.tolist(), strict=True):
+            until = math.floor(since) + SHIFTS_AHEAD
+            shifts = self.groups[group].rota.shifts(since, until)
+            for start, servers in zip(shifts.starts.clip(since).tolist(), shifts.servers.tolist(), strict=True):
                 yield max(start - env.now, 0.0)
                 routine.priority = URGENT
-                self._not_held[group] += servers - self._on_duty[group]
-                self._on_duty[group] = servers
+                self._add_servers(group, servers - rostered)
+                rostered = servers
                 self._first_shift[group] = 0
-                if self.waiting:
+                if self.waiting or self._skills:
                     self._wake_at(env.now)
             yield until - env.now
-
-
-def _lines(groups: Sequence[ServerGroup]) -> tuple[list[int], list[list[int]]]:
-    """The line of each case (none if all share one), and the groups of each line. Reserved servers are tried first."""
-    reserved = {number: group.takes for number, group in enumerate(groups) if group.takes is not None}
-    general = [number for number in range(len(groups)) if number not in reserved]
-    if not reserved:
-        return [], [general]
-    kinds, line_of = np.unique(np.column_stack(list(reserved.values())), axis=0, return_inverse=True)
-    numbers = np.array(list(reserved))
-    return line_of.ravel().tolist(), [numbers[kind].tolist() + general for kind in kinds]
+            since = until

@@ -22,7 +22,7 @@ FEW_CASES = 5
 
 def check_begun(log: EventLog, now: float) -> None:
     if now < log.done.min():
-        raise InputError(f"--at lies before {log.source}, which begins at {_spelled(log, log.done.min())}.")
+        raise InputError(f"--at lies before {log.source}, which begins at {spelled_instant(log, log.done.min())}.")
 
 
 def export_notes(model: Model, log: EventLog, now: float) -> Iterator[str]:
@@ -33,7 +33,7 @@ def export_notes(model: Model, log: EventLog, now: float) -> Iterator[str]:
     first = log.bounds[:-1]
     if (log.done[first] > log.ready[first]).mean() > 0.5:
         yield "Cases enter this log with their first completed step, so the latest arrivals are missing."
-    yield from _unknown_activities(model, log)
+    yield from unknown_activities(model, log)
 
 
 def _silence(model: Model, log: EventLog, now: float) -> Iterator[str]:
@@ -51,13 +51,15 @@ def _silence(model: Model, log: EventLog, now: float) -> Iterator[str]:
         long_gap = np.quantile(np.diff(times), LONG_GAP_QUANTILE)
         if silence < USUAL_GAPS * long_gap:
             return
-    found = f"has no event after {_spelled(log, times[-1])}, although about {due:,.0f} cases usually come by --at"
+    found = (
+        f"has no event after {spelled_instant(log, times[-1])}, although about {due:,.0f} cases usually come by --at"
+    )
     if oddness >= STALE_SILENCE:
         raise InputError(f"{log.source} {found}. Export it up to that time, or give an earlier --at.")
     yield f"The log {found}. If the export stops early, this forecast is too low."
 
 
-def _unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
+def unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
     """Their events are passed over. Cases that end with one would seem to stay, so more than a few are refused."""
     unknown = activity_numbers(log, model.activities) == UNKNOWN
     found = f"{spelled_count(int(unknown.sum()))} events are of activities that the twin does not know: "
@@ -70,5 +72,5 @@ def _unknown_activities(model: Model, log: EventLog) -> Iterator[str]:
         yield f"{found}. They are passed over."
 
 
-def _spelled(log: EventLog, instant: float) -> str:
+def spelled_instant(log: EventLog, instant: float) -> str:
     return f"{as_times(log.clock.wall(np.array([instant])))[0]:%Y-%m-%d %H:%M}"

@@ -7,13 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from flowtwin.report.decision_plots import plot_cover, plot_forecast, plot_sweep, plot_trade_off
+    from flowtwin.report.decision_plots import plot_by_day, plot_cover, plot_forecast, plot_sweep, plot_trade_off
     from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, plot_effects
     from flowtwin.report.process_map import plot_process_map
     from flowtwin.report.reports import write_report
 
 __all__ = [
     "plot_by_class",
+    "plot_by_day",
     "plot_by_hour",
     "plot_cover",
     "plot_distribution",
@@ -26,7 +27,9 @@ __all__ = [
     "write_report",
 ]
 _MODULES = dict.fromkeys(__all__, "plots") | {"plot_process_map": "process_map", "write_report": "reports"}
-_MODULES |= dict.fromkeys(("plot_cover", "plot_forecast", "plot_sweep", "plot_trade_off"), "decision_plots")
+_MODULES |= dict.fromkeys(
+    ("plot_by_day", "plot_cover", "plot_forecast", "plot_sweep", "plot_trade_off"), "decision_plots"
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WITHIN_TARGET, stay_kpis
+import numpy as np
+
+from flowtwin.logs.kpis import WITHIN_TARGET, stay_kpis
 from flowtwin.report.measures import KpiFormat, KpiFormats
 from flowtwin.report.result_tables import Table
+from flowtwin.simulation.board import LONG_STAY_MINUTES, WITHIN_12_HOURS
 from flowtwin.studies.intervals import Interval
-from flowtwin.studies.study import MAIN_KPIS, ScenarioResult, Study
+from flowtwin.studies.scenario_result import ScenarioResult
+from flowtwin.studies.study import MAIN_KPIS, Study
 from flowtwin.twin.twin import Twin
 
 AT_COMPLETION = "the first completion"
@@ -33,7 +37,8 @@ class Estimates:
 
     def __init__(self, study: Study) -> None:
         self.baseline = study.scenarios[0]
-        self.measures = KpiFormats(self.baseline.profile.kpis, study.target_stay_minutes)
+        splits = [split.name for split in study.scorecard.splits]
+        self.measures = KpiFormats(self.baseline.profile.kpis, study.target_stay_minutes, splits)
         self._study = study
         # A share that is zero throughout is one that the log does not record.
         self.kpis = [
@@ -45,6 +50,8 @@ class Estimates:
         if len(self.stay_kpis) > 1:  # The plain name repeats the first of several.
             self.stay_kpis.remove(WITHIN_TARGET)
             self.kpis.remove(WITHIN_TARGET)
+        if LONG_STAY_MINUTES not in np.atleast_1d(study.target_stay_minutes):
+            self.stay_kpis.append(WITHIN_12_HOURS)
         self.main_kpis = [kpi for kpi in MAIN_KPIS if kpi in self.kpis]
 
     @cached_property
@@ -227,13 +234,6 @@ def uncertainty_table(study: Study) -> Table | None:
     return Table(("Scenario", *header), rows, caption, title="What the intervals are made of")
 
 
-def stays_table(study: Study) -> Table | None:
-    """The share within each target stay, if other ones than the usual were asked for."""
-    if study.target_stay_minutes == TARGET_STAY_MINUTES:
-        return None
-    return figures_table(study, Estimates(study).stay_kpis, "", "Target stays, and each scenario's change")
-
-
 def figures_table(study: Study, kpis: Sequence[str], caption: str, title: str = "") -> Table:
     """The baseline's values of these KPIs, and each scenario's changes."""
     estimates = Estimates(study)
@@ -253,7 +253,7 @@ def scenario_table(estimates: Estimates, result: ScenarioResult) -> Table:
     if compared:
         header.append("Change (95% interval)")
     rows = []
-    for kpi in estimates.kpis:
+    for kpi in (kpi for kpi in estimates.kpis if result.overloaded or result.kpis[kpi].notna().any()):
         cells = [estimates.measures[kpi].title, estimates.value_cell(result, kpi)]
         if compared:
             cells.append(estimates.change_cell(result, kpi))

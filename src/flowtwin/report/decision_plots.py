@@ -1,4 +1,4 @@
-"""The plots of sweeps, roster searches and forecasts. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""The plots of sweeps, days, plans and forecasts. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 from collections.abc import Sequence
 
@@ -8,19 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from flowtwin.clock import DAY, HOUR
+from flowtwin.clock import DAY, DAY_NAMES, HOUR, WEEK_HOURS
 from flowtwin.errors import InputError, listing
+from flowtwin.logs.names import find_name
 from flowtwin.report import canvas
-from flowtwin.report.answers import Estimates
+from flowtwin.report.answers import Estimates, flagged
 from flowtwin.report.canvas import BLUE, GREY, INK, PALE, SERIES_STYLES, VERMILION, literal, series_style
 from flowtwin.report.measures import KpiFormat
+from flowtwin.simulation.summary import COST
 from flowtwin.studies.forecasting import Forecast
 from flowtwin.studies.intervals import interval
-from flowtwin.studies.roster_proposal import Proposal
-from flowtwin.studies.study import ScenarioResult, Study
+from flowtwin.studies.proposed_plan import Proposal
+from flowtwin.studies.scenario_result import ScenarioResult
+from flowtwin.studies.study import Study
 
 DARK_SHADE = 0.45  # of the colour scale, above which only white text is legible
-SWEPT = {"factor": "times the usual", "change": "more than today", "servers": "on duty"}
+SWEPT = {"factor": "times the usual", "change": "more than today", "servers": "on duty", "waiting": "at least"}
 
 
 def sweeps(study: Study) -> dict[str, list[ScenarioResult]]:
@@ -100,21 +103,22 @@ def _heat_map(ax: Axes, table: pd.DataFrame, measure: KpiFormat) -> Axes:
 
 
 def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None = None) -> Axes:
-    """A KPI against staff hours for the best placings that were tried, beside today's roster and the target."""
+    """A KPI against hours, or the cost of several pools, for the best placings tried, today's roster and the target."""
     kpi = kpi or proposal.targets[0].kpi
     table = proposal.trade_off
     ax = canvas.axes(ax)
     measure = Estimates(proposal.study).measures[kpi]
     today = table[table["roster"] == "today"]
     tried = table[(table["roster"] != "today") & ~table["overloaded"]]
-    marks = ax.plot(tried["hours"], tried[kpi] / measure.unit.size, "o-", color=BLUE, markersize=4)
-    marks += ax.plot(today["hours"], today[kpi] / measure.unit.size, "s", color=INK)
+    spent, line, label = ("hours", "o-", "Hours a day") if len(proposal.pools) == 1 else (COST, "o", "Cost a week")
+    marks = ax.plot(tried[spent], tried[kpi] / measure.unit.size, line, color=BLUE, markersize=4)
+    marks += ax.plot(today[spent], today[kpi] / measure.unit.size, "s", color=INK)
     limits = [
         ax.axhline(t.limit / measure.unit.size, color=VERMILION, linestyle=":")
         for t in proposal.targets
         if t.kpi == kpi
     ]
-    ax.set(xlabel="Staff hours a day", ylim=(0, None))
+    ax.set(xlabel=label, ylim=(0, None))
     ax.grid(color=PALE)
     canvas.entitle(ax, measure.axis)
     names = ["Best placing tried", "Today"]
@@ -125,23 +129,50 @@ def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None =
     return ax
 
 
-def plot_cover(proposal: Proposal, ax: Axes | None = None) -> Axes:
-    """The staff on duty around the clock, today (on an average day) and as proposed."""
-    twin = proposal.study.twin
+def plot_cover(proposal: Proposal, ax: Axes | None = None, pool: str | None = None) -> Axes:
+    """Those on duty in a pool, by default the first: today and as proposed, over a mean day or the planned week."""
+    pool = find_name(pool or proposal.pools[0], proposal.pools, "planned pool", "plot_cover")
     ax = canvas.axes(ax)
     marks = []
-    for position, result in enumerate(proposal.study.scenarios):
-        roster = twin.conditions(result.scenario).roster
+    for position, roster in enumerate(filter(None, (proposal.study.twin.roster, proposal.whole))):
         style = series_style(position)
-        assert roster
-        week = next(pool.week for pool in roster.pools if pool.name == proposal.pool)
-        day = week.reshape(7, DAY).mean(axis=0)
-        marks += ax.plot(np.arange(DAY) / HOUR, day, color=style.colour, linestyle=style.dashes)
-    canvas.mark_hours(ax)
-    ax.set(xlim=(0, 24), ylim=(0, None), xlabel="Hour of the day")
+        week = next(each.week for each in roster.pools if each.name == pool)
+        shown = week if proposal.weekly else week.reshape(7, DAY).mean(axis=0)
+        marks += ax.plot(np.arange(len(shown)) / HOUR, shown, color=style.colour, linestyle=style.dashes)
+    if proposal.weekly:
+        ax.set_xticks(range(0, WEEK_HOURS, 24), [day[:3] for day in DAY_NAMES], ha="left")
+    else:
+        canvas.mark_hours(ax)
+    ax.set(xlim=(0, len(shown) / HOUR), ylim=(0, None))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    canvas.entitle(ax, f"On duty: {proposal.pool}")
+    canvas.entitle(ax, f"On duty: {pool}")
     canvas.legend(ax, marks, ["Today", "Proposed"])
+    return ax
+
+
+def plot_by_day(
+    study: Study, kpi: str = "los_mean", results: Sequence[ScenarioResult] = (), ax: Axes | None = None
+) -> Axes:
+    """A KPI on each day of a study with dates, with its 95% interval, for the `results` or else the first few."""
+    if kpi not in study.scenarios[0].by_day:
+        raise InputError(f'This study has no "{kpi}" by day. It has {listing(study.scenarios[0].by_day)}.')
+    results = results or study.scenarios[: len(SERIES_STYLES)]
+    measure = Estimates(study).measures[kpi]
+    ax = canvas.axes(ax)
+    marks = []
+    for position, result in enumerate(results):
+        own = study.by_day[(study.by_day["scenario"] == result.scenario.name) & (study.by_day["kpi"] == kpi)]
+        mean, low, high = own[["value", "value_low", "value_high"]].to_numpy().T / measure.unit.size
+        style = series_style(position)
+        dates = pd.to_datetime(own["date"])
+        ax.fill_between(dates, low, high, color=style.colour, alpha=0.14, linewidth=0)
+        marks += ax.plot(dates, mean, color=style.colour, linestyle=style.dashes)
+    labelled = study.dates[:: 1 + len(study.dates) // 7 if len(study.dates) < 21 else 7 * (1 + len(study.dates) // 43)]
+    ax.set_xticks(pd.to_datetime(labelled), [f"{day:%a}\n{day.day} {day:%b}" for day in labelled])
+    ax.set_ylim(bottom=0)
+    ax.grid(color=PALE)
+    canvas.entitle(ax, measure.axis)
+    canvas.legend(ax, marks, list(map(flagged, results)))
     return ax
 
 

@@ -1,11 +1,11 @@
 """What each KPI is called, and how its figures are written, in pages, plots and the terminal alike."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from flowtwin.clock import DAY, HOUR
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays, stay_kpis
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WORST_DAY, TargetStays, stay_kpis
 
 MISSING = "n/a"
 DURATIONS = {"tpia": "time to be seen", "los": "length of stay"}
@@ -28,6 +28,8 @@ HOURS = Unit(HOUR, "hours", " h", " hours", " h")
 DAYS = Unit(DAY, "days", " days", " days", " days")
 PERCENT = Unit(0.01, "%", "%", " percentage points", " points")
 COUNT = Unit(1, "", "", "", "")
+MONEY = COUNT
+SUMMED_HOURS = Unit(1, "hours", " h", " hours", " h")
 
 
 def time_unit(typical_minutes: float) -> Unit:
@@ -108,8 +110,15 @@ class KpiFormats:
 
     typical: Mapping[str, float]
     target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
+    splits: Sequence[str] = ()
 
     def __getitem__(self, kpi: str) -> KpiFormat:
+        for split in self.splits:
+            of_all, found, value = kpi.partition(f"[{split}=")
+            if found:
+                return replace(self[of_all], label=f"{self[of_all].label}, {split} {value[:-1]}")
+        if (of_any_day := kpi.removesuffix(WORST_DAY)) != kpi:
+            return replace(self[of_any_day], label=f"{self[of_any_day].label} on the worst day")
         name, _, pool = kpi.removesuffix("]").partition("[")
         duration, _, statistic = name.partition("_")
         if duration in DURATIONS and statistic in ("", *STATISTICS):
@@ -121,6 +130,16 @@ class KpiFormats:
             "left_share": KpiFormat("share who leave unseen", PERCENT),
             "census": KpiFormat("mean number present", COUNT),
             "census_mean": KpiFormat("mean number present", COUNT),
+            "census_peak": KpiFormat("most present in a day", COUNT),
+            "arrivals": KpiFormat("arrivals", COUNT),
+            "case_share": KpiFormat("share of cases", PERCENT),
+            "within_12_hours_share": KpiFormat("share of stays within 12 hours", PERCENT),
+            "seen_in_time_share": KpiFormat("share seen within their target", PERCENT),
+            "boarding_hours_a_day": KpiFormat("boarding in a day", SUMMED_HOURS),
+            "full_hours_a_day": KpiFormat(f"time a day with all {pool} full", SUMMED_HOURS),
+            "cost_a_week": KpiFormat("cost a week", MONEY),
+            "calls_a_week": KpiFormat(f"calls a week for {pool}", COUNT),
+            "called_hours_a_week": KpiFormat(f"time a week of {pool} who are called", SUMMED_HOURS),
             "wait_mean": KpiFormat(f"mean wait for {pool}", time_unit(self.typical.get(kpi, 0))),
             "offered_load": KpiFormat(f"workload of {pool}, in staff", COUNT),
             "outcome_share": KpiFormat(f"expected share with {pool}", PERCENT),

@@ -17,7 +17,8 @@ from flowtwin.report.canvas import BLUE, GREY, INK, PALE, SIZE_INCHES, VERMILION
 from flowtwin.report.measures import KpiFormats
 from flowtwin.simulation.profile import BY_CLASS, LEVELS, Profile
 from flowtwin.simulation.small_groups import with_pooled_classes
-from flowtwin.studies.study import ScenarioResult, Study
+from flowtwin.studies.scenario_result import ScenarioResult
+from flowtwin.studies.study import Study
 from flowtwin.twin.validation import Validation
 
 Compared: TypeAlias = Study | Validation | Mapping[str, Profile]
@@ -36,10 +37,11 @@ def profiles_of(compared: Compared) -> dict[str, Profile]:
 
 
 def shown_profile(study: Study, result: ScenarioResult) -> Profile:
-    """A scenario's profile, with the classes pooled that were small in the twin's own log."""
+    """A scenario's profile, with the classes pooled that were small in the twin's own log or in the replayed period."""
     judge = study.scenarios[0].profile
     exploded = np.isnan(judge.kpis["los_mean"])
-    return result.profile if exploded else with_pooled_classes(result.profile, judge, study.twin.record.cases)
+    real_cases = (study.happened or study.twin.record).cases
+    return result.profile if exploded else with_pooled_classes(result.profile, judge, real_cases)
 
 
 def plot_effects(study: Study, kpi: str = "los_mean", ax: Axes | None = None) -> Axes:

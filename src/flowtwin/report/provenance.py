@@ -5,6 +5,8 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+from flowtwin.scenarios.dates import date_at
+from flowtwin.selection import spelled
 from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 
@@ -30,7 +32,15 @@ def twin_record(twin: Twin) -> dict[str, Any]:
 
 def run_record(study: Study) -> dict[str, Any]:
     """The contents of `run.json`."""
-    options = asdict(study.design) | {"target_stay_minutes": study.target_stay_minutes}
+    scorecard = study.scorecard
+    options = asdict(study.design) | {
+        "first_day": str(date_at(study.design.first_day)) if study.dates or study.happened else None,
+        "target_stay_minutes": study.target_stay_minutes,
+        "target_seen_minutes": {spelled(target.where): target.minutes for target in scorecard.seen_targets},
+        "boarding": scorecard.boarding,
+        "by": [split.name for split in scorecard.splits],
+        "replay": f"{study.happened.source} {study.happened}" if study.happened else None,
+    }
     scenarios = {
         result.scenario.name: result.scenario.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
         | {"overloaded": result.overloaded, "warnings": list(result.warnings)}

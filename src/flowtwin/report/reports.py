@@ -5,14 +5,16 @@ from pathlib import Path
 
 from flowtwin.report import sections, study_sections
 from flowtwin.report.answers import titled
+from flowtwin.report.board_tables import board_tables
 from flowtwin.report.comparison_page import comparison_page
-from flowtwin.report.decision_pages import forecast_page, proposal_page
-from flowtwin.report.page import Page
+from flowtwin.report.forecast_page import forecast_page
+from flowtwin.report.page import Page, Section
 from flowtwin.report.plots import profiles_of
+from flowtwin.report.proposal_page import proposal_page
 from flowtwin.report.sweep_section import sweeps_section
 from flowtwin.studies.comparison import Comparison
 from flowtwin.studies.forecasting import Forecast
-from flowtwin.studies.roster_proposal import Proposal
+from flowtwin.studies.proposed_plan import Proposal
 from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation
@@ -52,19 +54,27 @@ def study_page(study: Study, inputs: Mapping[str, str]) -> Page:
     if len(scenarios) < 2:
         subject = titled(scenarios[0]) if scenarios else "nothing changes"
     simulated = f"{_counted(design.replications, 'replication')} of {_counted(design.days, 'day')}"
+    begun = f"after a warm-up of {_counted(design.warm_up_days, 'day')}"
+    if happened := study.happened:
+        simulated = (
+            f"{_counted(design.replications, 'replay')} of the visits in {happened.source} that began {happened}"
+        )
+        begun = "from the state of that moment"
     own = {
-        "Simulated": f"{simulated}, after a warm-up of {_counted(design.warm_up_days, 'day')}: {study.events:,} events",
+        "Simulated": f"{simulated}, {begun}: {study.events:,} events",
         "Seed of the simulation": str(design.seed),
     }
     return Page(
-        f"What if: {subject}",
+        f"{'What would have happened' if study.happened else 'What if'}: {subject}",
         f"A digital twin fitted to {twin.record.cases:,} cases of {twin.record.source}, run for {simulated}.",
         (
             study_sections.answer_section(study),
             sweeps_section(study),
             sections.trust_section(validation),
             sections.notes_section(twin.record.notes),
+            study_sections.days_section(study),
             study_sections.effects_section(study),
+            Section("The board's measures", list(board_tables(study))),
             study_sections.hours_section(study),
             study_sections.scenario_classes_section(study),
             sections.match_section(validation),

@@ -12,7 +12,7 @@ from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation
 
-STUDY_FILES = ("results.csv", "uncertainty.csv", "by_hour.csv", "run.json", REPORT)
+STUDY_FILES = ("results.csv", "uncertainty.csv", "by_hour.csv", "by_day.csv", "costs.csv", "run.json", REPORT)
 VALIDATION_FILES = ("validation.csv", "drift.csv", REPORT)
 
 
@@ -20,6 +20,10 @@ def write_study(study: Study, folder: Path) -> None:
     write_csv(study.results, folder / "results.csv")
     write_csv(study.uncertainty, folder / "uncertainty.csv")
     write_csv(study.by_hour, folder / "by_hour.csv")
+    if study.dates:
+        write_csv(study.by_day, folder / "by_day.csv")
+    if study.scorecard.is_priced:
+        write_csv(study.costs, folder / "costs.csv")
     (folder / "run.json").write_text(json.dumps(run_record(study), indent=1, allow_nan=False), encoding="utf-8")
     write_report(study, folder / REPORT)
 

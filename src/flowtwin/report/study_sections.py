@@ -4,25 +4,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from flowtwin.logs.kpis import WITHIN_TARGET
 from flowtwin.report.answers import (
     Estimates,
     answers,
     changes_table,
     definition,
     flagged,
-    lead,
     scenario_table,
     uncertainty_table,
 )
+from flowtwin.report.board_tables import asked_tables
 from flowtwin.report.canvas import SERIES_STYLES
+from flowtwin.report.days import dated_sentences, leading_lines
+from flowtwin.report.decision_plots import plot_by_day
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects, shown_profile
 from flowtwin.report.result_tables import POOLED_CLASSES, Table
 from flowtwin.report.sections import trust_banner
-from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario
+from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario, Skills
+from flowtwin.scenarios.tables import Change
+from flowtwin.simulation.board import WITHIN_12_HOURS
 from flowtwin.simulation.profile import BY_CLASS, Profile
-from flowtwin.studies.study import ScenarioResult, Study
+from flowtwin.studies.scenario_result import ScenarioResult
+from flowtwin.studies.study import Study
 
 
 def answer_section(study: Study) -> Section:
@@ -33,12 +39,20 @@ def answer_section(study: Study) -> Section:
             continue  # A sweep is shown as a whole.
         changes = "; ".join(described(result.scenario))
         subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
-        cards.append(Card(answer.description or answer.name, subtitle, answer.sentences, answer.warnings))
-    blocks: list[Block] = [Banner(line, leading=True) for line in lead(study).split("\n")]
+        cards.append(
+            Card(
+                answer.description or answer.name,
+                subtitle,
+                (*dated_sentences(study, result), *answer.sentences),
+                answer.warnings,
+            )
+        )
+    blocks: list[Block] = [Banner(line, leading=True) for line in leading_lines(study)]
     blocks.append(trust_banner(study.twin.validation))
     blocks.append(Grid(cards) if len(cards) > 1 else cards[0])
     if outcomes := outcomes_table(study):
         blocks.append(outcomes)
+    blocks += asked_tables(study)
     notes = [note for note in study.notes if note not in study.twin.record.notes]
     blocks.append(Bullets([definition(study), *notes]))
     return Section("The answer", blocks)
@@ -46,16 +60,26 @@ def answer_section(study: Study) -> Section:
 
 def described(scenario: Scenario) -> Iterator[str]:
     """What was simulated, which a description that was written by hand may not say."""
-    changes: tuple[Arrivals | Capacity | Durations, ...] = (*scenario.arrivals, *scenario.capacity, *scenario.durations)
-    for change in changes:
+    for _, change in scenario.tables:
         where = " and ".join(f"{name} {_wanted(values)}" for name, values in change.where.items())
         parts = [_what(change, f" with {where}" if where else "")]
-        for when in filter(None, (change.days, change.hours)):
+        for when in filter(None, (change.dates, change.days, change.hours)):
             parts += [when] if isinstance(when, str) else when
+        if isinstance(change, Capacity):
+            parts += _terms(change)
         yield ", ".join(parts)
 
 
-def _what(change: Arrivals | Capacity | Durations, with_attributes: str) -> str:
+def _terms(change: Capacity) -> Iterator[str]:
+    if when := change.when:
+        yield f"while {when.waiting} or more wait"
+        yield from [f"after {when.delay_minutes:g} minutes"] * bool(when.delay_minutes)
+        yield from [f"for at least {when.stay_minutes:g} minutes"] * bool(when.stay_minutes)
+    if change.cost is not None:
+        yield f"at {change.cost:g} an hour"
+
+
+def _what(change: Change, with_attributes: str) -> str:
     for_cases = with_attributes and f" for cases{with_attributes}"
     if isinstance(change, Capacity):
         if change.servers is None:
@@ -63,6 +87,10 @@ def _what(change: Arrivals | Capacity | Durations, with_attributes: str) -> str:
         return f"{change.pool}{for_cases} set to {change.servers}"
     if isinstance(change, Durations):
         return f"time of {change.activity}{for_cases} \u00d7 {change.factor:g}"
+    if isinstance(change, Skills):
+        time = f", in {change.factor:g} \u00d7 the time" if change.factor else ""
+        return f"{change.pool} also do {change.work}{for_cases}{time}"
+    assert isinstance(change, Arrivals)
     return f"arrivals{with_attributes} \u00d7 {change.factor:g}"
 
 
@@ -79,7 +107,11 @@ def effects_section(study: Study) -> Section:
     if len(study.scenarios) < 2:
         return Section(title, [*filter(None, [uncertainty_table(study)])])
     estimates = Estimates(study)
-    plots = [drawn(plot_effects, study, kpi) for kpi in (*estimates.main_kpis, *estimates.stay_kpis)]
+    plots = [
+        drawn(plot_effects, study, kpi)
+        for kpi in (*estimates.main_kpis, *estimates.stay_kpis)
+        if kpi != WITHIN_12_HOURS
+    ]
     legend = (
         "Every scenario is simulated with the same cases as the baseline. A line is the 95% interval of the change, "
         "and a hollow mark is no clear change."
@@ -88,6 +120,15 @@ def effects_section(study: Study) -> Section:
         legend += " The time to be seen leaves out those who leave unseen, so read the two together."
     tables = filter(None, (changes_table(study), uncertainty_table(study)))
     return Section(title, (legend, Grid(plots), *tables))
+
+
+def days_section(study: Study) -> Section:
+    if not study.dates:
+        return Section("Day by day", [])
+    featured = [result for result in study.scenarios if flagged(result) in _featured(study)[0]]
+    measures = [each for each in ("tpia_mean", "los_mean", WITHIN_TARGET, "census_peak") if each in featured[0].by_day]
+    legend = "A case counts on the day of its arrival. A band is a 95% interval. The file by_day.csv has every figure."
+    return Section("Day by day", [legend, Grid([drawn(plot_by_day, study, each, featured) for each in measures])])
 
 
 def hours_section(study: Study) -> Section:

@@ -2,9 +2,10 @@
 
 from flowtwin.scenarios.conditions import Conditions, resolve
 from flowtwin.scenarios.outline import Outline
-from flowtwin.scenarios.scenario import BASELINE, Arrivals, Capacity, Durations, Range, Scenario, check_names
+from flowtwin.scenarios.scenario import BASELINE, Scenario, check_names
 from flowtwin.scenarios.scenario_file import read_scenario, read_scenarios
 from flowtwin.scenarios.sweep import sweep
+from flowtwin.scenarios.tables import Arrivals, Capacity, Durations, Range, Skills, When
 
 __all__ = [
     "BASELINE",
@@ -15,6 +16,8 @@ __all__ = [
     "Outline",
     "Range",
     "Scenario",
+    "Skills",
+    "When",
     "check_names",
     "read_scenario",
     "read_scenarios",

@@ -8,7 +8,9 @@ import numpy as np
 
 from flowtwin.errors import InputError
 from flowtwin.scenarios.conditions import Conditions, resolve
-from flowtwin.scenarios.scenario import TABLES, Scenario, where_of
+from flowtwin.scenarios.scenario import Scenario
+from flowtwin.scenarios.tables import where_of
+from flowtwin.scenarios.window import Span
 from flowtwin.selection import KnownValues, Selection
 from flowtwin.staffing.roster import Roster
 
@@ -35,16 +37,13 @@ class Outline:
     roster: Roster | None
     giving_up: tuple[str, ...]
 
-    def conditions(self, scenario: Scenario) -> Conditions:
-        """Check a scenario against the twin."""
+    def conditions(self, scenario: Scenario, period: Span | None = None) -> Conditions:
+        """Check a scenario against the twin, and against any real `period` that it is run in."""
         values = {attribute.name: attribute.values for attribute in self.attributes}
-        conditions = resolve(scenario, self.activities, values, self.roster)
-        for kind in TABLES:
-            for table in getattr(scenario, kind):
-                if not all(map(self._is_met, where_of(table, values, scenario.place))):
-                    raise InputError(
-                        f"{scenario.place}: no case of this twin meets the `where` of [[{kind}]]. Widen it."
-                    )
+        conditions = resolve(scenario, self.activities, values, self.roster, period)
+        for place, table in scenario.tables:
+            if not all(map(self._is_met, where_of(table, values, place))):
+                raise InputError(f"{place}: no case of this twin meets its `where`. Widen it.")
         for activity in self.giving_up:
             if any(rule.factor != 1 for rule in conditions.duration_rules.get(activity, ())):
                 raise InputError(

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from flowtwin.errors import InputError
-from flowtwin.scenarios.scenario import TABLES, Scenario, SweepPoint, scenario_place
+from flowtwin.scenarios.scenario import Scenario, SweepPoint, scenario_place
+from flowtwin.scenarios.tables import TABLES
 
 MOST_COMBINATIONS = 200
-SWEPT_KEYS = ("factor", "change", "servers")
+SWEPT_KEYS = ("factor", "change", "servers", "waiting")
 
 
 class _Axis(NamedTuple):
-    """A list of `values` for the `key` of one table."""
+    """A list of `values` for the `key` of one table, or of its `when`."""
 
     kind: str
     position: int
@@ -22,7 +23,12 @@ class _Axis(NamedTuple):
 
     def number_in(self, scenario: Scenario) -> float:
         table = getattr(scenario, self.kind)[self.position]
-        return float(getattr(table, self.key))
+        return float(getattr(table.when if self.key == "waiting" else table, self.key))
+
+    def with_value(self, table: Mapping[str, Any], value: Any) -> dict[str, Any]:
+        if self.key == "waiting":
+            return {**table, "when": {**table["when"], self.key: value}}
+        return {**table, self.key: value}
 
 
 def sweep(name: str, **fields: Any) -> list[Scenario]:
@@ -43,7 +49,7 @@ def sweep(name: str, **fields: Any) -> list[Scenario]:
     for values in itertools.product(*(axis.values for axis in axes)):
         chosen = {kind: list(given) if isinstance(given, list | tuple) else given for kind, given in tables.items()}
         for axis, value in zip(axes, values, strict=True):
-            chosen[axis.kind][axis.position] = {**chosen[axis.kind][axis.position], axis.key: value}
+            chosen[axis.kind][axis.position] = axis.with_value(chosen[axis.kind][axis.position], value)
         checked = Scenario(name, **(fields | chosen))
         numbers = tuple(axis.number_in(checked) for axis in axes)
         settings = [f"{axis}={number:g}" for axis, number in zip(names, numbers, strict=True)]
@@ -58,7 +64,8 @@ def _axes(tables: Mapping[str, Any], place: str) -> Iterator[_Axis]:
     for kind, given in tables.items():
         for position, table in enumerate(given if isinstance(given, list | tuple) else ()):
             for key in SWEPT_KEYS if isinstance(table, Mapping) else ():
-                values = table.get(key)
+                holder = table.get("when") if key == "waiting" else table
+                values = holder.get(key) if isinstance(holder, Mapping) else None
                 if not isinstance(values, list | tuple):
                     continue
                 if not values or any(values.count(value) > 1 for value in values):
@@ -71,7 +78,9 @@ def _axis_names(tables: Mapping[str, Any], axes: list[_Axis]) -> tuple[str, ...]
     names = []
     for axis in axes:
         table = tables[axis.kind][axis.position]
-        names.append(str(table.get("pool") or table.get("activity") or axis.kind))
+        name = str(table.get("pool") or table.get("activity") or axis.kind)
+        prefix = "waiting for " if axis.key == "waiting" else "time of " * (axis.kind == "skills")
+        names.append(prefix + name)
     repeated = {name for name in names if names.count(name) > 1}
     numbered = enumerate(names, start=1)
     return tuple(f"{name} {number}" if name in repeated else name for number, name in numbered)

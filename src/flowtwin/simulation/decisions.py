@@ -14,6 +14,7 @@ from flowtwin.simulation import chance
 from flowtwin.simulation.chance import Paces
 from flowtwin.simulation.corrections import BAND_EDGES
 from flowtwin.simulation.model import Model
+from flowtwin.simulation.real_patients import DRAWN, KeptStep
 from flowtwin.simulation.replication import Replication
 from flowtwin.state.census import NOWHERE
 from flowtwin.state.features import (
@@ -109,12 +110,16 @@ class Decider:
         self.take_slots(patients)
         self.memory[self.entries[patients, SLOT].astype(int)] = memory
 
-    def decide(self, patients: Ints, now: Floats) -> Decisions:
+    def decide(self, patients: Ints, now: Floats, kept: KeptStep | None = None) -> Decisions:
+        """What is `kept` of real patients takes the place of the draws."""
         entries, observed, key = _enter(self.entries, patients, now, self.keys, self._occurrences)
         activity, slot, seed = observed
         observation = Observation(activity, self.observer.observe(entries), slot, seed)
         routes, quantiles = self.model.policy.predict(observation, self.memory)
         minutes, level, following = _draw(entries, key, routes, quantiles, self._tables, self.paces)
+        if kept:
+            minutes = np.where(np.isnan(kept.minutes), minutes, kept.minutes)
+            following = np.where(kept.following == DRAWN, following, kept.following)
         if _move_on(self.entries, patients, minutes, following) > self.most_steps:
             raise SimulationError(
                 f"A case had not ended after {self.most_steps:,} steps, and was at "

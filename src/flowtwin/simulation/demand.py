@@ -20,7 +20,8 @@ RUN_OFF = DAY  # of a forecast
 class Period:
     """Wall-clock minutes. Cases that arrive from `scored_from` until `scored_until` are scored.
 
-    They are followed to their end or, with `until_seen`, only until they are seen.
+    They are followed to their end or, with `until_seen`, only until they are seen. Before the moment at which a
+    replay `opens`, all goes as the log has it.
     """
 
     start: float
@@ -28,6 +29,12 @@ class Period:
     scored_until: float
     last_arrival: float
     until_seen: bool = False
+    opens: float = -np.inf
+
+    @property
+    def is_real(self) -> bool:
+        """Whether its patients are, so that small groups of them must not be shown."""
+        return self.opens > -np.inf
 
 
 class Demand(Protocol):
@@ -44,11 +51,12 @@ class Generated:
     days: int
     warm_up_days: int
     run_off_days: int
+    first_day: float = FIRST_DAY
 
     @property
     def period(self) -> Period:
-        until = FIRST_DAY + self.days * DAY
-        return Period(FIRST_DAY - self.warm_up_days * DAY, FIRST_DAY, until, until + self.run_off_days * DAY)
+        until = self.first_day + self.days * DAY
+        return Period(self.first_day - self.warm_up_days * DAY, self.first_day, until, until + self.run_off_days * DAY)
 
     def patients(self, arrivals: ArrivalProcess, conditions: Conditions, seed: tuple[int, ...]) -> Patients:
         days = self.warm_up_days + self.days + self.run_off_days

@@ -8,15 +8,15 @@ import simpy
 from simpy.events import ProcessGenerator
 
 from flowtwin.arrivals import Patients
-from flowtwin.clock import FIRST_MONDAY, HOUR, WEEK
+from flowtwin.clock import HOUR
 from flowtwin.engine.patient_flow import Ask, DurationRule, PatientFlow
-from flowtwin.engine.resource import Resource, ServerGroup
-from flowtwin.engine.shifts import Rota
 from flowtwin.engine.tasks import Plan
+from flowtwin.scenarios.window import Window
 from flowtwin.selection import meets
+from flowtwin.simulation.demand import Period
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
-from flowtwin.staffing.time_off import RotaWithTimeOff
+from flowtwin.simulation.resources import build_resources
 from flowtwin.state.timetable import WorkClock
 
 # A replication is stopped when this many are present, or this many times the most that the log ever held.
@@ -25,8 +25,8 @@ EXPLODED_FACTOR = 20
 
 # Hears how many replications' worth of work is done.
 UnderWay = Callable[[float], None]
-# A factor, and whether it holds in each minute of the week and for each case.
-_DurationChange = tuple[float, list[bool], list[bool]]
+# A factor, and whether it holds at a moment and for each case.
+_DurationChange = tuple[float, Callable[[float], bool], list[bool]]
 
 
 class DepartmentRun:
@@ -41,7 +41,8 @@ class DepartmentRun:
         self.period = replication.demand.period
         self.scored = (patients.wall >= self.period.scored_from) & (patients.wall < self.period.scored_until)
         self.env = simpy.Environment(self.period.start)
-        self.flow = PatientFlow(self.env, self._resources(), _duration_rules(model, replication, patients), ask)
+        resources = build_resources(self.env, model, replication, patients.attributes)
+        self.flow = PatientFlow(self.env, resources, _duration_rules(model, replication, patients), ask)
         self.over = False
         self.exploded = False
         self.env.process(self._admit(plans))
@@ -51,25 +52,6 @@ class DepartmentRun:
     def progress(self) -> float:
         """The share of it that is done, short of all."""
         return min((self.env.now - self.period.start) / (self.period.scored_until - self.period.start), 0.99)
-
-    def _resources(self) -> list[Resource]:
-        roster = self.replication.conditions.roster
-        snapshot = self.replication.snapshot
-        resources = []
-        for number, (queue, pool) in enumerate(zip(self.model.queues, roster.pools if roster else (), strict=True)):
-            rota: Rota = pool
-            if queue.absence or queue.breaks:
-                rota = RotaWithTimeOff(pool, queue.absence, queue.breaks, self.replication.time_off(number))
-            hurry = queue.hurry if queue.hurry.most or queue.hurry.put_off else None
-            groups = [ServerGroup(rota)]
-            if pool.reserved:
-                takes = pool.takes(self.patients.attributes)
-                groups[:0] = map(ServerGroup, pool.reserved, takes.T)
-            resource = Resource(self.env, pool.name, groups, hurry, queue.corridor)
-            for minutes in snapshot.turnarounds.get(pool.name, ()) if snapshot else ():
-                resource.occupy(minutes, group=-1)
-            resources.append(resource)
-        return resources
 
     def _admit(self, plans: Iterable[Plan]) -> ProcessGenerator:
         """An hour's patients at a time, which spares each a turn in the schedule."""
@@ -93,11 +75,11 @@ class DepartmentRun:
         self.over = True
 
     def _any_to_follow(self) -> bool:
-        """Scored patients are followed to their end. A forecast needs them only until they are seen."""
+        """Patients are followed to their end. A forecast needs only the scored ones, and only until they are seen."""
         present = np.fromiter(self.flow.visits, int)
-        present = present[self.scored[present]]
         if not self.period.until_seen:
-            return len(present) > 0
+            return bool((self.patients.wall[present] < self.period.scored_until).any())
+        present = present[self.scored[present]]
         completed = self.flow.completions()
         is_seen = np.isin(self.model.activities, self.model.options.seen)
         return bool(is_seen.any() and not np.isin(present, completed.case[is_seen[completed.activity]]).all())
@@ -108,7 +90,11 @@ def _duration_rules(model: Model, replication: Replication, patients: Patients) 
     rules: list[DurationRule | None] = []
     for activity, scale in enumerate(replication.minutes_factors(model).tolist()):
         changes = [
-            (rule.factor, rule.window.tolist(), meets(rule.where, patients.attributes).tolist())
+            (
+                rule.factor,
+                _holding(rule.window, replication.demand.period),
+                meets(rule.where, patients.attributes).tolist(),
+            )
             for rule in replication.conditions.duration_rules.get(model.activities[activity], ())
         ]
         clock = model.work_clocks.get(activity)
@@ -117,13 +103,17 @@ def _duration_rules(model: Model, replication: Replication, patients: Patients) 
     return rules
 
 
+def _holding(window: Window, period: Period) -> Callable[[float], bool]:
+    return (lambda wall: wall >= period.opens and window.holds_at(wall)) if period.is_real else window.holds_at
+
+
 def _minutes_at(
     scale: float, changes: list[_DurationChange], clock: WorkClock | None, case: int, ready: float, minutes: float
 ) -> float:
     """A scenario changes the clock only. Fed a faster lab, the policy would see a different kind of patient."""
     minutes *= scale
-    for factor, window, cases in changes:
-        if cases[case] and window[int(ready - FIRST_MONDAY) % WEEK]:
+    for factor, holds_at, cases in changes:
+        if cases[case] and holds_at(ready):
             minutes *= factor
     return clock.after(ready, minutes) if clock else minutes
 

@@ -12,9 +12,11 @@ from flowtwin.engine.tasks import NO_ACTIVITY, Need, Task
 from flowtwin.engine.visit_replay import LAST_STEP
 from flowtwin.selection import meets_any
 from flowtwin.simulation import chance
+from flowtwin.simulation.decided import Decided
 from flowtwin.simulation.decisions import Decisions
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.ordering import awaited
+from flowtwin.simulation.real_patients import KeptVisits, KeptWaits
 from flowtwin.staffing.contacts import Contacts, share_out
 from flowtwin.staffing.queues import Queue
 
@@ -29,6 +31,7 @@ class PlannedTasks:
     minutes: Floats
     level: Floats
     waited: Floats
+    kept: KeptWaits | None = None
 
     @classmethod
     def by_patient(cls, rounds: Sequence[tuple[Ints, Decisions]], start_step: int) -> "PlannedTasks":
@@ -42,6 +45,17 @@ class PlannedTasks:
         rows = np.flatnonzero(activity != start_step)
         rows = rows[np.argsort(patient[rows], kind="stable")]
         return cls(patient[rows], activity[rows], key[rows], minutes[rows], level[rows], np.zeros(len(rows)))
+
+    @classmethod
+    def recalled(cls, decided: Decided, keys: Ints) -> "PlannedTasks":
+        patient, rows = decided.tasks_of(keys)
+        columns = (column[rows] for column in (decided.activity, decided.task_key, decided.minutes, decided.level))
+        activity, key, minutes, level = columns
+        return cls(patient, activity, key, minutes, level, np.zeros(len(rows)))
+
+    def of_real_patients(self, visits: KeptVisits, visit: Ints) -> "PlannedTasks":
+        position = np.arange(len(self.patient)) - np.searchsorted(self.patient, self.patient)
+        return replace(self, kept=visits.waits(visit[self.patient], position))
 
 
 def as_tasks(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, features: Floats) -> list[list[Task]]:
@@ -61,7 +75,7 @@ def as_tasks(model: Model, planned: PlannedTasks, attributes: pd.DataFrame, feat
         purpose = chance.TURNAROUND + chance.PURPOSES * model.place_in_task(queue)
         turnaround = queue.turnaround.draw(chance.uniforms(planned.key[rows], purpose)) + overrun
         credit = queue.credit_minutes(features)[activity[rows], patient] + planned.waited[rows]
-        at_once = is_exempt[patient]
+        at_once = is_exempt[patient] | (planned.kept.begun[rows] if planned.kept else False)
         patience, leaving = _patience(model, queue, planned, rows, attributes)
         held_until = queue.roster.held_until
         until = None if held_until is None else frozenset(map(model.activities.index, held_until))
@@ -149,6 +163,10 @@ def _patience(
             waited = planned.waited[rows[own]]
             purpose = chance.PATIENCE + chance.PURPOSES * model.place_in_task(queue)
             uniform = chance.uniforms(planned.key[rows[own]], purpose)
-            minutes[own] = patience.draw(attributes.iloc[planned.patient[rows[own]]], uniform, waited) - waited
+            endured = planned.kept.endured[rows[own]] if planned.kept else waited
+            minutes[own] = patience.draw(attributes.iloc[planned.patient[rows[own]]], uniform, endured) - waited
+            if planned.kept:
+                shown = planned.kept.patience[rows[own]]
+                minutes[own] = np.where(np.isnan(shown), minutes[own], shown)
             leaving[own] = model.activities.index(patience.left)
     return np.maximum(minutes, 0.0), leaving

@@ -11,9 +11,11 @@ import numpy as np
 from flowtwin.arrays import Floats, Ints
 from flowtwin.arrivals import Patients
 from flowtwin.engine.tasks import Plan, Task
+from flowtwin.simulation.decided import Decided
 from flowtwin.simulation.decisions import Decider, Decisions, draw_paces
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.needs import PlannedTasks, as_tasks, set_side_by_side
+from flowtwin.simulation.real_patients import KeptVisits, RealPatients
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.under_way import tasks_under_way
 from flowtwin.state.attributes import attribute_features
@@ -55,12 +57,22 @@ class Planner:
     def _draw(self, patients: Patients, rows: Ints) -> None:
         attributes = patients.attributes.iloc[rows]
         features = attribute_features(self.model.encoder.attributes, attributes)
+        keys = patients.key[rows]
+        decided = self.replication.decided
+        if decided and decided.has(keys):
+            planned = PlannedTasks.recalled(decided, keys)
+        else:
+            planned = self.decide(patients, rows, features)
+        tasks = as_tasks(self.model, planned, attributes, features)
+        self._plans.update(zip(keys.tolist(), map(self._plan, tasks), strict=True))
+
+    def decide(self, patients: Patients, rows: Ints, features: Floats) -> PlannedTasks:
+        """The whole visits of some patients, who have these attribute features."""
         decider = self._decider(patients.key[rows], features)
         everyone = np.arange(len(rows))
         decider.take_slots(everyone)
-        planned = self._decide_all(decider, everyone, patients.wall[rows])
-        tasks = as_tasks(self.model, planned, attributes, features)
-        self._plans.update(zip(patients.key[rows].tolist(), map(self._plan, tasks), strict=True))
+        real = (patients.visits, patients.visit[rows]) if isinstance(patients, RealPatients) else None
+        return self._decide_all(decider, everyone, patients.wall[rows], real)
 
     def _of_those_present(self, patients: Patients) -> list[Plan]:
         """Each finishes the task that is under way, and goes on as any visit does."""
@@ -87,18 +99,26 @@ class Planner:
     def _decider(self, keys: Ints, features: Floats) -> Decider:
         return Decider(self.model, keys, features, np.zeros(len(keys)), self._paces)
 
-    def _decide_all(self, decider: Decider, patients: Ints, begin: Floats) -> PlannedTasks:
-        """The first task of each of these patients, then the second of those who have one, and so on."""
+    def _decide_all(
+        self, decider: Decider, patients: Ints, begin: Floats, real: tuple[KeptVisits, Ints] | None = None
+    ) -> PlannedTasks:
+        """The first task of each of these patients, then the second of those who have one, and so on.
+
+        `real` patients have their visits, and each one's number among them.
+        """
         clock = begin[patients]
         rounds: list[tuple[Ints, Decisions]] = []
+        variant = self.replication.variant or 0
         while len(patients):
-            decided = decider.decide(patients, clock)
+            kept = real[0].step(real[1][patients], len(rounds) - 1, decider.end, variant) if real else None
+            decided = decider.decide(patients, clock, kept)
             rounds.append((patients, decided))
             clock = self._after(decided.activity, clock + self._usual_wait[decided.activity], decided.minutes)
             going_on = decided.following != decider.end
             patients = patients[going_on]
             clock = clock[going_on]
-        return PlannedTasks.by_patient(rounds, decider.end)
+        planned = PlannedTasks.by_patient(rounds, decider.end)
+        return planned.of_real_patients(*real) if real else planned
 
     def _after(self, activity: Ints, start: Floats, minutes: Floats) -> Floats:
         """When tasks are done that start then, if no scenario changes them."""
@@ -107,3 +127,20 @@ class Planner:
             for row in np.flatnonzero(activity == number).tolist():
                 done[row] = start[row] + clock.after(start[row], minutes[row])
         return done
+
+
+def decide_ahead(model: Model, replication: Replication) -> Decided:
+    """For all who come until the scored period is over, and for the first of those who keep them company."""
+    planner = Planner(replication.varied(model), replication, shared=False)
+    patients = replication.patients(planner.model)
+    scored = np.searchsorted(patients.wall, replication.demand.period.scored_until)
+    by_key = np.argsort(patients.key[: scored + LATE_CASES_AT_ONCE])
+    parts = []
+    for rows in np.array_split(by_key, len(by_key) // CASES_AT_ONCE + 1):
+        planned = planner.decide(
+            patients, rows, attribute_features(model.encoder.attributes, patients.attributes.iloc[rows])
+        )
+        counts = np.bincount(planned.patient, minlength=len(rows))
+        parts.append((counts, planned.activity, planned.key, planned.minutes, planned.level))
+    counts, *columns = map(np.concatenate, zip(*parts, strict=True))
+    return Decided(patients.key[by_key], np.append(0, np.cumsum(counts)), *columns)

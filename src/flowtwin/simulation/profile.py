@@ -95,7 +95,7 @@ def average(profiles: Sequence[Profile]) -> Profile:
     """The mean of the profiles of one model's runs. A figure that a run lacks is left out of its mean."""
     first = profiles[0]
     means = {
-        part: {name: _mean([getattr(p, part)[name] for p in profiles]) for name in getattr(first, part)}
+        part: {name: _mean([getattr(p, part).get(name, np.nan) for p in profiles]) for name in getattr(first, part)}
         for part in MEASURES
     }
     figures = {name: float(value) for name, value in means["kpis"].items()}

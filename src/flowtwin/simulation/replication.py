@@ -9,6 +9,7 @@ from flowtwin.arrays import Floats
 from flowtwin.arrivals import Patients
 from flowtwin.clock import DAY
 from flowtwin.scenarios import Conditions
+from flowtwin.simulation.decided import Decided
 from flowtwin.simulation.demand import Demand
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.pace import Pace
@@ -25,7 +26,8 @@ TIME_OFF_MONTHS = 13  # of so many days are drawn for each pool, and then repeat
 class Replication:
     """Those with the same `seed` and `number` share their patients, their draws and their `snapshot`.
 
-    `variant` is the number of one of the model's, or None for the model as it was fitted.
+    `variant` is the number of one of the model's, or None for the model as it was fitted. The policy is not asked
+    again about the patients for whom it has `decided`.
     """
 
     conditions: Conditions
@@ -34,6 +36,7 @@ class Replication:
     number: int
     snapshot: Snapshot | None = None
     variant: int | None = None
+    decided: Decided | None = None
 
     @property
     def chance(self) -> tuple[int, int]:
@@ -52,7 +55,10 @@ class Replication:
         if self.variant is None:
             return np.ones(len(model.activities))
         variant = model.variants[self.variant]
-        load = model.arrivals.mean_factor(self.conditions.arrival_factor) if self.conditions.arrival_rules else 1.0
+        period = self.demand.period
+        load = 1.0
+        if self.conditions.arrival_rules and variant.load_response.any():
+            load = model.arrivals.mean_factor(self.conditions.arrival_factor, period.scored_from, period.scored_until)
         return variant.minutes * np.clip(load, *LOADS) ** variant.load_response
 
     def patients(self, model: Model) -> Patients:

@@ -1,5 +1,6 @@
 """What a replication leaves behind: an event log like an observed one, and what only a simulation can know."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Flags, Floats, Ints
+from flowtwin.engine.call_in import CallIn
 from flowtwin.engine.patient_flow import Completions
-from flowtwin.engine.resource import Usage
+from flowtwin.engine.usage import Usage
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation import chance
 from flowtwin.simulation.department_run import DepartmentRun
@@ -32,6 +34,7 @@ class Simulated:
     arrival: Floats
     departure: Floats
     usage: dict[str, Usage]
+    calls: dict[str, Sequence[CallIn]]
     exploded: bool
 
     @cached_property
@@ -70,6 +73,7 @@ def collect(run: DepartmentRun) -> Simulated:
         arrival=patients.wall,
         departure=departure,
         usage={resource.name: resource.usage() for resource in run.flow.resources},
+        calls={resource.name: resource.calls for resource in run.flow.resources},
         exploded=run.exploded,
     )
 

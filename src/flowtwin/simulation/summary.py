@@ -1,27 +1,21 @@
-"""What a study keeps of each replication: its profile, the load on its pools, and signs of overload."""
+"""What a study keeps of each replication: its KPIs, its profile, the load on its pools, and signs of overload."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from flowtwin.arrays import Floats
-from flowtwin.clock import HOUR, WEEK_HOURS
-from flowtwin.logs.kpis import TargetStays, stay_kpis
+from flowtwin.arrays import Flags, Floats
+from flowtwin.clock import WEEK
+from flowtwin.logs.kpis import WORST_DAY, stay_kpis
+from flowtwin.simulation.board import MONTH_DAYS, OF_WORST_DAY, WITHIN_12_HOURS, Board
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.profile import Profile, hour_of_day, hourly_edges, mean_by, profile
+from flowtwin.simulation.pool_figures import PoolLoad, PoolRun
+from flowtwin.simulation.profile import Profile, hourly_edges, profile
+from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.simulation.simulated import Simulated
-from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.occupancy import mean_present
 
-
-@dataclass(frozen=True)
-class PoolLoad:
-    """`load` is the work that reached a pool over its rostered time. The queues are over the first and last third."""
-
-    load: float
-    early_queue: float
-    late_queue: float
+COST = "cost_a_week"
 
 
 @dataclass(frozen=True)
@@ -32,78 +26,99 @@ class Summary:
     loads: dict[str, PoolLoad]
     crowded_share: float
     events: int
+    cases_a_week: float
     exploded: bool
+    by_day: dict[str, Floats] = field(default_factory=dict)
 
 
-class _HourlyFigure(NamedTuple):
-    overall: float
-    by_hour: Floats
-
-
-def summarise(result: Simulated, model: Model, target_minutes: TargetStays) -> Summary:
+def summarise(result: Simulated, model: Model, scorecard: Scorecard) -> Summary:
     period = result.replication.demand.period
-    roster = result.replication.conditions.roster
     log = result.everyone
     span = (period.scored_from, period.scored_until)
-    edges = hourly_edges(*span)
-    base = profile(log, result.scored, span, model.encoder.attributes, target_minutes)
-    figures = dict(base.kpis)
+    board = Board.of(log, result.scored, period, scorecard)
+    pools = pool_runs(result)
+    base = profile(log, result.scored, span, model.encoder.attributes, scorecard.target_stay_minutes, period.is_real)
     by_hour = dict(base.by_hour)
-    loads = {}
-    for staff in roster.pools if roster else ():
-        measures, loads[staff.name] = _pool(result, staff, edges)
-        for name, measure in measures.items():
-            figures[pool_kpi(name, staff.name)] = measure.overall
-            by_hour[pool_kpi(name, staff.name)] = measure.by_hour
-    crowded = mean_present(edges, log.arrival, log.departure) > model.observed.census_high
-    whole = replace(base, kpis=figures, by_hour=by_hour)
-    return Summary(whole, loads, float(crowded.mean()), len(log.events), result.exploded)
+    for run in pools:
+        hourly = {"utilisation": run.utilisation()}
+        if run.pool.activities:
+            hourly = {
+                "wait_mean": run.wait(_patients(result, board.everyone)),
+                **hourly,
+                "offered_load": run.offered_by_hour(),
+            }
+        by_hour |= {pool_kpi(name, run.pool.name): figure.by_hour for name, figure in hourly.items()}
+    crowded = mean_present(hourly_edges(*span), log.arrival, log.departure) > model.observed.census_high
+    return Summary(
+        profile=replace(base, kpis=all_kpis(result, board, pools), by_hour=by_hour),
+        loads=pool_loads(pools),
+        crowded_share=float(crowded.mean()),
+        events=len(log.events),
+        cases_a_week=float(result.scored.sum() * WEEK / np.ptp(span)),
+        exploded=result.exploded,
+        by_day=board.by_day(board.everyone) if scorecard.by_day else {},
+    )
 
 
-def kpi_names(model: Model, target_minutes: TargetStays) -> list[str]:
-    """The KPIs that a summary of this model has."""
-    pools = [queue.name for queue in model.queues]
+def pool_runs(result: Simulated) -> list[PoolRun]:
+    roster = result.replication.conditions.roster
+    return [PoolRun(result, pool) for pool in (roster.pools if roster else ())]
+
+
+def pool_loads(pools: list[PoolRun]) -> dict[str, PoolLoad]:
+    """A new pool has no queue of its own to be overloaded by."""
+    return {run.pool.name: run.load() for run in pools if run.pool.activities}
+
+
+def all_kpis(result: Simulated, board: Board, pools: list[PoolRun]) -> dict[str, float]:
+    """Those of all cases, of each pool, and then of each class."""
+    figures = board.kpis(board.everyone)
+    for run in pools:
+        figures |= {pool_kpi(name, run.pool.name): value for name, value in _of_pool(result, board, run).items()}
+    called = {run.pool.name: run.called() for run in pools if result.calls[run.pool.name]}
+    for pool in board.scorecard.on_call:
+        calls, hours, _ = called.get(pool, (0.0, 0.0, 0.0))
+        figures |= {pool_kpi("calls_a_week", pool): calls, pool_kpi("called_hours_a_week", pool): hours}
+    if board.scorecard.is_priced:
+        rostered = result.replication.conditions.payroll.a_week(board.period.scored_from, board.period.scored_until)
+        figures[COST] = rostered + sum(each.cost for each in called.values())
+    for suffix, cases in board.classes():
+        own = {"case_share": float(cases[board.scored].mean())} | board.kpis(cases)
+        waits = (run for run in pools if run.pool.activities)
+        own |= {pool_kpi("wait_mean", run.pool.name): run.wait(_patients(result, cases)).overall for run in waits}
+        figures |= {name + suffix: value for name, value in own.items()}
+    return figures
+
+
+def _of_pool(result: Simulated, board: Board, run: PoolRun) -> dict[str, float]:
+    figures = {"utilisation": run.utilisation().overall}
+    if not run.pool.activities:
+        return figures
+    wait = run.wait(_patients(result, board.everyone)).overall
+    figures = {"wait_mean": wait, **figures, "offered_load": run.offered_by_hour().overall}
+    return figures | ({"full_hours_a_day": run.full_hours_a_day()} if run.pool.is_held else {})
+
+
+def _patients(result: Simulated, cases: Flags) -> Flags:
+    """The scored ones among these cases of the log, as the pools number them."""
+    patients = np.zeros(len(result.arrival), dtype=bool)
+    patients[result.logged[cases & result.scored]] = True
+    return patients
+
+
+def kpi_names(model: Model, scorecard: Scorecard, days: int) -> list[str]:
+    """The KPIs of all cases and of the twin's own pools that a summary has, but for cost and calls."""
     durations = ("tpia", "los") if model.options.seen else ("los",)
-    times = (f"{name}_{figure}" for name in durations for figure in ("mean", "median", "p90"))
-    of_pools = (pool_kpi(measure, pool) for pool in pools for measure in ("wait_mean", "utilisation", "offered_load"))
-    return [*times, "left_share", *stay_kpis(target_minutes), "census_mean", *of_pools]
+    names = [f"{name}_{figure}" for name in durations for figure in ("mean", "median", "p90")]
+    names += ["left_share", *stay_kpis(scorecard.target_stay_minutes), WITHIN_12_HOURS]
+    names += ["seen_in_time_share"] * bool(scorecard.seen_targets) + ["boarding_hours_a_day"] * bool(scorecard.boarding)
+    names += ["census_mean", "census_peak"]
+    names += [name + WORST_DAY for name in OF_WORST_DAY if name in names and days >= MONTH_DAYS]
+    for queue in model.queues:
+        measures = ["wait_mean", "utilisation", "offered_load"] + ["full_hours_a_day"] * queue.roster.is_held
+        names += [pool_kpi(measure, queue.name) for measure in measures]
+    return names
 
 
 def pool_kpi(measure: str, pool: str) -> str:
     return f"{measure}[{pool}]"
-
-
-def _pool(result: Simulated, staff: PoolRoster, edges: Floats) -> tuple[dict[str, _HourlyFigure], PoolLoad]:
-    """Waits are of the scored cases that were served, by the hour in which they began to wait."""
-    usage = result.usage[staff.name]
-    period = result.replication.demand.period
-    served = ~np.isnan(usage.granted)
-    arrival = result.arrival[usage.case]
-    scored = served & (arrival >= period.scored_from) & (arrival < period.scored_until)
-    wait = (usage.granted - usage.requested)[scored]
-    mean_wait = float(wait.mean()) if len(wait) else np.nan
-    waits = _HourlyFigure(mean_wait, mean_by(hour_of_day(usage.requested[scored]), wait, 24))
-
-    hour = hour_of_day(edges[:-1])
-    busy = mean_present(edges, usage.granted[served], usage.ended[served])
-    on_duty = np.sum([group.shifts(edges[0], edges[-1]).mean_between(edges) for group in staff.groups], axis=0)
-    staffed = np.bincount(hour, on_duty, 24)
-    rostered_hours = max(on_duty.sum(), 1e-9)
-    hourly_use = np.divide(np.bincount(hour, busy, 24), staffed, out=np.full(24, np.nan), where=staffed > 0)
-    utilisation = _HourlyFigure(float(busy.sum() / rostered_hours), hourly_use)
-
-    entered = (usage.requested >= edges[0]) & (usage.requested < edges[-1])
-    busy_hours = (usage.ended - usage.granted) / HOUR
-    work_hours = busy_hours[served & entered].sum()
-    # Those who gave up would have needed as long as the others.
-    asked_for = np.where(served, busy_hours, work_hours / max((served & entered).sum(), 1))[entered]
-    hour_asked = (usage.requested[entered] - edges[0]) // HOUR
-    by_hour_asked = np.bincount(hour_asked.astype(int), asked_for, len(hour))
-    offered = _HourlyFigure(float(asked_for.sum() / len(hour)), mean_by(hour, by_hour_asked, 24))
-
-    queue = mean_present(edges, usage.requested, np.where(served, usage.granted, usage.ended))
-    third = len(queue) // (3 * WEEK_HOURS) * WEEK_HOURS  # whole weeks, or weekdays would read as growth
-    early_queue = float(queue[:third].mean()) if third else np.nan
-    late_queue = float(queue[-third:].mean()) if third else np.nan
-    load = PoolLoad(float(work_hours / rostered_hours), early_queue, late_queue)
-    return {"wait_mean": waits, "utilisation": utilisation, "offered_load": offered}, load

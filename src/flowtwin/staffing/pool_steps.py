@@ -120,7 +120,7 @@ class PoolSteps:
         """Of all its servers together."""
         return self.servers.total
 
-    def swept(self, turnaround: float) -> Floats:
+    def swept(self, turnaround: Floats | float) -> Floats:
         """The starts that the completions imply, whether or not any are recorded."""
         return recover_starts(self.ready, self.done, turnaround, self.servers, self.line).start
 
@@ -129,7 +129,7 @@ class PoolSteps:
         """Whether the log records most starts. A start column that merely repeats the completion records none."""
         return bool((self.recorded_start < self.done).mean() > 0.5)
 
-    def starts(self, turnaround: float) -> Floats:
+    def starts(self, turnaround: Floats | float) -> Floats:
         """The recorded starts if most steps have one, and else the swept ones. No step starts before it is ready."""
         swept = self.swept(turnaround)
         if not self.has_starts:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from flowtwin.arrays import Flags, Ints
+from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import HOUR, minute_of_week
 from flowtwin.engine.shifts import Shifts
 from flowtwin.selection import Where, meets
@@ -22,7 +22,8 @@ class PoolRoster:
 
     Those take anyone. Each of the `reserved` groups is rostered alike, and takes only the cases `where`. A patient
     keeps a server of a pool that is `held_until` some activities, or else until the end of the visit.
-    An `inferred` pool was read from the log, and is in no roster file.
+    An `inferred` pool was read from the log, and is in no roster file. `cost` is that of an hour of one server, for
+    each minute of the week.
     """
 
     name: str
@@ -35,6 +36,7 @@ class PoolRoster:
     reserved: tuple["PoolRoster", ...] = ()
     where: Where = ()
     inferred: bool = False
+    cost: Floats | None = None
 
     @property
     def groups(self) -> tuple["PoolRoster", ...]:

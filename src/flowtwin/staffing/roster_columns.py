@@ -20,6 +20,7 @@ _FILLER = (
 _SPAN_HEADING = f"{_FILLER}(span|period|slot|when|schedule|range|opening(hours|times)|fromto|startend)?"
 _DAY_HEADINGS = ("days", "day", "weekdays", "weekday", "day of week", "days of week", "day of the week")
 _SERVER_HEADINGS = ("servers", "headcount", "staff count", "number of staff", "count", "quantity", "qty")
+_COST_HEADINGS = ("cost", "costs", "cost per hour", "cost an hour", "cost/h", "cost/hour", "hourly cost", "hourly rate")
 
 _END_STEM = re.compile(r"^(end|fin|stop|until|till|bis|hasta|eind|slut)|(ende|endtime|finish|stop|until)$")
 _ROTATION_WORD = "week|wk|rotation|cycle|month|season"
@@ -53,6 +54,7 @@ class RosterColumns:
     servers: str | None
     held_until: str | None
     where: str | None
+    cost: str | None
 
 
 def find_columns(table: InputTable) -> RosterColumns:
@@ -87,6 +89,7 @@ def find_columns(table: InputTable) -> RosterColumns:
         servers=table.find(*_SERVER_HEADINGS),
         held_until=table.find("held_until", "kept_until"),
         where=table.find("where", "reserved_for"),
+        cost=table.find(*_COST_HEADINGS),
     )
     for column in table.columns:
         if column not in astuple(columns):

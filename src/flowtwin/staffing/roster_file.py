@@ -1,6 +1,6 @@
 """Roster files of totals or of shifts, daily, weekly or dated: read into a `Roster`, and written from one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import combinations
@@ -17,15 +17,17 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.names import folded
 from flowtwin.logs.tables import InputTable, frame_table, read_table
 from flowtwin.logs.zones import YEAR
-from flowtwin.selection import Where, spelled
+from flowtwin.selection import Where
 from flowtwin.staffing.roster import PoolRoster, Roster
 from flowtwin.staffing.roster_against_log import check_against_log
 from flowtwin.staffing.roster_columns import USUAL_HEADINGS
-from flowtwin.staffing.roster_rows import END_WORDS, Row, read_rows
+from flowtwin.staffing.roster_costs import costs_by_group
+from flowtwin.staffing.roster_frames import week_frame
+from flowtwin.staffing.roster_rows import Row, read_rows
 from flowtwin.staffing.roster_shifts import listed_days, pool_of_dated_shifts, week_of_shifts
 from flowtwin.staffing.typical_week import dated_pool, lists_shifts
 from flowtwin.state.attributes import Attribute, learn_attributes
-from flowtwin.week import EVERY_DAY, format_days, format_time
+from flowtwin.week import EVERY_DAY, format_days
 
 MOST_ROWS = 500_000
 MOST_YEARS = 30
@@ -90,26 +92,8 @@ def _refuse_misspelled_pools(pools: Sequence[PoolRoster], places: list[str]) -> 
 
 
 def roster_frame(roster: Roster) -> pd.DataFrame:
-    """The (typical) week as the table of a roster file. It has the optional columns only where they say something."""
-    rows = []
-    for pool in roster.pools:
-        held_until = "" if pool.held_until is None else "|".join(pool.held_until) or END_WORDS[0]
-        for group in (pool, *pool.reserved):
-            about = (pool.name, "|".join(pool.activities), held_until, spelled(group.where))
-            rows += [(*about, *change) for change in _week_rows(group.week)]
-    frame = pd.DataFrame(rows, columns=["pool", "activities", "held_until", "where", "days", "from", "servers"])
-    usual = {"held_until": "", "where": "", "days": format_days(EVERY_DAY)}
-    return frame.drop(columns=[name for name, value in usual.items() if frame[name].eq(value).all()])
-
-
-def _week_rows(week: Ints) -> Iterator[tuple[str, str, int]]:
-    alike: dict[bytes, list[int]] = {}
-    for day, pattern in enumerate(week.reshape(7, DAY)):
-        alike.setdefault(pattern.tobytes(), []).append(day)
-    for days in alike.values():
-        pattern = week.reshape(7, DAY)[days[0]]
-        for minute in np.flatnonzero(np.diff(pattern, prepend=-1)).tolist():
-            yield format_days(days), format_time(minute), int(pattern[minute])
+    """The (typical) week as the table of a roster file of totals."""
+    return week_frame(roster, {}).drop(columns="until")
 
 
 def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
@@ -122,8 +106,9 @@ def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
     by_where: dict[Where, list[Row]] = {}
     for row in rows:
         by_where.setdefault(row.where, []).append(row)
+    costs = costs_by_group(by_where, table, dated=days is not None)
     groups = {
-        where: replace(_group(name, activities, own, table, days), where=where)
+        where: replace(_group(name, activities, own, table, days), where=where, cost=costs[where])
         for where, own in by_where.items()
         if any(row.servers for row in own)
     }
@@ -131,7 +116,7 @@ def _pool(rows: list[Row], table: InputTable, days: range | None) -> PoolRoster:
         groups = {where: _while_listed(group, groups[()]) for where, group in groups.items()}
     if not any(group.week.any() for group in groups.values()):
         raise InputError(f"{this_pool} is never staffed in a typical week. Check its rows, or remove it.")
-    general = groups.pop((), PoolRoster(name, activities, np.zeros(WEEK, dtype=np.int64)))
+    general = groups.pop((), PoolRoster(name, activities, np.zeros(WEEK, dtype=np.int64), cost=costs[()]))
     return replace(general, held_until=_held_until(rows, table), reserved=tuple(groups.values()))
 
 

@@ -10,6 +10,7 @@ from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import EMPTY_VALUE, folded, tidy
 from flowtwin.logs.tables import InputTable
 from flowtwin.selection import KnownValues, Where
+from flowtwin.staffing.costs import read_cost
 from flowtwin.staffing.roster import MOST_SERVERS
 from flowtwin.staffing.roster_columns import LAYOUT, find_columns
 from flowtwin.staffing.roster_times import read_periods
@@ -35,6 +36,7 @@ class Row:
     servers: int
     held_until: tuple[str, ...] | None = None
     where: Where = ()
+    cost: float | None = None
 
 
 def read_rows(
@@ -53,6 +55,7 @@ def read_rows(
     servers = _cells(table, columns.servers)
     held_until = _cells(table, columns.held_until)
     where = _cells(table, columns.where)
+    costs = _cells(table, columns.cost)
     where_of = cache(partial(read_where, attributes=attributes))
     known = {folded(name): name for name in activities}
     rows = []
@@ -69,6 +72,7 @@ def read_rows(
                 servers=1 if period.end is not None and not servers[number] else _servers(servers[number]),
                 held_until=_held_until(held_until[number], known),
                 where=where_of(where[number]),
+                cost=None if folded(costs[number]) in EMPTY_VALUE else read_cost(costs[number]),
             )
         except InputError as error:
             raise InputError(f"{table.place(number)}: {error}") from None

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.arrays import Floats
-from flowtwin.clock import DAY, HOUR, WEEK, as_times, minute_of_week
+from flowtwin.clock import DAY, HOUR, as_times
 from flowtwin.display import shown
 from flowtwin.errors import SimulationError, check_seed, within
 from flowtwin.live.checks import check_begun, export_notes
@@ -22,13 +22,13 @@ from flowtwin.logs.kpis import times_to_be_seen
 from flowtwin.logs.times import parse_instant
 from flowtwin.progress import Progress, silent
 from flowtwin.scenarios import BASELINE, Scenario
+from flowtwin.scenarios.window import Span
 from flowtwin.simulation.demand import RUN_OFF, Upcoming
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.profile import mean_by
 from flowtwin.simulation.replication import SNAPSHOT_STREAM, Replication
 from flowtwin.simulation.simulated import Simulated
-from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.occupancy import present_at
 from flowtwin.studies.intervals import Reach, errors_by_turns, real_interval
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
@@ -130,8 +130,8 @@ def forecast(
     if now <= twin.record.held_out_after:
         notes += (LEARNED,)
     state = nowcast(model, log, now)
-    staffed = replace(twin, current=_as_worked(model, state.wall, hours))
-    conditions = [staffed.conditions(scenario) for scenario in compared]
+    period = Span(state.wall, state.wall + hours * HOUR)
+    conditions = [replace(twin, current=model).conditions(scenario, period) for scenario in compared]
     demand = _coming(model, state, hours)
     pace = LivePace.of(model, state)
     present = []
@@ -187,21 +187,6 @@ def _past(state: Nowcast, hours: int) -> pd.Series:
 def _model_for(twin: Twin, now: float) -> Model:
     """A moment inside the twin's own log is forecast by the model that has not seen its held-out part."""
     return twin.earlier if twin.earlier and now < twin.record.learned_until - DAY else twin.current
-
-
-def _as_worked(model: Model, wall: float, hours: int) -> Model:
-    """With the coming hours of a dated roster written into its typical week, which is what scenarios change."""
-    if model.staffing is None:
-        return model
-    roster = model.staffing.roster
-    minutes = np.floor(wall) + np.arange(min(hours * HOUR + RUN_OFF, WEEK))
-
-    def worked(pool: PoolRoster) -> PoolRoster:
-        week = pool.week.copy()
-        week[minute_of_week(minutes)] = pool.shifts(minutes[0], minutes[-1]).at(minutes)
-        return replace(pool, week=week, reserved=tuple(map(worked, pool.reserved)))
-
-    return restaffed(model, replace(roster, pools=tuple(map(worked, roster.pools))))
 
 
 def _paths(hours: int, result: Simulated) -> Floats:

@@ -8,16 +8,17 @@ from functools import partial
 from pathlib import Path
 
 from flowtwin.logs import EventLog, write_log
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.progress import Progress
 from flowtwin.scenarios import Conditions
+from flowtwin.simulation.demand import Demand
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
+from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.summary import Summary, summarise
 from flowtwin.studies.checkpoint import Checkpoint
-from flowtwin.studies.design import Run, StudyDesign
+from flowtwin.studies.design import Run
 
 Scorer = Callable[[EventLog], dict[str, float]]
 
@@ -29,13 +30,13 @@ NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 class Outputs:
     """What to keep of each replication."""
 
-    target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
+    scorecard: Scorecard
     scorers: tuple[Scorer, ...] = ()
     logs_folder: Path | None = None
     log_format: str = "csv.gz"
 
     def keep(self, model: Model, result: Simulated) -> tuple[Summary, EventLog | None]:
-        summary = summarise(result, model, self.target_stay_minutes)
+        summary = summarise(result, model, self.scorecard)
         for scorer in self.scorers:
             kpis = summary.profile.kpis | scorer(result.log)
             summary = replace(summary, profile=replace(summary.profile, kpis=kpis))
@@ -65,21 +66,17 @@ def file_stems(scenario_names: Iterable[str]) -> list[str]:
 def simulate_all(
     model: Model,
     conditions: Sequence[Conditions],
-    design: StudyDesign,
+    demand: Demand,
+    seed: int,
+    runs: Sequence[Run],
     outputs: Outputs,
     workers: Workers,
     progress: Progress,
     checkpoint: Checkpoint | None = None,
-    runs: Sequence[Run] | None = None,
 ) -> list[list[Summary]]:
-    """The summaries of each of the conditions, in the order of the `runs`: by default, the design's replications."""
-    runs = design.fitted_runs if runs is None else runs
+    """The summaries of each of the conditions, in the order of the `runs`."""
     count = len(runs)
-    every = [
-        Replication(each, design.demand, design.seed, run.number, variant=run.variant)
-        for each in conditions
-        for run in runs
-    ]
+    every = [Replication(each, demand, seed, run.number, variant=run.variant) for each in conditions for run in runs]
     stems = file_stems(each.name for each in conditions)
     log_paths = [outputs.log_path(stems[at // count], each) for at, each in enumerate(every)]
     saved = map(checkpoint.get, every, log_paths) if checkpoint else ()

@@ -1,278 +1,342 @@
-"""What should we do: the roster with the fewest hours that meets the targets, or the best use of a budget."""
+"""What should we do: the shifts and beds that meet the targets at the least cost, or the best use of a budget."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
-from flowtwin.clock import HOUR
-from flowtwin.display import shown
-from flowtwin.errors import InputError, within
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
+from flowtwin.clock import DAY, DAY_NAMES
+from flowtwin.errors import InputError, listing, within
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays, mean_of
 from flowtwin.logs.names import find_name
-from flowtwin.progress import Progress, labelled, silent
+from flowtwin.progress import Progress, silent
 from flowtwin.scenarios import BASELINE, Capacity, Scenario
 from flowtwin.simulation.execution import Workers
-from flowtwin.simulation.summary import Summary, kpi_names, pool_kpi
-from flowtwin.staffing.roster_file import roster_frame
-from flowtwin.studies.design import MOST_REPLICATIONS, StudyDesign, design_study
-from flowtwin.studies.intervals import Reach, interval
-from flowtwin.studies.replicating import Outputs, simulate_all
-from flowtwin.studies.roster_search import OVERLOADED_MISS, RosterSearch
-from flowtwin.studies.shift_patterns import Cover, ShiftPatterns
+from flowtwin.simulation.model import Model
+from flowtwin.simulation.scorecard import Scorecard
+from flowtwin.simulation.simulated import Simulated
+from flowtwin.simulation.summary import Summary, kpi_names, summarise
+from flowtwin.studies.design import Run, StudyDesign, design_study
+from flowtwin.studies.pool_patterns import OfferedWork, ShiftRules, offered_work, patterns_for
+from flowtwin.studies.proposed_plan import Proposal
+from flowtwin.studies.repeated_runs import RepeatedRuns
+from flowtwin.studies.roster_search import Candidate, Placings, RosterSearch, Sizes
+from flowtwin.studies.scenario_result import ScenarioResult, scenario_results
+from flowtwin.studies.scorecards import Names, SeenTargets, scorecard_for
+from flowtwin.studies.shift_patterns import Cover, as_shifts
 from flowtwin.studies.study import Study
-from flowtwin.studies.targets import Target, checked_stays
-from flowtwin.studies.whatif import run
+from flowtwin.studies.targets import Target
+from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.twin import Twin
 
-SEARCH_REPLICATIONS = 6
-CASES_PER_ROUND = 200_000  # sets how many placings a round of the search tries
+SEARCH_REPLICATIONS = 4  # for each pool
+BREADTH = 3
+FIRST_UTILISATION = 0.8  # The search starts from the servers that would be so busy.
 LEAVING_SLACK = 0.005
-MOST_CONFIRMATIONS = 4
-CLOSE_CALL_FACTOR = 3
-ONE_SIDED = 0.83  # of the half-width of a 95% interval: a target is then met with 95% confidence
+MOST_CONFIRMATIONS = 6
+AFTER_A_FAILURE = 1.02  # on the shortfall. The next winner has had luck on its side too.
 MOST_SHIFTS = 2000
+MOST_POOLS = 4
+NORMAL_REACH = 1.96  # standard deviations, in a 95% interval
 PROPOSED = "proposed"
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """`study` sets the proposal beside today's roster, on seeds that the search never saw.
-
-    If no roster for the pool meets the targets, there are no `starts`, and the study shows what unlimited staff do.
-    `trade_off` has the best placing that was tried for each number of hours a day, on the search's own seeds.
-    """
-
-    pool: str
-    targets: tuple[Target, ...]
-    met: bool
-    shift_hours: int
-    starts: tuple[int, ...]
-    today_hours: float
-    study: Study
-    trade_off: pd.DataFrame
-    budget_hours: float | None = None
-
-    @property
-    def hours(self) -> int:
-        """Staff hours a day."""
-        return len(self.starts) * self.shift_hours
-
-    @property
-    def shifts(self) -> pd.DataFrame:
-        """`from`, `until` and `staff`."""
-        hours, staff = np.unique(np.array(self.starts, dtype=int), return_counts=True)
-        ends = [(hour + self.shift_hours) % 24 or 24 for hour in hours]
-        return pd.DataFrame(
-            {
-                "from": [f"{hour:02}:00" for hour in hours],
-                "until": [f"{hour:02}:00" for hour in ends],
-                "staff": staff,
-            }
-        )
-
-    @property
-    def roster(self) -> pd.DataFrame | None:
-        """The whole roster, in the format of a roster file."""
-        roster = self.study.twin.conditions(self.study.scenarios[1].scenario).roster
-        return roster_frame(roster) if self.starts and roster else None
-
-    def _repr_html_(self) -> str:
-        results = self.study.results
-        targets = " and ".join(map(str, self.targets))
-        verdict = f"{self.hours} hours a day, against {self.today_hours:.4g} today, {'' if self.met else 'do not '}meet"
-        title = f"{self.pool}: {verdict if self.starts else 'no roster meets'} {targets}"
-        judged = results[results["kpi"].isin([target.kpi for target in self.targets])]
-        return shown(self.shifts, judged, title=title, notes=self.study.scenarios[1].warnings)
+UNLIMITED = "unlimited servers"
 
 
 def staff(
     twin: Twin,
-    pool: str,
-    targets: Sequence[str],
+    pool: Names,
+    targets: Names,
     *,
+    scenario: ScenarioSource | None = None,
+    weekly: bool = False,
+    costs: Mapping[str, float] | None = None,
+    confidence: float = 0.9,
     hours: float | None = None,
     shift_hours: int = 8,
     min_cover: int = 1,
     max_left_share: float | None = None,
     target_stay_minutes: TargetStays = TARGET_STAY_MINUTES,
+    target_seen_minutes: SeenTargets = None,
     days: int | None = None,
-    replications: int = 20,
+    replications: int = 12,
     seed: int = 0,
     workers: Workers = Workers(),
     progress: Progress = silent,
 ) -> Proposal:
-    """Find one daily pattern of shifts for a pool. With a budget of `hours` a day, place those as well as possible.
+    """Find the cheapest shifts, and number of beds, for one pool or several. A `scenario` is what to plan for.
 
-    No more may leave unseen than `max_left_share`, which is by default today's share plus half a point.
+    The real department should meet the targets with this `confidence`. No more may leave unseen than `max_left_share`,
+    which is by default today's share plus half a point. A budget of `hours` a day is placed as well as possible.
     """
-    target_stay_minutes = checked_stays(target_stay_minutes)
-    pool, wanted = _checked(twin, pool, [targets] if isinstance(targets, str) else targets, target_stay_minutes)
-    within("--shift", shift_hours, 1, 24)
-    within("--min-cover", min_cover, 0, 100)
-    within("--max-left", max_left_share or 0, 0, 1)
-    least_hours = max(math.ceil(24 * min_cover / shift_hours), 1) * shift_hours
-    within("--hours", least_hours if hours is None else hours, least_hours, MOST_SHIFTS * shift_hours)
-    confirmation = design_study(twin.current, days, None, replications, seed)
-    outputs = Outputs(target_stay_minutes)
-    # No --seed reaches the search's streams, so the confirmation is always on new ones.
-    search_design = replace(confirmation, replications=SEARCH_REPLICATIONS, seed=seed + 2**32)
-    today = twin.conditions(BASELINE)
-    (usual,) = simulate_all(twin.current, [today], search_design, outputs, workers, labelled(progress, "today"))
-    left = np.mean([summary.profile.kpis["left_share"] for summary in usual])
+    twin = twin.with_costs(costs)
+    pools = _checked_pools(twin, pool, hours)
+    rules = ShiftRules(shift_hours, min_cover, weekly)
+    _check_options(rules, confidence, max_left_share)
+    pressures = _pressures(scenario)
+    conditions = [twin.conditions(each) for each in (BASELINE, *pressures)]
+    model = twin.current
+    design = design_study(model, days, None, replications, seed, conditions[-1].peak_arrival_factor, pressures)
+    scorecard = scorecard_for(model, conditions, target_stay_minutes, target_seen_minutes)
+    wanted = _checked_targets(targets, kpi_names(model, scorecard, design.days))
+    budget = None if hours is None else _budget(twin, pools[0], hours, rules)
+
+    runs = partial(RepeatedRuns, model, conditions[-1], scorecard=scorecard, workers=workers, progress=progress)
+    confirming = runs(design.demand, seed, [*design.fitted_runs, *design.variant_runs])
+    plans = _Plans(twin, pools, pressures[-1] if pressures else BASELINE, confirming)
+    for each, own in zip((BASELINE, *pressures), conditions, strict=True):
+        plans.today[each.name] = confirming.summaries(own, "Simulating today's roster")
     if max_left_share is None:
+        left = mean_of(
+            np.array([plans.today[BASELINE.name][run].profile.kpis["left_share"] for run in design.fitted_runs])
+        )
         max_left_share = min(round(left + LEAVING_SLACK, 4), 1.0)
     cap = Target("left_share", max_left_share)
-    shifts = _shifts(twin, pool, usual, shift_hours, min_cover)
-    search = RosterSearch(
-        model=twin.current,
-        today=today,
-        pool=pool,
-        shifts=shifts,
-        targets=wanted,
-        cap=cap,
-        design=search_design,
-        breadth=_breadth(twin, search_design),
-        outputs=outputs,
-        workers=workers,
-        progress=progress,
+
+    # No --seed reaches the search's streams, so a plan is always confirmed on others.
+    trying = runs(
+        _for_search(model, design).demand, seed + 2**32, list(map(Run, range(SEARCH_REPLICATIONS * len(pools))))
     )
-    ample = (max(math.ceil(3 * shifts.load.max()) + 4, min_cover),) * 24
-    (unlimited,) = simulate_all(twin.current, [search.conditions(ample)], search_design, outputs, workers, silent)
-    count = int(hours // shift_hours) if hours else None
-    if count is None and search.judge(np.array([]), unlimited).miss <= 0:
-        count = search.fewest(math.ceil(sum(ample) / shift_hours))
-    starts: tuple[int, ...]
-    if count is None:
-        starts = ()
-        study = _confirm(twin, search, "unlimited staff", ample, confirmation, progress)
-        met = False
-    else:
-        attempts = 1 if hours else MOST_CONFIRMATIONS
-        starts, study, met = _confirmed(twin, search, count, confirmation, attempts, progress)
-    assert today.roster
-    today_week = next(each.week for each in today.roster.pools if each.name == pool)
-    today_hours = float(today_week.sum()) / 7 / HOUR
+    usual, offered = zip(
+        *trying.measured(conditions[-1], partial(_with_work, model, scorecard), "Finding the load"), strict=True
+    )
+    queues = {queue.name: queue for queue in model.queues}
+    patterns = {name: patterns_for(model, queues[name], [each[name] for each in offered], rules) for name in pools}
+    search = RosterSearch(patterns, partial(plans.tried, trying), wanted, cap, BREADTH)
+    judge = _Judge(search, confidence)
+    today = Candidate.of((), usual, pools)
+    judge.correct(today, plans.result(plans.pressure, plans.today[plans.pressure.name]))
+    best = search.polished((budget,), until_met=False) if budget else _cheapest_confirmed(search, judge, plans)
+
+    shown = best or search.best(search.ample)
+    study = plans.study(shown.placings, PROPOSED if best else UNLIMITED, design, scorecard)
+    whole = twin.conditions(Scenario(PROPOSED, capacity=plans.tables(shown.placings))).roster
+    assert whole
     return Proposal(
-        pool=pool,
-        targets=(*wanted, cap) if twin.options.left else tuple(wanted),
-        met=met,
+        pools=pools,
+        targets=(*wanted, cap) if twin.options.left else wanted,
+        met=bool(best) and judge.is_met(study.scenarios[-1]),
+        chance=judge.chance(study.scenarios[-1]),
+        confidence=confidence,
         shift_hours=shift_hours,
-        starts=starts,
-        today_hours=today_hours,
+        weekly=weekly,
+        planned={
+            name: as_shifts(each, patterns[name].length)
+            for name, each in zip(pools, shown.placings, strict=True)
+            if best
+        },
+        whole=whole,
         study=study,
-        trade_off=_trade_off(search, today_hours, usual),
+        trade_off=_trade_off(twin, search, today),
         budget_hours=hours,
     )
 
 
-def _checked(twin: Twin, pool: str, targets: Sequence[str], stays: TargetStays) -> tuple[str, list[Target]]:
+def _checked_pools(twin: Twin, pool: Names, hours: float | None) -> tuple[str, ...]:
     if twin.roster is None:
         raise InputError(
             "This twin was fitted without a roster, and knows nothing of staff. Fit it with --roster FILE."
         )
-    pool = find_name(pool, [each.name for each in twin.roster.pools], "pool", "--pool")
+    known = {each.name: each for each in twin.roster.pools}
+    typed = [pool] if isinstance(pool, str) else pool
+    pools = tuple(dict.fromkeys(find_name(name, list(known), "pool", "--pool") for name in typed))
+    if not 1 <= len(pools) <= MOST_POOLS:
+        raise InputError(f"Give --pool from 1 to {MOST_POOLS} times. This twin has {listing(known)}.")
+    if len(pools) > 1 and hours is not None:
+        raise InputError("--hours is the budget of one pool. Give one --pool, or leave it out.")
+    if len(pools) > 1 and (unpriced := [name for name in pools if known[name].cost is None]):
+        raise InputError(
+            f"To weigh several pools against each other, give the cost of an hour of {listing(unpriced)}: as in "
+            f'--cost "{unpriced[0]}=50", or in a column "cost" of the roster.'
+        )
+    return pools
+
+
+def _check_options(rules: ShiftRules, confidence: float, max_left_share: float | None) -> None:
+    within("--shift", rules.length, 1, 24)
+    within("--min-cover", rules.min_cover, 0, 100)
+    within("--confidence", confidence, 0.5, 0.999)
+    within("--max-left", max_left_share or 0, 0, 1)
+
+
+def _pressures(source: ScenarioSource | None) -> list[Scenario]:
+    scenarios = as_scenarios([] if source is None else [source])
+    if len(scenarios) > 1:
+        raise InputError(
+            f"{scenarios[0].place} is a sweep, and a plan is for one scenario. Keep one number of each list."
+        )
+    return [each.model_copy(update={"name": f"{each.name}, as staffed today"}) for each in scenarios]
+
+
+def _checked_targets(targets: Names, kpis: Sequence[str]) -> tuple[Target, ...]:
     if not targets:
         raise InputError("Give at least one --target, like 'tpia_p90<=60'.")
-    return pool, [Target.parse(text, kpi_names(twin.current, stays)) for text in targets]
+    return tuple(Target.parse(text, kpis) for text in ([targets] if isinstance(targets, str) else targets))
 
 
-def _shifts(twin: Twin, pool: str, usual: Sequence[Summary], length: int, min_cover: int) -> ShiftPatterns:
-    load = np.mean([summary.profile.by_hour[pool_kpi("offered_load", pool)] for summary in usual], axis=0)
-    found = twin.record.pools[pool]
-    staffing = twin.current.staffing
-    assert staffing
-    own = next(queue for queue in staffing.queues if queue.name == pool)
-    hazards = [patience.hazard[-1] for patience in staffing.patience if patience.is_for(own)]
-    leaving = max((float(np.median(hazard)) for hazard in hazards), default=0.0)
-    return ShiftPatterns(
-        length=length,
-        min_cover=min_cover,
-        load=np.nan_to_num(load),
-        busy_minutes=max(found.service_mean + found.turnaround, 1e-3),
-        leaving_per_minute=leaving,
-    )
+def _budget(twin: Twin, pool: str, hours: float, rules: ShiftRules) -> int:
+    """The whole shifts, or beds, that so many hours a day make."""
+    if any(queue.name == pool and queue.roster.is_held for queue in twin.current.queues):
+        rules = ShiftRules(24, 1, weekly=False)
+    days = 7 if rules.weekly else 1
+    fewest = max(math.ceil(24 * days * rules.min_cover / rules.length), 1)
+    within("--hours", hours, math.ceil(fewest * rules.length / days), MOST_SHIFTS * rules.length)
+    return int(hours * days // rules.length)
 
 
-def _breadth(twin: Twin, search_design: StudyDesign) -> int:
-    cases = (
-        twin.current.arrivals.per_day * (search_design.days + search_design.warm_up_days) * search_design.replications
-    )
-    return int(np.clip(CASES_PER_ROUND // cases, 4, 40))
+def _for_search(model: Model, design: StudyDesign) -> StudyDesign:
+    """With no more warm-up than fills the department."""
+    return replace(design, warm_up_days=min(design.warm_up_days, 1 + math.ceil(model.observed.long_stay_minutes / DAY)))
 
 
-def _confirmed(
-    twin: Twin, search: RosterSearch, count: int, confirmation: StudyDesign, attempts: int, progress: Progress
-) -> tuple[tuple[int, ...], Study, bool]:
-    """The winner of a search has had luck on its side. If it fails on fresh seeds, it gets one more shift."""
-    for attempt in range(attempts):
-        starts = search.polished(count + attempt).starts
-        again = replace(confirmation, seed=(confirmation.seed + attempt) % 2**32)
-        study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
-        if _meets(study, search, margin=0) and not _meets(study, search) and _is_noisy(study, search):
-            # Too close to call. More replications cost less than a shift that is not needed.
-            again = replace(again, replications=min(CLOSE_CALL_FACTOR * again.replications, MOST_REPLICATIONS))
-            study = _confirm(twin, search, PROPOSED, search.shifts.cover(starts), again, progress)
-        if met := _meets(study, search):
-            break
-    search.sample(range(max(len(starts) - 2, search.shifts.fewest), len(starts) + 3))
-    return tuple(sorted(starts.tolist())), study, met
+def _with_work(model: Model, scorecard: Scorecard, result: Simulated) -> tuple[Summary, dict[str, OfferedWork]]:
+    return summarise(result, model, scorecard), offered_work(result)
 
 
-def _confirm(
-    twin: Twin, search: RosterSearch, name: str, cover: Cover, confirmation: StudyDesign, progress: Progress
-) -> Study:
-    changes = np.append(np.flatnonzero(np.diff(cover, prepend=-1)), 24)
+@dataclass
+class _Plans:
+    """Runs placings of the `pools` under the `pressure`. `today` has today's confirming runs, by scenario."""
+
+    twin: Twin
+    pools: tuple[str, ...]
+    pressure: Scenario
+    confirming: RepeatedRuns
+    today: dict[str, dict[Run, Summary]] = field(default_factory=dict)
+    _confirmed: dict[Placings, dict[Run, Summary]] = field(default_factory=dict)
+    _tried: int = 0
+
+    def tables(self, placings: Placings) -> tuple[Capacity, ...]:
+        return tuple(
+            table for pool, each in zip(self.pools, placings, strict=True) for table in _tables(pool, each.cover)
+        )
+
+    def scenario(self, placings: Placings, name: str = PROPOSED) -> Scenario:
+        """What the pressure does to the servers, it does to those of the plan."""
+        capacity = (*self.tables(placings), *self.pressure.capacity)
+        return self.pressure.model_copy(update={"name": name, "description": "", "capacity": capacity})
+
+    def tried(self, runs: RepeatedRuns, placings: Placings) -> list[Summary]:
+        """None if the pressure takes away more servers than there are."""
+        self._tried += 1
+        with suppress(InputError):
+            conditions = self.twin.conditions(self.scenario(placings))
+            return list(runs.summaries(conditions, f"Trying plan {self._tried}").values())
+        return []
+
+    def confirmed(self, placings: Placings) -> dict[Run, Summary]:
+        if placings not in self._confirmed:
+            conditions = self.twin.conditions(self.scenario(placings))
+            self._confirmed[placings] = self.confirming.summaries(conditions, "Confirming a plan")
+        return self._confirmed[placings]
+
+    def result(self, scenario: Scenario, runs: dict[Run, Summary]) -> ScenarioResult:
+        return scenario_results(self.twin, [scenario], [self.twin.conditions(scenario)], [runs])[0]
+
+    def study(self, placings: Placings, name: str, design: StudyDesign, scorecard: Scorecard) -> Study:
+        scenarios = [*[BASELINE, self.pressure][: len(self.today)], self.scenario(placings, name)]
+        conditions = [self.twin.conditions(each) for each in scenarios]
+        runs = [*self.today.values(), self.confirmed(placings)]
+        return Study(
+            twin=self.twin,
+            design=design,
+            scorecard=scorecard,
+            scenarios=tuple(scenario_results(self.twin, scenarios, conditions, runs)),
+            events=sum(summary.events for own in runs for summary in own.values()),
+            unpriced={each.name: each.payroll.unpriced for each in conditions},
+        )
+
+
+def _tables(pool: str, cover: Cover) -> list[Capacity]:
     tables = []
-    for start, end in pairwise(changes):
-        hours = f"{start:02}:00-{end:02}:00"
-        tables.append(Capacity(pool=search.pool, servers=cover[start], hours=hours))
-    return run(
-        twin,
-        [Scenario(name, capacity=tables)],
-        days=confirmation.days,
-        replications=confirmation.replications,
-        seed=confirmation.seed,
-        target_stay_minutes=search.outputs.target_stay_minutes,
-        workers=search.workers,
-        progress=labelled(progress, "on fresh seeds"),
+    for day, own in enumerate(np.reshape(cover, (-1, 24))):
+        for start, end in pairwise([*np.flatnonzero(np.diff(own, prepend=-1)), 24]):
+            days = DAY_NAMES[day] if len(cover) > 24 else None
+            tables.append(Capacity(pool=pool, servers=int(own[start]), hours=f"{start:02}:00-{end:02}:00", days=days))
+    return tables
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Says how sure a plan is, from its confirming runs. The cap on leaving is held to the twin's own mean."""
+
+    search: RosterSearch
+    confidence: float
+
+    def chance(self, result: ScenarioResult) -> float:
+        """That the real department meets every target. The chances of missing each are added."""
+        missing = (
+            1 - ndtr((each.allowed - self._shortfall(result, each)) / self._error(result, each))
+            for each in self.search.targets
+        )
+        return float(np.nan_to_num(max(1 - sum(missing), 0.0)))
+
+    def is_met(self, result: ScenarioResult) -> bool:
+        cap = self.search.cap
+        copes = not {*self.search.patterns} & {*result.overloaded_pools}
+        return copes and self.chance(result) >= self.confidence and self._shortfall(result, cap) <= cap.allowed
+
+    def correct(self, candidate: Candidate, result: ScenarioResult, safety: float = 1.0) -> None:
+        """Have the search aim at what would have made this candidate just sure enough."""
+        for target in (*self.search.targets, self.search.cap):
+            margin = 0.0 if target is self.search.cap else ndtri(self.confidence) * self._error(result, target)
+            found = target.shortfall(candidate.kpis[target.kpi])
+            bound = self._shortfall(result, target) + margin
+            self.search.corrections[target] = safety * (bound / found if found > 0 and bound > 0 else 1.0)
+
+    def _shortfall(self, result: ScenarioResult, target: Target) -> float:
+        return target.shortfall(mean_of(result.samples(target.kpi)[0]))
+
+    def _error(self, result: ScenarioResult, target: Target) -> float:
+        """A standard deviation. One replication shows none."""
+        return max(float(np.nan_to_num(result.reach(target.kpi).whole)) / NORMAL_REACH, 1e-12)
+
+
+def _cheapest_confirmed(search: RosterSearch, judge: _Judge, plans: _Plans) -> Candidate | None:
+    """Each confirmation tells the search how far to aim below the targets. There is none if ample servers miss."""
+    sizes: Sizes = tuple(
+        min(max(each.count_for(each.load.mean() / FIRST_UTILISATION), each.fewest), most)
+        for each, most in zip(search.patterns.values(), search.ample, strict=True)
     )
+    is_met: dict[Placings, bool] = {}
+    safety = 1.0
+    while len(is_met) < MOST_CONFIRMATIONS:
+        ample = search.best(search.ample)
+        winner = ample if search.miss(ample) > 0 else search.cheapest(sizes)
+        cheapest_met = min((search.tried[each].cost for each, met in is_met.items() if met), default=math.inf)
+        if winner.placings in is_met or winner.cost >= cheapest_met:
+            break
+        result = plans.result(plans.scenario(winner.placings), plans.confirmed(winner.placings))
+        is_met[winner.placings] = judge.is_met(result)
+        if winner is ample and not is_met[winner.placings]:
+            return None
+        safety *= 1.0 if is_met[winner.placings] else AFTER_A_FAILURE
+        judge.correct(winner, result, safety)
+        sizes = sizes if winner is ample else winner.sizes
+    confirmed = [search.tried[each] for each in is_met]
+    return min(confirmed, key=lambda each: (0, each.cost) if is_met[each.placings] else (1, -each.cost))
 
 
-def _meets(study: Study, search: RosterSearch, margin: float = ONE_SIDED) -> bool:
-    """With that share of each interval to spare. The cap on leaving is held to the twin's own share."""
-    result = study.scenarios[1]
-
-    def is_met(target: Target) -> bool:
-        values, fit_errors = result.samples(target.kpi)
-        reach = Reach.of(values, fit_errors * (target is not search.cap))
-        spare = margin * reach.whole if len(values) > 1 else 0.0
-        return bool(target.miss(interval(values).mean + np.array([-spare, spare])).max() <= 0)
-
-    return search.pool not in result.overloaded_pools and all(map(is_met, (*search.targets, search.cap)))
-
-
-def _is_noisy(study: Study, search: RosterSearch) -> bool:
-    """Whether more replications would narrow the interval of some target by much."""
-    reaches = [study.scenarios[1].reach(target.kpi) for target in search.targets]
-    return any(reach.noise > reach.fit for reach in reaches)
-
-
-def _trade_off(search: RosterSearch, today_hours: float, usual: Sequence[Summary]) -> pd.DataFrame:
-    counts = {len(candidate.starts) for candidate in search.tried.values()}
-    best = (search.best(count) for count in sorted(counts))
-    rows = [("today", today_hours, search.judge(np.array([]), usual))]
-    rows += [("shifts", len(candidate.starts) * search.shifts.length, candidate) for candidate in best]
+def _trade_off(twin: Twin, search: RosterSearch, today: Candidate) -> pd.DataFrame:
+    assert twin.roster
+    pools = list(search.patterns)
+    rostered = {pool.name: 24 * float(pool.week.mean()) for pool in twin.roster.pools}
+    sizes = {each.sizes for each in search.tried.values()} - {search.ample}
+    tried = sorted(map(search.best, sizes), key=lambda each: each.cost)
+    rows = [("today", [rostered[name] for name in pools], today)]
+    rows += [("shifts", [placing.hours_a_day for placing in each.placings], each) for each in tried]
     return pd.DataFrame(
         {
             "roster": name,
-            "hours": hours,
-            "meets": each.miss <= 0,
-            "overloaded": each.miss >= OVERLOADED_MISS,
-            **each.kpis.mean(),
+            "hours": sum(hours),
+            **({f"hours[{pool}]": own for pool, own in zip(pools, hours, strict=True)} if len(pools) > 1 else {}),
+            "meets": search.miss(each) <= 0,
+            "overloaded": each.is_overloaded,
+            **each.kpis,
         }
         for name, hours, each in rows
     )

@@ -1,131 +1,164 @@
-"""Searches the placings of shifts by simulation. Every candidate sees the same patients, so noise mostly cancels."""
+"""Searches the numbers of shifts and beds by simulation. All candidates see the same patients, so noise cancels."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Ints
-from flowtwin.clock import HOUR
-from flowtwin.progress import Progress
-from flowtwin.scenarios import Conditions
-from flowtwin.simulation.execution import Workers
-from flowtwin.simulation.model import Model
 from flowtwin.simulation.summary import Summary
-from flowtwin.studies.design import StudyDesign
-from flowtwin.studies.replicating import Outputs, simulate_all
-from flowtwin.studies.shift_patterns import Cover, ShiftPatterns
+from flowtwin.studies.shift_patterns import Patterns, Placing
 from flowtwin.studies.targets import Target
 from flowtwin.studies.warnings import EVERYWHERE, overload
 
 OVERLOADED_MISS = 1000.0
-POLISH_ROUNDS = 3
-FIRST_UTILISATION = 0.8  # The search for the fewest shifts starts from the staff that would be so busy.
+NEAR_MISS = 0.08  # of a target. A shift in a better place may make up for so much.
+POLISH_ROUNDS = 2
+FIRST_STRIDE = 1 / 16  # of a pool's shifts or beds
+EXCHANGES = (-1, 1, -2, 2)  # of the pool with the dearer steps
+AMPLE = 3  # times the highest load
+
+Sizes = tuple[int, ...]  # the shifts or beds of each pool
+Placings = tuple[Placing, ...]
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`miss` is its worst miss of a target, as a share of that target: zero or less meets them all."""
+    """`kpis` are means. One that `is_overloaded` in a pool that is being planned never wins."""
 
-    starts: Ints
-    kpis: pd.DataFrame
-    miss: float
+    placings: Placings
+    kpis: "pd.Series[float]"
+    is_overloaded: bool
+
+    @classmethod
+    def of(cls, placings: Placings, summaries: Sequence[Summary], pools: Sequence[str]) -> "Candidate":
+        """Another pool's overload is no fault of the plan, and is reported with the result."""
+        kpis = pd.DataFrame([summary.profile.kpis for summary in summaries]).mean()
+        return cls(placings, kpis, not summaries or bool({*pools, EVERYWHERE} & set(overload(summaries))))
+
+    @property
+    def sizes(self) -> Sizes:
+        return tuple(placing.count for placing in self.placings)
+
+    @property
+    def cost(self) -> float:
+        return sum(placing.cost for placing in self.placings)
 
 
 @dataclass
 class RosterSearch:
-    """`cap` limits the share who leave. It counts only when it is broken, so that it never decides among the rest."""
+    """`simulate` gives no summaries for placings that cannot be run. A `breadth` of other placings is tried at a time.
 
-    model: Model
-    today: Conditions
-    pool: str
-    shifts: ShiftPatterns
+    `cap` limits the share who leave. It counts only when it is broken, so that it never decides among the rest.
+    `corrections` are factors on each target's shortfall: from the search's own mean to what one can be sure of.
+    """
+
+    patterns: Mapping[str, Patterns]
+    simulate: Callable[[Placings], Sequence[Summary]]
     targets: Sequence[Target]
     cap: Target
-    design: StudyDesign
     breadth: int
-    outputs: Outputs
-    workers: Workers
-    progress: Progress
-    tried: dict[Cover, Candidate] = field(default_factory=dict)
-    _promising: dict[int, dict[Cover, Ints]] = field(default_factory=dict)
+    corrections: dict[Target, float] = field(default_factory=dict)
+    tried: dict[Placings, Candidate] = field(default_factory=dict)
 
-    def conditions(self, cover: Cover, name: str = "candidate") -> Conditions:
-        assert self.today.roster
-        week = np.tile(np.repeat(cover, HOUR), 7)
-        pools = tuple(replace(pool, week=week) if pool.name == self.pool else pool for pool in self.today.roster.pools)
-        return replace(self.today, name=name, roster=replace(self.today.roster, pools=pools))
+    @property
+    def ample(self) -> Sizes:
+        return tuple(max(each.count_for(AMPLE * each.load.max() + 4), each.fewest) for each in self.patterns.values())
 
-    def judge(self, starts: Ints, summaries: Sequence[Summary]) -> Candidate:
-        kpis = pd.DataFrame([summary.profile.kpis for summary in summaries])
-        misses = [target.miss(kpis[target.kpi].mean()) for target in self.targets]
-        leaving = self.cap.miss(kpis[self.cap.kpi].mean())
-        miss = np.max([*misses, leaving] if leaving > 0 else misses)
-        # Another pool's overload is no fault of this one's roster, and is reported with the result.
-        failed = np.isnan(miss) or {self.pool, EVERYWHERE} & set(overload(summaries))
-        return Candidate(starts, kpis, OVERLOADED_MISS if failed else float(miss))
+    def miss(self, candidate: Candidate) -> float:
+        """Its worst miss of a target, as a share of that target. Zero or less meets them all."""
+        if candidate.is_overloaded:
+            return OVERLOADED_MISS
+        *misses, leaving = (
+            each.miss(candidate.kpis[each.kpi], self.corrections.get(each, 1.0)) for each in (*self.targets, self.cap)
+        )
+        return float(np.nan_to_num(np.max([*misses, leaving] if leaving > 0 else misses), nan=OVERLOADED_MISS))
 
-    def try_out(self, placings: dict[Cover, Ints], most: int) -> None:
-        """Simulate those of the first few that are new."""
-        new = [cover for cover in islice(placings, most) if cover not in self.tried]
-        conditions = [self.conditions(cover) for cover in new]
-        results = simulate_all(self.model, conditions, self.design, self.outputs, self.workers, self._report)
-        self.tried |= {cover: self.judge(placings[cover], own) for cover, own in zip(new, results, strict=True)}
+    def best(self, sizes: Sizes) -> Candidate:
+        """The best placings of these sizes that have been tried; at first, the most promising."""
+        self._try(self._placings(sizes))
+        return min((each for each in self.tried.values() if each.sizes == sizes), key=self.miss)
 
-    def sample(self, counts: Iterable[int]) -> None:
-        """Try the most promising placing of each number of shifts that is new. Tried together, they share plans."""
-        known = {len(candidate.starts) for candidate in self.tried.values()}
-        firsts = dict(next(iter(self._placings(count).items())) for count in counts if count not in known)
-        if firsts:
-            self.try_out(firsts, len(firsts))
-
-    def best(self, count: int) -> Candidate:
-        """The best placing of so many shifts that has been tried; at first, the most promising one."""
-        self.sample([count])
-        candidates = [candidate for candidate in self.tried.values() if len(candidate.starts) == count]
-        return min(candidates, key=lambda candidate: candidate.miss)
-
-    def polished(self, count: int) -> Candidate:
-        """Try the promising placings, then move one shift at a time for as long as that helps."""
-        self.try_out(self._placings(count), self.breadth)
+    def polished(self, sizes: Sizes, until_met: bool = True) -> Candidate:
+        """Move one shift at a time, for as long as that helps."""
         for _ in range(POLISH_ROUNDS):
-            before = self.best(count)
-            self.try_out(self.shifts.neighbours(before.starts), self.breadth)
-            if self.best(count) is before:
+            before = self.best(sizes)
+            for placings in self._neighbours(before.placings):
+                if until_met and not 0 < self.miss(self.best(sizes)) < NEAR_MISS:
+                    break
+                self._try(placings)
+            if self.best(sizes) is before:
                 break
-        return self.best(count)
+        return self.best(sizes)
 
-    def fewest(self, most: int) -> int | None:
-        """The fewest shifts that meet the targets, going up or down from what the offered load suggests."""
-        too_few = self.shifts.fewest - 1
-        enough = most + 1
-        suggested = round(self.shifts.load.sum() / FIRST_UTILISATION / self.shifts.length)
-        count = int(np.clip(suggested, too_few + 1, most))
-        stride = 1
-        while enough - too_few > 1:
-            if self.best(count).miss <= 0:
-                enough = count
+    def cheapest(self, first: Sizes) -> Candidate:
+        """That meets the targets, as `ample` sizes must. From the `first`, pools grow, shrink, and trade steps."""
+        best = self._enough(first)
+        while True:
+            before = best
+            for pool in np.argsort(self._step_costs(best))[::-1].tolist():
+                best = self._fewest(best, pool)
+            best = next(self._exchanges(best), best)
+            if best is before:
+                return best
+
+    def _enough(self, sizes: Sizes) -> Candidate:
+        """The cheapest that is known to meet the targets, once all pools have grown together until one does."""
+        growth = FIRST_STRIDE
+        while self.miss(self.best(sizes)) > 0 and sizes != self.ample:
+            sizes = tuple(
+                min(size + math.ceil(growth * size), most) for size, most in zip(sizes, self.ample, strict=True)
+            )
+            growth *= 2
+        met = (each for each in self.tried.values() if self.miss(each) <= 0)
+        return min(met, key=lambda each: each.cost, default=self.best(sizes))
+
+    def _fewest(self, best: Candidate, pool: int) -> Candidate:
+        """In longer strides while the targets are met, and then in shorter ones."""
+        too_few = list(self.patterns.values())[pool].fewest - 1
+        stride = max(round(FIRST_STRIDE * best.sizes[pool]), 1)
+        while (enough := best.sizes[pool]) - too_few > 1:
+            count = max(enough - stride, (enough + too_few) // 2)
+            sizes = _with(best.sizes, pool, count)
+            fewer = self.polished(sizes) if count == enough - 1 else self.best(sizes)
+            if self.miss(fewer) <= 0 and fewer.cost <= best.cost:
+                best = fewer
+                stride *= 1 + (self.miss(fewer) < -NEAR_MISS)
             else:
                 too_few = count
-            if enough > most:
-                count += stride
-            elif too_few < self.shifts.fewest:
-                count -= stride
-            else:
-                count = (enough + too_few) // 2
-            count = int(np.clip(count, too_few + 1, enough - 1))
-            stride *= 2
-        while self.shifts.fewest < enough <= most and self.polished(enough - 1).miss <= 0:
-            enough -= 1
-        return enough if enough <= most else None
+        return best
 
-    def _placings(self, count: int) -> dict[Cover, Ints]:
-        if count not in self._promising:
-            self._promising[count] = self.shifts.placings(count)
-        return self._promising[count]
+    def _exchanges(self, best: Candidate) -> Iterator[Candidate]:
+        """Cheaper ones that meet the targets, with steps of one pool traded for as many of another as then pay."""
+        patterns = list(self.patterns.values())
+        steps = self._step_costs(best)
+        for dear, cheap in permutations(range(len(patterns)), 2):
+            for change in EXCHANGES if (steps[dear], dear) > (steps[cheap], cheap) else ():
+                affordable = math.ceil(-change * steps[dear] / max(steps[cheap], 1e-9) - 1e-9) - 1
+                sizes = _with(best.sizes, cheap, min(best.sizes[cheap] + affordable, self.ample[cheap]))
+                sizes = _with(sizes, dear, sizes[dear] + change)
+                if all(size >= each.fewest for size, each in zip(sizes, patterns, strict=True)):
+                    traded = self.polished(sizes)
+                    if self.miss(traded) <= 0 and traded.cost < best.cost:
+                        yield traded
 
-    def _report(self, task: str, done: float, total: float, note: str = "", /) -> None:
-        if total:
-            self.progress(f"Trying more rosters, after {len(self.tried)}", done, total + 1e-9)
+    def _step_costs(self, candidate: Candidate) -> list[float]:
+        return [placing.cost / placing.count for placing in candidate.placings]
+
+    def _placings(self, sizes: Sizes) -> Placings:
+        return tuple(each.placing(size) for each, size in zip(self.patterns.values(), sizes, strict=True))
+
+    def _neighbours(self, placings: Placings) -> Iterator[Placings]:
+        for pool, (patterns, placing) in enumerate(zip(self.patterns.values(), placings, strict=True)):
+            for other in patterns.neighbours(placing)[: self.breadth]:
+                yield (*placings[:pool], other, *placings[pool + 1 :])
+
+    def _try(self, placings: Placings) -> None:
+        if placings not in self.tried:
+            self.tried[placings] = Candidate.of(placings, self.simulate(placings), list(self.patterns))
+
+
+def _with(sizes: Sizes, pool: int, size: int) -> Sizes:
+    return (*sizes[:pool], size, *sizes[pool + 1 :])

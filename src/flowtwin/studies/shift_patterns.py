@@ -1,120 +1,203 @@
-"""Daily patterns of real shifts, and a quick model of their queue that says which are worth simulating."""
+"""Patterns of shifts for a day or a week, and a quick model of their queue that says which are worth simulating."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
+from scipy.optimize import Bounds, LinearConstraint, milp
 
 from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR
 from flowtwin.compiled import compiled
+from flowtwin.staffing.roster_frames import Shift
+from flowtwin.week import EVERY_DAY
 
-ANNEALING_STEPS = 2500
-STEP_MINUTES = 15
+STEP_MINUTES = 20
+SETTLING_HOURS = 24
+LEAST_LOAD = 1e-3  # servers
+TOLLS = np.array([0.003, 0.03, 0.08, 0.15, 0.3])  # on each change of an hour, in what a server is worth in a mean one
+WORTH_A_MOVE = 0.002  # of the queue
 
-Cover = tuple[int, ...]  # the staff on duty in each hour of the day
+Cover = tuple[int, ...]  # the servers on duty in each hour of the day, or of the week
+
+
+@dataclass(frozen=True)
+class Placing:
+    """How many shifts start in each hour, the `cover` that they give, and what they `cost` in a week."""
+
+    starts: tuple[int, ...]
+    cover: Cover
+    cost: float
+
+    @property
+    def count(self) -> int:
+        return sum(self.starts)
+
+    @property
+    def hours_a_day(self) -> float:
+        return 24 * float(np.mean(self.cover))
+
+
+@dataclass(frozen=True)
+class FixedNumbers:
+    """Beds are there at all hours. `load` is how many are kept in each, and `cost` is of one for that hour."""
+
+    load: Floats
+    cost: Floats
+    length: int = 24
+    fewest: int = 1
+
+    def placing(self, count: int) -> Placing:
+        return Placing((count,) + (0,) * 23, (count,) * 24, count * 24 * 7 * float(self.cost.mean()))
+
+    def count_for(self, servers: float) -> int:
+        return round(servers)
+
+    def neighbours(self, placing: Placing) -> list[Placing]:
+        return []
 
 
 @dataclass(frozen=True)
 class ShiftPatterns:
-    """Shifts of `length` whole hours that start on the hour, for a pool with this `load` of busy servers by hour."""
+    """Shifts of `length` whole hours that start on the hour.
+
+    `load` has the servers that the pool's work would keep busy, and `cost` that of one, by hour of a day or a week.
+    """
 
     length: int
     min_cover: int
     load: Floats
+    cost: Floats
     busy_minutes: float
     leaving_per_minute: float
-
-    @cached_property
-    def _on_duty(self) -> Ints:
-        hours = np.arange(24)
-        since_start = (hours - hours[:, None]) % 24
-        return (since_start < self.length).astype(int)
+    _best: dict[int, Placing] = field(default_factory=dict)
 
     @property
     def fewest(self) -> int:
-        return max(math.ceil(24 * self.min_cover / self.length), 1)
+        return max(math.ceil(len(self.load) * self.min_cover / self.length), 1)
 
-    def cover(self, starts: Ints) -> Cover:
-        return tuple(self._on_duty[starts].sum(axis=0).tolist())
+    def count_for(self, servers: float) -> int:
+        """The shifts that keep so many on duty on average."""
+        return round(servers * len(self.load) / self.length)
 
-    def mean_queue(self, cover: Cover) -> float:
+    def of(self, starts: Ints) -> Placing:
+        cover = self._on_duty @ starts
+        return Placing(tuple(starts.tolist()), tuple(cover.tolist()), 24 * 7 * float((cover * self.cost).mean()))
+
+    def mean_queue(self, cover: Cover | Ints) -> float:
         arriving = self.load / self.busy_minutes
-        serving = 1 / self.busy_minutes
-        return float(_mean_queue(np.array(cover), arriving, serving, self.leaving_per_minute))
+        return float(_mean_queue(np.array(cover), arriving, 1 / self.busy_minutes, self.leaving_per_minute))
 
-    def placings(self, count: int) -> dict[Cover, Ints]:
-        """Ways to place so many shifts, with their starting hours, most promising first. Found by annealing."""
-        rng = np.random.default_rng(count)
-        starts: Ints = np.arange(count) * self.length % 24
-        first = self.cover(starts)
-        current = self.mean_queue(first)
-        found = {first: starts}
-        queues = {first: current}
-        for temperature in np.geomspace(0.3, 0.003, ANNEALING_STEPS):
-            moved = self._moved(starts, rng)
-            cover = self.cover(moved)
-            if min(cover) < self.min_cover:
-                continue
-            if cover not in found:
-                found[cover] = moved
-                queues[cover] = self.mean_queue(cover)
-            if queues[cover] <= current * np.exp(temperature * rng.exponential()):
-                starts = moved
-                current = queues[cover]
-        ranked = sorted(found, key=lambda cover: queues[cover])
-        return {cover: found[cover] for cover in ranked}
+    def placing(self, count: int) -> Placing:
+        """The most promising way to place so many shifts."""
+        if count not in self._best:
+            best = self._improved(self._by_square_root(count))
+            while (others := self.neighbours(best)) and self.mean_queue(others[0].cover) < self.mean_queue(best.cover):
+                best = others[0]
+            self._best[count] = best
+        return self._best[count]
 
-    def neighbours(self, starts: Ints) -> dict[Cover, Ints]:
-        """The placings with one shift moved, most promising first."""
-        moved = (
-            np.append(np.delete(starts, shift), hour)
-            for shift in np.unique(starts, return_index=True)[1]
-            for hour in range(24)
-        )
-        found = {cover: each for each in moved if min(cover := self.cover(each)) >= self.min_cover}
-        return {cover: found[cover] for cover in sorted(found, key=self.mean_queue)}
+    def neighbours(self, placing: Placing) -> list[Placing]:
+        """Those with one shift moved, most promising first. In a week, one move is too little to tell by simulation."""
+        if len(self.load) > 24:
+            return []
+        one = np.eye(24, dtype=int)
+        moves = product(np.flatnonzero(placing.starts), range(24))
+        moved = (self.of(placing.starts - one[old] + one[new]) for old, new in moves if old != new)
+        allowed = {
+            each.cover: each for each in moved if min(each.cover) >= self.min_cover and each.cost <= placing.cost
+        }
+        return sorted(allowed.values(), key=lambda each: self.mean_queue(each.cover))
 
-    def _moved(self, starts: Ints, rng: np.random.Generator) -> Ints:
-        """Move one shift, or a run of shifts that relieve each other, which keeps the cover between them."""
-        moved = starts.copy()
-        shift = rng.integers(len(starts))
-        nearby = rng.random() < 0.7
-        by = rng.choice([-2, -1, 1, 2]) if nearby else rng.integers(24)
-        free = np.ones(len(starts), dtype=bool)
-        for _ in range(rng.integers(1, 24 // self.length + 2)):
-            moved[shift] = (starts[shift] + by) % 24
-            free[shift] = False
-            relief = np.flatnonzero(free & (starts == (starts[shift] + self.length) % 24))
-            if not len(relief):
-                break
-            shift = relief[0]
-        return moved
+    @cached_property
+    def _on_duty(self) -> Ints:
+        """(hours, starts)."""
+        hours = np.arange(len(self.load))
+        return ((hours[:, None] - hours) % len(hours) < self.length).astype(int)
+
+    def _by_square_root(self, count: int) -> Placing:
+        """As near as shifts come to the load, plus a margin that grows with its square root."""
+        root = np.sqrt(self.load + LEAST_LOAD)
+        wanted = self.load + root * (count * self.length - self.load.sum()) / root.sum()
+        rounded = wanted.round()
+        return self._moved(rounded, count, 1 + rounded - wanted, 1 + wanted - rounded, np.inf)
+
+    def _improved(self, placing: Placing) -> Placing:
+        """Many shifts move at once, by what one more or fewer does in each hour. A toll keeps that from overshooting."""
+        one = np.eye(len(self.load), dtype=int)
+        while True:
+            cover = np.array(placing.cover)
+            queue = self.mean_queue(cover)
+            more = np.array([self.mean_queue(cover + each) for each in one]) - queue
+            fewer = np.array([self.mean_queue((cover - each).clip(0)) for each in one]) - queue
+            worth = (fewer - more).mean() / 2
+            # A dear hour must do more for the queue than a cheap one.
+            price = worth * self.cost / max(self.cost.mean(), 1e-9)
+            moved = (
+                self._moved(cover, placing.count, more + price + toll, np.maximum(fewer, -more) - price + toll, 1)
+                for toll in worth * TOLLS
+            )
+            best = min(moved, key=lambda each: self.mean_queue(each.cover) + price @ each.cover)
+            if self.mean_queue(best.cover) + price @ (best.cover - cover) >= (1 - WORTH_A_MOVE) * queue:
+                return placing
+            placing = best
+
+    def _moved(self, cover: Floats | Ints, count: int, more: Floats, fewer: Floats, reach: float) -> Placing:
+        """The shifts that lose least, where each server `more` or `fewer` than the `cover` in an hour loses so much.
+
+        With their count fixed this is a network flow, which needs no branching.
+        """
+        hours = len(cover)
+        same = np.eye(hours)
+        is_start = np.repeat([1, 0, 0], hours)
+        constraints = [
+            LinearConstraint(np.hstack([self._on_duty, -same, same]), cover, cover),
+            LinearConstraint(np.hstack([self._on_duty, 0 * same, 0 * same]), self.min_cover),
+            LinearConstraint(is_start, count, count),
+        ]
+        loss = np.concatenate([np.zeros(hours), more, fewer]) / max(np.abs(fewer).max(), 1e-12)
+        bounds = Bounds(0, np.where(is_start, count, reach))
+        found = milp(loss, constraints=constraints, integrality=is_start, bounds=bounds)
+        return self.of(found.x[:hours].round().astype(int))
+
+
+Patterns = ShiftPatterns | FixedNumbers
+
+
+def as_shifts(placing: Placing, length: int) -> tuple[Shift, ...]:
+    """Days that have the same shift share a row."""
+    by_day = np.resize(placing.starts, (7, 24))
+    days: dict[tuple[int, int], list[int]] = {}
+    for hour, day in product(range(24), EVERY_DAY):
+        if servers := int(by_day[day, hour]):
+            days.setdefault((hour, servers), []).append(day)
+    return tuple(Shift(tuple(own), hour * HOUR, length * HOUR, servers) for (hour, servers), own in days.items())
 
 
 @compiled
 def _mean_queue(cover: Ints, arriving: Floats, serving: float, leaving: float) -> float:
-    """Of the birth-and-death queue on its third day, by implicit steps, which are stable at any rate."""
-    size = 4 * cover.max() + 80
+    """Of the birth-and-death queue once it has settled, by implicit steps, which are stable at any rate."""
+    size = 2 * cover.max() + 50
     chance = np.zeros(size)
     upper = np.empty(size)
+    inverse_pivot = np.empty(size)
     total = 0.0
     chance[0] = 1.0
-    present = np.arange(size + 1)
-    for hour in range(3 * 24):
-        servers = cover[hour % 24]
-        up = arriving[hour % 24] * STEP_MINUTES
-        queue = np.maximum(present - servers, 0)
-        down = ((present - queue) * serving + queue * leaving) * STEP_MINUTES
+    for hour in range(-SETTLING_HOURS, len(cover)):
+        servers = cover[hour]
+        up = arriving[hour] * STEP_MINUTES
+        down = 0.0
+        for n in range(size):
+            eliminated = up * upper[n - 1] if n else 0.0
+            inverse_pivot[n] = 1 / (1 + down + up * (n < size - 1) - eliminated)
+            down += (serving if n < servers else leaving) * STEP_MINUTES
+            upper[n] = down * inverse_pivot[n]
         for _ in range(HOUR // STEP_MINUTES):
             for n in range(size):
-                inflow = up * chance[n - 1] if n else 0.0
-                eliminated = up * upper[n - 1] if n else 0.0
-                pivot = 1 + down[n] + up * (n < size - 1) - eliminated
-                upper[n] = down[n + 1] / pivot
-                chance[n] = (chance[n] + inflow) / pivot
+                chance[n] = (chance[n] + (up * chance[n - 1] if n else 0.0)) * inverse_pivot[n]
             for n in range(size - 2, -1, -1):
                 chance[n] += upper[n] * chance[n + 1]
-            total += (chance * queue[:size]).sum() * (hour >= 48)
-    return total / (24 * HOUR // STEP_MINUTES)
+                total += chance[n + 1] * max(n + 1 - servers, 0) * (hour >= 0)
+    return total / (len(cover) * HOUR // STEP_MINUTES)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from flowtwin.studies.study import ScenarioResult
+from flowtwin.studies.scenario_result import ScenarioResult
 
 FIRST_REPLICATIONS = 8  # Fewer measure their own noise poorly.
 MOST_UNASKED = 48  # so that nobody waits long for what they did not ask for

@@ -1,69 +1,89 @@
 """What a what-if study found: each scenario's KPIs, and their paired changes from the baseline."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Floats
+from flowtwin.clock import DAY, as_times
 from flowtwin.display import shown
-from flowtwin.logs.kpis import TargetStays
-from flowtwin.scenarios import Scenario
-from flowtwin.simulation.profile import Profile
+from flowtwin.errors import listing
+from flowtwin.logs.kpis import WORST_DAY, TargetStays
+from flowtwin.scenarios import Skills
+from flowtwin.scenarios.dates import date_at
+from flowtwin.scenarios.window import Span
+from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.studies.design import StudyDesign
-from flowtwin.studies.intervals import Reach, real_interval, value_interval
+from flowtwin.studies.intervals import real_interval, value_interval
+from flowtwin.studies.money import costs_table
+from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.verdict import verdict
 
 RESULT_COLUMNS = ["scenario", "kpi", "value", "value_low", "value_high", "change", "change_low", "change_high"]
 UNCERTAINTY_COLUMNS = ["scenario", "kpi", "value_noise", "value_fit", "change_noise", "change_fit"]
 MAIN_KPIS = ("tpia_mean", "los_mean", "left_share")
+OF_THE_DEPARTMENT = (
+    "The intervals are for the real department, as it was in the log. They hold the noise of simulation and the error "
+    "of the fit, but no change of habits that a scenario might bring."
+)
+OF_ONE_PAST = (
+    "The intervals are for these very patients. They hold what the log leaves open about that period, but no change of "
+    "habits that a scenario might bring. Another such period would go otherwise."
+)
 
 
 @dataclass(frozen=True)
-class ScenarioResult:
-    """`kpis` has a row for each replication, and `profile` is their mean.
+class Happened:
+    """The `kpis` of the real `cases` that arrived in a replayed `period` of the log `source`."""
 
-    `fit_errors` has a row for each variant of the twin: how much it changes the KPIs of one replication.
-    """
+    source: str
+    period: Span
+    cases: int
+    kpis: dict[str, float]
 
-    scenario: Scenario
-    kpis: pd.DataFrame
-    profile: Profile
-    overloaded_pools: tuple[str, ...]
-    warnings: tuple[str, ...]
-    fit_errors: pd.DataFrame
-
-    def reach(self, kpi: str, baseline: "ScenarioResult | None" = None) -> Reach:
-        """Of the interval of a KPI, or of its change from the `baseline`."""
-        return Reach.of(*self.samples(kpi, baseline))
-
-    def samples(self, kpi: str, baseline: "ScenarioResult | None" = None) -> tuple[Floats, Floats]:
-        """A KPI, or its change from the `baseline`, in each replication, and its errors by variant."""
-        values = self.kpis[kpi].to_numpy(float)
-        errors = self.fit_errors[kpi].to_numpy(float)
-        if baseline is None:
-            return values, errors
-        return values - baseline.kpis[kpi].to_numpy(float), errors - baseline.fit_errors[kpi].to_numpy(float)
-
-    @property
-    def overloaded(self) -> bool:
-        return bool(self.overloaded_pools)
+    def __str__(self) -> str:
+        start, end = as_times(np.array(self.period))
+        return f"from {start:%A %Y-%m-%d %H:%M} until {end:%A %Y-%m-%d %H:%M}"
 
 
 @dataclass(frozen=True)
 class Study:
-    """The baseline comes first. `events` counts all that were simulated, warm-up included."""
+    """The baseline comes first. `events` counts all that were simulated, warm-up included.
+
+    `unpriced` has the pools of no known cost that each scenario changes. A replay has what `happened`.
+    """
 
     twin: Twin
     design: StudyDesign
-    target_stay_minutes: TargetStays
+    scorecard: Scorecard
     scenarios: tuple[ScenarioResult, ...]
     events: int
-    outcome_notes: tuple[str, ...] = ()
+    further_notes: tuple[str, ...] = ()
+    unpriced: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    happened: Happened | None = None
+
+    @property
+    def target_stay_minutes(self) -> TargetStays:
+        return self.scorecard.target_stay_minutes
+
+    @property
+    def dates(self) -> list[date]:
+        """Of the days that have figures of their own."""
+        days = len(self.scenarios[0].by_day["arrivals"].T) if self.scorecard.by_day else 0
+        return [date_at(self.design.first_day + day * DAY) for day in range(days)]
 
     @property
     def results(self) -> pd.DataFrame:
         """Each KPI of each scenario, and its paired change from the baseline, with 95% intervals for the real ones."""
+        return self._results.copy()
+
+    @cached_property
+    def _results(self) -> pd.DataFrame:
         baseline = self.scenarios[0]
         rows = []
         for result in self.scenarios:
@@ -99,13 +119,33 @@ class Study:
         ]
         return pd.DataFrame(rows, columns=["scenario", "measure", "hour", "value"])
 
+    @cached_property
+    def by_day(self) -> pd.DataFrame:
+        """Like `results`, for the main figures of each `date`. A study with dates has them, as has a replay."""
+        baseline = self.scenarios[0]
+        rows = []
+        for result in self.scenarios:
+            for (day, dated), kpi in product(enumerate(self.dates), result.by_day):
+                value = value_interval(kpi, *result.day_samples(kpi, [day]))
+                change = real_interval(*result.day_samples(kpi, [day], baseline))
+                rows.append((result.scenario.name, dated, kpi, *value, *change))
+        return pd.DataFrame(rows, columns=["scenario", "date", *RESULT_COLUMNS[1:]])
+
+    @property
+    def costs(self) -> pd.DataFrame:
+        """Each scenario's cost, the patient-hours that it saves, and the cost of each, if any cost is known."""
+        return costs_table(self.scenarios)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What the scenarios state that no log can tell."""
+        tables = (table for result in self.scenarios for table in result.scenario.skills if table.factor)
+        return tuple(dict.fromkeys(map(_assumed, tables)))
+
     @property
     def notes(self) -> tuple[str, ...]:
         """What holds for all scenarios. Each also has its own `warnings`."""
-        notes = [
-            "The intervals are for the real department, as it was in the log. They hold the noise of simulation and "
-            "the error of the fit, but no change of habits that a scenario might bring."
-        ]
+        notes = [*self.assumptions, OF_ONE_PAST if self.happened else OF_THE_DEPARTMENT, *self._cost_notes()]
         if self.twin.current.encoder.sees_crowd and any(result.scenario.arrivals for result in self.scenarios):
             notes.append(
                 "This twin has no roster, so it predicts waits from the census, within the crowding that it has seen. "
@@ -113,13 +153,31 @@ class Study:
             )
         elif len(self.scenarios) > 1 and self.twin.roster:
             notes.append("Only the pools of the roster have queues. Other steps take as long however many come.")
-        if self.design.days % 7:
+        if self.design.days % 7 and not self.happened:
             notes.append(
                 f"The {self.design.days} days start on a Monday and are not whole weeks, so weekdays count unevenly."
             )
+        if self.dates and not self.happened:
+            notes.append(
+                f"The run is from {self.dates[0]} to {self.dates[-1]}, and its figures are over all of those days. "
+                "The twin knows weekdays, but no season or holiday: a date is as usual unless a scenario changes it."
+            )
         if self.design.replications < 2:
             notes.append("One replication gives no interval.")
-        return (*notes, *self.outcome_notes, *self.twin.record.notes)
+        return (*notes, *self.further_notes, *self.twin.record.notes)
+
+    def _cost_notes(self) -> Iterator[str]:
+        roster = self.twin.roster
+        if not (roster and self.scorecard.is_priced):
+            return
+        if free := [pool.name for pool in roster.pools if pool.cost is None]:
+            yield f"The cost of {listing(free)} is not known, and is left out of every total."
+        if unknown := [name for name, pools in self.unpriced.items() if pools]:
+            pools = dict.fromkeys(pool for name in unknown for pool in self.unpriced[name])
+            yield (
+                f"There is no cost for {listing(unknown, 5)} without that of {listing(pools)}. Give it with --cost, or "
+                'as "cost" in [[capacity]].'
+            )
 
     def _repr_html_(self) -> str:
         results = self.results
@@ -127,7 +185,14 @@ class Study:
         warnings = (f"{result.scenario.name}: {warning}" for result in self.scenarios for warning in result.warnings)
         title = "The main KPIs and their changes, with 95% intervals (`results` has them all)"
         return shown(
-            results[results["kpi"].str.startswith(kpis)],
+            results[results["kpi"].str.startswith(kpis) & ~results["kpi"].str.endswith(WORST_DAY)],
             title=title,
             notes=(verdict(self.twin.validation).headline, *warnings, *self.notes),
         )
+
+
+def _assumed(table: Skills) -> str:
+    return (
+        f"Assumption: {table.pool} take {table.factor:g} times as long as today's staff over {table.work}, and "
+        "decide as they do. The log cannot tell, and the intervals take it as certain."
+    )

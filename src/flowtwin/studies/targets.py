@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowtwin.arrays import Floats
 from flowtwin.errors import InputError, within
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES, WITHIN_TARGET, TargetStays
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays
 from flowtwin.logs.names import find_name
 
 FORM = re.compile(r"\s*(.+?)\s*([<>\u2264\u2265])=?\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*")
+BETTER_HIGH = ("within_", "seen_in_time")
 MOST_STAY_MINUTES = 10**9
 
 
@@ -35,15 +35,24 @@ class Target:
             raise InputError(f"--target is \"{text}\". Write a KPI and its limit, in quotes, like 'tpia_p90<=60'.")
         kpi = find_name(match[1], kpis, "KPI", "--target")
         limit = float(match[3]) / (100 if match[4] else 1)
-        if kpi.partition("[")[0].endswith("_share") and limit > 1:
+        if "_share" in kpi.partition("[")[0] and limit > 1:
             raise InputError(f'--target is "{text}", but a share lies between 0 and 1. Write it as {limit:g}%.')
-        if (at_most := match[2] in "<\u2264") == kpi.startswith(WITHIN_TARGET):
+        if (at_most := match[2] in "<\u2264") == kpi.startswith(BETTER_HIGH):
             raise InputError(f'--target is "{text}", which more staff would take further away. Turn the sign around.')
         return cls(kpi, limit, at_most)
 
-    def miss(self, values: Floats) -> Floats:
-        """By what share of the limit each value misses it. Zero or less meets it."""
-        return (values - self.limit) * (1 if self.at_most else -1) / (self.limit or 1.0)
+    @property
+    def allowed(self) -> float:
+        """The most shortfall that meets it."""
+        return self.shortfall(self.limit)
+
+    def shortfall(self, value: float) -> float:
+        """From the best that there could be. Only shares have a lower limit."""
+        return value if self.at_most else 1 - value
+
+    def miss(self, value: float, factor: float = 1.0) -> float:
+        """By what share of that which is allowed so many times its shortfall misses it. Zero or less meets it."""
+        return (factor * self.shortfall(value) - self.allowed) / (self.allowed or 1.0)
 
     def __str__(self) -> str:
         return f"{self.kpi}{'<=' if self.at_most else '>='}{self.limit:g}"

@@ -134,5 +134,9 @@ def restaffed(model: Model, roster: Roster | None) -> Model:
                 f'{roster.source}: the pool "{own.name}" must serve {listing(own.activities)}, as in the twin.'
             )
         pool = replace(pool, name=own.name, activities=own.activities, held_until=own.held_until, inferred=own.inferred)
+        if pool.cost is None:
+            costs = {group.where: group.cost for group in own.groups}
+            reserved = tuple(replace(group, cost=costs.get(group.where, own.cost)) for group in pool.reserved)
+            pool = replace(pool, cost=own.cost, reserved=reserved)
         queues.append(replace(queue, roster=pool))
     return replace(model, staffing=replace(staffing, queues=tuple(queues)))

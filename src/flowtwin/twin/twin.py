@@ -1,6 +1,7 @@
 """A twin: the models learned from one log, and the record of how."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flowtwin.display import shown
@@ -8,6 +9,8 @@ from flowtwin.errors import InputError
 from flowtwin.logs.options import LogOptions
 from flowtwin.policies import LEARNERS, Learner
 from flowtwin.scenarios import Conditions, Outline, Scenario
+from flowtwin.scenarios.payroll import with_costs
+from flowtwin.scenarios.window import Span
 from flowtwin.simulation.model import Model
 from flowtwin.staffing.roster import Roster
 from flowtwin.twin.record import FitRecord
@@ -42,11 +45,20 @@ class Twin:
         staffing = self.current.staffing
         return staffing.roster if staffing else None
 
-    def conditions(self, scenario: Scenario) -> Conditions:
-        """Check a scenario against this twin."""
+    def conditions(self, scenario: Scenario, period: Span | None = None) -> Conditions:
+        """Check a scenario against this twin, and against any real `period` that it is run in."""
         model = self.current
         giving_up = tuple(each.left for each in model.patience)
-        return Outline(model.activities, model.encoder.attributes, self.roster, giving_up).conditions(scenario)
+        return Outline(model.activities, model.encoder.attributes, self.roster, giving_up).conditions(scenario, period)
+
+    def with_costs(self, costs: Mapping[str, float] | None) -> "Twin":
+        """With the cost of one server for an hour in these pools, in place of the roster's."""
+        roster = with_costs(self.roster, costs or {})
+        staffing = self.current.staffing
+        if not (costs and roster and staffing):
+            return self
+        queues = tuple(replace(queue, roster=pool) for queue, pool in zip(staffing.queues, roster.pools, strict=True))
+        return replace(self, current=replace(self.current, staffing=replace(staffing, queues=queues)))
 
     def save(self, folder: str | Path) -> None:
         """Write it as JSON and safetensors. Other files in the folder are left alone."""

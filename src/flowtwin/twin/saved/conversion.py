@@ -29,7 +29,7 @@ from flowtwin.twin.validation import Validation
 
 Form = TypeVar("Form", bound=schema.Saved)
 Value = TypeVar("Value")
-ROSTER_FIELDS = ("week", "dated", "dated_until", "where", "held_until", "reserved", "inferred")
+ROSTER_FIELDS = ("week", "dated", "dated_until", "where", "held_until", "reserved", "inferred", "cost")
 
 
 def _saved(form: type[Form], value: object, **given: object) -> Form:

@@ -33,4 +33,4 @@ def restored_selections(saved: tuple[SavedSelection, ...]) -> tuple[Selection, .
 def _group(pool: SavedResource, saved: SavedServers) -> PoolRoster:
     dated = Shifts(**dict(saved.dated)) if saved.dated else None
     where = restored_selections(saved.where)
-    return PoolRoster(pool.name, pool.activities, saved.week, dated, saved.dated_until, where=where)
+    return PoolRoster(pool.name, pool.activities, saved.week, dated, saved.dated_until, where=where, cost=saved.cost)

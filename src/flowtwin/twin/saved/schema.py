@@ -209,6 +209,7 @@ class SavedServers(Saved):
     dated: SavedShifts | None
     dated_until: InstantOrNever
     where: tuple[SavedSelection, ...] = ()
+    cost: Numbers | None = None
 
 
 class SavedHiddenWork(Saved):
@@ -241,6 +242,7 @@ class SavedResource(SavedServers):
     def _fits_its_arrays(self) -> Self:
         groups: list[SavedServers] = [self, *self.reserved]
         fits = len(self.activities) == len(self.credit) and all(len(each.week) == WEEK for each in groups)
+        fits &= all(each.cost is None or len(each.cost) == WEEK for each in groups)
         require(fits, f'the pool "{self.name}" does not fit its arrays')
         return self
 
