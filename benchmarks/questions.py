@@ -1,6 +1,6 @@
 """Score rules, skill mixes, a dated surge, replays and plans against departments whose true answers are known.
 
-    python benchmarks/questions.py FOLDER [--only NAME ...] [--ask rules surge replays plan]
+    python benchmarks/questions.py FOLDER [--only NAME ...] [--ask rules surge replays plan likelier_plan]
 
 FOLDER is from `generate.py --beds`, after `generate_questions.py`. Twins are shared with `departments.py` under --out,
 and each answer is kept there too, so a second run resumes.
@@ -66,11 +66,11 @@ def replays(twin, folder, workers):
     return pd.concat(tables)
 
 
-def plan(twin, folder, workers):
+def plan(twin, folder, workers, confidence=0.9):
     best = json.loads((folder / "questions" / "best_plan.json").read_text())
-    proposal = flowtwin.staff(twin, list(COSTS), best["target"], costs=COSTS, workers=workers)
+    proposal = flowtwin.staff(twin, list(COSTS), best["target"], costs=COSTS, confidence=confidence, workers=workers)
     weeks = {pool.name: pool.week for pool in proposal.whole.pools}
-    true = true_kpis(folder, int(weeks["beds"][0]), weeks["physicians"][: 24 * 60 : 60].tolist())
+    true = true_kpis(folder, int(weeks["beds"][0]), weeks["physicians"][: 24 * 60 : 60].tolist(), replications=600)
     cost = sum(COSTS[pool] * weeks[pool].sum() / 60 for pool in COSTS)
     row = {
         "found": bool(proposal.planned),
@@ -88,7 +88,12 @@ def plan(twin, folder, workers):
     return pd.DataFrame([row])
 
 
-QUESTIONS = {question.__name__: question for question in (rules, surge, replays, plan)}
+def likelier_plan(twin, folder, workers):
+    """One that is only a little likelier than not to meet its target, which shows what being sure costs."""
+    return plan(twin, folder, workers, confidence=0.6)
+
+
+QUESTIONS = {question.__name__: question for question in (rules, surge, replays, plan, likelier_plan)}
 
 
 def answered(question, folder, args):
@@ -108,7 +113,7 @@ def main():
     folders = [folder for folder in folders if not args.only or folder.name in args.only]
     for question in args.ask:
         table = pd.concat(answered(question, folder, args) for folder in folders)
-        if question == "plan":
+        if question.endswith("plan"):
             print(table.set_index("department").round(2).to_string(), flush=True)
             continue
         table["close_or_covered"] = (table["error_percent"] <= CLOSE) | table["covered"]

@@ -55,6 +55,7 @@ def followed(tmp_path_factory):
         "studies.design.USUAL_CASES": 0,
         "studies.design.RECOVERY_WEEKS": 1,
         "studies.design.VARIANTS": 2,
+        "studies.assurance.VARIANTS": 2,
         "studies.roster_proposal.SEARCH_REPLICATIONS": 1,
         "studies.roster_proposal.MOST_CONFIRMATIONS": 1,
         "studies.roster_search.POLISH_ROUNDS": 0,

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flowtwin.clock import DAY, HOUR, WEEK
+from flowtwin.clock import DAY, FIRST_MONDAY, HOUR, WEEK
 from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError
 from flowtwin.scenarios import BASELINE, Scenario, resolve
@@ -62,7 +62,7 @@ def test_where_picks_the_cases_that_meet_all_of_it_and_no_missing_value(where, p
 def test_arrival_factors_multiply_where_their_windows_overlap():
     surge = conditions(arrivals=[{"factor": 1.5}, {"factor": 2, "hours": "22:00-02:00", "days": "Mon"}])
     minutes = np.array([HOUR, 22 * HOUR, DAY + 2 * HOUR - 1, DAY + 2 * HOUR])
-    assert surge.arrival_factor(minutes, CASES).tolist() == [1.5, 3, 3, 1.5]
+    assert surge.arrival_factor(FIRST_MONDAY + minutes, CASES).tolist() == [1.5, 3, 3, 1.5]
 
 
 def test_the_peak_factor_is_the_largest_that_any_case_gets():
@@ -79,7 +79,7 @@ def test_the_peak_factor_is_the_largest_that_any_case_gets():
             for where, span in zip(wheres, hours, strict=True)
         ]
         mixed = conditions(arrivals=tables)
-        assert mixed.peak_arrival_factor == mixed.arrival_factor(grid["minute"].to_numpy(), grid).max()
+        assert mixed.peak_arrival_factor == mixed.arrival_factor(FIRST_MONDAY + grid["minute"].to_numpy(), grid).max()
 
 
 def test_capacity_tables_apply_in_order_and_leave_the_twins_roster_alone():
@@ -101,7 +101,7 @@ def test_a_duration_factor_touches_one_activity_within_its_window():
     rules = conditions(durations=[{"activity": "lab result", "factor": 0.5, "days": "Tue"}]).duration_rules
     ((activity, (rule,)),) = rules.items()
     assert (activity, rule.factor) == ("Lab Result", 0.5)
-    assert np.flatnonzero(rule.window).tolist() == list(range(DAY, 2 * DAY))
+    assert np.flatnonzero(rule.window.inside).tolist() == list(range(DAY, 2 * DAY))
 
 
 def test_duration_factors_for_different_cases_do_not_multiply():

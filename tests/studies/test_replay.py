@@ -34,7 +34,7 @@ def completions(free_at, factor=1.0):
 @pytest.fixture(scope="module")
 def desk(twin):
     model = replace(queue_model(3, OneStep(15), 1), variants=(TwinVariant(1.1, np.full(2, 1.1), np.zeros(2), {}),))
-    return replace(twin, current=model, earlier=None, validation=None)
+    return replace(twin, current=model, earlier=None, validation=None, record=replace(twin.record, pools={}))
 
 
 @pytest.fixture(scope="module")

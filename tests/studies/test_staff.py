@@ -159,7 +159,7 @@ def test_a_week_gets_its_shifts_on_its_busy_days_and_off_its_dear_hours():
 
 def test_a_plan_is_as_sure_as_the_error_of_the_fit_allows(twin):
     small = desk(twin)
-    variants = tuple(TwinVariant(1.0, np.full(2, 1 + error), np.zeros(2), {}) for error in (0.15, -0.15) * 4)
+    variants = tuple(TwinVariant(1.0, np.full(2, 1 + error), np.zeros(2), {}) for error in np.repeat([0.15, -0.15], 4))
     unsure = replace(small, current=replace(small.current, variants=variants))
     even, sure = (flowtwin.staff(unsure, "staff", "los_mean<=28", confidence=each, **OPTIONS) for each in (0.5, 0.9))
     assert 0.5 <= even.chance < 0.9 <= sure.chance

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from flowtwin.arrays import Floats
+from flowtwin.arrays import Floats, Ints
 from flowtwin.clock import HOUR, WEEK, WEEK_HOURS, minute_of_week
 from flowtwin.engine.queue_rule import NOBODY
 from flowtwin.logs.kpis import mean_of
+from flowtwin.logs.names import folded
+from flowtwin.scenarios import Scenario
+from flowtwin.scenarios.window import telling_minutes
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.pool_figures import PoolRun
 from flowtwin.simulation.profile import mean_by
@@ -45,13 +48,16 @@ def _offered(run: PoolRun) -> OfferedWork:
     return OfferedWork(mean_by(hour, load, WEEK_HOURS), mean_of(asked.ended - asked.granted))
 
 
-def patterns_for(model: Model, queue: Queue, offered: Sequence[OfferedWork], rules: ShiftRules) -> Patterns:
+def patterns_for(
+    model: Model, queue: Queue, offered: Sequence[OfferedWork], rules: ShiftRules, pressure: Scenario
+) -> Patterns:
     """Where no cost is known, an hour costs one."""
     week = np.mean([each.load for each in offered], axis=0) / (1 - queue.breaks)
     day = np.nan_to_num(mean_by(np.arange(WEEK_HOURS) % 24, week, 24))
     cost = (np.ones(WEEK) if queue.roster.cost is None else queue.roster.cost).reshape(7, 24, HOUR).mean(axis=2)
+    taken = _taken_away(pressure, queue.name)
     if queue.roster.is_held:
-        return FixedNumbers(day, cost.mean(axis=0))
+        return FixedNumbers(day, cost.mean(axis=0), fewest=1 + int(taken.max()))
     usual = np.tile(day, 7) + LEAST_LOAD
     own, mean = (
         gaussian_filter1d(each, SMOOTHING_HOURS, mode="wrap") for each in (np.where(np.isnan(week), usual, week), usual)
@@ -59,9 +65,23 @@ def patterns_for(model: Model, queue: Queue, offered: Sequence[OfferedWork], rul
     hazards = [patience.hazard[-1] for patience in model.patience if patience.is_for(queue)]
     return ShiftPatterns(
         length=rules.length,
-        min_cover=rules.min_cover,
+        min_cover=rules.min_cover + (taken.ravel() if rules.weekly else taken.max(axis=0)),
         load=usual * own / mean if rules.weekly else day,
         cost=cost.ravel() if rules.weekly else cost.mean(axis=0),
         busy_minutes=max(np.nan_to_num(mean_of(np.array([each.busy_minutes for each in offered]))), 1e-3),
         leaving_per_minute=max((float(np.median(hazard)) for hazard in hazards), default=0.0),
     )
+
+
+def _taken_away(pressure: Scenario, pool: str) -> Ints:
+    """(days, hours): the most of a pool's servers who take anyone that a scenario removes then, on any date."""
+    minutes = telling_minutes(pressure.dated)
+    own = (
+        table for table in pressure.capacity if folded(table.pool) == folded(pool) and not (table.where or table.when)
+    )
+    change = sum(
+        ((table.change or 0) * table.window.holds(minutes) for table in own), np.zeros(len(minutes), dtype=int)
+    )
+    taken = np.zeros(WEEK_HOURS, dtype=int)
+    np.maximum.at(taken, minute_of_week(1.0 * minutes) // HOUR, -change)
+    return taken.reshape(7, 24)

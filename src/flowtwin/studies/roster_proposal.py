@@ -2,35 +2,33 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
-from flowtwin.clock import DAY, DAY_NAMES
+from flowtwin.clock import DAY
 from flowtwin.errors import InputError, listing, within
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays, mean_of
 from flowtwin.logs.names import find_name
 from flowtwin.progress import Progress, silent
-from flowtwin.scenarios import BASELINE, Capacity, Scenario
+from flowtwin.scenarios import BASELINE, Scenario
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.summary import Summary, kpi_names, summarise
+from flowtwin.studies.assurance import Assurance, mirrored_runs
 from flowtwin.studies.design import Run, StudyDesign, design_study
+from flowtwin.studies.plan_runs import PROPOSED, PlanRuns
 from flowtwin.studies.pool_patterns import OfferedWork, ShiftRules, offered_work, patterns_for
 from flowtwin.studies.proposed_plan import Proposal
 from flowtwin.studies.repeated_runs import RepeatedRuns
 from flowtwin.studies.roster_search import Candidate, Placings, RosterSearch, Sizes
-from flowtwin.studies.scenario_result import ScenarioResult, scenario_results
+from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.scorecards import Names, SeenTargets, scorecard_for
-from flowtwin.studies.shift_patterns import Cover, as_shifts
-from flowtwin.studies.study import Study
+from flowtwin.studies.shift_patterns import as_shifts
 from flowtwin.studies.targets import Target
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.twin import Twin
@@ -43,8 +41,6 @@ MOST_CONFIRMATIONS = 6
 AFTER_A_FAILURE = 1.02  # on the shortfall. The next winner has had luck on its side too.
 MOST_SHIFTS = 2000
 MOST_POOLS = 4
-NORMAL_REACH = 1.96  # standard deviations, in a 95% interval
-PROPOSED = "proposed"
 UNLIMITED = "unlimited servers"
 
 
@@ -87,8 +83,8 @@ def staff(
     budget = None if hours is None else _budget(twin, pools[0], hours, rules)
 
     runs = partial(RepeatedRuns, model, conditions[-1], scorecard=scorecard, workers=workers, progress=progress)
-    confirming = runs(design.demand, seed, [*design.fitted_runs, *design.variant_runs])
-    plans = _Plans(twin, pools, pressures[-1] if pressures else BASELINE, confirming)
+    confirming = runs(design.demand, seed, [*design.fitted_runs, *mirrored_runs(replications)])
+    plans = PlanRuns(twin, pools, pressures[-1] if pressures else BASELINE, confirming)
     for each, own in zip((BASELINE, *pressures), conditions, strict=True):
         plans.today[each.name] = confirming.summaries(own, "Simulating today's roster")
     if max_left_share is None:
@@ -106,12 +102,19 @@ def staff(
         *trying.measured(conditions[-1], partial(_with_work, model, scorecard), "Finding the load"), strict=True
     )
     queues = {queue.name: queue for queue in model.queues}
-    patterns = {name: patterns_for(model, queues[name], [each[name] for each in offered], rules) for name in pools}
+    patterns = {
+        name: patterns_for(model, queues[name], [each[name] for each in offered], rules, plans.pressure)
+        for name in pools
+    }
     search = RosterSearch(patterns, partial(plans.tried, trying), wanted, cap, BREADTH)
     judge = _Judge(search, confidence)
     today = Candidate.of((), usual, pools)
     judge.correct(today, plans.result(plans.pressure, plans.today[plans.pressure.name]))
-    best = search.polished((budget,), until_met=False) if budget else _cheapest_confirmed(search, judge, plans)
+    best = (
+        search.polished((max(budget, patterns[pools[0]].fewest),), until_met=False)
+        if budget
+        else _cheapest_confirmed(search, judge, plans)
+    )
 
     shown = best or search.best(search.ample)
     study = plans.study(shown.placings, PROPOSED if best else UNLIMITED, design, scorecard)
@@ -198,68 +201,6 @@ def _with_work(model: Model, scorecard: Scorecard, result: Simulated) -> tuple[S
     return summarise(result, model, scorecard), offered_work(result)
 
 
-@dataclass
-class _Plans:
-    """Runs placings of the `pools` under the `pressure`. `today` has today's confirming runs, by scenario."""
-
-    twin: Twin
-    pools: tuple[str, ...]
-    pressure: Scenario
-    confirming: RepeatedRuns
-    today: dict[str, dict[Run, Summary]] = field(default_factory=dict)
-    _confirmed: dict[Placings, dict[Run, Summary]] = field(default_factory=dict)
-    _tried: int = 0
-
-    def tables(self, placings: Placings) -> tuple[Capacity, ...]:
-        return tuple(
-            table for pool, each in zip(self.pools, placings, strict=True) for table in _tables(pool, each.cover)
-        )
-
-    def scenario(self, placings: Placings, name: str = PROPOSED) -> Scenario:
-        """What the pressure does to the servers, it does to those of the plan."""
-        capacity = (*self.tables(placings), *self.pressure.capacity)
-        return self.pressure.model_copy(update={"name": name, "description": "", "capacity": capacity})
-
-    def tried(self, runs: RepeatedRuns, placings: Placings) -> list[Summary]:
-        """None if the pressure takes away more servers than there are."""
-        self._tried += 1
-        with suppress(InputError):
-            conditions = self.twin.conditions(self.scenario(placings))
-            return list(runs.summaries(conditions, f"Trying plan {self._tried}").values())
-        return []
-
-    def confirmed(self, placings: Placings) -> dict[Run, Summary]:
-        if placings not in self._confirmed:
-            conditions = self.twin.conditions(self.scenario(placings))
-            self._confirmed[placings] = self.confirming.summaries(conditions, "Confirming a plan")
-        return self._confirmed[placings]
-
-    def result(self, scenario: Scenario, runs: dict[Run, Summary]) -> ScenarioResult:
-        return scenario_results(self.twin, [scenario], [self.twin.conditions(scenario)], [runs])[0]
-
-    def study(self, placings: Placings, name: str, design: StudyDesign, scorecard: Scorecard) -> Study:
-        scenarios = [*[BASELINE, self.pressure][: len(self.today)], self.scenario(placings, name)]
-        conditions = [self.twin.conditions(each) for each in scenarios]
-        runs = [*self.today.values(), self.confirmed(placings)]
-        return Study(
-            twin=self.twin,
-            design=design,
-            scorecard=scorecard,
-            scenarios=tuple(scenario_results(self.twin, scenarios, conditions, runs)),
-            events=sum(summary.events for own in runs for summary in own.values()),
-            unpriced={each.name: each.payroll.unpriced for each in conditions},
-        )
-
-
-def _tables(pool: str, cover: Cover) -> list[Capacity]:
-    tables = []
-    for day, own in enumerate(np.reshape(cover, (-1, 24))):
-        for start, end in pairwise([*np.flatnonzero(np.diff(own, prepend=-1)), 24]):
-            days = DAY_NAMES[day] if len(cover) > 24 else None
-            tables.append(Capacity(pool=pool, servers=int(own[start]), hours=f"{start:02}:00-{end:02}:00", days=days))
-    return tables
-
-
 @dataclass(frozen=True)
 class _Judge:
     """Says how sure a plan is, from its confirming runs. The cap on leaving is held to the twin's own mean."""
@@ -269,34 +210,22 @@ class _Judge:
 
     def chance(self, result: ScenarioResult) -> float:
         """That the real department meets every target. The chances of missing each are added."""
-        missing = (
-            1 - ndtr((each.allowed - self._shortfall(result, each)) / self._error(result, each))
-            for each in self.search.targets
-        )
-        return float(np.nan_to_num(max(1 - sum(missing), 0.0)))
+        return max(1 - sum(1 - Assurance.of(target, result).chance for target in self.search.targets), 0.0)
 
     def is_met(self, result: ScenarioResult) -> bool:
         cap = self.search.cap
         copes = not {*self.search.patterns} & {*result.overloaded_pools}
-        return copes and self.chance(result) >= self.confidence and self._shortfall(result, cap) <= cap.allowed
+        return copes and self.chance(result) >= self.confidence and result.profile.kpis[cap.kpi] <= cap.limit
 
     def correct(self, candidate: Candidate, result: ScenarioResult, safety: float = 1.0) -> None:
         """Have the search aim at what would have made this candidate just sure enough."""
         for target in (*self.search.targets, self.search.cap):
-            margin = 0.0 if target is self.search.cap else ndtri(self.confidence) * self._error(result, target)
+            bound = Assurance.of(target, result).bound(0.5 if target is self.search.cap else self.confidence)
             found = target.shortfall(candidate.kpis[target.kpi])
-            bound = self._shortfall(result, target) + margin
             self.search.corrections[target] = safety * (bound / found if found > 0 and bound > 0 else 1.0)
 
-    def _shortfall(self, result: ScenarioResult, target: Target) -> float:
-        return target.shortfall(mean_of(result.samples(target.kpi)[0]))
 
-    def _error(self, result: ScenarioResult, target: Target) -> float:
-        """A standard deviation. One replication shows none."""
-        return max(float(np.nan_to_num(result.reach(target.kpi).whole)) / NORMAL_REACH, 1e-12)
-
-
-def _cheapest_confirmed(search: RosterSearch, judge: _Judge, plans: _Plans) -> Candidate | None:
+def _cheapest_confirmed(search: RosterSearch, judge: _Judge, plans: PlanRuns) -> Candidate | None:
     """Each confirmation tells the search how far to aim below the targets. There is none if ample servers miss."""
     sizes: Sizes = tuple(
         min(max(each.count_for(each.load.mean() / FIRST_UTILISATION), each.fewest), most)

@@ -1,6 +1,5 @@
 """Patterns of shifts for a day or a week, and a quick model of their queue that says which are worth simulating."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -67,16 +66,19 @@ class ShiftPatterns:
     """
 
     length: int
-    min_cover: int
+    min_cover: Ints | int
     load: Floats
     cost: Floats
     busy_minutes: float
     leaving_per_minute: float
     _best: dict[int, Placing] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def fewest(self) -> int:
-        return max(math.ceil(len(self.load) * self.min_cover / self.length), 1)
+        each = np.ones(len(self.load))
+        return max(
+            round(milp(each, constraints=LinearConstraint(self._on_duty, self.min_cover), integrality=each).fun), 1
+        )
 
     def count_for(self, servers: float) -> int:
         """The shifts that keep so many on duty on average."""
@@ -107,7 +109,9 @@ class ShiftPatterns:
         moves = product(np.flatnonzero(placing.starts), range(24))
         moved = (self.of(placing.starts - one[old] + one[new]) for old, new in moves if old != new)
         allowed = {
-            each.cover: each for each in moved if min(each.cover) >= self.min_cover and each.cost <= placing.cost
+            each.cover: each
+            for each in moved
+            if np.all(np.array(each.cover) >= self.min_cover) and each.cost <= placing.cost
         }
         return sorted(allowed.values(), key=lambda each: self.mean_queue(each.cover))
 
@@ -125,7 +129,7 @@ class ShiftPatterns:
         return self._moved(rounded, count, 1 + rounded - wanted, 1 + wanted - rounded, np.inf)
 
     def _improved(self, placing: Placing) -> Placing:
-        """Many shifts move at once, by what one more or fewer does in each hour. A toll keeps that from overshooting."""
+        """Many shifts move at once, by what one more or fewer does in each hour. A toll stops it overshooting."""
         one = np.eye(len(self.load), dtype=int)
         while True:
             cover = np.array(placing.cover)

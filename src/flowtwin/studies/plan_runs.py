@@ -1,0 +1,84 @@
+"""Turns placings of shifts and beds into scenarios, and runs them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from flowtwin.clock import DAY_NAMES
+from flowtwin.errors import InputError
+from flowtwin.scenarios import BASELINE, Capacity, Scenario
+from flowtwin.simulation.scorecard import Scorecard
+from flowtwin.simulation.summary import Summary
+from flowtwin.studies.design import Run, StudyDesign
+from flowtwin.studies.repeated_runs import RepeatedRuns
+from flowtwin.studies.roster_search import Placings
+from flowtwin.studies.scenario_result import ScenarioResult, scenario_results
+from flowtwin.studies.shift_patterns import Cover
+from flowtwin.studies.study import Study
+from flowtwin.twin.twin import Twin
+
+PROPOSED = "proposed"
+
+
+@dataclass
+class PlanRuns:
+    """Runs placings of the `pools` under the `pressure`. `today` has today's confirming runs, by scenario."""
+
+    twin: Twin
+    pools: tuple[str, ...]
+    pressure: Scenario
+    confirming: RepeatedRuns
+    today: dict[str, dict[Run, Summary]] = field(default_factory=dict)
+    _confirmed: dict[Placings, dict[Run, Summary]] = field(default_factory=dict)
+    _tried: int = 0
+
+    def tables(self, placings: Placings) -> tuple[Capacity, ...]:
+        return tuple(
+            table for pool, each in zip(self.pools, placings, strict=True) for table in _tables(pool, each.cover)
+        )
+
+    def scenario(self, placings: Placings, name: str = PROPOSED) -> Scenario:
+        """What the pressure does to the servers, it does to those of the plan."""
+        capacity = (*self.tables(placings), *self.pressure.capacity)
+        return self.pressure.model_copy(update={"name": name, "description": "", "capacity": capacity})
+
+    def tried(self, runs: RepeatedRuns, placings: Placings) -> list[Summary]:
+        """None if the pressure takes away more servers than there are."""
+        self._tried += 1
+        with suppress(InputError):
+            conditions = self.twin.conditions(self.scenario(placings))
+            return list(runs.summaries(conditions, f"Trying plan {self._tried}").values())
+        return []
+
+    def confirmed(self, placings: Placings) -> dict[Run, Summary]:
+        if placings not in self._confirmed:
+            conditions = self.twin.conditions(self.scenario(placings))
+            self._confirmed[placings] = self.confirming.summaries(conditions, "Confirming a plan")
+        return self._confirmed[placings]
+
+    def result(self, scenario: Scenario, runs: dict[Run, Summary]) -> ScenarioResult:
+        return scenario_results(self.twin, [scenario], [self.twin.conditions(scenario)], [runs])[0]
+
+    def study(self, placings: Placings, name: str, design: StudyDesign, scorecard: Scorecard) -> Study:
+        scenarios = [*[BASELINE, self.pressure][: len(self.today)], self.scenario(placings, name)]
+        conditions = [self.twin.conditions(each) for each in scenarios]
+        runs = [*self.today.values(), self.confirmed(placings)]
+        return Study(
+            twin=self.twin,
+            design=design,
+            scorecard=scorecard,
+            scenarios=tuple(scenario_results(self.twin, scenarios, conditions, runs)),
+            events=sum(summary.events for own in runs for summary in own.values()),
+            unpriced={each.name: each.payroll.unpriced for each in conditions},
+        )
+
+
+def _tables(pool: str, cover: Cover) -> list[Capacity]:
+    tables = []
+    for day, own in enumerate(np.reshape(cover, (-1, 24))):
+        for start, end in pairwise([*np.flatnonzero(np.diff(own, prepend=-1)), 24]):
+            days = DAY_NAMES[day] if len(cover) > 24 else None
+            tables.append(Capacity(pool=pool, servers=int(own[start]), hours=f"{start:02}:00-{end:02}:00", days=days))
+    return tables
