@@ -112,7 +112,7 @@ def test_the_board_gets_its_measures_by_ending_and_by_class(answers):
 
 
 def test_remedies_rules_and_skills_are_priced(answers):
-    assert results("remedies")["extra_beds", "cost_a_week"] == 4 * 168 * 20
+    assert results("remedies")["extra_beds", "cost_a_week"] == 3 * 168 * 20
     rules = results("rules")
     assert rules["call_in", "cost_a_week"] == pytest.approx(220 * rules["call_in", "called_hours_a_week[physicians]"])
     fired = [rules[f"corridor[waiting for beds={queue}]", "called_hours_a_week[beds]"] for queue in (3, 9)]

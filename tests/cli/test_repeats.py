@@ -32,7 +32,7 @@ def test_a_roster_search_can_aim_at_any_target_stay(flowtwin, twin_folder, unill
 
 @pytest.mark.parametrize(
     ("command", "flag"),
-    [("staff twin", "--pool"), ("fit log.csv", "--roster"), ("run twin", "--outcomes"), ("outcomes fit x", "--label")],
+    [("staff twin", "--shift"), ("fit log.csv", "--roster"), ("run twin", "--outcomes"), ("outcomes fit x", "--label")],
 )
 def test_a_flag_of_one_value_is_refused_when_given_two(flowtwin, command, flag):
     done = flowtwin(*command.split(), flag, "a", f"{flag}=b", "--out", "out")

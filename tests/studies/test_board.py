@@ -11,7 +11,7 @@ from flowtwin.scenarios import Scenario, resolve
 from flowtwin.selection import Selection
 from flowtwin.simulation.demand import Generated
 from flowtwin.simulation.replication import Replication
-from flowtwin.simulation.scorecard import Scorecard, SeenTarget, Split
+from flowtwin.simulation.scorecard import Breakdown, Scorecard, SeenTarget
 from flowtwin.simulation.simulate import simulate
 from flowtwin.simulation.summary import kpi_names, summarise
 
@@ -28,7 +28,10 @@ def test_each_measure_of_a_class_is_what_a_table_of_its_visits_gives():
     result = simulated(model, 29)
     target = SeenTarget((Selection("class", ("high",)),), 20)
     scorecard = Scorecard(
-        60, (target, SeenTarget((), 90)), ("Serve",), (Split("class", model.encoder.attributes[0]), Split("ending"))
+        60,
+        (target, SeenTarget((), 90)),
+        ("Serve",),
+        (Breakdown("class", model.encoder.attributes[0]), Breakdown("ending")),
     )
     kpis = summarise(result, model, scorecard).profile.kpis
     assert [name for name in kpis if "=" not in name] == kpi_names(model, scorecard, 29)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flowtwin.report.answers import Estimates, change_sentence, is_clear, lead
-from flowtwin.scenarios.dates import format_dates, parse_dates
+from flowtwin.scenarios.calendar_days import format_dates, parse_dates
 from flowtwin.studies.intervals import real_interval
 from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from flowtwin.scenarios.dates import date_at
+from flowtwin.scenarios.calendar_days import date_at
 from flowtwin.selection import spelled
 from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin

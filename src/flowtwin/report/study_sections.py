@@ -24,7 +24,7 @@ from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects, sho
 from flowtwin.report.result_tables import POOLED_CLASSES, Table
 from flowtwin.report.sections import trust_banner
 from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario, Skills
-from flowtwin.scenarios.tables import Change
+from flowtwin.scenarios.changes import Change
 from flowtwin.simulation.board import WITHIN_12_HOURS
 from flowtwin.simulation.profile import BY_CLASS, Profile
 from flowtwin.studies.scenario_result import ScenarioResult

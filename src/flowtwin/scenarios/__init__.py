@@ -1,11 +1,11 @@
 """What-if questions: as they are written, and as the conditions under which a twin is simulated."""
 
+from flowtwin.scenarios.changes import Arrivals, Capacity, Durations, Range, Skills, When
 from flowtwin.scenarios.conditions import Conditions, resolve
 from flowtwin.scenarios.outline import Outline
 from flowtwin.scenarios.scenario import BASELINE, Scenario, check_names
 from flowtwin.scenarios.scenario_file import read_scenario, read_scenarios
 from flowtwin.scenarios.sweep import sweep
-from flowtwin.scenarios.tables import Arrivals, Capacity, Durations, Range, Skills, When
 
 __all__ = [
     "BASELINE",

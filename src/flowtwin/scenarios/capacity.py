@@ -10,10 +10,10 @@ from flowtwin.clock import WEEK, minute_of_week
 from flowtwin.engine.shifts import Shifts
 from flowtwin.errors import InputError
 from flowtwin.logs.names import find_name
-from flowtwin.scenarios.dates import date_at
+from flowtwin.scenarios.calendar_days import date_at
+from flowtwin.scenarios.changes import Capacity, When, where_of
 from flowtwin.scenarios.payroll import Payroll
 from flowtwin.scenarios.scenario import Scenario, placed
-from flowtwin.scenarios.tables import Capacity, When, where_of
 from flowtwin.scenarios.window import Span, Window, telling_minutes
 from flowtwin.selection import KnownValues, Where, in_whole_numbers, kinds_of_case, spelled
 from flowtwin.staffing.roster import MOST_SERVERS, PoolRoster, Roster

@@ -10,12 +10,12 @@ from flowtwin.arrays import Floats
 from flowtwin.clock import WEEK
 from flowtwin.errors import InputError
 from flowtwin.logs.names import find_name
+from flowtwin.scenarios.calendar_days import date_at
 from flowtwin.scenarios.capacity import Rule, Staffed, staffed
-from flowtwin.scenarios.dates import date_at
+from flowtwin.scenarios.changes import LARGEST_FACTOR, where_of
 from flowtwin.scenarios.payroll import Payroll
 from flowtwin.scenarios.scenario import Scenario, placed
 from flowtwin.scenarios.skill_mix import SkillMix, check_someone_helps, skill_mixes
-from flowtwin.scenarios.tables import LARGEST_FACTOR, where_of
 from flowtwin.scenarios.window import Span, Window, telling_minutes
 from flowtwin.selection import KnownValues, Where, examples_of, meets, narrowed
 from flowtwin.staffing.roster import Roster

@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from flowtwin.errors import InputError
+from flowtwin.scenarios.changes import where_of
 from flowtwin.scenarios.conditions import Conditions, resolve
 from flowtwin.scenarios.scenario import Scenario
-from flowtwin.scenarios.tables import where_of
 from flowtwin.scenarios.window import Span
 from flowtwin.selection import KnownValues, Selection
 from flowtwin.staffing.roster import Roster

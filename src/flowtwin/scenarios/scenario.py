@@ -9,8 +9,8 @@ from pydantic import Field, ValidationError, field_validator
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import folded
-from flowtwin.scenarios.dates import MOST_DATED_DAYS, date_at
-from flowtwin.scenarios.tables import TABLES, Arrivals, Capacity, Change, Checked, Durations, Skills, When
+from flowtwin.scenarios.calendar_days import MOST_DATED_DAYS, date_at
+from flowtwin.scenarios.changes import TABLES, Arrivals, Capacity, Change, Checked, Durations, Skills, When
 from flowtwin.scenarios.window import Span
 
 Table = TypeVar("Table", bound=Change)

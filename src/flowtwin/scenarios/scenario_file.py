@@ -5,9 +5,9 @@ from pathlib import Path
 
 from flowtwin.errors import InputError
 from flowtwin.logs.files import as_utf8, read_bytes
+from flowtwin.scenarios.changes import TABLES
 from flowtwin.scenarios.scenario import Scenario, unknown_key
 from flowtwin.scenarios.sweep import sweep
-from flowtwin.scenarios.tables import TABLES
 
 MOST_BYTES = 100_000
 

@@ -8,8 +8,8 @@ import numpy as np
 from flowtwin.clock import WEEK
 from flowtwin.errors import InputError, listing
 from flowtwin.logs.names import find_name, folded, tidy
+from flowtwin.scenarios.changes import Skills, where_of
 from flowtwin.scenarios.scenario import Scenario, placed
-from flowtwin.scenarios.tables import Skills, where_of
 from flowtwin.scenarios.window import Window
 from flowtwin.selection import KnownValues, Where
 from flowtwin.staffing.roster import PoolRoster, Roster

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from flowtwin.errors import InputError
+from flowtwin.scenarios.changes import TABLES
 from flowtwin.scenarios.scenario import Scenario, SweepPoint, scenario_place
-from flowtwin.scenarios.tables import TABLES
 
 MOST_COMBINATIONS = 200
 SWEPT_KEYS = ("factor", "change", "servers", "waiting")

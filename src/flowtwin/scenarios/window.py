@@ -11,7 +11,7 @@ from flowtwin import week
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, FIRST_MONDAY, WEEK, minute_of_week
 from flowtwin.errors import InputError
-from flowtwin.scenarios.dates import midnight_of, parse_dates
+from flowtwin.scenarios.calendar_days import midnight_of, parse_dates
 
 
 class Span(NamedTuple):

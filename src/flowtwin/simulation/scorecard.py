@@ -24,7 +24,7 @@ class SeenTarget:
 
 
 @dataclass(frozen=True)
-class Split:
+class Breakdown:
     """By the values of an `attribute`, or its quarters if it is a quantity. With none, by the last step of a visit."""
 
     name: str
@@ -59,7 +59,7 @@ class Scorecard:
     target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
     seen_targets: tuple[SeenTarget, ...] = ()
     boarding: tuple[str, ...] = ()
-    splits: tuple[Split, ...] = ()
+    splits: tuple[Breakdown, ...] = ()
     on_call: tuple[str, ...] = ()
     is_priced: bool = False
     by_day: bool = False

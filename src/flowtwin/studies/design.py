@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flowtwin.clock import DAY, FIRST_MONDAY, WEEK
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.scenarios import Scenario
-from flowtwin.scenarios.dates import date_at, midnight_of, parse_dates
+from flowtwin.scenarios.calendar_days import date_at, midnight_of, parse_dates
 from flowtwin.scenarios.window import Span
 from flowtwin.simulation.demand import FIRST_DAY, Generated
 from flowtwin.simulation.model import Model

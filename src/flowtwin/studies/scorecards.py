@@ -7,7 +7,7 @@ from flowtwin.logs.kpis import TargetStays
 from flowtwin.logs.names import column_key, find_name
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.scorecard import ENDING, Scorecard, SeenTarget, Split
+from flowtwin.simulation.scorecard import ENDING, Breakdown, Scorecard, SeenTarget
 from flowtwin.staffing.roster_where import read_where
 from flowtwin.studies.targets import MOST_STAY_MINUTES, checked_stays
 
@@ -59,9 +59,9 @@ def _seen_targets(model: Model, wanted: SeenTargets) -> tuple[SeenTarget, ...]:
     return tuple(sorted(targets, key=lambda target: not target.where))
 
 
-def _split(model: Model, name: str) -> Split:
+def _split(model: Model, name: str) -> Breakdown:
     endings = (ENDING, *filter(None, [model.options.ending]))
-    splits = [*(Split(each.name, each) for each in model.encoder.attributes), *map(Split, endings)]
+    splits = [*(Breakdown(each.name, each) for each in model.encoder.attributes), *map(Breakdown, endings)]
     split = next((each for each in splits if column_key(each.name) == column_key(name)), None)
     if split is None:
         raise InputError(

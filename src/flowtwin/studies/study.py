@@ -14,7 +14,7 @@ from flowtwin.display import shown
 from flowtwin.errors import listing
 from flowtwin.logs.kpis import WORST_DAY, TargetStays
 from flowtwin.scenarios import Skills
-from flowtwin.scenarios.dates import date_at
+from flowtwin.scenarios.calendar_days import date_at
 from flowtwin.scenarios.window import Span
 from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.studies.design import StudyDesign

@@ -17,7 +17,7 @@ from pydantic import (
 
 from flowtwin import week
 from flowtwin.clock import WEEK
-from flowtwin.scenarios.dates import format_dates, parse_dates
+from flowtwin.scenarios.calendar_days import format_dates, parse_dates
 from flowtwin.scenarios.window import Window
 from flowtwin.selection import Bounds, KnownValues, Value, Where, select, together
 from flowtwin.staffing.costs import MOST_COST
