@@ -57,7 +57,7 @@ def followed(tmp_path_factory):
         "studies.design.VARIANTS": 2,
         "studies.assurance.VARIANTS": 2,
         "studies.roster_proposal.SEARCH_REPLICATIONS": 1,
-        "studies.roster_proposal.MOST_CONFIRMATIONS": 1,
+        "studies.confirming.MOST_CONFIRMATIONS": 1,
         "studies.roster_search.POLISH_ROUNDS": 0,
         "studies.shift_patterns.WORTH_A_MOVE": 1,
     }

@@ -5,7 +5,7 @@ import pytest
 from by_hand import completions, poisson, run, servers, usage
 
 from flowtwin.engine.call_in import CallIn
-from flowtwin.engine.lines import Remit
+from flowtwin.engine.lines import Eligibility
 from flowtwin.engine.resource import Skill
 from flowtwin.engine.tasks import Need, Task
 from flowtwin.state.occupancy import present_at
@@ -18,8 +18,8 @@ def with_call(call):
     return lambda built: setattr(built[0], "calls", [call])
 
 
-def with_skill(helper, helped, remit, **terms):
-    return lambda built: built[helper].learn(Skill(built[helper], built[helped], {0: remit}, **terms))
+def with_skill(helper, helped, eligible, **terms):
+    return lambda built: built[helper].learn(Skill(built[helper], built[helped], {0: eligible}, **terms))
 
 
 def one_step(minutes, resource=0, activity=0):
@@ -70,14 +70,14 @@ def test_a_new_pool_that_may_do_all_the_work_is_as_good_as_more_servers():
     arrivals = poisson(rng, 0.25, 2000)
     plans = one_step(rng.exponential(10, len(arrivals)))
     helped = run(
-        {"a": [servers(2)], "b": [servers(1)]}, arrivals, plans, prepare=with_skill(1, 0, Remit(), preferred=True)
+        {"a": [servers(2)], "b": [servers(1)]}, arrivals, plans, prepare=with_skill(1, 0, Eligibility(), preferred=True)
     )
     np.testing.assert_allclose(completions(helped), completions(run({"a": [servers(3)]}, arrivals, plans)))
 
 
 def test_a_preferred_helper_takes_only_its_cases_and_its_own_time():
     minor = np.array([False, True, True, False, False])
-    skill = with_skill(1, 0, Remit(minor), factor=1.5, preferred=True)
+    skill = with_skill(1, 0, Eligibility(minor), factor=1.5, preferred=True)
     flow = run({"doctors": [servers(1)], "new": [servers(1)]}, [0, 20, 21, 22, 23], one_step([10] * 5), prepare=skill)
     assert completions(flow)["done"].tolist() == [10, 35, 31, 41, 51]
     assert flow.resources[1].usage().work.case.tolist() == [1]
@@ -93,7 +93,7 @@ def test_helpers_serve_their_own_first_never_two_at_once_and_never_idle_while_th
         [Task(TRIAGE, triage, (Need(NURSES, 1.0),)), Task(SEEN, seen, (Need(DOCTORS, 2.0),))]
         for triage, seen in rng.exponential([6, 9], (len(arrivals), 2)).tolist()
     ]
-    skill = with_skill(DOCTORS, NURSES, Remit(minor, frozenset({TRIAGE})), factor=0.8)
+    skill = with_skill(DOCTORS, NURSES, Eligibility(minor, frozenset({TRIAGE})), factor=0.8)
     flow = run({"nurses": [servers(1)], "doctors": [servers(2)]}, arrivals, plans, prepare=skill)
     nurses, doctors = (resource.usage() for resource in flow.resources)
     helping = doctors.at(np.isnan(doctors.requested))
@@ -106,3 +106,17 @@ def test_helpers_serve_their_own_first_never_two_at_once_and_never_idle_while_th
     waiting = nurses.at(minor[nurses.case])
     assert busy.max() == 2
     assert not present_at(moments[busy < 2], waiting.requested, waiting.granted).any()
+
+
+def test_a_rule_never_counts_someone_whom_a_free_server_takes():
+    call = CallIn(0, 1, waiting=1, least_stay=60)
+
+    def prepare(built):
+        with_call(call)(built)
+        with_skill(1, 0, Eligibility())(built)
+
+    flow = run(
+        {"staff": [servers(1)], "helpers": [servers(1)]}, [1, 2, 50, 51, 52], one_step([10] * 5), prepare=prepare
+    )
+    assert completions(flow)["start"].tolist() == [1, 2, 50, 51, 52]
+    assert call.moments[0] == 52

@@ -108,13 +108,34 @@ def test_shifts_that_overlap_cost_their_sum():
         ("1.200,50 €", 1200.5),
         ("1 200", 1200),
         ("0.125", 0.125),
+        ("US$85/hr", 85),
+        ("CHF 85 per hour", 85),
     ],
 )
 def test_money_is_read_as_people_type_it(typed, amount):
     assert read_cost(typed) == amount
 
 
-@pytest.mark.parametrize("typed", ["-5", "-£5", "£-5", "(5)", "5-", "\u22125", "1,200", "high", "5k", "1e3", "80-90"])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "-5",
+        "-£5",
+        "£-5",
+        "(5)",
+        "5-",
+        "\u22125",
+        "1,200",
+        "high",
+        "5k",
+        "1e3",
+        "80-90",
+        "£400/day",
+        "900/wk",
+        "60000 p.a.",
+        "85p",
+    ],
+)
 def test_a_cost_that_is_negative_or_unclear_is_refused_with_its_row(typed):
     with pytest.raises(InputError, match=r"row \d.*cost is"):
         read_roster(

@@ -1,5 +1,7 @@
 """The board's measures and the money of a study, against slow and obvious sums over its logs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,11 +70,43 @@ def test_a_rule_with_no_least_stay_is_paid_for_as_long_as_a_second_server_is_bus
     assert kpis["cost_a_week"] == pytest.approx(10 * kpis["called_hours_a_week[staff]"])
 
 
+def test_every_call_out_counts_although_the_queue_has_gone():
+    model = queue_model(3, OneStep(18), 1)
+    result = simulated(model, 7, capacity={"pool": "staff", "change": 1, "when": {"waiting": 2, "delay_minutes": 45}})
+    came = np.array(result.calls["staff"][0].moments[::2]) - result.replication.demand.period.scored_from
+    kpis = summarise(result, model, Scorecard(on_call=("staff",))).profile.kpis
+    assert kpis["calls_a_week[staff]"] == ((came >= 0) & (came < WEEK)).sum() > 20
+
+
+def test_a_rule_fires_the_minute_that_its_hours_begin():
+    model = queue_model(0.5, OneStep(1), np.where(np.arange(WEEK) % DAY < 60, 1, 0))
+    rule = {"pool": "staff", "change": 1, "when": {"waiting": 1}, "hours": "20:00-21:00"}
+    granted = simulated(model, 7, capacity=rule).usage["staff"].granted
+    assert (granted % DAY == 20 * 60).sum() >= 7
+
+
+def test_beds_that_a_rule_keeps_open_are_as_seldom_full_as_rostered_ones():
+    model = queue_model(3, OneStep(30), 1)
+    (queue,) = model.queues
+    beds = replace(queue, roster=replace(queue.roster, held_until=()))
+    model = replace(model, staffing=replace(model.staffing, queues=(beds,)))
+    opened, rostered = (
+        summarise(simulated(model, 3, capacity={"pool": "staff", "change": 2, "when": when}), model, Scorecard())
+        for when in ({"waiting": 1, "stay_minutes": WEEK}, None)
+    )
+    assert (
+        0
+        < opened.profile.kpis["full_hours_a_day[staff]"]
+        == pytest.approx(rostered.profile.kpis["full_hours_a_day[staff]"])
+    )
+
+
 def test_a_remedy_for_winter_is_priced_against_that_winter(twin):
     winter = {"arrivals": {"factor": 1.2}}
+    sick = {"pool": "physicians", "change": -1, "hours": "12:00-14:00"}
     scenarios = [
-        Scenario("winter", **winter),
-        Scenario("remedy", capacity={"pool": "physicians", "change": 1}, **winter),
+        Scenario("winter", capacity=sick, **winter),
+        Scenario("remedy", capacity=[sick, {"pool": "physicians", "change": 1}], **winter),
         Scenario("nurse", capacity={"pool": "triage nurses", "change": 1}),
     ]
     study = flowtwin.run(

@@ -75,7 +75,14 @@ def test_a_replay_gives_the_past_again_and_what_each_change_would_have_made_of_i
 
 def test_a_replay_shows_no_class_from_which_a_few_real_patients_could_be_worked_out(desk, log):
     assert 0 < (log.attributes["class"][SCORED] == "high").sum() < 5
-    assert not flowtwin.replay(desk, log, by="class", **PERIOD).results["kpi"].str.contains("class=").any()
+    more = flowtwin.Scenario("more", arrivals={"factor": 5, "where": {"class": "high"}})
+    assert not flowtwin.replay(desk, log, more, by="class", **PERIOD).results["kpi"].str.contains("class=").any()
+
+
+def test_a_day_with_a_few_real_patients_is_hidden_with_another(desk, log):
+    last_two = ARRIVALS[ARRIVALS < 2 * DAY][-2]
+    study = flowtwin.replay(desk, log, **(PERIOD | {"start": as_times([last_two])[0].floor("min")}))
+    assert study.by_day.query("kpi == 'los_mean'")["value"].isna().sum() == 2
 
 
 @pytest.mark.parametrize(

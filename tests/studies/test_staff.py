@@ -180,3 +180,20 @@ def test_a_plan_for_a_scenario_allows_for_what_it_takes_away(twin):
 def test_several_pools_need_their_costs(twin):
     with pytest.raises(flowtwin.InputError, match='--cost "imaging=50"'):
         flowtwin.staff(twin, ["physicians", "imaging"], "los_mean<=99", costs={"physicians": 1})
+
+
+@pytest.mark.parametrize(
+    ("table", "message"), [({"servers": 4}, "being planned"), ({"change": 1, "dates": "2027-01-11"}, "every week")]
+)
+def test_a_scenario_that_would_overrule_or_thin_out_the_plan_is_refused(twin, table, message):
+    scenario = flowtwin.Scenario("s", capacity={"pool": "physicians"} | table)
+    with pytest.raises(flowtwin.InputError, match=message):
+        flowtwin.staff(twin, "physicians", "los_mean<=999", scenario=scenario)
+
+
+def test_several_targets_share_the_risk(twin):
+    small = desk(twin)
+    variants = tuple(TwinVariant(1.0, np.full(2, 1 + error), np.zeros(2), {}) for error in np.repeat([0.1, -0.1], 4))
+    unsure = replace(small, current=replace(small.current, variants=variants))
+    proposal = flowtwin.staff(unsure, "staff", ["los_mean<=31", "los_median<=23", "los_p90<=68"], **OPTIONS)
+    assert proposal.met

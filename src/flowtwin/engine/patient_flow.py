@@ -146,7 +146,7 @@ class PatientFlow:
                 if visit.gave_up:
                     return math.nan, math.nan
                 start = max(start, request.granted)
-                minutes *= request.on_minutes
+            minutes *= request.on_minutes
             if need.until is None:
                 for_this_task.append(request)
         done = start + minutes

@@ -17,7 +17,7 @@ from simpy.events import NORMAL, URGENT, EventPriority
 from flowtwin.arrays import Flags
 from flowtwin.clock import WEEK
 from flowtwin.engine.call_in import CallIn
-from flowtwin.engine.lines import Lines, Remit
+from flowtwin.engine.lines import Eligibility, Lines
 from flowtwin.engine.queue_rule import NOBODY, Hurry, corridor_places, free_group, hurried, next_free, next_served
 from flowtwin.engine.routine import Pauses, Routine
 from flowtwin.engine.shifts import Rota
@@ -61,13 +61,13 @@ class Request:
 class Skill:
     """Servers of the `helper` who have none of their own patients waiting may serve those of the `helped` resource.
 
-    `remits` say which of the helper's groups do, and for whom. They take `factor` times as long, help at the moments
+    `eligibility` says which of the helper's groups do, and for whom. They take `factor` times as long, help only
     when they `may_help`, and are asked first if they are `preferred`. `groups_of` has them for each line of the helped.
     """
 
     helper: "Resource"
     helped: "Resource"
-    remits: dict[int, Remit]
+    eligibility: dict[int, Eligibility]
     factor: float = 1.0
     may_help: Callable[[float], bool] = lambda _: True
     preferred: bool = False
@@ -139,10 +139,10 @@ class Resource:
             servers = list(map(add, self._not_held, self._first_shift))
             group = free_group(groups, self._free_at, servers, now)
             self._grant(request, groups[-1] if group == NOBODY else group, now)
-        elif (
-            not (self.waiting or self._asked_of[line])
-            and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY
-        ):
+        elif self._asked_of[line] or self.calls:
+            if not self._offer(request, line, now):
+                self._queue(request, line, now - request.need.credit)
+        elif not self.waiting and (group := free_group(groups, self._free_at, self._not_held, now)) != NOBODY:
             self._grant(request, group, now)
         else:
             self._queue(request, line, now - request.need.credit)
@@ -177,44 +177,69 @@ class Resource:
         """Keep a server busy with work that began before the clock started."""
         heappush(self._free_at[group], self.env.now + minutes)
 
+    def look_again(self) -> None:
+        """For a moment at which a rule or a skill begins or ceases to hold."""
+        self._wake_at(self.env.now)
+
     def queued(self) -> Iterator[tuple[Request, Sequence[int]]]:
-        """Each request that waits, and the groups that may serve it."""
-        for line, groups in zip(self._lines, self._groups_of, strict=True):
-            yield from ((entry[-1], groups) for entry in line)
+        """Each request that waits for its own servers alone, and the groups that may serve it."""
+        for line, groups, asked in zip(self._lines, self._groups_of, self._asked_of, strict=True):
+            yield from ((entry[-1], groups) for entry in line if not asked)
 
     def most_servers(self, group: int) -> int:
-        """That it may ever have from now on."""
+        """That it may ever have from now on, with any who are called."""
+        now = self.env.now
         on_call = sum(call.servers for call in self.calls if call.group == group)
-        return self.groups[group].rota.most_servers(self.env.now) + on_call
+        return self.groups[group].rota.most_servers(now) + on_call
 
     def usage(self) -> Usage:
         return Usage.of(self._usage)
 
     def _sort_into_lines(self) -> None:
-        """Reserved servers are tried first. `_asked_of` has those to wake, in order, for a line that gets help."""
-        helping = [remit for skill in self._helped_by for remit in skill.remits.values()]
-        self._sorted = Lines([*(Remit(group.takes) for group in self.groups), *helping])
+        """Reserved servers come first. A line that gets help has skills `_asked_of`, and None for its own servers."""
+        helping = [eligible for skill in self._helped_by for eligible in skill.eligibility.values()]
+        self._sorted = Lines([*(Eligibility(group.takes) for group in self.groups), *helping])
         own = sorted(range(len(self.groups)), key=lambda group: self.groups[group].takes is None)
         self._groups_of = [[group for group in own if takes[group]] for takes in self._sorted.takes]
         self._lines: list[list[tuple[float, int, Request]]] = [[] for _ in self._groups_of]
-        self._asked_of: list[list[Resource]] = [[] for _ in self._lines]
+        self._asked_of: list[list[Skill | None]] = [[] for _ in self._lines]
         column = len(self.groups)
         for skill in self._helped_by:
-            skill.groups_of = [list(compress(skill.remits, takes[column:])) for takes in self._sorted.takes]
-            column += len(skill.remits)
+            skill.groups_of = [list(compress(skill.eligibility, takes[column:])) for takes in self._sorted.takes]
+            column += len(skill.eligibility)
             for asked in compress(self._asked_of, skill.groups_of):
-                asked[:] = asked or [self]
-                asked.insert(asked.index(self) if skill.preferred else len(asked), skill.helper)
+                asked[:] = asked or [None]
+                asked.insert(asked.index(None) if skill.preferred else len(asked), skill)
 
-    def _grant(self, request: Request, group: int, now: float) -> None:
+    def _grant(self, request: Request, group: int, now: float, skill: Skill | None = None) -> None:
+        if skill:
+            request.helper = self
+            request.on_minutes *= skill.factor
+            request.on_turnaround *= skill.factor
         self._not_held[group] -= 1
         request.group = group
         request.granted = now
 
+    def _offer(self, request: Request, line: int, now: float) -> bool:
+        """To each who may take it, so that a rule never counts someone who need not wait.
+
+        A resource whose alarm is due has not yet served those who came before.
+        """
+        for skill in self._asked_of[line] or (None,):
+            owner = skill.helper if skill else self
+            groups = (skill.groups_of if skill else self._groups_of)[line]
+            group = free_group(groups, owner._free_at, owner._not_held, now)
+            is_settled = owner._alarm > now or not (owner.waiting or self.waiting)
+            if group != NOBODY and is_settled and (skill is None or skill.may_help(now)):
+                self._hurry(request)
+                owner._grant(request, group, now, skill)
+                return True
+        return False
+
     def _queue(self, request: Request, line: int, rank: float) -> None:
         now = request.since
-        for resource in self._asked_of[line]:
-            resource._wake_at(now)
+        for skill in self._asked_of[line]:
+            (skill.helper if skill else self)._wake_at(now)
         if self.calls or self.waiting + 1 in self.corridor:
             self._wake_at(now)
         elif not self._lines[line]:  # Behind others of the same line, the alarm is already set.
@@ -261,10 +286,7 @@ class Resource:
             line, group = next_served(helped._lines, skill.groups_of, self._free_at, self._not_held, now)
             if line != NOBODY and skill.may_help(now):
                 request = helped._call_out(line)
-                request.helper = self
-                request.on_minutes *= skill.factor
-                request.on_turnaround *= skill.factor
-                self._grant(request, group, now)
+                self._grant(request, group, now, skill)
                 request.routine.go_on()
                 return True
         return False
@@ -274,11 +296,14 @@ class Resource:
         request = heappop(self._lines[line])[-1]
         self.waiting -= 1
         request.queued = False
-        if self.hurry:
-            request.on_minutes, request.on_turnaround = hurried(self.hurry, self.waiting / (sum(self._on_duty) or 1))
+        self._hurry(request)
         if self._helped_by:
             self._have_calls_reviewed()
         return request
+
+    def _hurry(self, request: Request) -> None:
+        if self.hurry:
+            request.on_minutes, request.on_turnaround = hurried(self.hurry, self.waiting / (sum(self._on_duty) or 1))
 
     def _have_calls_reviewed(self) -> None:
         """By each resource whose calls go by this queue."""

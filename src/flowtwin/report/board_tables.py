@@ -44,6 +44,7 @@ def class_tables(study: Study) -> Iterator[Table]:
         *(pool_kpi("wait_mean", each) for each in beds),
     ]
     shares = [kpi for kpi in (*estimates.stay_kpis, "seen_in_time_share", "left_share") if kpi in estimates.kpis]
+    few = " Classes with few real cases are left out." * bool(study.happened)
     for split in study.scorecard.splits:
         start = f"case_share[{split.name}="
         classes = [kpi.removeprefix(start)[:-1] for kpi in estimates.baseline.kpis if kpi.startswith(start)]
@@ -55,7 +56,7 @@ def class_tables(study: Study) -> Iterator[Table]:
                     cells = (cell(result, f"{kpi}[{split.name}={name}]") for kpi in kpis)
                     rows.append((name if result is estimates.baseline else "", flagged(result), *cells))
             header = (split.name, "Scenario", *(estimates.measures[kpi].title for kpi in kpis))
-            caption = f"{VALUES_AND_CHANGES} A class with only a few cases in a run has no figures."
+            caption = f"{VALUES_AND_CHANGES}{few}"
             yield Table(header, rows, caption, text_columns=2, title=f"{what} by {split.name}")
 
 

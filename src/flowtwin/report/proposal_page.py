@@ -89,6 +89,8 @@ def _spoken(target: Target, proposal: Proposal) -> str:
 def proposal_notes(proposal: Proposal) -> list[str]:
     reserved = [pool.name for pool in proposal.whole.pools if pool.name in proposal.planned and pool.reserved]
     kept = [f"The reserved servers of {listing(reserved)} stay as they are, beside these."] * bool(reserved)
+    if proposal.study.scenarios[-2].scenario.capacity:
+        kept.append("The scenario's own changes of capacity come on top of this plan, and are not in its roster files.")
     return [*proposal.result.warnings, *kept, *proposal.study.notes]
 
 
@@ -146,7 +148,6 @@ def proposal_page(proposal: Proposal) -> Page:
             Section("The roster", [Grid([*covers, shifts_table(proposal)])] if proposal.planned else []),
             Section("What the hours buy", [search, Grid(plots)] if proposal.planned else []),
             study_sections.effects_section(study),
-            study_sections.days_section(study),
             study_sections.hours_section(study),
             sections.trust_section(twin.validation),
             sections.inputs_section(twin, own),

@@ -14,7 +14,7 @@ from flowtwin.scenarios.calendar_days import date_at
 from flowtwin.scenarios.changes import Capacity, When, where_of
 from flowtwin.scenarios.payroll import Payroll
 from flowtwin.scenarios.scenario import Scenario, placed
-from flowtwin.scenarios.window import Span, Window, telling_minutes
+from flowtwin.scenarios.window import Span, Window, distinct_minutes
 from flowtwin.selection import KnownValues, Where, in_whole_numbers, kinds_of_case, spelled
 from flowtwin.staffing.roster import MOST_SERVERS, PoolRoster, Roster
 from flowtwin.week import format_moment, format_time
@@ -44,7 +44,7 @@ class Staffed:
 
 @dataclass
 class _Group:
-    """`servers` has those on duty in each of the telling minutes. `cost` is that of its `PoolRoster`."""
+    """`servers` has those on duty in each of the distinct minutes. `cost` is that of its `PoolRoster`."""
 
     servers: Ints
     cost: Floats | None
@@ -64,11 +64,12 @@ def staffed(
 ) -> Staffed:
     """Dated shifts hold only in a real period, as they were `worked`. Any other run has the typical week."""
     dated = Span.around([worked, *(table.window.span for table in scenario.capacity)])
-    minutes = telling_minutes(dated)
+    minutes = distinct_minutes(dated)
     in_week = minute_of_week(minutes.astype(float))
     pools = {pool.name: {each.where: _group(each, minutes, worked) for each in pool.groups} for pool in roster.pools}
-    priced = [group for groups in pools.values() for group in groups.values() if group.cost is not None]
-    hourly = sum((group.servers * np.take(group.cost, in_week) for group in priced), np.zeros(len(minutes)))  # type: ignore[arg-type]
+    every_group = (group for groups in pools.values() for group in groups.values())
+    priced = [group.servers * group.cost[in_week] for group in every_group if group.cost is not None]
+    hourly = sum(priced, np.zeros(len(minutes)))
     rules = []
     changed = {}
     unpriced = {}
@@ -84,9 +85,8 @@ def staffed(
             rules.append(Rule(name, where, table.change or 0, table.when, table.window, cost))
             added = np.zeros(len(minutes), dtype=int)
         else:
-            added = table.window.holds(minutes) * (
-                table.change or 0 if table.servers is None else table.servers - group.servers
-            )
+            wanted = group.servers + (table.change or 0) if table.servers is None else table.servers
+            added = table.window.holds(minutes) * (wanted - group.servers)
             group.servers += added
         if cost is not None:
             hourly += added * cost[in_week]

@@ -16,7 +16,7 @@ from flowtwin.scenarios.changes import LARGEST_FACTOR, where_of
 from flowtwin.scenarios.payroll import Payroll
 from flowtwin.scenarios.scenario import Scenario, placed
 from flowtwin.scenarios.skill_mix import SkillMix, check_someone_helps, skill_mixes
-from flowtwin.scenarios.window import Span, Window, telling_minutes
+from flowtwin.scenarios.window import Span, Window, distinct_minutes
 from flowtwin.selection import KnownValues, Where, examples_of, meets, narrowed
 from flowtwin.staffing.roster import Roster
 
@@ -76,7 +76,7 @@ def resolve(
     A forecast or a replay has a real `period`, in which dated shifts are followed.
     """
     if period:
-        _check_dates(scenario, period)
+        _check_dates_occur(scenario, period)
     rules = tuple(
         FactorRule(table.factor, table.window, where_of(table, attributes, place))
         for place, table in placed(scenario, "arrivals", scenario.arrivals)
@@ -101,7 +101,8 @@ def resolve(
     return Conditions(scenario.name, staff.roster, durations, rules, peak, staff.rules, skills, staff.payroll)
 
 
-def _check_dates(scenario: Scenario, period: Span) -> None:
+def _check_dates_occur(scenario: Scenario, period: Span) -> None:
+    """A real period may be a few hours of a long surge, so some of the dates are enough."""
     for place, table in scenario.tables:
         if table.dates and not table.window.holds(np.arange(*period)).any():
             raise InputError(
@@ -122,7 +123,7 @@ def _peak_factor(rules: Sequence[FactorRule]) -> float:
     """The largest product over the sets of rules that one case can meet together."""
     if not rules:
         return 1.0
-    minutes = telling_minutes(Span.around(rule.window.span for rule in rules))
+    minutes = distinct_minutes(Span.around(rule.window.span for rule in rules))
     holding = np.column_stack([rule.window.holds(minutes) for rule in rules])
     changes = np.diff(holding, axis=0, prepend=~holding[:1]).any(axis=1)
     together = np.unique(holding[changes], axis=0)

@@ -56,6 +56,12 @@ class Window:
         minute = np.floor(wall).astype(np.int64) - self.first
         return self.inside.take(minute, mode="clip") & (minute >= 0) & (minute < len(self.inside))
 
+    def edges(self, start: float, end: float) -> list[float]:
+        """The minutes after the start at which it begins or ceases to hold."""
+        minutes = np.arange(np.floor(start), end)
+        edges: list[float] = minutes[1:][np.diff(self.holds(minutes))].tolist()
+        return edges
+
     def holds_at(self, wall: float) -> bool:
         """The same for one moment, as quickly as a simulation needs it."""
         if self.first is None:
@@ -68,6 +74,6 @@ class Window:
         return listed
 
 
-def telling_minutes(dated: Span | None) -> Ints:
+def distinct_minutes(dated: Span | None) -> Ints:
     """Those of a week with no date, and then those of the dated span: all in which anything can differ."""
     return np.append(FIRST_MONDAY + np.arange(WEEK), np.arange(*map(int, dated or (0, 0))))

@@ -68,7 +68,9 @@ class Board:
         figures[WITHIN_12_HOURS] = mean_of(is_within(stay, LONG_STAY_MINUTES))
         if self.scorecard.seen_targets:
             figures["seen_in_time_share"] = mean_of(self.in_time[own])
-        if self.scorecard.boarding:
+        # The few real boarders of a class, or of a short period, could be picked out by their hours.
+        may_show = not self.period.is_real or (cases.all() and not is_small((self.boarding[own] > 0).sum()))
+        if self.scorecard.boarding and may_show:
             figures["boarding_hours_a_day"] = float(self.boarding[own].sum() / HOUR * DAY / np.ptp(span))
         figures["census_mean"] = float(mean_present(span, log.arrival[cases], log.departure[cases])[0])
         by_day = self.by_day(cases)
@@ -80,9 +82,9 @@ class Board:
         return figures
 
     def by_day(self, cases: Flags) -> dict[str, Floats]:
-        """A case counts on the day of its arrival. A day with only a few real ones has no figures."""
+        """A case counts on the day of its arrival."""
         log = self.log
-        edges = day_edges(self.period)
+        edges = day_edges(self.period.scored_from, self.period.scored_until)
         days = len(edges) - 1
         day = np.where(cases & self.scored, np.searchsorted(edges, log.arrival, side="right") - 1, -1)
         arrivals = np.bincount(day[day >= 0], minlength=days)
@@ -91,26 +93,24 @@ class Board:
         of_cases = {"tpia_mean": self.tpia} if log.options.seen else {}
         of_cases |= {"los_mean": stay, WITHIN_TARGET: 1.0 * is_within(stay, target), "left_share": 1.0 * self.left}
         figures = {"arrivals": 1.0 * arrivals} | {name: mean_by(day, each, days) for name, each in of_cases.items()}
-        if self.period.is_real:
-            figures = {name: np.where(is_small(arrivals), np.nan, each) for name, each in figures.items()}
+        for values in figures.values():
+            values[list(self.scorecard.hidden_days)] = np.nan
         present = (log.arrival[cases], log.departure[cases])
         return figures | {"census_mean": mean_present(edges, *present), "census_peak": 1.0 * _peaks(edges, *present)}
 
     def classes(self) -> Iterator[tuple[str, Flags]]:
-        """Of every split, those with enough cases. With real ones, the totals must not give a small class away."""
+        """Of every split, those that have cases and may be shown."""
+        shown = self.scorecard.shown_classes
         for split in self.scorecard.splits:
-            classes = split.classes(self.log)
-            sizes = {name: int((cases & self.scored).sum()) for name, cases in classes.items()}
-            shown = {name: size for name, size in sizes.items() if size >= LEAST_GROUP}
-            if self.period.is_real and shown and is_small(self.scored.sum() - sum(shown.values())):
-                del shown[min(shown, key=shown.__getitem__)]
-            yield from ((name, classes[name]) for name in shown)
+            for name, cases in split.classes(self.log).items():
+                size = (cases & self.scored).sum()
+                if size and (shown is None or (name in shown and size >= LEAST_GROUP)):
+                    yield name, cases
 
 
-def day_edges(period: Period) -> Floats:
-    """The midnights within the scored period, and its two ends."""
-    midnights = np.arange((period.scored_from // DAY + 1) * DAY, period.scored_until, DAY)
-    return np.concatenate([[period.scored_from], midnights, [period.scored_until]])
+def day_edges(start: float, end: float) -> Floats:
+    """The midnights between two moments, and those two."""
+    return np.concatenate([[start], np.arange((start // DAY + 1) * DAY, end, DAY), [end]])
 
 
 def _peaks(edges: Floats, arrival: Floats, departure: Floats) -> Ints:

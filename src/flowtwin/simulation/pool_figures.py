@@ -9,9 +9,10 @@ import pandas as pd
 
 from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, HOUR, WEEK, WEEK_HOURS, minute_of_week
+from flowtwin.engine.call_in import CallIn
 from flowtwin.engine.usage import Usage
 from flowtwin.logs.kpis import mean_of
-from flowtwin.simulation.profile import hour_of_day, hourly_edges, mean_by
+from flowtwin.simulation.profile import hour_of_day, hourly_edges, mean_by, pooled_mean_by
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.staffing.roster import PoolRoster
 from flowtwin.state.occupancy import mean_present, present_at
@@ -39,6 +40,14 @@ class Called(NamedTuple):
     cost: float = 0.0
 
 
+class _Extra(NamedTuple):
+    """The `servers` that a rule adds from each of a pool's moments, and the `cost` of one by minute of the week."""
+
+    call: CallIn
+    cost: Floats | None
+    servers: Floats
+
+
 @dataclass(frozen=True)
 class PoolRun:
     """One pool in one replication, over the scored period."""
@@ -63,7 +72,8 @@ class PoolRun:
         """Of those of these patients who were served, by the hour in which they began to wait."""
         served = self.queue.at(patients[self.queue.case] & ~np.isnan(self.queue.granted))
         wait = served.granted - served.requested
-        return HourlyFigure(mean_of(wait), mean_by(hour_of_day(served.requested), wait, 24))
+        hourly_mean = pooled_mean_by if self.result.replication.demand.period.is_real else mean_by
+        return HourlyFigure(mean_of(wait), hourly_mean(hour_of_day(served.requested), wait, 24))
 
     def utilisation(self) -> HourlyFigure:
         hour = hour_of_day(self.edges[:-1])
@@ -95,17 +105,20 @@ class PoolRun:
 
     def full_hours_a_day(self) -> float:
         """For which every server that takes anyone is kept or being cleaned."""
-        beyond_roster = self._beyond_roster(len(self.pool.reserved))
-        return float(np.average(beyond_roster >= 0, weights=np.diff(self._moments)) * DAY / HOUR)
+        general = len(self.pool.reserved)
+        opened = sum(extra.servers for extra in self._extra_servers if extra.call.group == general)
+        return float(np.average(self._beyond_roster(general) >= opened, weights=np.diff(self._moments)) * DAY / HOUR)
 
     def called(self) -> Called:
-        """A call is over once its last server has gone."""
+        """Servers who come at once and need not stay are on one call until the last of them has gone."""
         starts = self._moments[:-1]
         weeks = np.ptp(self._moments) / WEEK
         figures = [Called()]
-        for cost, extra in self._extra_servers:
+        for call, cost, extra in self._extra_servers:
             hours = extra * np.diff(self._moments) / HOUR
             calls = (np.diff(extra > 0, prepend=False) & (extra > 0)).sum()
+            if call.delay or call.least_stay:
+                calls = np.diff(np.searchsorted(call.moments[::2], self._moments[[0, -1]])).item()
             spent = np.nan if cost is None else hours @ cost[minute_of_week(starts)]
             figures.append(Called(calls / weeks, hours.sum() / weeks, spent / weeks))
         return Called(*np.sum(figures, axis=0).tolist())
@@ -118,7 +131,7 @@ class PoolRun:
         """The mean in each hour, with those who were called in."""
         edges = self.edges
         on_duty = [group.shifts(edges[0], edges[-1]).mean_between(edges) for group in self.pool.groups]
-        for _, extra in self._extra_servers:
+        for *_, extra in self._extra_servers:
             server_minutes = np.append(0.0, np.cumsum(extra * np.diff(self._moments)))
             on_duty.append(np.diff(np.interp(edges, self._moments, server_minutes)) / np.diff(edges))
         return np.sum(on_duty, axis=0)
@@ -127,21 +140,21 @@ class PoolRun:
     def _moments(self) -> Floats:
         """All at which the busy servers, those on duty or their cost may change."""
         first, last = self.edges[[0, -1]]
-        shifts = [group.shifts(first, last).starts for group in self.pool.groups]
+        shifts = [rota.shifts(first, last).starts for rota in self.result.rotas[self.pool.name]]
         calls = [call.moments for call in self.result.calls[self.pool.name]]
         moments = np.concatenate([self.edges, self._work.granted, self._work.ended, *shifts, *calls])
         return np.unique(moments.clip(first, last))
 
     def _beyond_roster(self, group: int) -> Floats:
-        """How many more are busy than are rostered, from each of the moments."""
+        """How many more are busy than the roster's own who are at work, from each of the moments."""
         starts = self._moments[:-1]
         work = self._work.at(self._work.group == group)
-        rostered = self.pool.groups[group].shifts(starts[0], starts[-1]).at(starts)
+        rostered = self.result.rotas[self.pool.name][group].shifts(starts[0], starts[-1] + 1).at(starts)
         return 1.0 * (present_at(starts, work.granted, work.ended) - rostered)
 
     @cached_property
-    def _extra_servers(self) -> list[tuple[Floats | None, Floats]]:
-        """The cost of each rule, and its servers from each of the moments.
+    def _extra_servers(self) -> list[_Extra]:
+        """Those of each rule.
 
         Once they may go, they stay for as long as the roster's own are too few for the patients who are being served.
         """
@@ -155,5 +168,5 @@ class PoolRun:
             most = np.where(comings_and_goings % 2, call.servers, beyond.clip(0, call.servers)) * (spell > 0)
             extra = pd.Series(most).groupby(spell).cummin().to_numpy(float)
             beyond -= extra
-            extras.append((rule.cost, extra))
+            extras.append(_Extra(call, rule.cost, extra))
         return extras

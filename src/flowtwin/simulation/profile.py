@@ -72,7 +72,7 @@ def profile(
     measures = ("tpia", "los") if log.options.seen else ("los",)
     hour = hour_of_day(own.clock.wall(own.arrival[own.whole]))
     times = {name: table[name].to_numpy(float) for name in measures}
-    hourly_mean = _pooled_mean_by if real_arrivals else mean_by
+    hourly_mean = pooled_mean_by if real_arrivals else mean_by
     by_hour = {f"{name}_mean": hourly_mean(hour, minutes, 24) for name, minutes in times.items()}
     if real_arrivals:
         times = {name: without_extremes(minutes) for name, minutes in times.items()}
@@ -126,7 +126,7 @@ def mean_by(group: Ints, values: Floats, groups: int) -> Floats:
     return np.divide(sums, counts, out=np.full(groups, np.nan), where=counts > 0)
 
 
-def _pooled_mean_by(group: Ints, values: Floats, groups: int) -> Floats:
+def pooled_mean_by(group: Ints, values: Floats, groups: int) -> Floats:
     cases = np.bincount(group[~np.isnan(values)], minlength=groups)
     pool = neighbour_pools(cases)
     shown = (cases > 0) & (cases.sum() >= LEAST_GROUP)

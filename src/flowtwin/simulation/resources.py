@@ -2,9 +2,10 @@
 
 import pandas as pd
 import simpy
+from simpy.events import ProcessGenerator
 
 from flowtwin.engine.call_in import CallIn
-from flowtwin.engine.lines import Remit
+from flowtwin.engine.lines import Eligibility
 from flowtwin.engine.resource import Resource, ServerGroup, Skill
 from flowtwin.engine.shifts import Rota
 from flowtwin.scenarios.capacity import Rule
@@ -32,10 +33,22 @@ def build_resources(
     }
     for mix in conditions.skills:
         helper = resources[mix.pool]
-        remits = _remits(mix, pools[mix.pool], model, cases)
+        eligibility = _eligibility(mix, pools[mix.pool], model, cases)
         is_new = mix.pool not in queues
-        helper.learn(Skill(helper, resources[mix.helped], remits, mix.factor, mix.window.holds_at, preferred=is_new))
+        helper.learn(
+            Skill(helper, resources[mix.helped], eligibility, mix.factor, mix.window.holds_at, preferred=is_new)
+        )
+    period = replication.demand.period
+    timed: list[Rule | SkillMix] = [*conditions.rules, *conditions.skills]
+    for each in timed:
+        env.process(_at_edges(env, each.window.edges(period.start, period.last_arrival), resources[each.pool]))
     return list(resources.values())
+
+
+def _at_edges(env: simpy.Environment, edges: list[float], resource: Resource) -> ProcessGenerator:
+    for edge in edges:
+        yield env.timeout(edge - env.now)
+        resource.look_again()
 
 
 def _resource(
@@ -67,11 +80,11 @@ def _call_in(rule: Rule, pool: PoolRoster) -> CallIn:
     return CallIn(group, rule.servers, when.waiting, when.delay_minutes, when.stay_minutes, rule.window.holds_at)
 
 
-def _remits(mix: SkillMix, helper: PoolRoster, model: Model, cases: pd.DataFrame) -> dict[int, Remit]:
+def _eligibility(mix: SkillMix, helper: PoolRoster, model: Model, cases: pd.DataFrame) -> dict[int, Eligibility]:
     """Reserved servers keep to their own cases in another pool's work. In their own pool's, they take further ones."""
     activities = frozenset(map(model.activities.index, mix.activities))
     wanted = meets(mix.where, cases)
     if mix.pool == mix.helped:
-        return dict.fromkeys(range(len(helper.reserved)), Remit(wanted, activities))
+        return dict.fromkeys(range(len(helper.reserved)), Eligibility(wanted, activities))
     takes = [wanted & meets(group.where, cases) for group in helper.groups]
-    return {group: Remit(own, activities) for group, own in enumerate(takes)}
+    return {group: Eligibility(own, activities) for group, own in enumerate(takes)}

@@ -54,6 +54,7 @@ class Scorecard:
 
     `boarding` are the steps that count as such. Some scenario has rules for the pools `on_call`, and a cost if it
     `is_priced`. With `by_day`, the main figures of each day are kept too.
+    Of real patients, some days are hidden and only some classes shown.
     """
 
     target_stay_minutes: TargetStays = TARGET_STAY_MINUTES
@@ -63,3 +64,5 @@ class Scorecard:
     on_call: tuple[str, ...] = ()
     is_priced: bool = False
     by_day: bool = False
+    hidden_days: tuple[int, ...] = ()
+    shown_classes: frozenset[str] | None = None

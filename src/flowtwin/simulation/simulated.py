@@ -10,6 +10,7 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.engine.call_in import CallIn
 from flowtwin.engine.patient_flow import Completions
+from flowtwin.engine.shifts import Rota
 from flowtwin.engine.usage import Usage
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.simulation import chance
@@ -24,7 +25,7 @@ class Simulated:
     """`everyone` has each case that completed a step, the warm-up included, and `scored` marks some of them.
 
     `arrival` and `departure` (infinite for those who had not left) are of all patients, as `usage` numbers them.
-    `logged` has the number of each case of `everyone`.
+    `logged` has the number of each case of `everyone`. `rotas` are of each pool's groups, with their time off.
     """
 
     replication: Replication
@@ -35,6 +36,7 @@ class Simulated:
     departure: Floats
     usage: dict[str, Usage]
     calls: dict[str, Sequence[CallIn]]
+    rotas: dict[str, list[Rota]]
     exploded: bool
 
     @cached_property
@@ -74,6 +76,7 @@ def collect(run: DepartmentRun) -> Simulated:
         departure=departure,
         usage={resource.name: resource.usage() for resource in run.flow.resources},
         calls={resource.name: resource.calls for resource in run.flow.resources},
+        rotas={resource.name: [group.rota for group in resource.groups] for resource in run.flow.resources},
         exploded=run.exploded,
     )
 

@@ -9,13 +9,14 @@ from flowtwin.clock import WEEK
 from flowtwin.logs.kpis import WORST_DAY, stay_kpis
 from flowtwin.simulation.board import MONTH_DAYS, OF_WORST_DAY, WITHIN_12_HOURS, Board
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.pool_figures import PoolLoad, PoolRun
+from flowtwin.simulation.pool_figures import HourlyFigure, PoolLoad, PoolRun
 from flowtwin.simulation.profile import Profile, hourly_edges, profile
 from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.occupancy import mean_present
 
 COST = "cost_a_week"
+CASE_SHARE = "case_share"
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,21 @@ def summarise(result: Simulated, model: Model, scorecard: Scorecard) -> Summary:
     board = Board.of(log, result.scored, period, scorecard)
     pools = pool_runs(result)
     base = profile(log, result.scored, span, model.encoder.attributes, scorecard.target_stay_minutes, period.is_real)
+    everyone = _patients(result, board.everyone)
+    figures = board.kpis(board.everyone)
     by_hour = dict(base.by_hour)
     for run in pools:
-        hourly = {"utilisation": run.utilisation()}
-        if run.pool.activities:
-            hourly = {
-                "wait_mean": run.wait(_patients(result, board.everyone)),
-                **hourly,
-                "offered_load": run.offered_by_hour(),
-            }
-        by_hour |= {pool_kpi(name, run.pool.name): figure.by_hour for name, figure in hourly.items()}
+        for measure, figure in _hourly_figures(run, everyone).items():
+            figures[pool_kpi(measure, run.pool.name)] = figure.overall
+            # The work that one hour's few real patients bring is the length of their stays.
+            if not (period.is_real and measure == "offered_load"):
+                by_hour[pool_kpi(measure, run.pool.name)] = figure.by_hour
+        if run.pool.is_held and run.pool.activities:
+            figures[pool_kpi("full_hours_a_day", run.pool.name)] = run.full_hours_a_day()
+    figures |= _calls_and_cost(result, scorecard, pools) | _by_class(result, board, pools)
     crowded = mean_present(hourly_edges(*span), log.arrival, log.departure) > model.observed.census_high
     return Summary(
-        profile=replace(base, kpis=all_kpis(result, board, pools), by_hour=by_hour),
+        profile=replace(base, kpis=figures, by_hour=by_hour),
         loads=pool_loads(pools),
         crowded_share=float(crowded.mean()),
         events=len(log.events),
@@ -70,33 +73,34 @@ def pool_loads(pools: list[PoolRun]) -> dict[str, PoolLoad]:
     return {run.pool.name: run.load() for run in pools if run.pool.activities}
 
 
-def all_kpis(result: Simulated, board: Board, pools: list[PoolRun]) -> dict[str, float]:
-    """Those of all cases, of each pool, and then of each class."""
-    figures = board.kpis(board.everyone)
-    for run in pools:
-        figures |= {pool_kpi(name, run.pool.name): value for name, value in _of_pool(result, board, run).items()}
+def _hourly_figures(run: PoolRun, patients: Flags) -> dict[str, HourlyFigure]:
+    if not run.pool.activities:
+        return {"utilisation": run.utilisation()}
+    return {"wait_mean": run.wait(patients), "utilisation": run.utilisation(), "offered_load": run.offered_by_hour()}
+
+
+def _calls_and_cost(result: Simulated, scorecard: Scorecard, pools: list[PoolRun]) -> dict[str, float]:
+    figures = {}
     called = {run.pool.name: run.called() for run in pools if result.calls[run.pool.name]}
-    for pool in board.scorecard.on_call:
+    for pool in scorecard.on_call:
         calls, hours, _ = called.get(pool, (0.0, 0.0, 0.0))
-        figures |= {pool_kpi("calls_a_week", pool): calls, pool_kpi("called_hours_a_week", pool): hours}
-    if board.scorecard.is_priced:
-        rostered = result.replication.conditions.payroll.a_week(board.period.scored_from, board.period.scored_until)
+        figures[pool_kpi("calls_a_week", pool)] = calls
+        figures[pool_kpi("called_hours_a_week", pool)] = hours
+    if scorecard.is_priced:
+        period = result.replication.demand.period
+        rostered = result.replication.conditions.payroll.a_week(period.scored_from, period.scored_until)
         figures[COST] = rostered + sum(each.cost for each in called.values())
+    return figures
+
+
+def _by_class(result: Simulated, board: Board, pools: list[PoolRun]) -> dict[str, float]:
+    figures: dict[str, float] = {}
     for suffix, cases in board.classes():
-        own = {"case_share": float(cases[board.scored].mean())} | board.kpis(cases)
+        own = {CASE_SHARE: float(cases[board.scored].mean())} | board.kpis(cases)
         waits = (run for run in pools if run.pool.activities)
         own |= {pool_kpi("wait_mean", run.pool.name): run.wait(_patients(result, cases)).overall for run in waits}
         figures |= {name + suffix: value for name, value in own.items()}
     return figures
-
-
-def _of_pool(result: Simulated, board: Board, run: PoolRun) -> dict[str, float]:
-    figures = {"utilisation": run.utilisation().overall}
-    if not run.pool.activities:
-        return figures
-    wait = run.wait(_patients(result, board.everyone)).overall
-    figures = {"wait_mean": wait, **figures, "offered_load": run.offered_by_hour().overall}
-    return figures | ({"full_hours_a_day": run.full_hours_a_day()} if run.pool.is_held else {})
 
 
 def _patients(result: Simulated, cases: Flags) -> Flags:

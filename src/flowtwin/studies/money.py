@@ -29,22 +29,25 @@ def costs_table(results: Sequence[ScenarioResult]) -> pd.DataFrame:
 
 
 def _without_remedy(result: ScenarioResult, results: Sequence[ScenarioResult]) -> ScenarioResult:
-    """More staff in winter are judged against that winter, if the study has it, and else against the baseline."""
+    """More staff in winter are judged against that winter, if the study has it, and else against the baseline.
+
+    That is the scenario with the same arrivals and durations, and most of its other tables but not all.
+    """
     own = result.scenario
-    for other in results:
-        pressure = other.scenario
-        is_alike = (pressure.arrivals, pressure.durations) == (own.arrivals, own.durations)
-        adds_nobody = not (
-            pressure.skills or any(table.change or table.servers is not None for table in pressure.capacity)
-        )
-        if other is not result and is_alike and adds_nobody:
-            return other
-    return results[0]
+    remedies = (*own.capacity, *own.skills)
+
+    def shared(other: ScenarioResult) -> int:
+        theirs = (*other.scenario.capacity, *other.scenario.skills)
+        is_alike = (other.scenario.arrivals, other.scenario.durations) == (own.arrivals, own.durations)
+        is_part = len(theirs) < len(remedies) and all(table in remedies for table in theirs)
+        return len(theirs) if is_alike and is_part else -1
+
+    return max(results, key=shared)
 
 
 def _price(extra: Interval, saved: Interval) -> Interval:
     """There is one only where money is spent and time is saved. It has no upper end if that saving is not clear."""
     if not (extra.mean > 1e-9 and saved.mean > 1e-9):
         return UNKNOWN
-    highest = extra.high / saved.low if saved.low > 0 else np.nan if np.isnan(saved.low) else np.inf
+    highest = np.inf if saved.low <= 0 else extra.high / saved.low
     return Interval(extra.mean / saved.mean, max(extra.low, 0.0) / saved.high, highest)

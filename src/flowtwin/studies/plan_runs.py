@@ -1,13 +1,11 @@
 """Turns placings of shifts and beds into scenarios, and runs them."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from flowtwin.clock import DAY_NAMES
-from flowtwin.errors import InputError
 from flowtwin.scenarios import BASELINE, Capacity, Scenario
 from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.simulation.summary import Summary
@@ -24,11 +22,11 @@ PROPOSED = "proposed"
 
 @dataclass
 class PlanRuns:
-    """Runs placings of the `pools` under the `pressure`. `today` has today's confirming runs, by scenario."""
+    """Runs placings of the `pools` under the scenario that is `planned_for`. `today` has today's confirming runs."""
 
     twin: Twin
     pools: tuple[str, ...]
-    pressure: Scenario
+    planned_for: Scenario
     confirming: RepeatedRuns
     today: dict[str, dict[Run, Summary]] = field(default_factory=dict)
     _confirmed: dict[Placings, dict[Run, Summary]] = field(default_factory=dict)
@@ -40,17 +38,14 @@ class PlanRuns:
         )
 
     def scenario(self, placings: Placings, name: str = PROPOSED) -> Scenario:
-        """What the pressure does to the servers, it does to those of the plan."""
-        capacity = (*self.tables(placings), *self.pressure.capacity)
-        return self.pressure.model_copy(update={"name": name, "description": "", "capacity": capacity})
+        """What that scenario does to the servers, it does to those of the plan."""
+        capacity = (*self.tables(placings), *self.planned_for.capacity)
+        return self.planned_for.model_copy(update={"name": name, "description": "", "capacity": capacity})
 
     def tried(self, runs: RepeatedRuns, placings: Placings) -> list[Summary]:
-        """None if the pressure takes away more servers than there are."""
         self._tried += 1
-        with suppress(InputError):
-            conditions = self.twin.conditions(self.scenario(placings))
-            return list(runs.summaries(conditions, f"Trying plan {self._tried}").values())
-        return []
+        conditions = self.twin.conditions(self.scenario(placings))
+        return list(runs.summaries(conditions, f"Trying plan {self._tried}").values())
 
     def confirmed(self, placings: Placings) -> dict[Run, Summary]:
         if placings not in self._confirmed:
@@ -62,7 +57,8 @@ class PlanRuns:
         return scenario_results(self.twin, [scenario], [self.twin.conditions(scenario)], [runs])[0]
 
     def study(self, placings: Placings, name: str, design: StudyDesign, scorecard: Scorecard) -> Study:
-        scenarios = [*[BASELINE, self.pressure][: len(self.today)], self.scenario(placings, name)]
+        as_today = [BASELINE] if self.planned_for is BASELINE else [BASELINE, self.planned_for]
+        scenarios = [*as_today, self.scenario(placings, name)]
         conditions = [self.twin.conditions(each) for each in scenarios]
         runs = [*self.today.values(), self.confirmed(placings)]
         return Study(
@@ -70,8 +66,6 @@ class PlanRuns:
             design=design,
             scorecard=scorecard,
             scenarios=tuple(scenario_results(self.twin, scenarios, conditions, runs)),
-            events=sum(summary.events for own in runs for summary in own.values()),
-            unpriced={each.name: each.payroll.unpriced for each in conditions},
         )
 
 

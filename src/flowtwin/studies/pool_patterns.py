@@ -12,7 +12,6 @@ from flowtwin.engine.queue_rule import NOBODY
 from flowtwin.logs.kpis import mean_of
 from flowtwin.logs.names import folded
 from flowtwin.scenarios import Scenario
-from flowtwin.scenarios.window import telling_minutes
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.pool_figures import PoolRun
 from flowtwin.simulation.profile import mean_by
@@ -49,13 +48,13 @@ def _offered(run: PoolRun) -> OfferedWork:
 
 
 def patterns_for(
-    model: Model, queue: Queue, offered: Sequence[OfferedWork], rules: ShiftRules, pressure: Scenario
+    model: Model, queue: Queue, offered: Sequence[OfferedWork], rules: ShiftRules, planned_for: Scenario
 ) -> Patterns:
     """Where no cost is known, an hour costs one."""
     week = np.mean([each.load for each in offered], axis=0) / (1 - queue.breaks)
     day = np.nan_to_num(mean_by(np.arange(WEEK_HOURS) % 24, week, 24))
     cost = (np.ones(WEEK) if queue.roster.cost is None else queue.roster.cost).reshape(7, 24, HOUR).mean(axis=2)
-    taken = _taken_away(pressure, queue.name)
+    taken = _taken_away(planned_for, queue.name)
     if queue.roster.is_held:
         return FixedNumbers(day, cost.mean(axis=0), fewest=1 + int(taken.max()))
     usual = np.tile(day, 7) + LEAST_LOAD
@@ -73,15 +72,8 @@ def patterns_for(
     )
 
 
-def _taken_away(pressure: Scenario, pool: str) -> Ints:
-    """(days, hours): the most of a pool's servers who take anyone that a scenario removes then, on any date."""
-    minutes = telling_minutes(pressure.dated)
-    own = (
-        table for table in pressure.capacity if folded(table.pool) == folded(pool) and not (table.where or table.when)
-    )
-    change = sum(
-        ((table.change or 0) * table.window.holds(minutes) for table in own), np.zeros(len(minutes), dtype=int)
-    )
-    taken = np.zeros(WEEK_HOURS, dtype=int)
-    np.maximum.at(taken, minute_of_week(1.0 * minutes) // HOUR, -change)
-    return taken.reshape(7, 24)
+def _taken_away(planned_for: Scenario, pool: str) -> Ints:
+    """(days, hours): the most of a pool's servers who take anyone that a scenario removes then."""
+    own = (each for each in planned_for.capacity if folded(each.pool) == folded(pool) and not (each.where or each.when))
+    change = sum(((table.change or 0) * table.window.inside for table in own), np.zeros(WEEK, dtype=int))
+    return np.maximum(-change, 0).reshape(7, 24, HOUR).max(axis=2)

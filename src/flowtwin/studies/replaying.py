@@ -7,37 +7,31 @@ baseline is simulated many times, and the scenarios are run on the draws that ca
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags, Floats
+from flowtwin.arrays import Flags
 from flowtwin.clock import DAY, HOUR
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.live.checks import spelled_instant, unknown_activities
-from flowtwin.live.kept_visits import past_period, shows_its_work
+from flowtwin.live.kept_visits import past_period
 from flowtwin.logs import EventLog
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays, kpis, mean_of, times_to_be_seen
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays, kpis
 from flowtwin.logs.times import parse_instant
-from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, silent
-from flowtwin.scenarios import BASELINE, Conditions
+from flowtwin.scenarios import BASELINE
 from flowtwin.scenarios.window import Span
-from flowtwin.simulation.execution import Workers, execute
+from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
-from flowtwin.simulation.profile import mean_by
-from flowtwin.simulation.real_patients import PastPeriod
-from flowtwin.simulation.replication import Replication
-from flowtwin.simulation.simulated import Simulated
-from flowtwin.state.steps import activity_numbers
 from flowtwin.studies.design import Run, StudyDesign
+from flowtwin.studies.matching import BaselineDraws, without_what_is_kept
+from flowtwin.studies.real_groups import LEAST_SCORED, without_small_groups
 from flowtwin.studies.replicating import Outputs, simulate_all
 from flowtwin.studies.scenario_result import ScenarioResult, scenario_results
 from flowtwin.studies.scorecards import Names, SeenTargets, scorecard_for
-from flowtwin.studies.study import Happened, Study
+from flowtwin.studies.study import ObservedPeriod, Study
 from flowtwin.studies.warnings import EVERYWHERE
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
@@ -47,13 +41,8 @@ from flowtwin.twin.twin import Twin
 MOST_DAYS = 92
 REPLICATIONS = 24
 MOST_REPLICATIONS = 1000
-TRIED_CASES = 200_000  # in all the draws of the baseline together
-TRIED_FOR_EACH = (2, 10)  # the fewest and most draws for each that is kept
-PILOT_RUNS = 6
 MATCH = 0.15  # of a mean in the log, or else so many minutes
 MATCH_MINUTES = 5
-LEAST_FACTOR = 0.5  # A wait for a later contact is no more than the rest of the time before it.
-LEAST_SCORED = 4 * LEAST_GROUP  # cases. The 90th percentile of fewer is one patient's own time.
 
 
 def replay(
@@ -99,8 +88,10 @@ def replay(
     by_day = period.end - period.start > DAY
     scorecard = scorecard_for(model, conditions, target_stay_minutes, target_seen_minutes, boarding, by, by_day)
 
-    model = _without_what_is_kept(model)
-    draws = _Draws(model, conditions[0], seed, workers)
+    scorecard = without_small_groups(scorecard, real, period)
+
+    model = without_what_is_kept(model)
+    draws = BaselineDraws(model, conditions[0], seed, workers)
     demand = draws.without_later_waits(past_period(model, log, *instants), real)
     runs = draws.closest(demand, real, replications, progress)
     summaries = simulate_all(model, conditions, demand, seed, runs, Outputs(scorecard), workers, progress)
@@ -112,10 +103,8 @@ def replay(
         design=StudyDesign(math.ceil((period.end - period.start) / DAY), 0, 0, replications, seed, period.start),
         scorecard=scorecard,
         scenarios=tuple(_for_one_past(result, _mismatches(results[0], observed)) for result in results),
-        events=sum(summary.events for own in summaries for summary in own),
         further_notes=tuple(notes),
-        unpriced={each.name: each.payroll.unpriced for each in conditions},
-        happened=Happened(PurePath(log.source).name, period, len(real.cases), observed),
+        happened=ObservedPeriod(PurePath(log.source).name, period, len(real.cases), observed),
     )
 
 
@@ -145,81 +134,6 @@ def _export_notes(model: Model, log: EventLog, scored: Flags, instants: Span) ->
         yield f"The log begins less than {stay / HOUR:.0f} hours before --from, so it may lack cases that were present."
     if not log.whole[scored].all():
         yield "Some of these visits are not whole in the log. The twin finishes them, and the log's figures lack them."
-
-
-def _without_what_is_kept(model: Model) -> Model:
-    """Work that is recovered from completions holds the time off of that day. Nor is any kept time uncertain."""
-    assert model.staffing
-    shown = {queue.name for queue in model.queues if shows_its_work(queue)}
-    on_duty: dict[str, Any] = {"absence": 0.0, "breaks": 0.0}
-    queues = tuple(replace(each, **on_duty) if each.name in shown else each for each in model.queues)
-    variants = tuple(
-        replace(
-            variant,
-            arrivals=1.0,
-            minutes=np.ones_like(variant.minutes),
-            load_response=np.zeros_like(variant.load_response),
-            pools={name: replace(each, **on_duty) if name in shown else each for name, each in variant.pools.items()},
-        )
-        for variant in model.variants
-    )
-    return replace(model, staffing=replace(model.staffing, queues=queues), variants=variants)
-
-
-class _Draws:
-    """Draws of the baseline, each with its own variant of the twin."""
-
-    def __init__(self, model: Model, baseline: Conditions, seed: int, workers: Workers) -> None:
-        self.model = model
-        self.baseline = baseline
-        self.seed = seed
-        self.workers = workers
-
-    def without_later_waits(self, demand: PastPeriod, real: EventLog) -> PastPeriod:
-        """The time before the end of hidden work holds a wait that the simulation adds again."""
-        model = self.model
-        later = np.isin(model.activities, list(set(model.pooled_activities) - set(model.waiting_activities)))
-        if not later.any():
-            return demand
-        simulated = np.array([*self._measured(demand, self._runs(PILOT_RUNS))])[:, 2:].mean(axis=0)
-        observed = _statistics(model, real)[2:]
-        factor = np.nan_to_num(2 - simulated / (observed + 1e-9), nan=1.0).clip(LEAST_FACTOR, 1)
-        visits = demand.visits
-        minutes = visits.minutes * np.where(later[visits.activity] & ~visits.begun, factor[visits.activity], 1.0)
-        return replace(demand, visits=replace(visits, minutes=minutes))
-
-    def closest(self, demand: PastPeriod, real: EventLog, count: int, progress: Progress) -> list[Run]:
-        """By the mean time to be seen, and by the mean stay."""
-        runs = self._runs(count * int(np.clip(TRIED_CASES / len(demand.wall) / count, *TRIED_FOR_EACH)))
-        tried = []
-        for statistics in self._measured(demand, runs):
-            tried.append(statistics[:2])
-            progress("Matching what happened", len(tried), len(runs))
-        misses = np.nan_to_num(np.array(tried) - _statistics(self.model, real)[:2])
-        return [runs[at] for at in np.sort(np.linalg.norm(misses, axis=1).argsort(kind="stable")[:count])]
-
-    def _runs(self, count: int) -> list[Run]:
-        return [Run(number, number % len(self.model.variants)) for number in range(count)]
-
-    def _measured(self, demand: PastPeriod, runs: list[Run]) -> Iterator[Floats]:
-        """In order."""
-        every = [Replication(self.baseline, demand, self.seed, run.number, variant=run.variant) for run in runs]
-        found: dict[int, Floats] = {}
-        finished = execute(self.model, every, partial(_of_simulated, self.model), self.workers)
-        for position in range(len(every)):
-            while position not in found:
-                found.update([next(finished)])
-            yield found[position]
-
-
-def _of_simulated(model: Model, result: Simulated) -> Floats:
-    return _statistics(model, result.log)
-
-
-def _statistics(model: Model, log: EventLog) -> Floats:
-    """The mean time to be seen, the mean stay, and then the mean sojourn of each activity."""
-    sojourns = mean_by(activity_numbers(log, model.activities), log.done - log.ready, len(model.activities))
-    return np.array([mean_of(times_to_be_seen(log)), mean_of(log.departure - log.arrival), *sojourns])
 
 
 def _mismatches(baseline: ScenarioResult, observed: Mapping[str, float]) -> list[str]:

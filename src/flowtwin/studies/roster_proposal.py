@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,22 +11,22 @@ import pandas as pd
 from flowtwin.clock import DAY
 from flowtwin.errors import InputError, listing, within
 from flowtwin.logs.kpis import TARGET_STAY_MINUTES, TargetStays, mean_of
-from flowtwin.logs.names import find_name
+from flowtwin.logs.names import find_name, folded
 from flowtwin.progress import Progress, silent
-from flowtwin.scenarios import BASELINE, Scenario
+from flowtwin.scenarios import BASELINE, Capacity, Scenario
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.summary import Summary, kpi_names, summarise
-from flowtwin.studies.assurance import Assurance, mirrored_runs
-from flowtwin.studies.design import Run, StudyDesign, design_study
+from flowtwin.studies.assurance import mirrored_runs
+from flowtwin.studies.confirming import Confirmation, cheapest_confirmed
+from flowtwin.studies.design import MOST_REPLICATIONS, Run, StudyDesign, design_study
 from flowtwin.studies.plan_runs import PROPOSED, PlanRuns
 from flowtwin.studies.pool_patterns import OfferedWork, ShiftRules, offered_work, patterns_for
 from flowtwin.studies.proposed_plan import Proposal
 from flowtwin.studies.repeated_runs import RepeatedRuns
-from flowtwin.studies.roster_search import Candidate, Placings, RosterSearch, Sizes
-from flowtwin.studies.scenario_result import ScenarioResult
+from flowtwin.studies.roster_search import Candidate, RosterSearch
 from flowtwin.studies.scorecards import Names, SeenTargets, scorecard_for
 from flowtwin.studies.shift_patterns import as_shifts
 from flowtwin.studies.targets import Target
@@ -35,10 +35,7 @@ from flowtwin.twin.twin import Twin
 
 SEARCH_REPLICATIONS = 4  # for each pool
 BREADTH = 3
-FIRST_UTILISATION = 0.8  # The search starts from the servers that would be so busy.
 LEAVING_SLACK = 0.005
-MOST_CONFIRMATIONS = 6
-AFTER_A_FAILURE = 1.02  # on the shortfall. The next winner has had luck on its side too.
 MOST_SHIFTS = 2000
 MOST_POOLS = 4
 UNLIMITED = "unlimited servers"
@@ -74,18 +71,19 @@ def staff(
     pools = _checked_pools(twin, pool, hours)
     rules = ShiftRules(shift_hours, min_cover, weekly)
     _check_options(rules, confidence, max_left_share)
-    pressures = _pressures(scenario)
-    conditions = [twin.conditions(each) for each in (BASELINE, *pressures)]
+    within("--replications", replications, 2, MOST_REPLICATIONS)
+    scenarios = _planned_for(scenario, pools)
+    conditions = [twin.conditions(each) for each in (BASELINE, *scenarios)]
     model = twin.current
-    design = design_study(model, days, None, replications, seed, conditions[-1].peak_arrival_factor, pressures)
+    design = design_study(model, days, None, replications, seed, conditions[-1].peak_arrival_factor)
     scorecard = scorecard_for(model, conditions, target_stay_minutes, target_seen_minutes)
     wanted = _checked_targets(targets, kpi_names(model, scorecard, design.days))
     budget = None if hours is None else _budget(twin, pools[0], hours, rules)
 
     runs = partial(RepeatedRuns, model, conditions[-1], scorecard=scorecard, workers=workers, progress=progress)
     confirming = runs(design.demand, seed, [*design.fitted_runs, *mirrored_runs(replications)])
-    plans = PlanRuns(twin, pools, pressures[-1] if pressures else BASELINE, confirming)
-    for each, own in zip((BASELINE, *pressures), conditions, strict=True):
+    plans = PlanRuns(twin, pools, scenarios[-1] if scenarios else BASELINE, confirming)
+    for each, own in zip((BASELINE, *scenarios), conditions, strict=True):
         plans.today[each.name] = confirming.summaries(own, "Simulating today's roster")
     if max_left_share is None:
         left = mean_of(
@@ -103,18 +101,18 @@ def staff(
     )
     queues = {queue.name: queue for queue in model.queues}
     patterns = {
-        name: patterns_for(model, queues[name], [each[name] for each in offered], rules, plans.pressure)
+        name: patterns_for(model, queues[name], [each[name] for each in offered], rules, plans.planned_for)
         for name in pools
     }
     search = RosterSearch(patterns, partial(plans.tried, trying), wanted, cap, BREADTH)
-    judge = _Judge(search, confidence)
+    confirmation = Confirmation(search, confidence)
     today = Candidate.of((), usual, pools)
-    judge.correct(today, plans.result(plans.pressure, plans.today[plans.pressure.name]))
-    best = (
-        search.polished((max(budget, patterns[pools[0]].fewest),), until_met=False)
-        if budget
-        else _cheapest_confirmed(search, judge, plans)
-    )
+    confirmation.correct(today, plans.result(plans.planned_for, plans.today[plans.planned_for.name]))
+    if budget and budget < patterns[pools[0]].fewest:
+        raise InputError(
+            f"--hours is {hours:g}, which is too few for --min-cover once the scenario has taken its part."
+        )
+    best = search.polished((budget,), until_met=False) if budget else cheapest_confirmed(search, confirmation, plans)
 
     shown = best or search.best(search.ample)
     study = plans.study(shown.placings, PROPOSED if best else UNLIMITED, design, scorecard)
@@ -123,8 +121,8 @@ def staff(
     return Proposal(
         pools=pools,
         targets=(*wanted, cap) if twin.options.left else wanted,
-        met=bool(best) and judge.is_met(study.scenarios[-1]),
-        chance=judge.chance(study.scenarios[-1]),
+        met=bool(best) and confirmation.is_met(study.scenarios[-1]),
+        chance=confirmation.chance(study.scenarios[-1]),
         confidence=confidence,
         shift_hours=shift_hours,
         weekly=weekly,
@@ -167,12 +165,24 @@ def _check_options(rules: ShiftRules, confidence: float, max_left_share: float |
     within("--max-left", max_left_share or 0, 0, 1)
 
 
-def _pressures(source: ScenarioSource | None) -> list[Scenario]:
+def _planned_for(source: ScenarioSource | None, pools: Sequence[str]) -> list[Scenario]:
+    """None or one."""
     scenarios = as_scenarios([] if source is None else [source])
     if len(scenarios) > 1:
         raise InputError(
             f"{scenarios[0].place} is a sweep, and a plan is for one scenario. Keep one number of each list."
         )
+    for place, table in (each for scenario in scenarios for each in scenario.tables):
+        if table.dates:
+            raise InputError(
+                f'{place} has "dates", but a plan is for every week alike. Take them out, to plan for such weeks.'
+            )
+        if not isinstance(table, Capacity) or table.servers is None or table.where:
+            continue
+        if folded(table.pool) in map(folded, pools):
+            raise InputError(
+                f'{place} sets the "servers" of a pool that is being planned. Take it out, or give a "change".'
+            )
     return [each.model_copy(update={"name": f"{each.name}, as staffed today"}) for each in scenarios]
 
 
@@ -199,55 +209,6 @@ def _for_search(model: Model, design: StudyDesign) -> StudyDesign:
 
 def _with_work(model: Model, scorecard: Scorecard, result: Simulated) -> tuple[Summary, dict[str, OfferedWork]]:
     return summarise(result, model, scorecard), offered_work(result)
-
-
-@dataclass(frozen=True)
-class _Judge:
-    """Says how sure a plan is, from its confirming runs. The cap on leaving is held to the twin's own mean."""
-
-    search: RosterSearch
-    confidence: float
-
-    def chance(self, result: ScenarioResult) -> float:
-        """That the real department meets every target. The chances of missing each are added."""
-        return max(1 - sum(1 - Assurance.of(target, result).chance for target in self.search.targets), 0.0)
-
-    def is_met(self, result: ScenarioResult) -> bool:
-        cap = self.search.cap
-        copes = not {*self.search.patterns} & {*result.overloaded_pools}
-        return copes and self.chance(result) >= self.confidence and result.profile.kpis[cap.kpi] <= cap.limit
-
-    def correct(self, candidate: Candidate, result: ScenarioResult, safety: float = 1.0) -> None:
-        """Have the search aim at what would have made this candidate just sure enough."""
-        for target in (*self.search.targets, self.search.cap):
-            bound = Assurance.of(target, result).bound(0.5 if target is self.search.cap else self.confidence)
-            found = target.shortfall(candidate.kpis[target.kpi])
-            self.search.corrections[target] = safety * (bound / found if found > 0 and bound > 0 else 1.0)
-
-
-def _cheapest_confirmed(search: RosterSearch, judge: _Judge, plans: PlanRuns) -> Candidate | None:
-    """Each confirmation tells the search how far to aim below the targets. There is none if ample servers miss."""
-    sizes: Sizes = tuple(
-        min(max(each.count_for(each.load.mean() / FIRST_UTILISATION), each.fewest), most)
-        for each, most in zip(search.patterns.values(), search.ample, strict=True)
-    )
-    is_met: dict[Placings, bool] = {}
-    safety = 1.0
-    while len(is_met) < MOST_CONFIRMATIONS:
-        ample = search.best(search.ample)
-        winner = ample if search.miss(ample) > 0 else search.cheapest(sizes)
-        cheapest_met = min((search.tried[each].cost for each, met in is_met.items() if met), default=math.inf)
-        if winner.placings in is_met or winner.cost >= cheapest_met:
-            break
-        result = plans.result(plans.scenario(winner.placings), plans.confirmed(winner.placings))
-        is_met[winner.placings] = judge.is_met(result)
-        if winner is ample and not is_met[winner.placings]:
-            return None
-        safety *= 1.0 if is_met[winner.placings] else AFTER_A_FAILURE
-        judge.correct(winner, result, safety)
-        sizes = sizes if winner is ample else winner.sizes
-    confirmed = [search.tried[each] for each in is_met]
-    return min(confirmed, key=lambda each: (0, each.cost) if is_met[each.placings] else (1, -each.cost))
 
 
 def _trade_off(twin: Twin, search: RosterSearch, today: Candidate) -> pd.DataFrame:

@@ -36,7 +36,7 @@ class Candidate:
     def of(cls, placings: Placings, summaries: Sequence[Summary], pools: Sequence[str]) -> "Candidate":
         """Another pool's overload is no fault of the plan, and is reported with the result."""
         kpis = pd.DataFrame([summary.profile.kpis for summary in summaries]).mean()
-        return cls(placings, kpis, not summaries or bool({*pools, EVERYWHERE} & set(overload(summaries))))
+        return cls(placings, kpis, bool({*pools, EVERYWHERE} & set(overload(summaries))))
 
     @property
     def sizes(self) -> Sizes:
@@ -49,7 +49,7 @@ class Candidate:
 
 @dataclass
 class RosterSearch:
-    """`simulate` gives no summaries for placings that cannot be run. A `breadth` of other placings is tried at a time.
+    """A `breadth` of other placings is tried at a time.
 
     `cap` limits the share who leave. It counts only when it is broken, so that it never decides among the rest.
     `corrections` are factors on each target's shortfall: from the search's own mean to what one can be sure of.
@@ -62,6 +62,7 @@ class RosterSearch:
     breadth: int
     corrections: dict[Target, float] = field(default_factory=dict)
     tried: dict[Placings, Candidate] = field(default_factory=dict)
+    _ruled_out: set[Placings] = field(default_factory=set)
 
     @property
     def ample(self) -> Sizes:
@@ -74,7 +75,12 @@ class RosterSearch:
         *misses, leaving = (
             each.miss(candidate.kpis[each.kpi], self.corrections.get(each, 1.0)) for each in (*self.targets, self.cap)
         )
-        return float(np.nan_to_num(np.max([*misses, leaving] if leaving > 0 else misses), nan=OVERLOADED_MISS))
+        miss = float(np.nan_to_num(np.max([*misses, leaving] if leaving > 0 else misses), nan=OVERLOADED_MISS))
+        return max(miss, NEAR_MISS) if candidate.placings in self._ruled_out else miss
+
+    def rule_out(self, candidate: Candidate) -> None:
+        """For one that has failed on other seeds, whatever it did on these."""
+        self._ruled_out.add(candidate.placings)
 
     def best(self, sizes: Sizes) -> Candidate:
         """The best placings of these sizes that have been tried; at first, the most promising."""

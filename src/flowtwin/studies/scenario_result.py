@@ -9,11 +9,13 @@ import pandas as pd
 from flowtwin.arrays import Floats
 from flowtwin.scenarios import Conditions, Scenario
 from flowtwin.simulation.profile import Profile, average
-from flowtwin.simulation.summary import Summary
+from flowtwin.simulation.summary import CASE_SHARE, Summary
 from flowtwin.studies.design import Run
 from flowtwin.studies.intervals import Reach
 from flowtwin.studies.warnings import BLIND_TO_ARRIVALS, MAY_EXPLODE, crowding, leaving, overload
 from flowtwin.twin.twin import Twin
+
+STRAY_SHARE = 0.0005  # of the cases
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class ScenarioResult:
     """`kpis` has a row for each replication, and `profile` is their mean.
 
     `fit_errors` has a row for each variant of the twin: how much it changes the KPIs of one replication. `by_day` and
-    `day_errors` are the same for each measure of single days, with a column for each day.
+    `day_errors` are the same for each measure of single days, with a column for each day. `events` counts all that
+    were simulated, and `unpriced` are the pools of no known cost that the scenario changes.
     """
 
     scenario: Scenario
@@ -31,6 +34,8 @@ class ScenarioResult:
     warnings: tuple[str, ...]
     fit_errors: pd.DataFrame
     cases_a_week: float = np.nan
+    events: int = 0
+    unpriced: tuple[str, ...] = ()
     by_day: dict[str, Floats] = field(default_factory=dict)
     day_errors: dict[str, Floats] = field(default_factory=dict)
 
@@ -67,7 +72,16 @@ def scenario_results(
 ) -> list[ScenarioResult]:
     """All get the same KPIs. Those of a pool or a class that a scenario lacks have no value there."""
     kpis = list(dict.fromkeys(kpi for own in runs for summary in own.values() for kpi in summary.profile.kpis))
+    kpis = _without_stray_classes(kpis, [summary for own in runs for summary in own.values()])
     return [_result(twin, *each, kpis) for each in zip(scenarios, conditions, runs, strict=True)]
+
+
+def _without_stray_classes(kpis: list[str], summaries: Sequence[Summary]) -> list[str]:
+    """A policy now and then ends a visit at a step that ends none."""
+    shares = (kpi for kpi in kpis if kpi.startswith(CASE_SHARE))
+    stray = (kpi for kpi in shares if np.mean([each.profile.kpis.get(kpi, 0.0) for each in summaries]) < STRAY_SHARE)
+    suffixes = tuple(kpi.removeprefix(CASE_SHARE) for kpi in stray)
+    return [kpi for kpi in kpis if not kpi.endswith(suffixes)]
 
 
 def _result(
@@ -84,7 +98,8 @@ def _result(
         profile = profile.blank()
 
     def kpis_of(runs: list[Run]) -> pd.DataFrame:
-        return pd.DataFrame([by_run[run].profile.kpis for run in runs], columns=names, dtype=float) + blank
+        table = pd.DataFrame([by_run[run].profile.kpis for run in runs], columns=names, dtype=float)
+        return table.fillna({name: 0.0 for name in names if name.startswith(CASE_SHARE)}) + blank
 
     def days_of(runs: list[Run], measure: str) -> Floats:
         days = len(summaries[0].by_day[measure])
@@ -103,6 +118,8 @@ def _result(
         warnings=warnings,
         fit_errors=kpis_of(varied) - kpis.iloc[repeated].to_numpy(),
         cases_a_week=float(np.mean([summary.cases_a_week for summary in summaries])),
+        events=sum(summary.events for summary in by_run.values()),
+        unpriced=conditions.payroll.unpriced,
         by_day=by_day,
         day_errors={measure: days_of(varied, measure) - values[repeated] for measure, values in by_day.items()},
     )

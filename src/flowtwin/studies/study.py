@@ -1,7 +1,7 @@
 """What a what-if study found: each scenario's KPIs, and their paired changes from the baseline."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import product
@@ -38,7 +38,7 @@ OF_ONE_PAST = (
 
 
 @dataclass(frozen=True)
-class Happened:
+class ObservedPeriod:
     """The `kpis` of the real `cases` that arrived in a replayed `period` of the log `source`."""
 
     source: str
@@ -53,23 +53,23 @@ class Happened:
 
 @dataclass(frozen=True)
 class Study:
-    """The baseline comes first. `events` counts all that were simulated, warm-up included.
-
-    `unpriced` has the pools of no known cost that each scenario changes. A replay has what `happened`.
-    """
+    """The baseline comes first. A replay has what `happened`."""
 
     twin: Twin
     design: StudyDesign
     scorecard: Scorecard
     scenarios: tuple[ScenarioResult, ...]
-    events: int
     further_notes: tuple[str, ...] = ()
-    unpriced: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    happened: Happened | None = None
+    happened: ObservedPeriod | None = None
 
     @property
     def target_stay_minutes(self) -> TargetStays:
         return self.scorecard.target_stay_minutes
+
+    @property
+    def events(self) -> int:
+        """All that were simulated, warm-up included."""
+        return sum(result.events for result in self.scenarios)
 
     @property
     def dates(self) -> list[date]:
@@ -172,8 +172,8 @@ class Study:
             return
         if free := [pool.name for pool in roster.pools if pool.cost is None]:
             yield f"The cost of {listing(free)} is not known, and is left out of every total."
-        if unknown := [name for name, pools in self.unpriced.items() if pools]:
-            pools = dict.fromkeys(pool for name in unknown for pool in self.unpriced[name])
+        if unknown := [result.scenario.name for result in self.scenarios if result.unpriced]:
+            pools = dict.fromkeys(pool for result in self.scenarios for pool in result.unpriced)
             yield (
                 f"There is no cost for {listing(unknown, 5)} without that of {listing(pools)}. Give it with --cost, or "
                 'as "cost" in [[capacity]].'

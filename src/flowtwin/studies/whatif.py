@@ -95,15 +95,12 @@ def run(
             break
         design = replace(design, replications=needed)
         stage = labelled(progress, f"up to {needed} replications")
-    events = sum(summary.events for own in summaries for summary in own.values())
     return Study(
         twin=twin,
         design=design,
         scorecard=scorecard,
         scenarios=tuple(results),
-        events=events,
         further_notes=shares.notes if shares else (),
-        unpriced={each.name: each.payroll.unpriced for each in conditions},
     )
 
 
