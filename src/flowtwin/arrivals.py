@@ -104,7 +104,7 @@ class ArrivalProcess:
 
     def mean_factor(self, factor: Factor, start: float, end: float) -> float:
         """How many come between two moments with this factor, over how many usually do, in a fixed sample of cases."""
-        hours = np.arange(start, end, HOUR)
+        hours = np.arange(start, end, HOUR, dtype=float)
         usual = self.expected(hours) + 1e-12
         sample = self._layer(hours, usual * SAMPLE_CASES / usual.sum(), (0,), 0, lambda wall, _: np.ones(len(wall)))
         return float(factor(sample.wall, sample.attributes).mean())

@@ -16,6 +16,9 @@ from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.scorecard import Breakdown, Scorecard, SeenTarget
 from flowtwin.simulation.simulate import simulate
 from flowtwin.simulation.summary import kpi_names, summarise
+from flowtwin.simulation.variants import TwinVariant
+from flowtwin.studies.boarding import boarding_steps
+from flowtwin.studies.design import design_study
 
 ALONE = flowtwin.Workers(1)
 
@@ -58,15 +61,16 @@ def test_each_measure_of_a_class_is_what_a_table_of_its_visits_gives():
     assert kpis["wait_mean[staff][class=high]"] < kpis["wait_mean[staff]"] < kpis["wait_mean[staff][class=low]"]
 
 
-def test_a_rule_with_no_least_stay_is_paid_for_as_long_as_a_second_server_is_busy():
+def test_a_rule_with_no_least_stay_is_paid_until_the_work_that_it_began_is_done():
     model = queue_model(3, OneStep(18), 1)
     result = simulated(model, 7, capacity={"pool": "staff", "change": 1, "when": {"waiting": 3}, "cost": 10})
     kpis = summarise(result, model, Scorecard(on_call=("staff",), is_priced=True)).profile.kpis
     used = result.usage["staff"]
     minutes = result.replication.demand.period.scored_from + np.arange(0, WEEK, 0.5)[:, None]
-    second = ((used.granted <= minutes) & (used.ended > minutes)).sum(axis=1) == 2
+    began_second = ((used.granted[:, None] > used.granted) & (used.granted[:, None] < used.ended)).any(axis=1)
+    second = ((used.granted <= minutes) & (used.ended > minutes) & began_second).any(axis=1)
     assert kpis["called_hours_a_week[staff]"] == pytest.approx(168 * second.mean(), rel=0.02)
-    assert kpis["calls_a_week[staff]"] == pytest.approx((np.diff(1 * second) == 1).sum(), abs=2)
+    assert kpis["calls_a_week[staff]"] == pytest.approx((np.diff(1 * second) == 1).sum(), abs=4)
     assert kpis["cost_a_week"] == pytest.approx(10 * kpis["called_hours_a_week[staff]"])
 
 
@@ -99,6 +103,20 @@ def test_beds_that_a_rule_keeps_open_are_as_seldom_full_as_rostered_ones():
         < opened.profile.kpis["full_hours_a_day[staff]"]
         == pytest.approx(rostered.profile.kpis["full_hours_a_day[staff]"])
     )
+
+
+def test_a_dated_surge_reaches_a_variants_answer_to_load():
+    model = queue_model(2, OneStep(10), 1)
+    model = replace(model, variants=(TwinVariant(1.0, np.ones(2), np.ones(2), {}),))
+    surge = Scenario("s", arrivals={"factor": 2, "dates": "2027-01-11 to 2027-01-17"})
+    demand = design_study(model, 28, 0, 2, 0, scenarios=[surge]).demand
+    conditions = resolve(surge, model.activities, {}, model.staffing.roster)
+    assert Replication(conditions, demand, 0, 0, variant=0).minutes_factors(model) == pytest.approx(1.25, abs=0.02)
+
+
+def test_boarding_is_the_ending_that_takes_far_longer_than_another(twin):
+    assert boarding_steps(twin.current) == ("Admitted",)
+    assert boarding_steps(queue_model(2, OneStep(100), 9)) == ()
 
 
 def test_a_remedy_for_winter_is_priced_against_that_winter(twin):

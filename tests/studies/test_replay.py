@@ -75,8 +75,26 @@ def test_a_replay_gives_the_past_again_and_what_each_change_would_have_made_of_i
 
 def test_a_replay_shows_no_class_from_which_a_few_real_patients_could_be_worked_out(desk, log):
     assert 0 < (log.attributes["class"][SCORED] == "high").sum() < 5
-    more = flowtwin.Scenario("more", arrivals={"factor": 5, "where": {"class": "high"}})
+    more = flowtwin.Scenario(
+        "more",
+        arrivals={
+            "factor": 5,
+        },
+    )
     assert not flowtwin.replay(desk, log, more, by="class", **PERIOD).results["kpi"].str.contains("class=").any()
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"scenarios": flowtwin.Scenario("s", durations={"activity": "Serve", "factor": 0, "where": {"class": "high"}})},
+        {"scenarios": flowtwin.Scenario("s", arrivals={"factor": 0, "where": {"class": "low"}})},
+        {"target_seen_minutes": {"class=high": 10}},
+    ],
+)
+def test_a_question_about_a_few_real_patients_is_refused(desk, log, asked):
+    with pytest.raises(flowtwin.InputError, match="singles out"):
+        flowtwin.replay(desk, log, **asked, **PERIOD)
 
 
 def test_a_day_with_a_few_real_patients_is_hidden_with_another(desk, log):

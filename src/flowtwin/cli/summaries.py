@@ -6,7 +6,7 @@ from flowtwin.cli.terminal import bullets, say, table
 from flowtwin.output import REPORT
 from flowtwin.report.answers import answers, changes_table, uncertainty_table
 from flowtwin.report.board_tables import asked_tables, board_tables
-from flowtwin.report.days import dated_sentences, leading_lines
+from flowtwin.report.days import leading_lines
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.result_tables import Table, error_table
 from flowtwin.report.trust import reasons
@@ -42,9 +42,6 @@ def show_study(study: Study) -> None:
     ):
         show_table(shown)
     say("\n".join(("", *leading_lines(study))), "bold")
-    if len(study.scenarios) > 2:
-        dated = ((result.scenario.name, " ".join(dated_sentences(study, result))) for result in study.scenarios)
-        bullets("On their dates", (f"{name}: {said}" for name, said in dated if said))
     bullets("Warnings", (f"{answer.name}: {warning}" for answer in answers(study) for warning in answer.warnings))
     bullets("Notes", (verdict(study.twin.validation).headline, *study.notes))
 

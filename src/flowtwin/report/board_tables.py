@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
 
 from flowtwin.logs.names import folded
 from flowtwin.report.answers import Estimates, figures_table, flagged
@@ -9,6 +12,7 @@ from flowtwin.report.measures import MISSING, MONEY, KpiFormat, number
 from flowtwin.report.result_tables import Table
 from flowtwin.simulation.board import MONTH_DAYS
 from flowtwin.simulation.summary import pool_kpi
+from flowtwin.studies.money import FIGURES
 from flowtwin.studies.study import Study
 
 VALUES_AND_CHANGES = "The baseline's values, and each scenario's change from them."
@@ -44,7 +48,7 @@ def class_tables(study: Study) -> Iterator[Table]:
         *(pool_kpi("wait_mean", each) for each in beds),
     ]
     shares = [kpi for kpi in (*estimates.stay_kpis, "seen_in_time_share", "left_share") if kpi in estimates.kpis]
-    few = " Classes with few real cases are left out." * bool(study.happened)
+    few = " Classes of few real cases are left out, and so is any that would give them away." * bool(study.happened)
     for split in study.scorecard.splits:
         start = f"case_share[{split.name}="
         classes = [kpi.removeprefix(start)[:-1] for kpi in estimates.baseline.kpis if kpi.startswith(start)]
@@ -60,23 +64,20 @@ def class_tables(study: Study) -> Iterator[Table]:
             yield Table(header, rows, caption, text_columns=2, title=f"{what} by {split.name}")
 
 
+def _span(study: Study) -> tuple[float, str]:
+    """What happens once is counted in all, and what goes on by the week. Returns the weeks, and their name."""
+    return (study.weeks, "in all") if study.dates or study.happened else (1.0, "a week")
+
+
 def costs_table(study: Study) -> Table | None:
     money = KpiFormat("", MONEY)
+    weeks, span = _span(study)
     rows = []
-    for row, result in zip(study.costs.itertuples(), study.scenarios[1:], strict=False):
-        extra = money.change(row.extra_cost_a_week, row.extra_cost_a_week_low, row.extra_cost_a_week_high)
-        saved = (
-            row.patient_hours_saved_a_week,
-            row.patient_hours_saved_a_week_low,
-            row.patient_hours_saved_a_week_high,
-        )
-        price = (
-            row.cost_per_patient_hour_saved,
-            row.cost_per_patient_hour_saved_low,
-            row.cost_per_patient_hour_saved_high,
-        )
-        rows.append((flagged(result), row.against, extra, money.estimate(*saved), _price(*price)))
-    header = ("Scenario", "Against", "Cost a week", "Patient-hours saved a week", "Cost of each")
+    for (_, row), result in zip(study.costs.iterrows(), study.scenarios[1:], strict=False):
+        extra, saved, price = (row[[name, f"{name}_low", f"{name}_high"]].to_numpy(float) for name in FIGURES)
+        cells = (money.change(*weeks * extra), money.estimate(*weeks * saved), _price(*price))
+        rows.append((flagged(result), row["against"], *cells))
+    header = ("Scenario", "Against", f"Extra cost {span}", f"Patient-hours saved {span}", "Cost per hour saved")
     caption = "Patient-hours are those of the length of stay. Money is in the unit of your costs."
     return Table(header, rows, caption, text_columns=2, title="What it costs") if rows else None
 
@@ -93,19 +94,15 @@ def _price(mean: float, low: float, high: float) -> str:
 
 def rules_table(study: Study) -> Table | None:
     estimates = Estimates(study)
+    weeks, span = _span(study)
     rows = []
-    for result in study.scenarios:
-        for pool in study.scorecard.on_call:
-            if any(table.when and folded(table.pool) == folded(pool) for table in result.scenario.capacity):
-                cells = (
-                    estimates.value_cell(result, pool_kpi(each, pool))
-                    for each in ("calls_a_week", "called_hours_a_week")
-                )
-                rows.append((flagged(result), pool, *cells))
-    header = ("Scenario", "Pool", "Times a week", "Server hours a week")
-    caption = (
-        "A rule's servers count, and cost, from when they come until the roster's own can take over their patients."
-    )
+    for result, pool in product(study.scenarios, study.scorecard.on_call):
+        if any(table.when and folded(table.pool) == folded(pool) for table in result.scenario.capacity):
+            kpis = (pool_kpi(measure, pool) for measure in ("calls_a_week", "called_hours_a_week"))
+            cells = (estimates.measures[kpi].estimate(*weeks * np.array(estimates.value(result, kpi))) for kpi in kpis)
+            rows.append((flagged(result), pool, *cells))
+    header = ("Scenario", "Pool", f"Times {span}", f"Server hours {span}")
+    caption = "Staff are paid until they have finished what they began, and beds until their patients can be moved."
     return Table(header, rows, caption, text_columns=2, title="How often each rule fires") if rows else None
 
 

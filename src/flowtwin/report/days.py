@@ -9,6 +9,7 @@ from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study
 
 RECOVERED = 0.1  # of the change on a scenario's own dates
+MOST_LEADING = 6
 
 
 def dated_sentences(study: Study, result: ScenarioResult) -> Iterator[str]:
@@ -33,6 +34,13 @@ def dated_sentences(study: Study, result: ScenarioResult) -> Iterator[str]:
 
 
 def leading_lines(study: Study) -> list[str]:
-    """With one scenario that has dates, what happens on them comes first."""
-    dated = " ".join(dated_sentences(study, study.scenarios[-1])) if len(study.scenarios) == 2 else ""
-    return [dated, f"Over the whole run. {lead(study)}"] if dated else lead(study).split("\n")
+    """What happens on a scenario's own dates comes first."""
+    said = {result.scenario.name: " ".join(dated_sentences(study, result)) for result in study.scenarios}
+    dated = [f"{name}: {sentences}" for name, sentences in said.items() if sentences]
+    if not dated:
+        return lead(study).split("\n")
+    return [*dated[:MOST_LEADING], *(f"{over_the_run(study)} {line}" for line in lead(study).split("\n"))]
+
+
+def over_the_run(study: Study) -> str:
+    return f"Over all {len(study.dates)} days of the run:"

@@ -121,7 +121,7 @@ def plot_trade_off(proposal: Proposal, kpi: str | None = None, ax: Axes | None =
     ax.set(xlabel=label, ylim=(0, None))
     ax.grid(color=PALE)
     canvas.entitle(ax, measure.axis)
-    names = ["Best placing tried", "Today"]
+    names = ["Best placing tried", "Today's roster"]
     if limits:
         marks.append(limits[0])
         names.append("Target")

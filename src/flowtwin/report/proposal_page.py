@@ -19,19 +19,38 @@ from flowtwin.studies.proposed_plan import Proposal
 from flowtwin.studies.targets import Target
 from flowtwin.week import format_days, format_end, format_time
 
-PROPOSAL_FILES = ("roster.csv", "shifts.csv", "trade_off.csv", "results.csv", "uncertainty.csv", "plan.json", REPORT)
-SUREST = 0.99  # No model of a department is good for more.
+PROPOSAL_FILES = (
+    "roster.csv",
+    "shifts.csv",
+    "trade_off.csv",
+    "results.csv",
+    "uncertainty.csv",
+    "plan.json",
+    "plan.toml",
+    REPORT,
+)
+SUREST = 0.95  # No model of a department is good for more.
 
 
 def write_proposal(proposal: Proposal, folder: Path) -> None:
     if (roster := proposal.roster) is not None:
         write_csv(roster, folder / "roster.csv")
         write_csv(proposal.shifts, folder / "shifts.csv")
+        (folder / "plan.toml").write_text(_as_scenario(proposal), encoding="utf-8")
     write_csv(proposal.trade_off, folder / "trade_off.csv")
     write_csv(proposal.study.results, folder / "results.csv")
     write_csv(proposal.study.uncertainty, folder / "uncertainty.csv")
     (folder / "plan.json").write_text(json.dumps(_record(proposal), indent=1, allow_nan=False), encoding="utf-8")
     proposal_page(proposal).write(folder / REPORT)
+
+
+def _as_scenario(proposal: Proposal) -> str:
+    """The plan alone. JSON spells texts and whole numbers as TOML does."""
+    lines = []
+    for table in proposal.capacity:
+        keys = table.model_dump(exclude_defaults=True).items()
+        lines += ["[[capacity]]", *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys), ""]
+    return "\n".join(lines)
 
 
 def _record(proposal: Proposal) -> dict[str, object]:
@@ -59,9 +78,12 @@ def proposal_headline(proposal: Proposal) -> str:
     sizes = " and ".join(_size(proposal, pool) for pool in proposal.pools)
     verb = "keep" if proposal.met else "do not keep" if failing else "may not keep"
     sentences = [f"{sizes} {verb} {targets}.", f"The chance that the real department would meet that is {sure}."]
+    if planned_for := "; ".join(study_sections.described(proposal.study.scenarios[-2].scenario)):
+        sentences.insert(1, f"That is under the scenario, which the files of the plan leave out: {planned_for}.")
     today, planned = (result.profile.kpis.get(COST, math.nan) for result in proposal.study.scenarios[-2:])
     if math.isfinite(planned - today):
-        sentences.append(f"The whole roster then costs {number(planned)} a week, against {number(today)}.")
+        both = ", each with the scenario" * bool(planned_for)
+        sentences.append(f"The whole roster costs {number(planned)} a week, against {number(today)} for today's{both}.")
     if (spare := (proposal.budget_hours or proposal.hours) - proposal.hours) > 0:
         sentences.append(f"The other {spare:.3g} hours of the budget make no whole shift.")
     return " ".join(sentences)
@@ -89,8 +111,6 @@ def _spoken(target: Target, proposal: Proposal) -> str:
 def proposal_notes(proposal: Proposal) -> list[str]:
     reserved = [pool.name for pool in proposal.whole.pools if pool.name in proposal.planned and pool.reserved]
     kept = [f"The reserved servers of {listing(reserved)} stay as they are, beside these."] * bool(reserved)
-    if proposal.study.scenarios[-2].scenario.capacity:
-        kept.append("The scenario's own changes of capacity come on top of this plan, and are not in its roster files.")
     return [*proposal.result.warnings, *kept, *proposal.study.notes]
 
 

@@ -16,7 +16,7 @@ from flowtwin.report.answers import (
 )
 from flowtwin.report.board_tables import asked_tables
 from flowtwin.report.canvas import SERIES_STYLES
-from flowtwin.report.days import dated_sentences, leading_lines
+from flowtwin.report.days import dated_sentences, leading_lines, over_the_run
 from flowtwin.report.decision_plots import plot_by_day
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
@@ -37,13 +37,16 @@ def answer_section(study: Study) -> Section:
     for answer, result in zip(answers(study), study.scenarios, strict=True):
         if result.scenario.sweep:
             continue  # A sweep is shown as a whole.
+        lines = answer.sentences
+        if dated := tuple(dated_sentences(study, result)):
+            lines = (*dated, " ".join((over_the_run(study), *lines)))
         changes = "; ".join(described(result.scenario))
         subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
         cards.append(
             Card(
                 answer.description or answer.name,
                 subtitle,
-                (*dated_sentences(study, result), *answer.sentences),
+                lines,
                 answer.warnings,
             )
         )

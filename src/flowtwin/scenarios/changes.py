@@ -20,7 +20,7 @@ from flowtwin.clock import WEEK
 from flowtwin.scenarios.calendar_days import format_dates, parse_dates
 from flowtwin.scenarios.window import Window
 from flowtwin.selection import Bounds, KnownValues, Value, Where, select, together
-from flowtwin.staffing.costs import MOST_COST
+from flowtwin.staffing.costs import MOST_COST, read_cost
 from flowtwin.staffing.roster import MOST_SERVERS
 
 LARGEST_FACTOR = 10
@@ -141,6 +141,11 @@ class Capacity(Change):
     servers: Annotated[Staff, Field(ge=0)] | None = None
     when: When | None = None
     cost: Annotated[Number, Field(ge=0, le=MOST_COST)] | None = None
+
+    @field_validator("cost", mode="before")
+    @classmethod
+    def _may_have_a_currency(cls, cost: object) -> object:
+        return read_cost(cost.strip()) if isinstance(cost, str) else cost
 
     @field_validator("when", mode="before")
     @classmethod

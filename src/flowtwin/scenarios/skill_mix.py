@@ -1,6 +1,6 @@
 """Who may do whose work under a scenario's [[skills]], and the pools that it adds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -114,3 +114,16 @@ def check_someone_helps(scenario: Scenario, mixes: Sequence[SkillMix], roster: R
                 f'{place} changes nothing, since "{mix.pool}" do this work for any case already. Name "activities" '
                 "of another pool."
             )
+
+
+def assumptions(scenarios: Iterable[Scenario]) -> tuple[str, ...]:
+    """What these state that no log can tell."""
+    tables = (table for scenario in scenarios for table in scenario.skills if table.factor)
+    return tuple(dict.fromkeys(map(_assumed, tables)))
+
+
+def _assumed(table: Skills) -> str:
+    return (
+        f"Assumption: {table.pool} take {table.factor:g} times as long as today's staff over {table.work}, and "
+        "decide as they do. The log cannot tell, and the intervals take it as certain."
+    )

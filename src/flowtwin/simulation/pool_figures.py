@@ -154,19 +154,26 @@ class PoolRun:
 
     @cached_property
     def _extra_servers(self) -> list[_Extra]:
-        """Those of each rule.
-
-        Once they may go, they stay for as long as the roster's own are too few for the patients who are being served.
-        """
+        """Those of each rule. Once they may go, some are still needed."""
         rules = [rule for rule in self.result.replication.conditions.rules if rule.pool == self.pool.name]
-        beyond_roster: dict[int, Floats] = {}
+        needed: dict[int, Floats] = {}
         extras = []
         for rule, call in zip(rules, self.result.calls[self.pool.name], strict=True):
-            beyond = beyond_roster.setdefault(call.group, self._beyond_roster(call.group))
+            still_needed = needed.setdefault(call.group, self._still_needed(call.group))
             comings_and_goings = np.searchsorted(call.moments, self._moments[:-1], side="right")
             spell = (comings_and_goings + 1) // 2
-            most = np.where(comings_and_goings % 2, call.servers, beyond.clip(0, call.servers)) * (spell > 0)
+            most = np.where(comings_and_goings % 2, call.servers, still_needed.clip(0, call.servers)) * (spell > 0)
             extra = pd.Series(most).groupby(spell).cummin().to_numpy(float)
-            beyond -= extra
+            still_needed -= extra
             extras.append(_Extra(call, rule.cost, extra))
         return extras
+
+    def _still_needed(self, group: int) -> Floats:
+        """A patient moves to the next of the roster's beds that is free, but staff finish what they have begun."""
+        beyond_roster = self._beyond_roster(group)
+        if self.pool.is_held:
+            return beyond_roster
+        starts = self._moments[:-1]
+        work = self._work.at(self._work.group == group)
+        as_extra = work.at(beyond_roster[np.searchsorted(starts, work.granted).clip(max=len(starts) - 1)] > 0)
+        return 1.0 * present_at(starts, as_extra.granted, as_extra.ended)

@@ -10,7 +10,6 @@ from flowtwin.studies.scenario_result import ScenarioResult
 
 FIRST_UTILISATION = 0.8  # The search starts from the servers that would be so busy.
 MOST_CONFIRMATIONS = 6
-AFTER_A_FAILURE = 1.02  # on the shortfall. The next winner has had luck on its side too.
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Confirmation:
         copes = not {*self.search.patterns} & {*result.overloaded_pools}
         return copes and self.chance(result) >= self.confidence and result.profile.kpis[cap.kpi] <= cap.limit
 
-    def correct(self, candidate: Candidate, result: ScenarioResult, safety: float = 1.0) -> None:
+    def correct(self, candidate: Candidate, result: ScenarioResult) -> None:
         """Have the search aim at what would have made this candidate just sure enough."""
         risk = 1 - self.confidence
         missing = {target: 1 - Assurance.of(target, result).chance for target in self.search.targets}
@@ -37,10 +36,11 @@ class Confirmation:
         levels = {
             each: 1 - max(risk - sum(missing.values()) + own, risk / len(missing)) for each, own in missing.items()
         }
+        corrections = self.search.corrections.setdefault(candidate.sizes, {})
         for target, level in (levels | {self.search.cap: 0.5}).items():
             bound = Assurance.of(target, result).bound(level)
             found = target.shortfall(candidate.kpis[target.kpi])
-            self.search.corrections[target] = safety * (bound / found if found > 0 and bound > 0 else 1.0)
+            corrections[target] = bound / found if found > 0 and bound > 0 else 1.0
 
 
 def cheapest_confirmed(search: RosterSearch, confirmation: Confirmation, plans: PlanRuns) -> Candidate | None:
@@ -50,7 +50,6 @@ def cheapest_confirmed(search: RosterSearch, confirmation: Confirmation, plans: 
         for each, most in zip(search.patterns.values(), search.ample, strict=True)
     )
     is_met: dict[Placings, bool] = {}
-    safety = 1.0
     while len(is_met) < MOST_CONFIRMATIONS:
         ample = search.best(search.ample)
         winner = ample if search.miss(ample) > 0 else search.cheapest(sizes)
@@ -61,8 +60,7 @@ def cheapest_confirmed(search: RosterSearch, confirmation: Confirmation, plans: 
         is_met[winner.placings] = confirmation.is_met(result)
         if winner is ample and not is_met[winner.placings]:
             return None
-        safety *= 1.0 if is_met[winner.placings] else AFTER_A_FAILURE
-        confirmation.correct(winner, result, safety)
+        confirmation.correct(winner, result)
         if not is_met[winner.placings]:
             search.rule_out(winner)
         sizes = sizes if winner is ample else winner.sizes

@@ -22,6 +22,7 @@ from flowtwin.logs.kpis import times_to_be_seen
 from flowtwin.logs.times import parse_instant
 from flowtwin.progress import Progress, silent
 from flowtwin.scenarios import BASELINE, Scenario
+from flowtwin.scenarios.skill_mix import assumptions
 from flowtwin.scenarios.window import Span
 from flowtwin.simulation.demand import RUN_OFF, Upcoming
 from flowtwin.simulation.execution import Workers, execute
@@ -126,7 +127,7 @@ def forecast(
     check_begun(log, now)
     log, unmatched = conform(log.until(now), twin)
     model = restaffed(_model_for(twin, now), later_roster(roster, log, twin))
-    notes = (*export_notes(model, log, now), *unmatched)
+    notes = (*assumptions(compared), *export_notes(model, log, now), *unmatched)
     if now <= twin.record.held_out_after:
         notes += (LEARNED,)
     state = nowcast(model, log, now)

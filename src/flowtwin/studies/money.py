@@ -11,12 +11,21 @@ from flowtwin.studies.intervals import Interval, interval, real_interval
 from flowtwin.studies.scenario_result import ScenarioResult
 
 FIGURES = ("extra_cost_a_week", "patient_hours_saved_a_week", "cost_per_patient_hour_saved")
-COST_COLUMNS = ["scenario", "against", COST, *(name + end for name in FIGURES for end in ("", "_low", "_high"))]
+COST_COLUMNS = [
+    "scenario",
+    "against",
+    "weeks",
+    COST,
+    *(name + end for name in FIGURES for end in ("", "_low", "_high")),
+]
 UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 
-def costs_table(results: Sequence[ScenarioResult]) -> pd.DataFrame:
-    """A row for each scenario but the baseline, which comes first. There are none if no cost is known."""
+def costs_table(results: Sequence[ScenarioResult], weeks: float) -> pd.DataFrame:
+    """A row for each scenario but the baseline, which comes first. There are none if no cost is known.
+
+    The run lasted so many `weeks`.
+    """
     rows = []
     for result in results[1:] if COST in results[0].kpis else ():
         against = _without_remedy(result, results)
@@ -24,7 +33,7 @@ def costs_table(results: Sequence[ScenarioResult]) -> pd.DataFrame:
         hours_a_minute = -result.cases_a_week / HOUR
         saved = real_interval(*(hours_a_minute * each for each in result.samples("los_mean", against)))
         cost = interval(result.kpis[COST].to_numpy()).mean
-        rows.append((result.scenario.name, against.scenario.name, cost, *extra, *saved, *_price(extra, saved)))
+        rows.append((result.scenario.name, against.scenario.name, weeks, cost, *extra, *saved, *_price(extra, saved)))
     return pd.DataFrame(rows, columns=COST_COLUMNS)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from flowtwin.clock import HOUR
 from flowtwin.display import shown
+from flowtwin.scenarios import Capacity
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import roster_frame
 from flowtwin.staffing.roster_frames import Shift, week_frame
@@ -19,8 +20,9 @@ class Proposal:
     """`study` has today's roster, then that under any scenario, and last the plan under it.
 
     `chance` is how sure it is that the real department would meet the targets with the plan. They are `met` if that is
-    at least the `confidence` asked for. `planned` has the shifts of each of the `pools`, and `whole` is the roster
-    with them. If no plan will do, there are none, and the study shows what unlimited servers do.
+    at least the `confidence` asked for. `planned` has the shifts of each of the `pools`, `capacity` the same as tables
+    of a scenario, and `whole` the roster with them. If no plan will do, there are no shifts, and the study shows what
+    unlimited servers do.
     `trade_off` has the best placing that was tried for each size, on the search's own seeds.
     """
 
@@ -32,6 +34,7 @@ class Proposal:
     shift_hours: int
     weekly: bool
     planned: dict[str, tuple[Shift, ...]]
+    capacity: tuple[Capacity, ...]
     whole: Roster
     study: Study
     trade_off: pd.DataFrame

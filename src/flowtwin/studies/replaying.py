@@ -27,7 +27,7 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.studies.design import Run, StudyDesign
 from flowtwin.studies.matching import BaselineDraws, without_what_is_kept
-from flowtwin.studies.real_groups import LEAST_SCORED, without_small_groups
+from flowtwin.studies.real_groups import LEAST_SCORED, refuse_singling_out, without_small_groups
 from flowtwin.studies.replicating import Outputs, simulate_all
 from flowtwin.studies.scenario_result import ScenarioResult, scenario_results
 from flowtwin.studies.scorecards import Names, SeenTargets, scorecard_for
@@ -85,6 +85,8 @@ def replay(
     twin = replace(twin, current=model).with_costs(costs)
     period = Span(*log.clock.wall(np.array(instants)).tolist())
     conditions = [twin.conditions(scenario, period) for scenario in compared]
+    for scenario, own in zip(compared, conditions, strict=True):
+        refuse_singling_out(real, scenario, own)
     by_day = period.end - period.start > DAY
     scorecard = scorecard_for(model, conditions, target_stay_minutes, target_seen_minutes, boarding, by, by_day)
 
@@ -139,8 +141,8 @@ def _export_notes(model: Model, log: EventLog, scored: Flags, instants: Span) ->
 def _mismatches(baseline: ScenarioResult, observed: Mapping[str, float]) -> list[str]:
     return [
         f"The replay does not match what happened: its mean {what} is {baseline.profile.kpis[kpi]:,.0f} minutes, "
-        f"against {observed[kpi]:,.0f} in the log. Changes are likely to be off too. If other staff were on duty, give "
-        "--roster."
+        f"against {observed[kpi]:,.0f} in the log. Changes are likely to be off too. The roster must be the one that "
+        "was worked then, and any other belongs in a scenario."
         for kpi, what in (("tpia_mean", "time to be seen"), ("los_mean", "stay"))
         if kpi in observed
         and abs(baseline.profile.kpis[kpi] - observed[kpi]) > max(MATCH * observed[kpi], MATCH_MINUTES)

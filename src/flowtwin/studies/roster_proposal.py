@@ -131,6 +131,7 @@ def staff(
             for name, each in zip(pools, shown.placings, strict=True)
             if best
         },
+        capacity=plans.tables(shown.placings),
         whole=whole,
         study=study,
         trade_off=_trade_off(twin, search, today),

@@ -53,6 +53,7 @@ class RosterSearch:
 
     `cap` limits the share who leave. It counts only when it is broken, so that it never decides among the rest.
     `corrections` are factors on each target's shortfall: from the search's own mean to what one can be sure of.
+    That depends on which pool is tight, so a candidate takes those of the nearest sizes.
     """
 
     patterns: Mapping[str, Patterns]
@@ -60,7 +61,7 @@ class RosterSearch:
     targets: Sequence[Target]
     cap: Target
     breadth: int
-    corrections: dict[Target, float] = field(default_factory=dict)
+    corrections: dict[Sizes, dict[Target, float]] = field(default_factory=dict)
     tried: dict[Placings, Candidate] = field(default_factory=dict)
     _ruled_out: set[Placings] = field(default_factory=set)
 
@@ -72,8 +73,10 @@ class RosterSearch:
         """Its worst miss of a target, as a share of that target. Zero or less meets them all."""
         if candidate.is_overloaded:
             return OVERLOADED_MISS
+        nearest = min(self.corrections, key=lambda sizes: _distance(sizes, candidate.sizes), default=())
+        corrections = self.corrections.get(nearest, {})
         *misses, leaving = (
-            each.miss(candidate.kpis[each.kpi], self.corrections.get(each, 1.0)) for each in (*self.targets, self.cap)
+            each.miss(candidate.kpis[each.kpi], corrections.get(each, 1.0)) for each in (*self.targets, self.cap)
         )
         miss = float(np.nan_to_num(np.max([*misses, leaving] if leaving > 0 else misses), nan=OVERLOADED_MISS))
         return max(miss, NEAR_MISS) if candidate.placings in self._ruled_out else miss
@@ -164,6 +167,11 @@ class RosterSearch:
     def _try(self, placings: Placings) -> None:
         if placings not in self.tried:
             self.tried[placings] = Candidate.of(placings, self.simulate(placings), list(self.patterns))
+
+
+def _distance(one: Sizes, other: Sizes) -> float:
+    """Today's roster has no sizes, and is further than any plan."""
+    return math.dist(np.log(one), np.log(other)) if one and other else math.inf
 
 
 def _with(sizes: Sizes, pool: int, size: int) -> Sizes:

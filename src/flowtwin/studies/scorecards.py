@@ -9,6 +9,7 @@ from flowtwin.scenarios import Conditions
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.scorecard import ENDING, Breakdown, Scorecard, SeenTarget
 from flowtwin.staffing.roster_where import read_where
+from flowtwin.studies.boarding import boarding_steps
 from flowtwin.studies.targets import MOST_STAY_MINUTES, checked_stays
 
 MOST_CLASSES = 30
@@ -26,16 +27,15 @@ def scorecard_for(
     by: Names = (),
     by_day: bool = False,
 ) -> Scorecard:
-    """Unless it is named, boarding is whatever was found to end on the wards' clock."""
     steps = [find_name(name, model.activities, "activity", "--boarding") for name in _listed(boarding)]
     return Scorecard(
         target_stay_minutes=checked_stays(target_stay_minutes),
         seen_targets=_seen_targets(model, target_seen_minutes),
-        boarding=tuple(steps or model.timetable.wards),
         splits=tuple(dict.fromkeys(_split(model, name) for name in _listed(by))),
         on_call=tuple(dict.fromkeys(rule.pool for each in conditions for rule in each.rules)),
         is_priced=any(each.payroll.is_priced for each in conditions),
         by_day=by_day,
+        boarding=tuple(steps) or boarding_steps(model),  # Last, as it simulates.
     )
 
 

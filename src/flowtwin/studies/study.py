@@ -9,12 +9,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from flowtwin.clock import DAY, as_times
+from flowtwin.clock import DAY, WEEK, as_times
 from flowtwin.display import shown
 from flowtwin.errors import listing
 from flowtwin.logs.kpis import WORST_DAY, TargetStays
-from flowtwin.scenarios import Skills
 from flowtwin.scenarios.calendar_days import date_at
+from flowtwin.scenarios.skill_mix import assumptions
 from flowtwin.scenarios.window import Span
 from flowtwin.simulation.scorecard import Scorecard
 from flowtwin.studies.design import StudyDesign
@@ -70,6 +70,11 @@ class Study:
     def events(self) -> int:
         """All that were simulated, warm-up included."""
         return sum(result.events for result in self.scenarios)
+
+    @property
+    def weeks(self) -> float:
+        """That are scored."""
+        return float(np.ptp(self.happened.period)) / WEEK if self.happened else self.design.days / 7
 
     @property
     def dates(self) -> list[date]:
@@ -134,13 +139,12 @@ class Study:
     @property
     def costs(self) -> pd.DataFrame:
         """Each scenario's cost, the patient-hours that it saves, and the cost of each, if any cost is known."""
-        return costs_table(self.scenarios)
+        return costs_table(self.scenarios, self.weeks)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
         """What the scenarios state that no log can tell."""
-        tables = (table for result in self.scenarios for table in result.scenario.skills if table.factor)
-        return tuple(dict.fromkeys(map(_assumed, tables)))
+        return assumptions(result.scenario for result in self.scenarios)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -162,6 +166,10 @@ class Study:
                 f"The run is from {self.dates[0]} to {self.dates[-1]}, and its figures are over all of those days. "
                 "The twin knows weekdays, but no season or holiday: a date is as usual unless a scenario changes it."
             )
+        if not self.scorecard.boarding and any(queue.roster.is_held for queue in self.twin.current.queues):
+            notes.append(
+                "No step stands out as the wait for a ward. For the hours of boarding, name it with --boarding."
+            )
         if self.design.replications < 2:
             notes.append("One replication gives no interval.")
         return (*notes, *self.further_notes, *self.twin.record.notes)
@@ -175,7 +183,7 @@ class Study:
         if unknown := [result.scenario.name for result in self.scenarios if result.unpriced]:
             pools = dict.fromkeys(pool for result in self.scenarios for pool in result.unpriced)
             yield (
-                f"There is no cost for {listing(unknown, 5)} without that of {listing(pools)}. Give it with --cost, or "
+                f"There is no cost for {listing(unknown, 5)} without that of {listing(pools)}. Give it "
                 'as "cost" in [[capacity]].'
             )
 
@@ -189,10 +197,3 @@ class Study:
             title=title,
             notes=(verdict(self.twin.validation).headline, *warnings, *self.notes),
         )
-
-
-def _assumed(table: Skills) -> str:
-    return (
-        f"Assumption: {table.pool} take {table.factor:g} times as long as today's staff over {table.work}, and "
-        "decide as they do. The log cannot tell, and the intervals take it as certain."
-    )
