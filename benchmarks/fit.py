@@ -28,10 +28,11 @@ print(time.process_time() - began)
 """
 
 
-def timed_fit(folder, source=None):
+def timed(script, source, *arguments):
+    """The seconds that a script prints, with the flowtwin in `source` or else this one."""
     paths = [source or os.environ.get("PYTHONPATH"), str(Path(__file__).parent)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-    command = [sys.executable, "-c", TIMED_FIT, folder]
+    command = [sys.executable, "-c", script, *arguments]
     return float(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout)
 
 
@@ -40,7 +41,7 @@ def main():
     parser.add_argument("department")
     parser.add_argument("--against", required=True)
     args = parser.parse_args()
-    before, other, after = (timed_fit(args.department, source) for source in (None, args.against, None))
+    before, other, after = (timed(TIMED_FIT, source, args.department) for source in (None, args.against, None))
     ratio = (before + after) / 2 / other
     print(f"This version: {before:.0f} and {after:.0f} s. The other: {other:.0f} s. Ratio: {ratio:.2f}")
 

@@ -12,7 +12,7 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from flowtwin.arrays import Flags
+from flowtwin.arrays import Flags, Floats
 from flowtwin.clock import DAY, HOUR
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.live.checks import spelled_instant, unknown_activities
@@ -25,6 +25,7 @@ from flowtwin.scenarios import BASELINE
 from flowtwin.scenarios.window import Span
 from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
+from flowtwin.simulation.summary import COST
 from flowtwin.studies.design import Run, StudyDesign
 from flowtwin.studies.matching import BaselineDraws, without_what_is_kept
 from flowtwin.studies.real_groups import LEAST_SCORED, refuse_singling_out, without_small_groups
@@ -41,6 +42,8 @@ from flowtwin.twin.twin import Twin
 MOST_DAYS = 92
 REPLICATIONS = 24
 MOST_REPLICATIONS = 1000
+# Of a change. Whose fault each wait was is recovered only roughly, as generated departments show.
+RECOVERY_ERROR = 0.15
 MATCH = 0.15  # of a mean in the log, or else so many minutes
 MATCH_MINUTES = 5
 
@@ -104,7 +107,7 @@ def replay(
         twin=twin,
         design=StudyDesign(math.ceil((period.end - period.start) / DAY), 0, 0, replications, seed, period.start),
         scorecard=scorecard,
-        scenarios=tuple(_for_one_past(result, _mismatches(results[0], observed)) for result in results),
+        scenarios=tuple(_for_one_past(result, results[0], _mismatches(results[0], observed)) for result in results),
         further_notes=tuple(notes),
         happened=ObservedPeriod(PurePath(log.source).name, period, len(real.cases), observed),
     )
@@ -149,17 +152,27 @@ def _mismatches(baseline: ScenarioResult, observed: Mapping[str, float]) -> list
     ]
 
 
-def _for_one_past(result: ScenarioResult, mismatches: list[str]) -> ScenarioResult:
+def _for_one_past(result: ScenarioResult, baseline: ScenarioResult, mismatches: list[str]) -> ScenarioResult:
     """That period happened once. What the draws differ by is what the log leaves open, and no average removes it.
 
     A queue that grew in it says nothing of the long run, so only a stopped run counts as overloaded.
     """
     stopped = EVERYWHERE in result.overloaded_pools
-    day_errors = {name: values - pd.DataFrame(values).mean().to_numpy() for name, values in result.by_day.items()}
+    day_errors = {name: _errors(values, baseline.by_day[name]) for name, values in result.by_day.items()}
+    errors = pd.DataFrame(_errors(result.kpis.to_numpy(), baseline.kpis.to_numpy()), columns=result.kpis.columns)
+    if COST in errors:
+        errors[COST] = result.kpis[COST] - result.kpis[COST].mean()
     return replace(
         result,
         overloaded_pools=(EVERYWHERE,) * stopped,
         warnings=(*result.warnings[: int(stopped)], *mismatches),
-        fit_errors=result.kpis - result.kpis.mean(),
+        fit_errors=errors,
         day_errors=day_errors,
     )
+
+
+def _errors(values: Floats, baseline: Floats) -> Floats:
+    """Of each draw, which is a row."""
+    mean, usual = (pd.DataFrame(each).mean().to_numpy() for each in (values, baseline))
+    signs = np.resize([1, -1], (len(values), 1))
+    return values - mean + signs * RECOVERY_ERROR * np.nan_to_num(mean - usual)
