@@ -131,6 +131,9 @@ class KpiFormats:
             "census": KpiFormat("mean number present", COUNT),
             "census_mean": KpiFormat("mean number present", COUNT),
             "census_peak": KpiFormat("most present in a day", COUNT),
+            "los_busy_minus_quiet": KpiFormat(
+                "stay on busy days less that on quiet ones", time_unit(self.typical.get("los_mean", 0))
+            ),
             "arrivals": KpiFormat("arrivals", COUNT),
             "case_share": KpiFormat("share of cases", PERCENT),
             "within_12_hours_share": KpiFormat("share of stays within 12 hours", PERCENT),

@@ -9,6 +9,7 @@ import pandas as pd
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report.measures import KpiFormat, KpiFormats, percent, time_unit
 from flowtwin.simulation.profile import BY_CLASS, Profile
+from flowtwin.twin.held_out_figures import BUSY_MINUS_QUIET
 
 if TYPE_CHECKING:
     from flowtwin.staffing.recovered_pool import PoolFindings
@@ -36,17 +37,19 @@ def error_table(validation: "Validation") -> Table:
     for row in validation.detailed_table.itertuples():
         if row.kpi == "left_share" and row.observed == row.simulated == 0:
             continue  # The log does not record it, so no error is no merit.
+        if row.kpi == BUSY_MINUS_QUIET:
+            continue  # A difference has no error in percent. A sentence gives it with its chance.
         shown = measures[row.kpi]
         twin = (shown.value(row.simulated), percent(row.ape))
         repeated = (shown.value(row.repeated), percent(row.repeated_ape))
         rows.append((shown.title, shown.value(row.observed), *twin, *repeated))
-    header = ("Measure", "Observed", "Twin", "Error", "Training period", "Its error")
+    header = ("Measure", "Observed", "Twin", "Error", "Repeating", "Its error")
     if not validation.repeated:
         return Table(header[:4], [row[:4] for row in rows])
     return Table(
         header,
         rows,
-        "The last two columns show how far off one would be by assuming that the training period simply repeats.",
+        f"The last two columns show how far off one would be by simply repeating {validation.yardstick}.",
     )
 
 

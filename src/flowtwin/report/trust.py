@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from flowtwin.report.measures import KpiFormats
+from flowtwin.twin.held_out_figures import BUSY_MINUS_QUIET
 from flowtwin.twin.validation import Validation
-from flowtwin.twin.verdict import CLOSE_PERCENT, ROUGH_PERCENT, beyond_chance, judged
+from flowtwin.twin.verdict import CLOSE_PERCENT, ROUGH_PERCENT, beyond_chance, judged, misses_busy_days
 
 TIE_POINTS = 2
 CLEAR_LEAD_POINTS = 5
@@ -23,6 +24,7 @@ def reasons(validation: Validation | None) -> tuple[str, ...]:
         _largest_error(validation, table.loc[table["ape"].fillna(np.inf).idxmax()]),
         *map(str, validation.mismatches),
         *_chance(validation, table),
+        *_busy_days(validation),
         *_medians(validation),
         *_leaving(validation),
         *_against_repeating(validation, table),
@@ -42,6 +44,9 @@ def _largest_error(validation: Validation, worst: pd.Series) -> str:
 
 
 def _chance(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
+    if validation.one_sided and not validation.drift:
+        labels = " and the ".join(KpiFormats(validation.observed.kpis)[kpi].label for kpi in validation.one_sided)
+        yield f"On the {labels}, it errs on one side week after week, which is no chance."
     if (table["ape"] <= CLOSE_PERCENT).all() or (missed := beyond_chance(validation)) is None:
         return
     if missed:
@@ -49,6 +54,19 @@ def _chance(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
         yield f"On the {labels}, it is further off than chance explains."
     else:
         yield "The twin's own runs differ as much, so this period is too short to tell that error from chance."
+
+
+def _busy_days(validation: Validation) -> Iterator[str]:
+    observed = validation.observed.kpis.get(BUSY_MINUS_QUIET, np.nan)
+    if np.isfinite(observed) and BUSY_MINUS_QUIET in validation.chance:
+        shown = KpiFormats(validation.observed.kpis)[BUSY_MINUS_QUIET]
+        simulated = validation.simulated.kpis[BUSY_MINUS_QUIET]
+        missed = " That is clearly off, so trust its answers on more arrivals less." * misses_busy_days(validation)
+        yield (
+            f"On the busiest fifth of days, stays differ from those on the quietest by {shown.change(observed, 0, 0)}, "
+            f"give or take {shown.figure(validation.chance[BUSY_MINUS_QUIET])}. In the twin it is "
+            f"{shown.change(simulated, 0, 0)}.{missed}"
+        )
 
 
 def _medians(validation: Validation) -> Iterator[str]:
@@ -81,7 +99,7 @@ def _against_repeating(validation: Validation, table: pd.DataFrame) -> Iterator[
     if tied:
         outcome = "does about as well as"
     sentence = (
-        f"Simply repeating the training period {outcome} the twin: its mean error on these figures is "
+        f"Simply repeating {validation.yardstick} {outcome} the twin: its mean error on these figures is "
         f"{repeated:,.1f}%, and the twin's is {twin:,.1f}%."
     )
     # A mean error can hide a figure on which the twin loses by far.

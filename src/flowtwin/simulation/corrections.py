@@ -26,11 +26,14 @@ class Corrections:
     A policy predicts a step's length and what follows it apart, but a call that is over at once is the one that is
     made again. So `band_weights` (activities, bands, next activities) tilts the routes by how long the step has turned
     out, for its kind of case. It is None where the log shows no such link.
+
+    Beyond what the policy makes of the crowd, a step is longer by its `inflow_response` times the `excess_inflow`.
     """
 
     route_weights: Floats
     minutes_factor: Floats
     band_weights: Floats | None = None
+    inflow_response: Floats | None = None
 
     @classmethod
     def learn(cls, steps: Steps, prediction: Prediction, levels: Floats, barred: Flags) -> "Corrections":

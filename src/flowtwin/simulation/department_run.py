@@ -14,6 +14,7 @@ from flowtwin.engine.tasks import Plan
 from flowtwin.scenarios.window import Window
 from flowtwin.selection import meets
 from flowtwin.simulation.demand import Period
+from flowtwin.simulation.inflow import INFLOW_HOURS, excess_inflow
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.resources import build_resources
@@ -22,6 +23,8 @@ from flowtwin.state.timetable import WorkClock
 # A replication is stopped when this many are present, or this many times the most that the log ever held.
 EXPLODED_CENSUS = 3000
 EXPLODED_FACTOR = 20
+INFLOW_STEP = 15  # minutes between its readings
+LEAST_INFLOW_FACTOR = 0.3
 
 # Hears how many replications' worth of work is done.
 UnderWay = Callable[[float], None]
@@ -100,7 +103,23 @@ def _duration_rules(model: Model, replication: Replication, patients: Patients) 
         clock = model.work_clocks.get(activity)
         rule = _boarding_minutes if model.activities[activity] in model.timetable.wards else _minutes_at
         rules.append(partial(rule, scale, changes, clock) if changes or clock or scale != 1 else None)
+    response = model.corrections.inflow_response
+    if response is None:
+        return rules
+    period = replication.demand.period
+    times = np.arange(period.start, period.last_arrival + INFLOW_HOURS * HOUR, INFLOW_STEP)
+    excess = excess_inflow(model.arrivals, patients.wall, (period.start, period.last_arrival), times)
+    for activity in np.flatnonzero(response[:-1]).tolist():
+        factors = np.maximum(1 + response[activity] * excess, LEAST_INFLOW_FACTOR).tolist()
+        rules[activity] = partial(_after_inflow, factors, period.start, rules[activity])
     return rules
+
+
+def _after_inflow(
+    factors: list[float], start: float, rule: DurationRule | None, case: int, ready: float, minutes: float
+) -> float:
+    minutes *= factors[min(int((ready - start) / INFLOW_STEP), len(factors) - 1)]
+    return rule(case, ready, minutes) if rule else minutes
 
 
 def _holding(window: Window, period: Period) -> Callable[[float], bool]:

@@ -69,6 +69,11 @@ class Model:
         ending = {name for queue in self.queues if queue.work for name in queue.activities} - set(self.options.starts)
         return tuple(name for name in self.pooled_activities if name not in ending)
 
+    @property
+    def answers_to_load(self) -> bool:
+        """Whether more arrivals change anyone's wait."""
+        return bool(self.staffing) or self.encoder.sees_crowd or self.corrections.inflow_response is not None
+
     @cached_property
     def beside(self) -> Flags:
         """Which two activities run side by side."""

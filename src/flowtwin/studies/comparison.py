@@ -50,7 +50,9 @@ class Comparison:
     def table(self) -> pd.DataFrame:
         """`policy`, `kpi`, `observed`, `simulated`, `ape`, `fit_seconds` and `generation_seconds`."""
         parts = {
-            e.name: e.validation.table.assign(fit_seconds=e.fit_seconds, generation_seconds=e.generation_seconds)
+            e.name: e.validation.table.drop(columns="chance").assign(
+                fit_seconds=e.fit_seconds, generation_seconds=e.generation_seconds
+            )
             for e in self.entries
         }
         return pd.concat(parts, names=["policy", None]).reset_index("policy").reset_index(drop=True)
@@ -136,7 +138,7 @@ def compare(
         raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
     notes = (
         *(f"{name} is left out. {obstacle}" for name, obstacle in obstacles.items()),
-        *fit_notes(trial.data, stay_ratio=1.0),
+        *fit_notes(trial.data, stay_ratio=1.0, answers_to_load=bool(trial.data.study) or trial.data.encoder.sees_crowd),
         *pooling_notes(trial.data),
         *trial.notes,
         *entries[0].validation.notes,

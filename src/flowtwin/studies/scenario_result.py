@@ -127,7 +127,7 @@ def _result(
 
 def _warnings(twin: Twin, conditions: Conditions, summaries: Sequence[Summary], profile: Profile) -> Iterator[str]:
     model = twin.current
-    if conditions.arrival_rules and not (model.staffing or model.encoder.sees_crowd):
+    if conditions.arrival_rules and not model.answers_to_load:
         yield BLIND_TO_ARRIVALS
     else:
         yield from crowding(summaries, model.observed.census_high, model.staffing is not None)

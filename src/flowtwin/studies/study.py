@@ -150,10 +150,14 @@ class Study:
     def notes(self) -> tuple[str, ...]:
         """What holds for all scenarios. Each also has its own `warnings`."""
         notes = [*self.assumptions, OF_ONE_PAST if self.happened else OF_THE_DEPARTMENT, *self._cost_notes()]
-        if self.twin.current.encoder.sees_crowd and any(result.scenario.arrivals for result in self.scenarios):
+        if (
+            not self.twin.roster
+            and self.twin.current.answers_to_load
+            and any(result.scenario.arrivals for result in self.scenarios)
+        ):
             notes.append(
-                "This twin has no roster, so it predicts waits from the census, within the crowding that it has seen. "
-                "Such twins tend to understate what more arrivals do. Fit it with --roster for narrower intervals."
+                "This twin has no roster, so it answers to more arrivals as the busy spells of its log did. A lasting "
+                "rise may do more, if it brings a queue near its limit. Fit it with --roster for narrower intervals."
             )
         elif len(self.scenarios) > 1 and self.twin.roster:
             notes.append("Only the pools of the roster have queues. Other steps take as long however many come.")

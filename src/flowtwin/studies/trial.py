@@ -10,7 +10,7 @@ import pandas as pd
 from flowtwin.arrays import Flags, Floats
 from flowtwin.errors import InputError, check_seed, within
 from flowtwin.logs import EventLog
-from flowtwin.logs.kpis import TARGET_STAY_MINUTES, kpis
+from flowtwin.logs.kpis import TARGET_STAY_MINUTES
 from flowtwin.logs.parallel import as_found
 from flowtwin.policies import Policy, Prediction
 from flowtwin.policies.replay import replay
@@ -116,9 +116,8 @@ class HoldoutTest:
     def entry(self, name: str, model: Model, fit_seconds: float, progress: Progress = silent) -> PolicyScores:
         log = self.data.log
         measures = _losses(model.policy, self.held_out, self.seed) if self.held_out else {}
-        repeated = kpis(log.select(self.data.part))
         began = time.process_time()
-        validation = replay_log(model, log, self.cut, repeated, self.runs, self.seed, Workers(1), progress)
+        validation = replay_log(model, log, self.cut, {}, self.runs, self.seed, Workers(1), progress)
         seconds = (time.process_time() - began) / self.runs
         by_run = [self.distances_by_block(self.observed, run) for run in validation.profiles]
         measures |= {measure: np.array([[run[measure] for run in by_run]]) for measure in by_run[0]}

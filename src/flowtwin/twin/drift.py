@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import bdtr, stdtrit
 
 from flowtwin.arrays import Floats
 
@@ -12,6 +12,8 @@ KPIS = ("tpia_mean", "los_mean")
 RECENT_WEEKS = (1, 2, 4)
 TOLERANCE = 0.10
 LEAST_RUNS = 5
+LEAST_BIAS = 0.05
+ONE_SIDED_CHANCE = 0.07  # Five weeks of five pass it.
 
 
 def chance_reach(runs: int, confidence: float) -> float:
@@ -81,7 +83,23 @@ class Drift:
         return {miss.kpi: miss for miss in self.misses if abs(miss.error) > max(TOLERANCE, miss.chance)}
 
     @property
+    def one_sided(self) -> dict[str, str]:
+        """The KPIs that are too high or too low in so many weeks that it is no chance, each with that in words."""
+        found = {}
+        for kpi, weekly in self.table.dropna(subset="simulated").groupby("kpi"):
+            error = weekly["cases"] @ weekly["simulated"] / max(weekly["cases"] @ weekly["observed"], 1e-9) - 1
+            alike = int((np.sign(weekly["error_percent"]) == np.sign(error)).sum())
+            if abs(error) > LEAST_BIAS and 2 * bdtr(len(weekly) - alike, len(weekly), 0.5) < ONE_SIDED_CHANCE:
+                side = "high" if error > 0 else "low"
+                found[str(kpi)] = f"{kpi} is too {side} in {alike} of {len(weekly)} weeks, by {abs(error):.0%} in all"
+        return found
+
+    @property
     def verdict(self) -> str:
+        if self.one_sided and not self.stale:
+            return (
+                f"Fit the twin again on a recent log: its {' and '.join(self.one_sided.values())}. That is no chance."
+            )
         if not self.misses:
             return f"Telling drift from chance takes at least {LEAST_RUNS} runs, and cases in the latest weeks."
         if self.stale:

@@ -22,6 +22,7 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster, roster_of
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
+from flowtwin.twin.held_out_figures import latest_kpis
 from flowtwin.twin.holdout import FirstPart, midnight_after
 from flowtwin.twin.learning import build_model, train
 from flowtwin.twin.notes import fit_notes
@@ -81,7 +82,7 @@ def fit(
     # Validate it on the held-out cases.
     validation = None
     if earlier and (log.whole & held_out).sum() >= LEAST_GROUP:
-        replayed = replay_log(earlier, data.log, first.cut, first_kpis, VALIDATION_RUNS, seed, workers, progress)
+        replayed = replay_log(earlier, data.log, first.cut, {}, VALIDATION_RUNS, seed, workers, progress)
         validation = replayed.brief()
 
     # Learn from those too.
@@ -95,7 +96,11 @@ def fit(
         built = build(data, policy=trained, progress=second_pass, held_out=missed)
 
     # Record how it went.
-    notes = (*fit_notes(data, built.stay_ratio), *pooling_notes(data, pool_names), *tuning_notes)
+    notes = (
+        *fit_notes(data, built.stay_ratio, built.model.answers_to_load),
+        *pooling_notes(data, pool_names),
+        *tuning_notes,
+    )
     record = FitRecord(
         version=version("flowtwin"),
         source=PurePath(log.source).name,
@@ -110,6 +115,7 @@ def fit(
         stay_ratio=built.stay_ratio,
         notes=notes if validation else (*notes, *map(str, built.mismatches)),
         mismatches=built.mismatches,
+        latest_kpis=latest_kpis(log, data.learned),
         utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
     return Twin(learner, built.model, earlier, record, validation and validation.with_mismatches(built.mismatches))
@@ -140,11 +146,11 @@ def validate(
     if newer or twin.earlier is None:
         model = twin.current
         after = record.learned_until
-        repeated = record.whole_log_kpis
+        repeated = record.latest_kpis
     else:
         model = twin.earlier
         after = record.held_out_after
-        repeated = record.first_part_kpis
+        repeated = {}
     if absent := [name for name in twin.options.left if name not in log.activities]:
         notes.append(f"No case of this log has {listing(absent)}. If that has been renamed, give it its old name.")
     if newer and twin.roster and roster is None:

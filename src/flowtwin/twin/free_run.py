@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from flowtwin.arrays import Floats
+from flowtwin.clock import DAY
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replayed
@@ -14,6 +15,7 @@ from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.steps import activity_numbers
+from flowtwin.twin.daily_sums import CaseDays, DailySums
 from flowtwin.twin.step_sums import CaseCells, StepSums
 from flowtwin.twin.training_data import TrainingData
 
@@ -27,9 +29,14 @@ MOST_WARM_UP_PARTS = 5  # The warm-up takes at most one in so many of the cases.
 
 @dataclass(frozen=True)
 class FreeRun:
-    """The moves are weighted counts from each activity, or the start, to each activity, or the end, in a mean run."""
+    """The moves are weighted counts from each activity, or the start, to each activity, or the end, in a mean run.
+
+    `day_weight` is how much each of the `days` counts.
+    """
 
     steps: StepSums
+    days: DailySums
+    day_weight: Floats
     observed_moves: Floats
     simulated_moves: Floats
     exploded: bool = False
@@ -52,29 +59,36 @@ def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> F
     wall = np.maximum.accumulate(log.clock.wall(log.arrival[cases]))
     attributes = log.attributes.iloc[cases].reset_index(drop=True)
     demand = Replayed(wall, attributes, wall[0], wall[-1] + 1)
-    weight = data.recency(wall) * data.learned[cases]
     # A department that starts empty is not compared until it has filled.
     filled = np.searchsorted(wall, wall[0] + model.observed.long_stay_minutes)
-    weight[: min(filled, len(wall) // MOST_WARM_UP_PARTS)] = 0
+    counts = data.learned[cases] & (np.arange(len(wall)) >= min(filled, len(wall) // MOST_WARM_UP_PARTS))
+    weight = data.recency(wall) * counts
     cells = CaseCells.of(wall, weight)
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
     observed = cells.sums(model, own, own.case)
+    days = CaseDays.of(model, own, wall, counts)
+    daily = days.sums(model, own, own.case)
+    day_weight = data.recency(wall[0] + DAY * np.arange(daily.shape[1]))
     moves = _moves(own, weight, model)
     conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
     runs = int(np.clip(round((EVENTS_WITH_ROSTER if staffing else EVENTS) / len(own.done)), 1, MOST_RUNS))
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
-    simulated = dict(execute(model, replications, partial(_simulated_sums, cells, model), workers))
+    simulated = dict(execute(model, replications, partial(_simulated_sums, cells, days, model), workers))
     finished = [each for _, each in sorted(simulated.items()) if each is not None]
     if len(finished) < runs:
-        return FreeRun(StepSums(cells, observed, observed[None]), moves, moves, exploded=True)
-    sums, simulated_moves = map(np.array, zip(*finished, strict=True))
-    return FreeRun(StepSums(cells, observed, sums), moves, simulated_moves.mean(axis=0))
+        return FreeRun(
+            StepSums(cells, observed, observed[None]), DailySums(daily, daily), day_weight, moves, moves, exploded=True
+        )
+    sums, simulated_daily, simulated_moves = map(np.array, zip(*finished, strict=True))
+    by_day = DailySums(daily, simulated_daily.mean(axis=0))
+    return FreeRun(StepSums(cells, observed, sums), by_day, day_weight, moves, simulated_moves.mean(axis=0))
 
 
-def _simulated_sums(cells: CaseCells, model: Model, result: Simulated) -> tuple[Floats, Floats] | None:
+def _simulated_sums(cells: CaseCells, days: CaseDays, model: Model, result: Simulated) -> tuple[Floats, ...] | None:
     if result.exploded:
         return None
-    return cells.simulated_sums(model, result), _moves(result.everyone, cells.weight[result.logged], model)
+    daily = days.sums(model, result.everyone, result.logged[result.everyone.case])
+    return cells.simulated_sums(model, result), daily, _moves(result.everyone, cells.weight[result.logged], model)
 
 
 def _moves(log: EventLog, weight: Floats, model: Model) -> Floats:

@@ -23,7 +23,7 @@ UNNAMED = (
 )
 
 
-def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
+def fit_notes(data: TrainingData, stay_ratio: float, answers_to_load: bool) -> Iterator[str]:
     log = data.log
     learned = int(data.learned.sum())
     if set_aside := len(log.set_aside):
@@ -50,7 +50,7 @@ def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
                 f"{what} in recent weeks differ from older ones, so the twin leans on them: a week counts half after "
                 f"{recency.half_life_weeks:g} weeks, which forecast the log's own weeks best."
             )
-    if not (data.study or data.encoder.sees_crowd):
+    if not answers_to_load:
         yield "The log does not show that crowds slow cases down, so in this twin more arrivals change no one's wait."
     if rounds := data.timetable.rounds:
         yield f"Many steps of {listing(rounds)} end at set times of day, and they do so in the twin too."

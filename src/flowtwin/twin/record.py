@@ -1,6 +1,6 @@
 """What a twin remembers of its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flowtwin.staffing.recovered_pool import PoolFindings
 from flowtwin.twin.mismatches import Mismatch
@@ -24,3 +24,4 @@ class FitRecord:
     notes: tuple[str, ...]
     utc_offsets: tuple[float, ...] = ()  # those that its log had
     mismatches: tuple[Mismatch, ...] = ()  # of the model that answers what-ifs, on the whole log
+    latest_kpis: dict[str, float] = field(default_factory=dict)  # of the last weeks of the log

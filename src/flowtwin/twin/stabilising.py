@@ -2,7 +2,8 @@
 
 A high census lengthens sojourns, which raise the census. If that loop runs away, the crowd features are bounded more
 tightly; where it drifts by more than noise, that activity's minutes are corrected. So are the routes, where a case's
-own draws lead it astray.
+own draws lead it astray. A policy also takes slow shifts and hard seasons for the work of the crowd, so its answer to
+chance arrivals is brought to the log's.
 """
 
 from collections.abc import Callable
@@ -15,15 +16,20 @@ from flowtwin.progress import Progress
 from flowtwin.simulation.corrections import PRIOR_COUNT
 from flowtwin.simulation.model import Model
 from flowtwin.twin.free_run import FreeRun
+from flowtwin.twin.held_out_figures import LATEST_WEEKS
 
 RUNAWAY = 1.5  # simulated over observed mean stay
 TIGHTER_BOUNDS = (0.97, 0.9, 0.75, 0.5)  # quantiles of the crowd features, tried in turn
-CORRECTIONS = 3  # rounds, each of which costs a free run
+CORRECTIONS = 4  # rounds, each of which costs a free run
 DAMPING = 0.6  # The loop amplifies every correction.
 MOST_CORRECTION = 0.3  # in log minutes. More would hide a wrong model.
 LEAST_DRIFT = 0.01  # in log minutes. Less is not worth another run.
 MOST_ROUTE_GAP = 0.03  # of the log's moves
 CLEAR = 2.5  # standard errors
+DOUBTED = 2.0  # standard errors, from which the log's own figure is the better guess
+LATEST_DRIFT = 0.03  # in log minutes
+LEAST_RESPONSE = 0.03  # percent for each percent more inflow
+MOST_RESPONSE = 3.0
 
 TASK = "Checking the twin"
 
@@ -48,27 +54,55 @@ def _bound_crowd(model: Model, run: FreeRun, features: Floats, free: RunFree) ->
 
 def _correct_drift(model: Model, run: FreeRun, free: RunFree, progress: Progress) -> tuple[Model, FreeRun]:
     size = len(model.activities) + 1
+    weight = _day_weight(run)
+    wanted_response = _wanted_responses(run)
     stretch = np.zeros(size)
     drifting = np.zeros(size, dtype=bool)
     for done in range(2, CORRECTIONS + 2):
-        drift, noise = np.array([_drift(run, activity) for activity in range(size)]).T
+        drift, noise = np.array([_drift(run, [activity], weight) for activity in range(size)]).T
         drifting |= np.abs(drift) > CLEAR * noise
         material = np.abs(drift) > np.maximum(noise / 2, LEAST_DRIFT)
+        lacking = np.nan_to_num(wanted_response - [run.days.response(activity).simulated for activity in range(size)])
         astray = run.route_gap > MOST_ROUTE_GAP
-        if not (astray or (drifting & material).any()):
+        if not (astray or (drifting & material).any() or np.abs(lacking).max() > LEAST_RESPONSE):
             break
-        wanted = stretch - DAMPING * drift * drifting
+        damping = DAMPING if model.encoder.sees_crowd else 1.0
+        wanted = stretch - damping * drift * drifting
         more = np.clip(wanted, -MOST_CORRECTION, MOST_CORRECTION) - stretch
-        model = _corrected(model, np.exp(more), _rerouting(run) if astray else 1.0)
+        model = _corrected(model, np.exp(more), _rerouting(run) if astray else 1.0, damping * lacking)
         stretch = stretch + more
         run = free(model)
         progress(TASK, done, CORRECTIONS + 2)
     return model, run
 
 
-def _drift(run: FreeRun, activity: int) -> tuple[float, float]:
+def _day_weight(run: FreeRun) -> Floats:
+    """The latest weeks alone count if the twin clearly misses them, as repeating them would then be closer."""
+    age = np.arange(len(run.day_weight))[::-1]
+    latest = run.day_weight * (age < 7 * LATEST_WEEKS)
+    drift, noise = _drift(run, list(range(len(run.days.minutes))), latest)
+    return latest if abs(drift) > max(DOUBTED * noise, LATEST_DRIFT) else run.day_weight
+
+
+def _wanted_responses(run: FreeRun) -> Floats:
+    """The log's answer to inflow for each activity in which the twin's is doubted, and NaN for the others.
+
+    More arrivals may shorten a step, or the stay, only where the log shows that beyond doubt.
+    """
+    observed, simulated, noise = np.array([run.days.response(each) for each in range(len(run.days.minutes))]).T
+    believed = np.where(observed < -CLEAR * noise, observed, observed.clip(0))
+    is_doubted = (np.abs(believed - simulated) > DOUBTED * noise) | (np.isfinite(noise) & (simulated < 0))
+    response = np.where(is_doubted, believed, simulated)
+    minutes = run.days.minutes
+    longer, shorter = minutes @ response.clip(0), -minutes @ response.clip(max=0)
+    if 0 < shorter - longer < CLEAR * np.linalg.norm(minutes * np.where(response, noise, 0)):
+        response[response < 0] *= longer / shorter
+    return np.where(is_doubted, response, np.nan)
+
+
+def _drift(run: FreeRun, activities: list[int], weight: Floats) -> tuple[float, float]:
     """The log of the simulated over the observed mean sojourn, and its standard error."""
-    gap = run.steps.overall([activity])
+    gap = run.days.level(activities, weight)
     if run.exploded or min(gap.observed, gap.simulated) <= 0:
         return 0.0, np.inf
     return float(np.log(gap.simulated / gap.observed)), gap.noise / gap.observed
@@ -82,7 +116,10 @@ def _rerouting(run: FreeRun) -> Floats:
     return (observed + PRIOR_COUNT) / (alike + PRIOR_COUNT)
 
 
-def _corrected(model: Model, on_minutes: Floats, on_routes: Floats | float) -> Model:
+def _corrected(model: Model, on_minutes: Floats, on_routes: Floats | float, more_response: Floats) -> Model:
     old = model.corrections
     new = replace(old, minutes_factor=old.minutes_factor * on_minutes, route_weights=old.route_weights * on_routes)
+    if more_response.any():
+        response = more_response if old.inflow_response is None else old.inflow_response + more_response
+        new = replace(new, inflow_response=response.clip(-MOST_RESPONSE, MOST_RESPONSE))
     return replace(model, corrections=new)

@@ -25,6 +25,13 @@ from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.small_groups import with_pooled_classes, without_rare_routes
 from flowtwin.state.attributes import Attribute
 from flowtwin.twin.drift import Drift
+from flowtwin.twin.held_out_figures import (
+    BUSY_MINUS_QUIET,
+    busy_and_quiet_days,
+    busy_minus_quiet,
+    chance_variation,
+    latest_kpis,
+)
 from flowtwin.twin.mismatches import Mismatch, merged, step_mismatches
 from flowtwin.twin.step_sums import CaseCells, StepSums
 from flowtwin.twin.verdict import verdict
@@ -36,7 +43,11 @@ UNCUT, CUT_AND_DROPPED, CUT_AND_KEPT = range(3)
 
 @dataclass(frozen=True)
 class Validation:
-    """`runs` has each KPI in each run. `repeated` has the KPIs of the training period: the forecast to beat."""
+    """`runs` has each KPI in each run. `repeated` has those of the training period: the forecast to beat.
+
+    That is its latest weeks, where it `repeats_latest_weeks`. `chance` is how far each observed figure might as well
+    have come out. The errors of the `one_sided` KPIs have one sign, week after week.
+    """
 
     observed: Profile
     simulated: Profile
@@ -45,8 +56,16 @@ class Validation:
     cases: int
     notes: tuple[str, ...] = ()
     mismatches: tuple[Mismatch, ...] = ()
+    chance: dict[str, float] = field(default_factory=dict)
+    one_sided: tuple[str, ...] = ()
+    repeats_latest_weeks: bool = True
     drift: Drift | None = field(default=None, repr=False)
     profiles: tuple[Profile, ...] = field(default=(), repr=False)
+
+    @property
+    def yardstick(self) -> str:
+        """What is `repeated`, in words."""
+        return "the latest training weeks" if self.repeats_latest_weeks else "the training period"
 
     def brief(self) -> "Validation":
         """What a twin keeps: no dates, and no single runs."""
@@ -64,9 +83,10 @@ class Validation:
 
     @property
     def table(self) -> pd.DataFrame:
-        """`kpi`, `observed`, `simulated` (the mean over runs) and `ape`, the absolute error in percent."""
+        """`kpi`, `observed`, `simulated` (the mean over runs), `ape` (the absolute error in percent) and `chance`."""
         table = pd.DataFrame({"observed": self.observed.kpis, "simulated": self.simulated.kpis})
-        return table.assign(ape=percent_error(table["simulated"], table["observed"])).reset_index(names="kpi")
+        ape = percent_error(table["simulated"], table["observed"])
+        return table.assign(ape=ape, chance=pd.Series(self.chance, dtype=float)).reset_index(names="kpi")
 
     @property
     def detailed_table(self) -> pd.DataFrame:
@@ -88,7 +108,7 @@ class Validation:
 
 def percent_error(value: pd.Series, observed: pd.Series) -> pd.Series:
     """Zero where both are zero, and NaN where only the observed one is."""
-    return (100 * (value - observed).abs() / observed.where(observed != 0)).mask(value == observed, 0.0)
+    return (100 * (value - observed).abs() / observed.abs().where(observed != 0)).mask(value == observed, 0.0)
 
 
 @dataclass(frozen=True)
@@ -111,18 +131,24 @@ def replay_log(
     workers: Workers,
     progress: Progress,
 ) -> Validation:
-    """Score the cases that arrive after the instant `after`. Earlier arrivals fill the department first."""
+    """Score the cases that arrive after the instant `after`. Earlier arrivals fill the department first.
+
+    `repeated` has the figures of the latest weeks before them, for a log that does not hold those.
+    """
     demand, scored, notes = held_out_demand(model, log, after)
     staffing = model.staffing
     attributes = model.encoder.attributes
     conditions = Conditions("the held-out arrivals", staffing.roster if staffing else None)
     end = float(log.clock.wall(log.done.max(keepdims=True))[0])
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
+    if (earlier := log.whole & (log.arrival <= after)).any() and not repeated:
+        repeated = latest_kpis(log, earlier)
+    days = busy_and_quiet_days(log.clock.wall(log.arrival[scored]))
     weeks = _pooled_weeks(log, scored, demand)
     cells, observed_steps = _observed_steps(model, log, scored, demand)
     finished: dict[int, _ScoredRun] = {}
     progress("Replaying the held-out arrivals", 0, runs)
-    for number, run in execute(model, replications, partial(_score, model, end, weeks, cells), workers):
+    for number, run in execute(model, replications, partial(_score, model, end, weeks, days, cells), workers):
         finished[number] = run
         progress("Replaying the held-out arrivals", len(finished), runs)
     ordered = [finished[number] for number in range(runs)]
@@ -136,14 +162,30 @@ def replay_log(
             "the training period."
         )
     profiles = tuple(run.profiles[way] for run in ordered)
-    observed = _observed(log, scored, attributes)
+    observed = _with_busy_days(_observed(log, scored, attributes), log, days)
     weekly = _weekly(log, scored, demand, weeks, LEAST_GROUP)
     drift = Drift(_mondays(demand), weekly, np.array([run.weekly[way] for run in ordered]))
     by_run = {name: np.array([p.kpis[name] for p in profiles]) for name in observed.kpis}
     cases = int((scored & log.whole).sum())
     mismatches = step_mismatches(model, StepSums(cells, observed_steps, np.array([run.steps for run in ordered])))
-    whole = Validation(observed, average(profiles), by_run, repeated, cases, tuple(notes), mismatches, drift, profiles)
+    whole = Validation(
+        observed=observed,
+        simulated=average(profiles),
+        runs=by_run,
+        repeated=repeated,
+        cases=cases,
+        notes=tuple(notes),
+        mismatches=mismatches,
+        chance={kpi: reach for kpi, reach in chance_variation(log.select(scored), days).items() if reach >= 0},
+        one_sided=tuple(drift.one_sided),
+        drift=drift,
+        profiles=profiles,
+    )
     return whole.without_small_groups()
+
+
+def _with_busy_days(figures: Profile, log: EventLog, days: tuple[Ints, Ints]) -> Profile:
+    return replace(figures, kpis=figures.kpis | {BUSY_MINUS_QUIET: busy_minus_quiet(log, days)})
 
 
 def _observed(log: EventLog, scored: Flags, attributes: tuple[Attribute, ...]) -> Profile:
@@ -203,10 +245,13 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
     return Replayed(wall[replayed], attributes, scored_from, scored_until), scored, notes
 
 
-def _score(model: Model, end: float, weeks: Ints, cells: CaseCells, result: Simulated) -> _ScoredRun:
+def _score(
+    model: Model, end: float, weeks: Ints, days: tuple[Ints, Ints], cells: CaseCells, result: Simulated
+) -> _ScoredRun:
     if result.exploded:
         raise SimulationError("On these arrivals the twin's queues explode. Check its roster, or fit it to this log.")
     demand = result.replication.demand
+    attributes = model.encoder.attributes
     whole = result.everyone
     cut = result.everyone.until(end)
     span = (demand.period.scored_from, demand.period.last_arrival)
@@ -215,7 +260,7 @@ def _score(model: Model, end: float, weeks: Ints, cells: CaseCells, result: Simu
     return _ScoredRun(
         int((whole.departure[result.scored] > end).sum()),
         tuple(
-            profile(log, own, span, model.encoder.attributes, TARGET_STAY_MINUTES, real_arrivals=True)
+            _with_busy_days(profile(log, own, span, attributes, TARGET_STAY_MINUTES, real_arrivals=True), log, days)
             for log, own in zip(logs, scored, strict=True)
         ),
         tuple(_weekly(log, own, demand, weeks) for log, own in zip(logs, scored, strict=True)),

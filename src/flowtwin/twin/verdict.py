@@ -1,5 +1,6 @@
 """How well a twin did on held-out cases, in one word and one sentence."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -8,11 +9,14 @@ import pandas as pd
 
 from flowtwin.arrays import Floats
 from flowtwin.twin.drift import LEAST_RUNS, Drift, chance_reach
+from flowtwin.twin.held_out_figures import BUSY_MINUS_QUIET
 from flowtwin.twin.mismatches import Mismatch
 
 JUDGED_KPIS = ("tpia_mean", "tpia_p90", "los_mean", "los_p90")
 CLOSE_PERCENT = 10
 ROUGH_PERCENT = 25
+BEATEN_POINTS = 3
+BUSY_SHARE = 0.03  # of the mean stay
 
 
 class HeldOutErrors(Protocol):
@@ -26,6 +30,8 @@ class HeldOutErrors(Protocol):
     def drift(self) -> Drift | None: ...
     @property
     def mismatches(self) -> tuple[Mismatch, ...]: ...
+    @property
+    def one_sided(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,8 @@ def _on_visits(validation: HeldOutErrors | None) -> Verdict:
         if validation.drift and validation.drift.stale:
             return Verdict("rough", "The twin matches the period as a whole, but has drifted in its latest weeks.")
         within = f"its main figures are within {max(np.ceil(error), 1):.0f}%"
+        if flaws := " and ".join(_flaws(validation)):
+            return Verdict("rough", f"The twin matches held-out cases only roughly: {within}, but {flaws}.")
         return Verdict("close", f"The twin matches held-out cases closely: {within}.")
     size = (
         f"its main figures are up to {np.ceil(error):,.0f}% off"
@@ -72,6 +80,31 @@ def _on_visits(validation: HeldOutErrors | None) -> Verdict:
     return Verdict(
         "poor", f"The twin's errors on held-out cases are large: {size}. Do not rest a decision on it alone."
     )
+
+
+def _flaws(validation: HeldOutErrors) -> Iterator[str]:
+    """What main figures that are close may hide."""
+    if validation.one_sided:
+        yield "it errs on one side week after week"
+    if misses_busy_days(validation):
+        yield "it misjudges what busy days do to the stay"
+    table = judged(validation)
+    behind = (table["simulated"] - table["observed"]).abs() - (table["repeated"] - table["observed"]).abs()
+    if (table["ape"] - table["repeated_ape"]).mean() > BEATEN_POINTS and (behind > table["chance"]).any():
+        yield "simply repeating the weeks before is closer"
+
+
+def misses_busy_days(validation: HeldOutErrors) -> bool:
+    """By more than the chance in the log and in the runs, and by enough to matter."""
+    table = validation.detailed_table.set_index("kpi")
+    if BUSY_MINUS_QUIET not in table.index:
+        return False
+    row = table.loc[BUSY_MINUS_QUIET]
+    # A few busy days understate their own spread, which the twin's runs then show better.
+    runs = len(validation.runs[BUSY_MINUS_QUIET])
+    of_runs = chance_reach(runs, 0.99) * row["run_sd"] if runs >= LEAST_RUNS else np.inf
+    least = BUSY_SHARE * table.loc["los_mean", "observed"]
+    return bool(abs(row["simulated"] - row["observed"]) > np.max([row["chance"], of_runs, least]))
 
 
 def judged(validation: HeldOutErrors) -> pd.DataFrame:
@@ -96,4 +129,4 @@ def beyond_chance(validation: HeldOutErrors) -> list[str] | None:
     missed = table[(is_judged | is_median) & well_off]
     error = (missed["simulated"] - missed["observed"]).abs()
     explained = error <= chance_reach(runs, 0.95) * missed["run_sd"]
-    return missed["kpi"][~explained].tolist()
+    return list(dict.fromkeys([*missed["kpi"][~explained], *validation.one_sided]))

@@ -18,6 +18,7 @@ HIGHEST_POWERS = (0.5, 1)
 EXCESS_FLOOR = 0.1  # of the mean excess, so that tiny ones do not decide a fit of logarithms
 LONGEST_MARGIN = 1.5  # times the longest duration in the log
 UNIT_QUANTILE = 0.25  # The scale is linear for durations below it, and logarithmic above.
+ZERO_GAP = 0.3  # on the network's scale
 LEAST_SPREAD = 0.01  # for an activity whose duration never varies
 
 
@@ -37,9 +38,13 @@ class DurationScale:
         return cls(*np.array(rows).T)
 
     def scaled(self, activity: Ints, minutes: Floats) -> Floats:
-        """NaN for an activity that takes no time, where there is nothing to learn."""
+        """NaN for an activity that takes no time, where there is nothing to learn.
+
+        A step of no length lies well below the shortest. All that is predicted below zero is drawn as zero, so steps
+        that are charted together keep their share, although a network's quantiles are never exact.
+        """
         logs = np.log1p(minutes / self.unit[activity])
-        scaled = (logs - self.centre[activity]) / self.spread[activity]
+        scaled = (logs - self.centre[activity]) / self.spread[activity] - ZERO_GAP * (minutes == 0)
         return np.where(self.longest[activity] > 0, scaled, np.nan)
 
 

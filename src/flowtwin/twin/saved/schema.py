@@ -49,8 +49,9 @@ def _possible_kpis(kpis: dict[str, float]) -> dict[str, float]:
     require(kpis.keys() >= KPIS_OF_EVERY_LOG, "a KPI is missing")
     for name, value in kpis.items():
         most = 1 if name.endswith("_share") else MOST_MINUTES
-        possible = math.isnan(value) or 0 <= value <= most
-        require(possible, f'"{name}" is {value}, which is not from 0 to {most:g}')
+        least = -most if "_minus_" in name else 0
+        possible = math.isnan(value) or least <= value <= most
+        require(possible, f'"{name}" is {value}, which is not from {least:g} to {most:g}')
     return kpis
 
 
@@ -147,6 +148,7 @@ class SavedCorrections(Saved):
     route_weights: Numbers
     minutes_factor: Numbers
     band_weights: Numbers | None
+    inflow_response: Numbers | None = None
 
 
 class SavedPace(Saved):
@@ -306,6 +308,8 @@ class SavedModel(Saved):
     @model_validator(mode="after")
     def _activities_fit(self) -> Self:
         fits = len(self.activities) + 1 == len(self.corrections.minutes_factor)
+        response = self.corrections.inflow_response
+        fits &= response is None or response.shape == self.corrections.minutes_factor.shape
         require(fits, '"activities" does not fit its arrays')
         require(set(self.timetable.rounds) <= set(self.activities), '"rounds" names an unknown activity')
         require(set(self.timetable.wards) <= set(self.activities), '"wards" names an unknown activity')
@@ -381,6 +385,7 @@ class SavedRecord(Saved):
     notes: tuple[str, ...]
     utc_offsets: tuple[Annotated[float, Field(ge=-DAY, le=DAY)], ...]
     mismatches: tuple[SavedMismatch, ...] = ()
+    latest_kpis: dict[str, float] = {}
 
 
 class SavedProfile(Saved):
@@ -411,6 +416,9 @@ class SavedValidation(Saved):
     cases: PositiveCount
     notes: tuple[str, ...]
     mismatches: tuple[SavedMismatch, ...] = ()
+    chance: dict[str, float] = {}
+    one_sided: Names = ()
+    repeats_latest_weeks: bool = False
 
     @model_validator(mode="after")
     def _has_both_sides(self) -> Self:
