@@ -3,17 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc, xlogy
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.policies.protocol import Prediction
 from flowtwin.policies.replay import mean_minutes
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.state.steps import UNKNOWN, Steps
 
 FACTOR_LIMITS = (0.8, 1.25)  # on the minutes. More would hide a policy that is wrong.
 PRIOR_COUNT = 1.0  # steps on each route
 BAND_EDGES = np.array([0.2, 0.4, 0.6, 0.8, 0.93])  # levels of a step's predicted distribution
 BANDS = len(BAND_EDGES) + 1
+ELAPSED_BANDS = 12
 BAND_PRIOR_COUNT = 2.0  # steps on each route in each band, that show no link
 BAND_CHANCE = 1e-3  # the level of the test for a link, which is made for every activity
 FITTING_ROUNDS = 8  # of proportional fitting
@@ -25,7 +28,9 @@ class Corrections:
 
     A policy predicts a step's length and what follows it apart, but a call that is over at once is the one that is
     made again. So `band_weights` (activities, bands, next activities) tilts the routes by how long the step has turned
-    out, for its kind of case. It is None where the log shows no such link.
+    out, for its kind of case. It is None where the log shows no such link. Likewise `elapsed_weights` (bands, next
+    activities) tilt them by the minutes of the whole visit so far, between the `elapsed_edges`. A network leaves every
+    route a small chance, which over a long visit adds up to a first treatment on the third day.
 
     Beyond what the policy makes of the crowd, a step is longer by its `inflow_response` times the `excess_inflow`.
     """
@@ -34,6 +39,8 @@ class Corrections:
     minutes_factor: Floats
     band_weights: Floats | None = None
     inflow_response: Floats | None = None
+    elapsed_edges: Floats | None = None
+    elapsed_weights: Floats | None = None
 
     @classmethod
     def learn(cls, steps: Steps, prediction: Prediction, levels: Floats, barred: Flags) -> "Corrections":
@@ -47,8 +54,27 @@ class Corrections:
         for activity in range(size):
             rows = (steps.activity == activity) & (steps.following != UNKNOWN)
             band = band_of(level[rows])
-            tilts[activity] = _tilt(band, steps.following[rows], routes[rows], steps.weight[rows])
-        return replace(self, band_weights=tilts if (tilts != 1).any() else None)
+            tilts[activity] = _tilt(band, BANDS, steps.following[rows], routes[rows], steps.weight[rows])
+        linked = replace(self, band_weights=tilts if (tilts != 1).any() else None)
+        return linked._with_elapsed(steps, linked.given(steps.activity, routes, level))
+
+    def _with_elapsed(self, steps: Steps, routes: Floats) -> "Corrections":
+        elapsed = pd.Series(steps.minutes).groupby(steps.case).cumsum().to_numpy()
+        rows = (steps.following != UNKNOWN) & (elapsed > 0)
+        if rows.sum() < ELAPSED_BANDS * LEAST_GROUP:
+            return self
+        groups = np.array_split(np.sort(elapsed[rows]), ELAPSED_BANDS)
+        edges = np.array([group[:LEAST_GROUP].mean() for group in groups[1:]])  # No edge is one patient's own time.
+        band = np.searchsorted(edges, elapsed[rows])
+        tilt = _tilt(band, ELAPSED_BANDS, steps.following[rows], routes[rows], steps.weight[rows])
+        return replace(self, elapsed_edges=edges, elapsed_weights=tilt) if (tilt != 1).any() else self
+
+    @property
+    def by_elapsed(self) -> tuple[Floats, Floats]:
+        """The edges and the weights, with a single band where there are none."""
+        if self.elapsed_edges is None or self.elapsed_weights is None:
+            return np.empty(0), np.ones((1, len(self.route_weights)))
+        return self.elapsed_edges, self.elapsed_weights
 
     @property
     def weights_by_band(self) -> Floats:
@@ -73,16 +99,16 @@ def band_of(level: Floats) -> Ints:
     return np.searchsorted(BAND_EDGES, level)
 
 
-def _tilt(band: Ints, following: Ints, routes: Floats, weight: Floats) -> Floats:
+def _tilt(band: Ints, bands: int, following: Ints, routes: Floats, weight: Floats) -> Floats:
     """Weights that match each band's count of each route, or ones if the counts are as chance would have them."""
-    member = (band == np.arange(BANDS)[:, None]) * weight
-    tilt = np.ones((BANDS, routes.shape[1]))
+    member = (band == np.arange(bands)[:, None]) * weight
+    tilt = np.ones((bands, routes.shape[1]))
     observed = member @ (following[:, None] == np.arange(routes.shape[1]))
     expected = member @ routes
-    common = expected.sum(axis=0) >= BANDS
+    common = expected.sum(axis=0) >= bands
     by_cell = xlogy(observed, observed / expected.clip(1e-9)) - observed + expected
     deviance = max(2 * by_cell[:, common].sum(), 0.0)
-    freedom = (BANDS - 1) * (common.sum() - 1)
+    freedom = (bands - 1) * (common.sum() - 1)
     if common.sum() < 2 or chdtrc(freedom, deviance) > BAND_CHANCE:
         return tilt
     for _ in range(FITTING_ROUNDS):

@@ -59,6 +59,8 @@ class _Tables(NamedTuple):
     levels: Floats
     route_weights: Floats
     minutes_factor: Floats
+    elapsed_edges: Floats
+    elapsed_weights: Floats
 
 
 def draw_paces(model: Model, replications: Sequence[Replication]) -> Paces:
@@ -91,7 +93,8 @@ class Decider:
         self._occurrences = np.zeros((0, self.end + 1), dtype=np.int64)
         self._free_slots: list[int] = []
         levels = np.asarray(model.policy.levels, dtype=float)
-        self._tables = _Tables(levels, model.corrections.weights_by_band, model.corrections.minutes_factor)
+        corrections = model.corrections
+        self._tables = _Tables(levels, corrections.weights_by_band, corrections.minutes_factor, *corrections.by_elapsed)
 
     def take_slot(self, patient: int) -> None:
         if not self._free_slots:
@@ -173,15 +176,20 @@ def _draw(
     minutes = np.zeros(len(entries))
     levels = np.empty(len(entries))
     following = np.empty(len(entries), np.int64)
+    weights = np.empty(routes.shape[1])
     for row, entry in enumerate(entries):
         activity = int(entry[ACTIVITY])
         levels[row] = level = chance.duration_level(key[row], activity, int(entry[LANE]), entry[WALL], paces)
-        weights = tables.route_weights[activity, np.searchsorted(BAND_EDGES, level)]
-        following[row] = chance.choose(routes[row], weights, chance.uniform(key[row], chance.ROUTE))
         if entry[STEP] > 0:
             minutes[row] = tables.minutes_factor[activity] * chance.interpolate(level, tables.levels, quantiles[row])
         if not 0 <= minutes[row] < np.inf:
             raise ValueError("The policy predicted a duration that is negative or not a number.")
+        by_level = tables.route_weights[activity, np.searchsorted(BAND_EDGES, level)]
+        elapsed = entry[ELAPSED] + minutes[row]
+        by_elapsed = tables.elapsed_weights[np.searchsorted(tables.elapsed_edges, elapsed)]
+        for route in range(len(weights)):
+            weights[route] = by_level[route] * (by_elapsed[route] if elapsed > 0 else 1.0)
+        following[row] = chance.choose(routes[row], weights, chance.uniform(key[row], chance.ROUTE))
     return minutes, levels, following
 
 

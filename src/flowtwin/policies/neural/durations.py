@@ -1,10 +1,13 @@
 """Between minutes and the scale on which the networks predict them, and the tails beyond their outer quantiles."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
-from flowtwin.arrays import Floats, Ints
+from flowtwin.arrays import Array, Floats, Ints
+from flowtwin.privacy import LEAST_GROUP
 from flowtwin.state.steps import Steps
 
 # Where each tail is tabulated, as shares of its probability, going outwards.
@@ -17,46 +20,73 @@ LOWEST_POWERS = (-1, 0)  # Beyond these limits, a case unlike those learned from
 HIGHEST_POWERS = (0.5, 1)
 EXCESS_FLOOR = 0.1  # of the mean excess, so that tiny ones do not decide a fit of logarithms
 LONGEST_MARGIN = 1.5  # times the longest duration in the log
-UNIT_QUANTILE = 0.25  # The scale is linear for durations below it, and logarithmic above.
+UNIT_QUANTILE = 0.25  # Between entries, the table is linear for durations below it, and logarithmic above.
+SCORE_STEP = 0.125
+SCORES = SCORE_STEP * np.arange(-48, 49)
+MOST_GROUPS = 1000
+TIE = 1e-6
 ZERO_GAP = 0.3  # on the network's scale
 LEAST_SPREAD = 0.01  # for an activity whose duration never varies
 
 
 @dataclass(frozen=True)
 class DurationScale:
-    """For each activity, `(log(1 + minutes / unit) - centre) / spread`. No draw exceeds `longest`."""
+    """A duration's normal score among its activity's. A network that has learned little predicts that whole mix.
+
+    `logs` has `log(1 + minutes / unit)` at each of the `SCORES`, for each activity. No draw exceeds `longest`.
+    """
 
     unit: Floats
-    centre: Floats
-    spread: Floats
+    logs: Floats
     longest: Floats
 
     @classmethod
     def learn(cls, steps: Steps) -> "DurationScale":
         activities = range(len(steps.activities) + 1)
         rows = [_scale_of(steps.minutes[steps.activity == activity]) for activity in activities]
-        return cls(*np.array(rows).T)
+        return cls(*map(np.array, zip(*rows, strict=True)))
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, Array]) -> "DurationScale":
+        """A twin of format 1 has a straight line in place of the table."""
+        if "scale.logs" in arrays:
+            logs = arrays["scale.logs"]
+        else:
+            logs = arrays["scale.centre"][:, None] + arrays["scale.spread"][:, None] * SCORES
+        return cls(arrays["scale.unit"], logs, arrays["scale.longest"])
 
     def scaled(self, activity: Ints, minutes: Floats) -> Floats:
         """NaN for an activity that takes no time, where there is nothing to learn.
 
-        A step of no length lies well below the shortest. All that is predicted below zero is drawn as zero, so steps
+        A step of no length lies well below the shortest. All that is predicted below that is drawn as zero, so steps
         that are charted together keep their share, although a network's quantiles are never exact.
         """
-        logs = np.log1p(minutes / self.unit[activity])
-        scaled = (logs - self.centre[activity]) / self.spread[activity] - ZERO_GAP * (minutes == 0)
-        return np.where(self.longest[activity] > 0, scaled, np.nan)
+        scaled = np.full(len(minutes), np.nan)
+        for number in np.flatnonzero(self.longest > 0):
+            own = activity == number
+            logs = np.log1p(minutes[own] / self.unit[number])
+            table = self.logs[number]
+            # Tied durations take the middle of their scores.
+            lowest, highest = (np.interp(logs + side, table, SCORES) for side in (-TIE, TIE))
+            scaled[own] = np.where(logs == 0, highest - ZERO_GAP, (lowest + highest) / 2)
+        return scaled
 
 
-def _scale_of(minutes: Floats) -> tuple[float, float, float, float]:
+def _scale_of(minutes: Floats) -> tuple[float, Floats, float]:
     minutes = minutes[~np.isnan(minutes)]
     if not (minutes > 0).any():
-        return 1.0, 0.0, 1.0, 0.0
+        return 1.0, SCORES, 0.0
     unit = float(np.quantile(minutes[minutes > 0], UNIT_QUANTILE))
     logs = np.log1p(minutes / unit)
-    spread = max(float(logs.std()), LEAST_SPREAD)
-    longest = LONGEST_MARGIN * float(minutes.max())
-    return unit, float(logs.mean()), spread, longest
+    # Each entry is a mean of several steps. Beyond the outer ones, the table goes on as they do.
+    groups = np.array_split(np.sort(logs), np.clip(len(logs) // LEAST_GROUP, 1, MOST_GROUPS))
+    scores = ndtri((np.arange(len(groups)) + 0.5) / len(groups))
+    means = np.array([group.mean() for group in groups])
+    table = np.interp(SCORES, scores, means)
+    low, high = np.interp([scores[0] + 1, scores[-1] - 1], scores, means)
+    table += np.minimum(SCORES - scores[0], 0) * max(low - means[0], LEAST_SPREAD)
+    table += np.maximum(SCORES - scores[-1], 0) * max(means[-1] - high, LEAST_SPREAD)
+    return unit, table, LONGEST_MARGIN * float(minutes.max())
 
 
 def all_levels(quantiles: int) -> Floats:

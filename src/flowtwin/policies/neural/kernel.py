@@ -7,7 +7,7 @@ compiler may rearrange runs across cases.
 import numpy as np
 
 from flowtwin.arrays import Floats, Ints
-from flowtwin.policies.neural.durations import GAP_FLOOR
+from flowtwin.policies.neural.durations import GAP_FLOOR, SCORE_STEP
 from flowtwin.policies.neural.primitives import (
     MGF_LIMIT,
     ONE,
@@ -246,9 +246,8 @@ def quantiles(
     minutes = np.zeros((len(activity), below + count + above), np.float32)
     for row, a in enumerate(activity):
         unit = scale[a, 0]
-        centre = scale[a, 1]
-        spread = scale[a, 2]
-        longest = scale[a, 3]
+        longest = scale[a, 1]
+        logs = scale[a, 2:]
         if longest == 0:
             continue
         out = minutes[row]
@@ -269,7 +268,10 @@ def quantiles(
         for j in range(above):
             head[count + j] = high + upper[a, 2 + j] * length
         for j in range(len(out)):
-            logged = min(centre + spread * out[j], np.float32(MOST_LOG_MINUTES))
+            place = out[j] / np.float32(SCORE_STEP) + np.float32(len(logs) // 2)
+            entry = min(max(int(place), 0), len(logs) - 2)
+            between = logs[entry] + (place - np.float32(entry)) * (logs[entry + 1] - logs[entry])
+            logged = min(between, np.float32(MOST_LOG_MINUTES))
             unbounded = unit * (exp(logged) - ONE)
             out[j] = min(max(unbounded, ZERO), longest)
         for j in range(1, len(out)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from flowtwin.arrays import Array, Floats
 from flowtwin.policies.neural import kernel
-from flowtwin.policies.neural.durations import all_levels, gap_width
+from flowtwin.policies.neural.durations import DurationScale, all_levels, gap_width
 from flowtwin.policies.protocol import Observation, Prediction
 
 
@@ -56,7 +56,8 @@ class NeuralPolicy:
         self._core = self._filter(particles, alpha) if particles else self._lstm("network")
         lower_tail = _floats(arrays["lower_tail"] * (not clamp_tails))
         upper_tail = _floats(arrays["upper_tail"] * (not clamp_tails))
-        scale = np.column_stack([arrays[f"scale.{name}"] for name in ("unit", "centre", "spread", "longest")])
+        durations = DurationScale.restored(arrays)
+        scale = np.column_stack([durations.unit, durations.longest, durations.logs])
         self._timing = _TimingHead(*self._head("timing"), lower_tail, upper_tail, gap_width(quantiles), _floats(scale))
         self._routing = self._head("routing")
         self._validator_core = self._lstm("validator")

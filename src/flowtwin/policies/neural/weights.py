@@ -46,7 +46,7 @@ def fit_arrays(
 ) -> dict[str, Array]:
     """Train from scratch, or further from `start`, and return everything that the policy consists of."""
     activities = len(training.activities)
-    scale = DurationScale(**part(start, "scale")) if start else DurationScale.learn(training)
+    scale = DurationScale.restored(start) if start else DurationScale.learn(training)
     learn = Examples.of(training, scale, settings.device)
     check = Examples.of(validation, scale, settings.device)
     with _repeatable(seed, settings.device):

@@ -149,6 +149,8 @@ class SavedCorrections(Saved):
     minutes_factor: Numbers
     band_weights: Numbers | None
     inflow_response: Numbers | None = None
+    elapsed_edges: Numbers | None = None
+    elapsed_weights: Numbers | None = None
 
 
 class SavedPace(Saved):
@@ -310,6 +312,8 @@ class SavedModel(Saved):
         fits = len(self.activities) + 1 == len(self.corrections.minutes_factor)
         response = self.corrections.inflow_response
         fits &= response is None or response.shape == self.corrections.minutes_factor.shape
+        edges, weights = self.corrections.elapsed_edges, self.corrections.elapsed_weights
+        fits &= weights is None or (edges is not None and weights.shape == (len(edges) + 1, len(self.activities) + 1))
         require(fits, '"activities" does not fit its arrays')
         require(set(self.timetable.rounds) <= set(self.activities), '"rounds" names an unknown activity')
         require(set(self.timetable.wards) <= set(self.activities), '"wards" names an unknown activity')
