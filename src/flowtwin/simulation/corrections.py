@@ -1,15 +1,16 @@
 """Small corrections that make a policy's draws add up to the log. Near saturation, 2% more work is 20% more effect."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import chdtrc, xlogy
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.policies.protocol import Prediction
 from flowtwin.policies.replay import mean_minutes
 from flowtwin.privacy import LEAST_GROUP
+from flowtwin.simulation.recalibration import Recalibration, band_edges, minutes_before
 from flowtwin.state.steps import UNKNOWN, Steps
 
 FACTOR_LIMITS = (0.8, 1.25)  # on the minutes. More would hide a policy that is wrong.
@@ -17,6 +18,7 @@ PRIOR_COUNT = 1.0  # steps on each route
 BAND_EDGES = np.array([0.2, 0.4, 0.6, 0.8, 0.93])  # levels of a step's predicted distribution
 BANDS = len(BAND_EDGES) + 1
 ELAPSED_BANDS = 12
+ELAPSED_PRIOR_COUNT = 0.5
 BAND_PRIOR_COUNT = 2.0  # steps on each route in each band, that show no link
 BAND_CHANCE = 1e-3  # the level of the test for a link, which is made for every activity
 FITTING_ROUNDS = 8  # of proportional fitting
@@ -41,11 +43,15 @@ class Corrections:
     inflow_response: Floats | None = None
     elapsed_edges: Floats | None = None
     elapsed_weights: Floats | None = None
+    recalibration: Recalibration | None = None
 
     @classmethod
     def learn(cls, steps: Steps, prediction: Prediction, levels: Floats, barred: Flags) -> "Corrections":
         """Match the count of each route and the mean minutes of each activity. No route leads to a `barred` one."""
-        return cls(_route_weights(steps, prediction.routes, barred), _minutes_factor(steps, prediction, levels))
+        return cls(
+            _route_weights(steps, prediction.routes, barred),
+            _minutes_factor(steps, mean_minutes(levels, prediction.quantiles)),
+        )
 
     def linked(self, steps: Steps, routes: Floats, level: Floats) -> "Corrections":
         """With band weights, from the calibrated `routes` of these steps and the `level` of their minutes."""
@@ -54,20 +60,29 @@ class Corrections:
         for activity in range(size):
             rows = (steps.activity == activity) & (steps.following != UNKNOWN)
             band = band_of(level[rows])
-            tilts[activity] = _tilt(band, BANDS, steps.following[rows], routes[rows], steps.weight[rows])
-        linked = replace(self, band_weights=tilts if (tilts != 1).any() else None)
-        return linked._with_elapsed(steps, linked.given(steps.activity, routes, level))
+            counts = _RouteCounts.of(band, BANDS, steps.following[rows], routes[rows], steps.weight[rows])
+            if counts.differ():
+                tilts[activity] = counts.tilt(BAND_PRIOR_COUNT)
+        return replace(self, band_weights=tilts if (tilts != 1).any() else None)
 
-    def _with_elapsed(self, steps: Steps, routes: Floats) -> "Corrections":
-        elapsed = pd.Series(steps.minutes).groupby(steps.case).cumsum().to_numpy()
+    def recalibrated(self, steps: Steps, levels: Floats, quantiles: Floats, level: Floats) -> "Corrections":
+        """From the calibrated `quantiles` of these steps. Each activity keeps its mean minutes."""
+        recalibration = Recalibration.learn(steps, level)
+        if recalibration is None:
+            return self
+        factor = _minutes_factor(steps, recalibration.mean_minutes(steps, levels, quantiles))
+        return replace(self, minutes_factor=self.minutes_factor * factor, recalibration=recalibration)
+
+    def by_time_so_far(self, steps: Steps, routes: Floats) -> "Corrections":
+        """With elapsed weights, from the `routes` of these steps given their levels."""
+        elapsed = minutes_before(steps) + steps.minutes
         rows = (steps.following != UNKNOWN) & (elapsed > 0)
         if rows.sum() < ELAPSED_BANDS * LEAST_GROUP:
             return self
-        groups = np.array_split(np.sort(elapsed[rows]), ELAPSED_BANDS)
-        edges = np.array([group[:LEAST_GROUP].mean() for group in groups[1:]])  # No edge is one patient's own time.
+        edges = band_edges(elapsed[rows], ELAPSED_BANDS)
         band = np.searchsorted(edges, elapsed[rows])
-        tilt = _tilt(band, ELAPSED_BANDS, steps.following[rows], routes[rows], steps.weight[rows])
-        return replace(self, elapsed_edges=edges, elapsed_weights=tilt) if (tilt != 1).any() else self
+        counts = _RouteCounts.of(band, len(edges) + 1, steps.following[rows], routes[rows], steps.weight[rows])
+        return replace(self, elapsed_edges=edges, elapsed_weights=counts.tilt(ELAPSED_PRIOR_COUNT))
 
     @property
     def by_elapsed(self) -> tuple[Floats, Floats]:
@@ -99,22 +114,35 @@ def band_of(level: Floats) -> Ints:
     return np.searchsorted(BAND_EDGES, level)
 
 
-def _tilt(band: Ints, bands: int, following: Ints, routes: Floats, weight: Floats) -> Floats:
-    """Weights that match each band's count of each route, or ones if the counts are as chance would have them."""
-    member = (band == np.arange(bands)[:, None]) * weight
-    tilt = np.ones((bands, routes.shape[1]))
-    observed = member @ (following[:, None] == np.arange(routes.shape[1]))
-    expected = member @ routes
-    common = expected.sum(axis=0) >= bands
-    by_cell = xlogy(observed, observed / expected.clip(1e-9)) - observed + expected
-    deviance = max(2 * by_cell[:, common].sum(), 0.0)
-    freedom = (bands - 1) * (common.sum() - 1)
-    if common.sum() < 2 or chdtrc(freedom, deviance) > BAND_CHANCE:
+class _RouteCounts(NamedTuple):
+    """The `observed` count of each route in each band. `member` has each step's weight in its `band`."""
+
+    band: Ints
+    member: Floats
+    routes: Floats
+    observed: Floats
+
+    @classmethod
+    def of(cls, band: Ints, bands: int, following: Ints, routes: Floats, weight: Floats) -> "_RouteCounts":
+        member = (band == np.arange(bands)[:, None]) * weight
+        return cls(band, member, routes, member @ (following[:, None] == np.arange(routes.shape[1])))
+
+    def differ(self) -> bool:
+        """From those that the `routes` expect, by more than chance."""
+        bands = len(self.member)
+        expected = self.member @ self.routes
+        common = expected.sum(axis=0) >= bands
+        by_cell = xlogy(self.observed, self.observed / expected.clip(1e-9)) - self.observed + expected
+        deviance = max(2 * by_cell[:, common].sum(), 0.0)
+        return bool(common.sum() > 1 and chdtrc((bands - 1) * (common.sum() - 1), deviance) <= BAND_CHANCE)
+
+    def tilt(self, prior_count: float) -> Floats:
+        """Weights that match them."""
+        tilt = np.ones(self.observed.shape)
+        for _ in range(FITTING_ROUNDS):
+            fitted = self.member @ _normalised(self.routes * tilt[self.band])
+            tilt *= (self.observed + prior_count) / (fitted + prior_count * tilt)
         return tilt
-    for _ in range(FITTING_ROUNDS):
-        fitted = member @ _normalised(routes * tilt[band])
-        tilt *= (observed + BAND_PRIOR_COUNT) / (fitted + BAND_PRIOR_COUNT * tilt)
-    return tilt
 
 
 def _route_weights(steps: Steps, routes: Floats, barred: Flags) -> Floats:
@@ -132,15 +160,15 @@ def _route_weights(steps: Steps, routes: Floats, barred: Flags) -> Floats:
     return weights
 
 
-def _minutes_factor(steps: Steps, prediction: Prediction, levels: Floats) -> Floats:
+def _minutes_factor(steps: Steps, means: Floats) -> Floats:
     known = ~np.isnan(steps.minutes)
-    size = prediction.routes.shape[1]
+    size = len(steps.activities) + 1
 
     def by_activity(minutes: Floats) -> Floats:
         return np.bincount(steps.activity[known], (steps.weight * minutes)[known], size)
 
     observed = by_activity(steps.minutes)
-    predicted = by_activity(mean_minutes(levels, prediction.quantiles))
+    predicted = by_activity(means)
     factor = np.divide(observed, predicted, out=np.ones(size), where=predicted > 0)
     return np.clip(factor, *FACTOR_LIMITS)
 

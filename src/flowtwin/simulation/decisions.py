@@ -15,6 +15,7 @@ from flowtwin.simulation.chance import Paces
 from flowtwin.simulation.corrections import BAND_EDGES
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.real_patients import DRAWN, KeptStep
+from flowtwin.simulation.recalibration import KNOTS, Recalibration
 from flowtwin.simulation.replication import Replication
 from flowtwin.state.census import NOWHERE
 from flowtwin.state.features import (
@@ -61,6 +62,8 @@ class _Tables(NamedTuple):
     minutes_factor: Floats
     elapsed_edges: Floats
     elapsed_weights: Floats
+    recalibration_edges: Floats
+    recalibrated_levels: Floats
 
 
 def draw_paces(model: Model, replications: Sequence[Replication]) -> Paces:
@@ -94,7 +97,15 @@ class Decider:
         self._free_slots: list[int] = []
         levels = np.asarray(model.policy.levels, dtype=float)
         corrections = model.corrections
-        self._tables = _Tables(levels, corrections.weights_by_band, corrections.minutes_factor, *corrections.by_elapsed)
+        recalibration = corrections.recalibration or Recalibration.none(self.end + 1)
+        self._tables = _Tables(
+            levels,
+            corrections.weights_by_band,
+            corrections.minutes_factor,
+            *corrections.by_elapsed,
+            recalibration.edges,
+            recalibration.levels,
+        )
 
     def take_slot(self, patient: int) -> None:
         if not self._free_slots:
@@ -179,7 +190,9 @@ def _draw(
     weights = np.empty(routes.shape[1])
     for row, entry in enumerate(entries):
         activity = int(entry[ACTIVITY])
-        levels[row] = level = chance.duration_level(key[row], activity, int(entry[LANE]), entry[WALL], paces)
+        levels[row] = chance.duration_level(key[row], activity, int(entry[LANE]), entry[WALL], paces)
+        so_far = np.searchsorted(tables.recalibration_edges, entry[ELAPSED])
+        level = chance.interpolate(levels[row], KNOTS, tables.recalibrated_levels[activity, so_far])
         if entry[STEP] > 0:
             minutes[row] = tables.minutes_factor[activity] * chance.interpolate(level, tables.levels, quantiles[row])
         if not 0 <= minutes[row] < np.inf:

@@ -92,7 +92,9 @@ def assemble(data: TrainingData, roster: Roster | None, policy: Policy, seed: in
         abandoning = data.study.abandoning
         pools = {queue.name: staffing.timed_by(queue, data.log.options.starts) for queue in staffing.queues}
     groups = _pace_groups(activities, pools.values())
-    corrections, pace = _learn_from_residuals(policy, data.steps, abandoning, groups, seed)
+    corrections, pace = _learn_from_residuals(
+        policy, data.steps, abandoning, groups, seed, rostered=staffing is not None
+    )
     for pool_name, pool in data.study.recovered.items() if data.study else ():
         served = [activities.index(name) for name in pools[pool_name]]
         pace = pace.set_for(served, pool.calibration.habits.pace_share, pool.calibration.habits.pace_hours)
@@ -113,7 +115,7 @@ def assemble(data: TrainingData, roster: Roster | None, policy: Policy, seed: in
 
 
 def _learn_from_residuals(
-    policy: Policy, steps: Steps, abandoning: tuple[str, ...], pace_groups: Ints, seed: int
+    policy: Policy, steps: Steps, abandoning: tuple[str, ...], pace_groups: Ints, seed: int, rostered: bool
 ) -> tuple[Corrections, Pace]:
     """What the policy's predictions miss: the totals of the log, and slow and fast shifts."""
     prediction = replay(policy, steps, seed)
@@ -128,7 +130,11 @@ def _learn_from_residuals(
     # Weeks that no longer count would read as one long slow or fast shift.
     recent = known.weight >= RECENT * known.weight.max()
     pace = Pace.learn(pace_groups, known.activity[recent], known.wall[recent], level[recent])
-    return corrections.linked(known, routes[timed], level), pace
+    corrections = corrections.linked(known, routes[timed], level)
+    if rostered:  # Its minutes are calibrated already, and hold no waits.
+        return corrections, pace
+    corrections = corrections.by_time_so_far(known, corrections.given(known.activity, routes[timed], level))
+    return corrections.recalibrated(known, policy.levels, quantiles[timed], np.where(recent, level, np.nan)), pace
 
 
 def _pace_groups(activities: tuple[str, ...], pools: Iterable[tuple[str, ...]]) -> Ints:

@@ -12,6 +12,7 @@ from flowtwin.simulation.corrections import Corrections
 from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.profile import Profile
+from flowtwin.simulation.recalibration import Recalibration
 from flowtwin.simulation.recording import Recording, WorkShare
 from flowtwin.simulation.variants import TwinVariant
 from flowtwin.staffing.check import Contradiction
@@ -94,7 +95,7 @@ def restored_model(saved: schema.SavedModel, options: schema.SavedLogOptions, le
         options=_restored(LogOptions, options),
         encoder=encoder,
         arrivals=_restored_arrivals(saved.arrivals, attributes),
-        corrections=_restored(Corrections, saved.corrections),
+        corrections=_restored_corrections(saved.corrections),
         pace=_restored(Pace, saved.pace),
         timetable=_restored_timetable(saved.timetable),
         staffing=_restored_staffing(saved, attributes),
@@ -103,6 +104,11 @@ def restored_model(saved: schema.SavedModel, options: schema.SavedLogOptions, le
         policy=learner.restore(saved.policy),
         variants=tuple(map(_restored_variant, saved.variants)),
     )
+
+
+def _restored_corrections(saved: schema.SavedCorrections) -> Corrections:
+    recalibration = _restored(Recalibration, saved.recalibration) if saved.recalibration else None
+    return _restored(Corrections, saved, recalibration=recalibration)
 
 
 def _restored_variant(saved: schema.SavedVariant) -> TwinVariant:

@@ -144,6 +144,16 @@ class SavedArrivals(Saved):
     links: tuple[tuple[Numbers, ...], ...]
 
 
+class SavedRecalibration(Saved):
+    edges: Numbers
+    levels: Numbers
+
+    @model_validator(mode="after")
+    def _fits_its_edges(self) -> Self:
+        require(self.levels.ndim == 3 and self.levels.shape[1] == len(self.edges) + 1, '"levels" does not fit "edges"')
+        return self
+
+
 class SavedCorrections(Saved):
     route_weights: Numbers
     minutes_factor: Numbers
@@ -151,6 +161,7 @@ class SavedCorrections(Saved):
     inflow_response: Numbers | None = None
     elapsed_edges: Numbers | None = None
     elapsed_weights: Numbers | None = None
+    recalibration: SavedRecalibration | None = None
 
 
 class SavedPace(Saved):
