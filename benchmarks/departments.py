@@ -38,7 +38,7 @@ def arguments():
     less = parser.add_mutually_exclusive_group()
     less.add_argument("--no-roster", action="store_true", help="then capacity scenarios are left out")
     less.add_argument("--without", metavar="POOL", help="leave it out of the roster, and the scenarios that name it")
-    parser.add_argument("--policy", default="pf-lstm")
+    parser.add_argument("--policy", default="lstm")
     parser.add_argument("--attributes", default=ATTRIBUTES, help="used where the log has them")
     parser.add_argument("--seen", default=SEEN, help="in a log of completions")
     parser.add_argument("--left", default=LEFT, help="used where a log of completions has it")

@@ -27,6 +27,7 @@ def arguments():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", help="departments")
     parser.add_argument("--ask", nargs="+", choices=QUESTIONS, default=list(QUESTIONS))
+    parser.add_argument("--policy", default="lstm")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--out", type=Path, default=Path("results/departments"))
     return parser.parse_args()
@@ -97,11 +98,11 @@ QUESTIONS = {question.__name__: question for question in (rules, surge, replays,
 
 
 def answered(question, folder, args):
-    out = args.out / f"{folder.name}-pf-lstm"
+    out = args.out / f"{folder.name}-{args.policy}"
     workers = flowtwin.Workers(args.jobs)
     if not (out / "twin").exists():
         log = read_department(folder, ATTRIBUTES, SEEN, LEFT)
-        flowtwin.fit(log, folder / "roster.csv", workers=workers).save(out / "twin")
+        flowtwin.fit(log, folder / "roster.csv", args.policy, workers=workers).save(out / "twin")
     if not (path := out / f"{question}.csv").exists():
         QUESTIONS[question](flowtwin.Twin.load(out / "twin"), folder, workers).to_csv(path, index=False)
     return pd.read_csv(path).assign(department=folder.name)

@@ -40,7 +40,7 @@ def fit(
     flags: LogFlags,
     out: Annotated[Path, Option(metavar="TWIN", help="The folder to save the twin in.")],
     roster: RosterFile = None,
-    policy: Annotated[str, Option(metavar="NAME", help="pf-lstm, lstm or markov-rsf.")] = "pf-lstm",
+    policy: Annotated[str, Option(metavar="NAME", help="lstm, pf-lstm or markov-rsf.")] = "lstm",
     holdout: Holdout = 0.2,
     seed: Seed = 0,
     tune: Annotated[float, Option(metavar="MINUTES", help="Search this long for the policy's settings.")] = 0,

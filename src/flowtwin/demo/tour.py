@@ -8,7 +8,7 @@ from flowtwin.demo.visit_export import VISIT_OPTIONS
 from flowtwin.logs import read_log, write_csv
 from flowtwin.outcomes import Settings, fit_outcomes
 from flowtwin.output import check_output, output_folder
-from flowtwin.policies import LSTM, PFLSTM, Learner
+from flowtwin.policies import LSTM, Learner
 from flowtwin.progress import Progress, silent
 from flowtwin.report.outcome_files import MODEL_FILES, write_model
 from flowtwin.report.result_files import STUDY_FILES, write_study
@@ -29,7 +29,7 @@ class Size:
     replications: int
 
 
-FULL = Size(log_days=DAYS, learner=PFLSTM(), days=28, replications=10)
+FULL = Size(log_days=DAYS, learner=LSTM(), days=28, replications=10)
 TINY = Size(log_days=7, learner=LSTM(rounds=1), days=1, replications=1)
 
 

@@ -40,7 +40,7 @@ VALIDATION_RUNS = 10
 def fit(
     log: EventLog,
     roster: RosterSource | None = None,
-    policy: str | Learner = "pf-lstm",
+    policy: str | Learner = "lstm",
     *,
     holdout: float = 0.2,
     seed: int = 0,
