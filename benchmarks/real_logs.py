@@ -14,7 +14,6 @@ import pandas as pd
 
 import flowtwin
 from flowtwin.clock import DAY
-from flowtwin.logs.kpis import visits
 from flowtwin.scenarios import Conditions
 from flowtwin.simulation.demand import Replayed
 from flowtwin.simulation.replication import Replication
@@ -67,13 +66,10 @@ def busy_days(name, log, fit):
     twin = fit(replace(log, cases=log.cases.assign(intact=log.cases["intact"] & ~busy)), holdout=0)
     demand = Replayed(wall, log.attributes, wall[0], wall[-1] + 1)
     runs = simulate(twin.current, [Replication(Conditions("all"), demand, 0, number) for number in range(RUNS)])
-    predicted = np.mean([(run.departure - run.arrival)[busy & log.whole].mean() for run in runs])
-    stays = visits(log)["los"]
-    chance = chance_variation(log.select(busy), days)["los_mean"]
-    print(
-        f"Mean stay on the busiest days: {stays[busy[stays.index]].mean():.1f}, give or take {chance:.1f}. "
-        f"The twin: {predicted:.1f}. The other days: {stays[~busy[stays.index]].mean():.1f}."
-    )
+    simulated = np.mean([run.departure - run.arrival for run in runs], axis=0)
+    stays = pd.DataFrame({"observed": log.departure - log.arrival, "twin": simulated})[log.whole]
+    print(stays.groupby(np.where(busy, "busiest days", "other days")[log.whole]).mean().round(1))
+    print(f"Chance in the busiest days' mean stay: {chance_variation(log.select(busy), days)['los_mean']:.1f}")
 
 
 def rolling(name, log, fit):

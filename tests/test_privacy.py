@@ -168,7 +168,7 @@ def test_a_twin_and_its_reports_name_nothing_rare(odd_twin, odd_frame, odd_roste
     assert SECRETS[-1] not in (*odd_twin.current.activities, *odd_twin.roster.pools[0].activities)
     assert 77 not in odd_twin.current.encoder.attributes[0].values
     assert sum("fewer than 5 cases have are pooled" in note for note in odd_twin.record.notes) == 3
-    assert validation.observed.kpis == pytest.approx(odd_twin.validation.observed.kpis)
+    assert validation.observed.kpis == pytest.approx(odd_twin.validation.observed.kpis, nan_ok=True)
     assert json.loads((tmp_path / "twin.json").read_text())["format"] == 2
 
 

@@ -47,7 +47,7 @@ def test_a_refused_fit_says_one_thing_and_leaves_nothing(flowtwin, inputs, flags
 def test_validate_writes_its_tables_and_prints_the_drift_verdict(flowtwin, inputs, twin_folder, twin):
     result = flowtwin("validate", twin_folder, inputs / "log.csv", "--runs", 2, "--jobs", 1, "--out", "checked")
     table = pd.read_csv("checked/validation.csv").set_index("kpi")
-    assert list(table) == ["observed", "simulated", "ape"]
+    assert list(table) == ["observed", "simulated", "ape", "chance"]
     assert table.loc["los_mean", "observed"] == pytest.approx(twin.validation.observed.kpis["los_mean"])
     assert set(pd.read_csv("checked/drift.csv")["kpi"]) == {"tpia_mean", "los_mean"}
     assert "Telling drift from chance" in result.stdout

@@ -6,7 +6,7 @@ import torch
 
 from flowtwin.policies import LSTM, PFLSTM, Observation
 from flowtwin.policies.neural import kernel
-from flowtwin.policies.neural.durations import LOWER_TAIL, UPPER_TAIL
+from flowtwin.policies.neural.durations import LOWER_TAIL, SCORES, UPPER_TAIL
 from flowtwin.policies.neural.network import Belief, Noise, Validator, quantile_huber_loss, soft_resample
 from flowtwin.policies.neural.weights import build_network
 
@@ -106,8 +106,7 @@ def random_policy(settings, threshold=0.0):
     arrays |= {f"validator.{key}": value.numpy() for key, value in validator.state_dict().items()}
     arrays |= {
         "scale.unit": 2 * ones,
-        "scale.centre": 3 * ones,
-        "scale.spread": 0.2 * ones,
+        "scale.logs": np.outer(ones, 3 + 0.2 * SCORES),
         "scale.longest": 1e9 * ones,
     }
     arrays |= {

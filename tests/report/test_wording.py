@@ -94,7 +94,7 @@ def test_trust_follows_the_worst_main_figure(validation, factor, level):
 @pytest.mark.parametrize(
     ("factors", "options", "said"),
     [
-        ({"los_mean": 1.2}, {"repeated": 1.01}, "repeating the training period does better than the twin"),
+        ({"los_mean": 1.2}, {"repeated": 1.01}, "repeating the latest training weeks does better than the twin"),
         ({"los_mean": 1.08}, {"repeated": 1.01}, "does about as well as the twin"),
         ({"los_mean": 1.3}, {"repeated": 1.1}, "repeating is closer on the mean length of stay"),
         ({"los_mean": 1.3}, {}, "On the mean length of stay, it is further off than chance"),

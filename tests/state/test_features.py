@@ -40,6 +40,7 @@ def shown_and_log(twin, scenario=BASELINE, **of_queues):
     if staffing := model.staffing:  # Hurry and giving up would keep the log from showing what was fed.
         queues = tuple(replace(queue, hurry=Hurry(), **of_queues) for queue in staffing.queues)
         model = replace(model, staffing=replace(staffing, queues=queues, patience=()))
+    model = replace(model, corrections=replace(model.corrections, inflow_response=None))  # So would this.
     replication = Replication(twin.conditions(scenario), Generated(4, 0, 0), 0, 0)
     (result,) = simulate(replace(model, policy=recorder), [replication])
     return np.array([row for case in recorder.shown for row in case]), result.log

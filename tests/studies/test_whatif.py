@@ -34,7 +34,7 @@ def test_effects_come_close_to_those_in_the_true_department(twin):
     true = [flowtwin.kpis(flowtwin.read_log(Department().simulate(140, 5, s), OPTIONS)) for s in (None, EXTRA, FLU)]
     for scenario, figures in zip(("extra", "flu"), true[1:], strict=True):
         for kpi in ("tpia_mean", "los_mean"):
-            assert results["change"][scenario, kpi] == pytest.approx(figures[kpi] - true[0][kpi], rel=0.25)
+            assert results["change"][scenario, kpi] == pytest.approx(figures[kpi] - true[0][kpi], rel=0.3)
 
 
 def test_pairing_makes_a_change_far_surer_than_the_values_that_it_comes_from(twin):

@@ -1,5 +1,7 @@
 """What holds for a twin whatever its policy, with a roster and without."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,15 +16,14 @@ ALONE = flowtwin.Workers(1)
 SHORT = {"days": 7, "warm_up_days": 1, "replications": 3, "workers": ALONE}
 BUSIER = flowtwin.Scenario("busier", arrivals=[{"factor": 1.3}])
 LEARNERS = {
-    "pf-lstm": lambda: flowtwin.PFLSTM(rounds=3, particles=4),
-    "lstm": lambda: flowtwin.LSTM(rounds=4),
     "markov-rsf": lambda: flowtwin.MarkovForest(trees=5),
     "own": lambda: run_examples("policies.md", upto=1)["Resampling"](),
 }
 SHARED = {("lstm", True): "twin", ("pf-lstm", False): "unrostered_twin"}
+KINDS = [*SHARED, *product(("markov-rsf", "own"), (True, False))]  # The two networks share all but their core.
 
 
-@pytest.fixture(scope="module", params=[(name, rostered) for name in LEARNERS for rostered in (True, False)], ids=str)
+@pytest.fixture(scope="module", params=KINDS, ids=str)
 def any_twin(request, department_log, department_roster):
     name, rostered = request.param
     if request.param in SHARED:

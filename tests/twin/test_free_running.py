@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
+from plain_logs import arrivals, log_of
 
 import flowtwin
-from flowtwin.clock import DAY, as_times
+from flowtwin.clock import DAY
 from flowtwin.live.current_pace import LivePace
 from flowtwin.live.nowcast import nowcast
 from flowtwin.policies import MarkovForest, Prediction
@@ -21,20 +21,6 @@ from flowtwin.twin.training_data import prepare
 
 ALONE = flowtwin.Workers(1)
 FOREST = MarkovForest(order=1, trees=2, leaf=400)
-
-
-def log_of(arrival, *steps):
-    """Each of `steps` is an activity, or one for each case, and its minutes."""
-    done = arrival + np.cumsum([np.zeros(len(arrival)), *(minutes for _, minutes in steps)], axis=0)
-    rows = [
-        pd.DataFrame({"case_id": range(len(arrival)), "activity": activity, "timestamp": as_times(times)})
-        for activity, times in zip(["Arrive", *(name for name, _ in steps)], done, strict=True)
-    ]
-    return flowtwin.read_log(pd.concat(rows))
-
-
-def arrivals(rng, count=4000, days=40):
-    return FIRST_DAY + np.sort(rng.uniform(0, days * DAY, count))
 
 
 def fitted(log):

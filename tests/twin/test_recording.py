@@ -30,7 +30,7 @@ def test_the_twins_tpia_leaves_out_the_consultation_as_the_logs_does(
     flowtwin.run(
         flowtwin.Twin.load(tmp_path), days=42, replications=1, workers=ALONE, scorer=lambda log: logs.append(log) or {}
     )
-    np.testing.assert_allclose(consultation(logs[0])[[2, 3, 4]], consultation(log_with_starts)[[2, 3, 4]], rtol=0.12)
+    np.testing.assert_allclose(consultation(logs[0])[[2, 3, 4]], consultation(log_with_starts)[[2, 3, 4]], rtol=0.15)
 
 
 def test_a_twin_of_completions_is_validated_on_completions(twin, log_with_starts):

@@ -28,7 +28,7 @@ PILOT_RUNS = 6
 LEAST_FACTOR = 0.5  # A wait for a later contact is no more than the rest of the time before it.
 
 
-class _Statistics(NamedTuple):
+class _Matched(NamedTuple):
     """The `means` of the time to be seen and of the stay, and the mean `sojourns` of each activity."""
 
     means: Floats
@@ -89,10 +89,10 @@ class BaselineDraws:
     def _runs(self, count: int) -> list[Run]:
         return [Run(number, number % len(self.model.variants)) for number in range(count)]
 
-    def _measured(self, demand: PastPeriod, runs: list[Run]) -> Iterator[_Statistics]:
+    def _measured(self, demand: PastPeriod, runs: list[Run]) -> Iterator[_Matched]:
         """In order."""
         every = [Replication(self.baseline, demand, self.seed, run.number, variant=run.variant) for run in runs]
-        found: dict[int, _Statistics] = {}
+        found: dict[int, _Matched] = {}
         finished = execute(self.model, every, partial(_of_simulated, self.model), self.workers)
         for position in range(len(every)):
             while position not in found:
@@ -100,10 +100,10 @@ class BaselineDraws:
             yield found[position]
 
 
-def _of_simulated(model: Model, result: Simulated) -> _Statistics:
+def _of_simulated(model: Model, result: Simulated) -> _Matched:
     return _statistics(model, result.log)
 
 
-def _statistics(model: Model, log: EventLog) -> _Statistics:
+def _statistics(model: Model, log: EventLog) -> _Matched:
     sojourns = mean_by(activity_numbers(log, model.activities), log.done - log.ready, len(model.activities))
-    return _Statistics(np.array([mean_of(times_to_be_seen(log)), mean_of(log.departure - log.arrival)]), sojourns)
+    return _Matched(np.array([mean_of(times_to_be_seen(log)), mean_of(log.departure - log.arrival)]), sojourns)
