@@ -10,6 +10,7 @@ import flowtwin
 from flowtwin.clock import DAY, HOUR
 from flowtwin.policies import MarkovForest
 from flowtwin.simulation.demand import FIRST_DAY
+from flowtwin.simulation.recalibration import _knots, band_edges
 from flowtwin.twin.drift import Drift
 from flowtwin.twin.held_out_figures import busy_and_quiet_days, busy_minus_quiet, chance_variation
 from flowtwin.twin.verdict import verdict
@@ -45,6 +46,32 @@ def test_a_twin_answers_to_inflow_as_the_log_does_and_keeps_that_when_saved(crow
     opened = flowtwin.Twin.load(tmp_path / "twin")
     assert effect_of_a_fifth_more(opened) == pytest.approx(effect_of_a_fifth_more(twin)) == pytest.approx(0.2, abs=0.05)
     assert opened.validation.table.equals(twin.validation.table)
+
+
+def test_a_step_that_comes_late_in_the_visit_answers_to_inflow_no_more_than_in_the_log():
+    rng = np.random.default_rng(5)
+    arrival = arrivals(rng, 4000, 80)
+    late = came_lately(arrival) / 25 * rng.gamma(8, 25, 4000)
+    log = log_of(arrival, ("Stay", rng.normal(900, 10, 4000)), ("Leave", late))
+    twin = flowtwin.fit(log, None, FOREST, holdout=0, workers=ALONE)
+    assert effect_of_a_fifth_more(twin) == pytest.approx(0.2 * 200 / 1100, rel=0.35)
+
+
+def test_an_export_with_one_earlier_case_does_not_show_it_as_the_yardstick(crowded):
+    log, twin = crowded
+    first = np.searchsorted(log.arrival, twin.record.held_out_after) - 1
+    validation = flowtwin.validate(twin, log.select(np.arange(5000) >= first), runs=1, workers=ALONE)
+    assert validation.yardstick == "the training period"
+    assert validation.repeated["los_mean"] == pytest.approx(80, rel=0.03)
+
+
+def test_recalibration_keeps_the_tails_of_a_sound_policy_and_no_one_patients_time():
+    rng = np.random.default_rng(6)
+    assert np.mean([_knots(rng.random(25))[-1] for _ in range(200)]) > 0.99
+    minutes = rng.exponential(60, 200)
+    edges = band_edges(np.repeat(minutes, 10), np.repeat(np.arange(200), 10), 16)
+    assert len(edges) == 15
+    assert not np.isclose(edges[:, None], minutes).any()
 
 
 def test_a_slow_season_with_few_patients_does_not_make_more_patients_quicker():

@@ -1,6 +1,7 @@
 """Feeds the policy each recent case's steps so far, which gives it its belief about the case."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,11 @@ class Histories:
         """The row of each case's added step."""
         return self.steps.bounds[1:] - 1
 
+    @cached_property
+    def minutes_so_far(self) -> Floats:
+        """Of each case."""
+        return self.steps.minutes_before[self.under_way]
+
 
 def replay_histories(model: Model, log: EventLog, minutes: Floats, gave_up: Flags) -> Histories:
     """`minutes` are of each event, and `gave_up` marks the cases that are known to have gone."""
@@ -42,14 +48,16 @@ def replay_histories(model: Model, log: EventLog, minutes: Floats, gave_up: Flag
     return _replayed(model, log, minutes, gave_up, histories.routes[:, -1] > 0.5)
 
 
-def predict(model: Model, activity: Ints, features: Floats, slot: Ints, memory: Floats) -> Prediction:
-    """As the simulation would, with the same calibration."""
+def predict(model: Model, activity: Ints, features: Floats, before: Floats, slot: Ints, memory: Floats) -> Prediction:
+    """As the simulation would, with the same calibration. `before` are the minutes of each visit so far."""
     if not len(activity):
         no_routes = np.empty((0, len(model.activities) + 1))
         no_quantiles = np.empty((0, len(model.policy.levels)))
         return Prediction(no_routes, no_quantiles)
     seeds = np.random.default_rng(0).integers(2**62, size=len(activity))
     routes, quantiles = model.policy.predict(Observation(activity, features, slot, seeds), memory)
+    if recalibration := model.corrections.recalibration:
+        quantiles = recalibration.quantiles(activity, before, model.policy.levels, quantiles)
     return model.corrections.applied(activity, Prediction(routes + LEAST_CHANCE, quantiles))
 
 
@@ -64,9 +72,11 @@ def _replayed(model: Model, log: EventLog, minutes: Floats, gave_up: Flags, ende
     for rows in steps.by_position(np.arange(cases)):
         rows = rows[rows <= last[steps.case[rows]]]
         own = steps.case[rows]
-        routes[own], quantiles[rows] = predict(model, steps.activity[rows], steps.features[rows], own, memory)
+        routes[own], quantiles[rows] = predict(
+            model, steps.activity[rows], steps.features[rows], steps.minutes_before[rows], own, memory
+        )
     level = level_of(levels, quantiles[last], steps.minutes[last], np.full(cases, 0.5))
-    routes = model.corrections.given(steps.activity[last], routes, level)
+    routes = model.corrections.given(steps.activity[last], routes, level, steps.minutes_before[last + 1])
     routes[gave_up] = np.eye(routes.shape[1])[-1]
     return Histories(steps, quantiles, memory, routes)
 

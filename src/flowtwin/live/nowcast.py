@@ -117,7 +117,8 @@ def _options(model: Model, histories: Histories, cases: Ints, spent: Floats) -> 
     features = np.repeat(features, size, axis=0)
     memory = np.repeat(histories.memory[cases], size, axis=0)
     activity = np.tile(np.arange(size), len(cases))
-    routes, quantiles = predict(model, activity, features, np.arange(spent.size), memory)
+    before = np.repeat(histories.minutes_so_far[cases], size)
+    routes, quantiles = predict(model, activity, features, before, np.arange(spent.size), memory)
 
     def by_case(rows: Floats) -> Floats:
         return rows.reshape(*spent.shape, rows.shape[1])

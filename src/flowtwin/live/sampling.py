@@ -35,7 +35,8 @@ def draw_snapshot(model: Model, nowcast: Nowcast, pace: LivePace, rng: np.random
     paces, hazards = pace.draw(rng)
     hazard = hazards[model.pace.group[activity]]
     minutes, level = _durations(model, nowcast.options.quantiles[rows, activity], spent, hazard, rng)
-    following = _choose(model.corrections.given(activity, nowcast.options.routes[rows, activity], level), rng)
+    elapsed = nowcast.histories.minutes_so_far[cases] + minutes
+    following = _choose(model.corrections.given(activity, nowcast.options.routes[rows, activity], level, elapsed), rng)
     log = nowcast.log
     now = nowcast.queues.now
     to_wall = nowcast.wall - now
@@ -58,6 +59,7 @@ def draw_snapshot(model: Model, nowcast: Nowcast, pace: LivePace, rng: np.random
         recent_arrivals=log.arrival + to_wall,
         pace=paces,
         in_bed={beds.queue.name: beds.keeping[cases] for beds in queues.beds},
+        complete_since=nowcast.complete_since,
     )
 
 
@@ -119,12 +121,11 @@ def _next_entries(nowcast: Nowcast, cases: Ints, activity: Ints, minutes: Floats
     steps = nowcast.histories.steps
     first = steps.bounds[cases]
     under_way = nowcast.histories.under_way[cases]
-    minutes_so_far = np.append(0.0, np.cumsum(steps.minutes))
     entries = np.zeros((len(cases), len(Entry._fields)))
     entries[:, column.STEP] = under_way - first + 1
     entries[:, column.ACTIVITY] = following
     entries[:, column.PREVIOUS] = minutes
-    entries[:, column.ELAPSED] = minutes_so_far[under_way] - minutes_so_far[first] + minutes
+    entries[:, column.ELAPSED] = nowcast.histories.minutes_so_far[cases] + minutes
     entries[:, column.SOURCE] = steps.activity[under_way - 1]
     entries[:, column.SINCE] = nowcast.log.departure[cases] + nowcast.wall - nowcast.queues.now
     entries[:, column.TARGET] = activity

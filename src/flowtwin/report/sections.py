@@ -63,7 +63,7 @@ def drift_section(validation: Validation) -> Section:
     if validation.drift is None or (weekly := validation.drift.table).empty:
         return Section(title, ())
     plots = [drawn(plot_drift, validation, kpi) for kpi in weekly["kpi"].unique()]
-    verdict = Banner(validation.drift.verdict, warning=bool(validation.drift.stale))
+    verdict = Banner(validation.drift.verdict, warning=bool(validation.drift.stale or validation.drift.one_sided))
     table = drift_table(weekly, KpiFormats(validation.observed.kpis))
     return Section(title, (verdict, Grid(plots), table))
 

@@ -10,7 +10,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.policies.protocol import Prediction
 from flowtwin.policies.replay import mean_minutes
 from flowtwin.privacy import LEAST_GROUP
-from flowtwin.simulation.recalibration import Recalibration, band_edges, minutes_before
+from flowtwin.simulation.recalibration import Recalibration, band_edges
 from flowtwin.state.steps import UNKNOWN, Steps
 
 FACTOR_LIMITS = (0.8, 1.25)  # on the minutes. More would hide a policy that is wrong.
@@ -73,13 +73,14 @@ class Corrections:
         factor = _minutes_factor(steps, recalibration.mean_minutes(steps, levels, quantiles))
         return replace(self, minutes_factor=self.minutes_factor * factor, recalibration=recalibration)
 
-    def by_time_so_far(self, steps: Steps, routes: Floats) -> "Corrections":
-        """With elapsed weights, from the `routes` of these steps given their levels."""
-        elapsed = minutes_before(steps) + steps.minutes
+    def by_time_so_far(self, steps: Steps, routes: Floats, level: Floats) -> "Corrections":
+        """With elapsed weights, from the same as `linked`."""
+        elapsed = steps.minutes_before + steps.minutes
+        routes = self.given(steps.activity, routes, level, elapsed)
         rows = (steps.following != UNKNOWN) & (elapsed > 0)
         if rows.sum() < ELAPSED_BANDS * LEAST_GROUP:
             return self
-        edges = band_edges(elapsed[rows], ELAPSED_BANDS)
+        edges = band_edges(elapsed[rows], steps.case[rows], ELAPSED_BANDS)
         band = np.searchsorted(edges, elapsed[rows])
         counts = _RouteCounts.of(band, len(edges) + 1, steps.following[rows], routes[rows], steps.weight[rows])
         return replace(self, elapsed_edges=edges, elapsed_weights=counts.tilt(ELAPSED_PRIOR_COUNT))
@@ -102,12 +103,12 @@ class Corrections:
         quantiles = prediction.quantiles * self.minutes_factor[activity, None].astype(np.float32)
         return Prediction(_normalised(prediction.routes * self.route_weights[activity]), quantiles)
 
-    def given(self, activity: Ints, routes: Floats, level: Floats) -> Floats:
-        """Calibrated routes, once the level of each step's minutes is known."""
-        if self.band_weights is None:
-            return routes
-        tilt = self.band_weights[activity, band_of(level)]
-        return _normalised(routes * tilt)
+    def given(self, activity: Ints, routes: Floats, level: Floats, elapsed: Floats) -> Floats:
+        """Calibrated routes, once the level of each step's minutes is known, and the minutes of the visit with them."""
+        if self.band_weights is not None:
+            routes = routes * self.band_weights[activity, band_of(level)]
+        edges, weights = self.by_elapsed
+        return _normalised(routes * np.where(elapsed[:, None] > 0, weights[np.searchsorted(edges, elapsed)], 1))
 
 
 def band_of(level: Floats) -> Ints:

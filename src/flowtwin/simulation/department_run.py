@@ -7,6 +7,7 @@ import numpy as np
 import simpy
 from simpy.events import ProcessGenerator
 
+from flowtwin.arrays import Floats
 from flowtwin.arrivals import Patients
 from flowtwin.clock import HOUR
 from flowtwin.engine.patient_flow import Ask, DurationRule, PatientFlow
@@ -14,7 +15,7 @@ from flowtwin.engine.tasks import Plan
 from flowtwin.scenarios.window import Window
 from flowtwin.selection import meets
 from flowtwin.simulation.demand import Period
-from flowtwin.simulation.inflow import INFLOW_HOURS, excess_inflow
+from flowtwin.simulation.inflow import excess_inflow
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.resources import build_resources
@@ -23,7 +24,6 @@ from flowtwin.state.timetable import WorkClock
 # A replication is stopped when this many are present, or this many times the most that the log ever held.
 EXPLODED_CENSUS = 3000
 EXPLODED_FACTOR = 20
-INFLOW_STEP = 15  # minutes between its readings
 LEAST_INFLOW_FACTOR = 0.3
 
 # Hears how many replications' worth of work is done.
@@ -106,19 +106,26 @@ def _duration_rules(model: Model, replication: Replication, patients: Patients) 
     response = model.corrections.inflow_response
     if response is None:
         return rules
-    period = replication.demand.period
-    times = np.arange(period.start, period.last_arrival + INFLOW_HOURS * HOUR, INFLOW_STEP)
-    excess = excess_inflow(model.arrivals, patients.wall, (period.start, period.last_arrival), times)
+    excess = _excess_met(model, replication, patients)
     for activity in np.flatnonzero(response[:-1]).tolist():
         factors = np.maximum(1 + response[activity] * excess, LEAST_INFLOW_FACTOR).tolist()
-        rules[activity] = partial(_after_inflow, factors, period.start, rules[activity])
+        rules[activity] = partial(_after_inflow, factors, rules[activity])
     return rules
 
 
-def _after_inflow(
-    factors: list[float], start: float, rule: DurationRule | None, case: int, ready: float, minutes: float
-) -> float:
-    minutes *= factors[min(int((ready - start) / INFLOW_STEP), len(factors) - 1)]
+def _excess_met(model: Model, replication: Replication, patients: Patients) -> Floats:
+    """By each patient on arrival. A forecast goes on from the real arrivals."""
+    period = replication.demand.period
+    came = patients.wall
+    known_since = period.start
+    if (snapshot := replication.snapshot) is not None:
+        came = np.sort(np.append(snapshot.recent_arrivals, came[len(snapshot) :]))
+        known_since = min(snapshot.complete_since, period.start)
+    return excess_inflow(model.arrivals, came, (known_since, period.last_arrival), patients.wall)
+
+
+def _after_inflow(factors: list[float], rule: DurationRule | None, case: int, ready: float, minutes: float) -> float:
+    minutes *= factors[case]
     return rule(case, ready, minutes) if rule else minutes
 
 

@@ -1,5 +1,6 @@
 """Who is where at one moment. A forecast starts from a snapshot, and a study from an empty department."""
 
+import math
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -31,6 +32,7 @@ class Snapshot:
     recent_arrivals: Floats
     pace: Floats
     in_bed: dict[str, Flags] = field(default_factory=dict)
+    complete_since: float = math.inf  # From then on, `recent_arrivals` has everyone.
 
     def __len__(self) -> int:
         return len(self.arrival)

@@ -44,6 +44,12 @@ class Steps:
     def lengths(self) -> Ints:
         return np.diff(self.bounds)
 
+    @cached_property
+    def minutes_before(self) -> Floats:
+        """Of each step's earlier ones in its case."""
+        minutes = pd.Series(np.nan_to_num(self.minutes))
+        return (minutes.groupby(self.case).cumsum() - minutes).clip(lower=0).to_numpy()
+
     def __len__(self) -> int:
         return len(self.case)
 

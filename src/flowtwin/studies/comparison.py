@@ -138,7 +138,7 @@ def compare(
         raise SimulationError(f"No policy could be scored: {next(iter(failed.values()))}")
     notes = (
         *(f"{name} is left out. {obstacle}" for name, obstacle in obstacles.items()),
-        *fit_notes(trial.data, stay_ratio=1.0, answers_to_load=bool(trial.data.study) or trial.data.encoder.sees_crowd),
+        *fit_notes(trial.data, stay_ratio=1.0),
         *pooling_notes(trial.data),
         *trial.notes,
         *entries[0].validation.notes,

@@ -18,7 +18,6 @@ ALIKE_HOURS = 3  # of the week, likewise
 TAIL_QUANTILE = 0.99  # A few very long steps would otherwise decide a slope.
 BLOCK_DAYS = 3  # that are taken as independent
 LEAST_BLOCKS = 7
-STEPS, MINUTES, CAPPED, EXCESS, SQUARES, PRODUCTS = range(6)
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class DailySums:
         means = []
         by_day = []
         for sums in (self.observed, self.simulated):
-            steps, minutes = sums[[STEPS, MINUTES]][..., activities].sum(axis=-1) * weight
+            steps, minutes, *_ = sums[..., activities].sum(axis=-1) * weight
             if steps.sum() < LEAST_STEPS:
                 return UNKNOWN_GAP
             means.append(minutes.sum() / steps.sum())
@@ -95,7 +94,8 @@ class DailySums:
     @property
     def minutes(self) -> Floats:
         """Of each activity in the log."""
-        return self.observed[MINUTES].sum(axis=0)
+        _, minutes, *_ = self.observed
+        return minutes.sum(axis=0)
 
 
 def _error(by_day: Floats) -> float:

@@ -13,7 +13,7 @@ RECENT_WEEKS = (1, 2, 4)
 TOLERANCE = 0.10
 LEAST_RUNS = 5
 LEAST_BIAS = 0.05
-ONE_SIDED_CHANCE = 0.07  # Five weeks of five pass it.
+ONE_SIDED_CHANCE = 0.035  # Six weeks of six pass it, and nine of ten.
 
 
 def chance_reach(runs: int, confidence: float) -> float:

@@ -22,10 +22,10 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster, roster_of
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
-from flowtwin.twin.held_out_figures import latest_kpis
+from flowtwin.twin.held_out_figures import LEAST_LATEST_CASES, latest_kpis
 from flowtwin.twin.holdout import FirstPart, midnight_after
 from flowtwin.twin.learning import build_model, train
-from flowtwin.twin.notes import fit_notes
+from flowtwin.twin.notes import NO_ANSWER_TO_LOAD, fit_notes
 from flowtwin.twin.pooling_notes import pooling_notes
 from flowtwin.twin.record import FitRecord
 from flowtwin.twin.training_data import prepare
@@ -97,7 +97,8 @@ def fit(
 
     # Record how it went.
     notes = (
-        *fit_notes(data, built.stay_ratio, built.model.answers_to_load),
+        *fit_notes(data, built.stay_ratio),
+        *(() if built.model.answers_to_load else (NO_ANSWER_TO_LOAD,)),
         *pooling_notes(data, pool_names),
         *tuning_notes,
     )
@@ -146,11 +147,13 @@ def validate(
     if newer or twin.earlier is None:
         model = twin.current
         after = record.learned_until
-        repeated = record.latest_kpis
+        has_latest = bool(record.latest_kpis)
+        repeated = record.latest_kpis or record.whole_log_kpis
     else:
         model = twin.earlier
         after = record.held_out_after
-        repeated = {}
+        has_latest = bool((log.arrival <= after).sum() >= min(LEAST_LATEST_CASES, record.cases // 2))
+        repeated = {} if has_latest else record.first_part_kpis
     if absent := [name for name in twin.options.left if name not in log.activities]:
         notes.append(f"No case of this log has {listing(absent)}. If that has been renamed, give it its old name.")
     if newer and twin.roster and roster is None:
@@ -158,7 +161,8 @@ def validate(
     model, log, unlike = measured_alike(restaffed(model, later_roster(roster, log, twin)), log)
     notes += unlike
     validation = replay_log(model, log, after, repeated, runs, seed, workers, progress)
-    return replace(validation, notes=(*notes, *validation.notes)).with_mismatches(record.mismatches)
+    validation = replace(validation, notes=(*notes, *validation.notes), repeats_latest_weeks=has_latest)
+    return validation.with_mismatches(record.mismatches)
 
 
 def check_read(log: EventLog) -> None:

@@ -34,6 +34,8 @@ def busy_minus_quiet(log: EventLog, days: tuple[Ints, Ints]) -> float:
 def latest_kpis(log: EventLog, cases: Flags) -> dict[str, float]:
     """Of the last weeks of these cases, or of as many more as hold enough. A twin must beat repeating them."""
     arrival = log.arrival[cases]
+    if len(arrival) < LEAST_GROUP:
+        return {}
     latest = log.select(
         cases & (log.arrival >= min(arrival[-1] - LATEST_WEEKS * WEEK, arrival[-LEAST_LATEST_CASES:][0]))
     )

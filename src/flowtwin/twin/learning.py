@@ -133,7 +133,7 @@ def _learn_from_residuals(
     corrections = corrections.linked(known, routes[timed], level)
     if rostered:  # Its minutes are calibrated already, and hold no waits.
         return corrections, pace
-    corrections = corrections.by_time_so_far(known, corrections.given(known.activity, routes[timed], level))
+    corrections = corrections.by_time_so_far(known, routes[timed], level)
     return corrections.recalibrated(known, policy.levels, quantiles[timed], np.where(recent, level, np.nan)), pace
 
 

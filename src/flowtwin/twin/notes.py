@@ -21,9 +21,12 @@ UNNAMED = (
     "Neither --seen nor --left was given. If some cases give up waiting, name that activity with --left: otherwise "
     "nobody in the twin gives up in a longer queue, and it overstates what staffing changes do."
 )
+NO_ANSWER_TO_LOAD = (
+    "The log does not show that crowds slow cases down, so in this twin more arrivals change no one's wait."
+)
 
 
-def fit_notes(data: TrainingData, stay_ratio: float, answers_to_load: bool) -> Iterator[str]:
+def fit_notes(data: TrainingData, stay_ratio: float) -> Iterator[str]:
     log = data.log
     learned = int(data.learned.sum())
     if set_aside := len(log.set_aside):
@@ -50,8 +53,6 @@ def fit_notes(data: TrainingData, stay_ratio: float, answers_to_load: bool) -> I
                 f"{what} in recent weeks differ from older ones, so the twin leans on them: a week counts half after "
                 f"{recency.half_life_weeks:g} weeks, which forecast the log's own weeks best."
             )
-    if not answers_to_load:
-        yield "The log does not show that crowds slow cases down, so in this twin more arrivals change no one's wait."
     if rounds := data.timetable.rounds:
         yield f"Many steps of {listing(rounds)} end at set times of day, and they do so in the twin too."
     if wards := data.timetable.wards:

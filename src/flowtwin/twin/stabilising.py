@@ -55,7 +55,7 @@ def _bound_crowd(model: Model, run: FreeRun, features: Floats, free: RunFree) ->
 def _correct_drift(model: Model, run: FreeRun, free: RunFree, progress: Progress) -> tuple[Model, FreeRun]:
     size = len(model.activities) + 1
     weight = _day_weight(run)
-    wanted_response = _wanted_responses(run)
+    wanted_response = _wanted_responses(run, model.encoder.sees_crowd)
     stretch = np.zeros(size)
     drifting = np.zeros(size, dtype=bool)
     for done in range(2, CORRECTIONS + 2):
@@ -84,12 +84,14 @@ def _day_weight(run: FreeRun) -> Floats:
     return latest if abs(drift) > max(DOUBTED * noise, LATEST_DRIFT) else run.day_weight
 
 
-def _wanted_responses(run: FreeRun) -> Floats:
+def _wanted_responses(run: FreeRun, sees_crowd: bool) -> Floats:
     """The log's answer to inflow for each activity in which the twin's is doubted, and NaN for the others.
 
     More arrivals may shorten a step, or the stay, only where the log shows that beyond doubt.
     """
     observed, simulated, noise = np.array([run.days.response(each) for each in range(len(run.days.minutes))]).T
+    if not sees_crowd:  # Its own slopes are then mere noise.
+        return np.where(np.abs(observed) > CLEAR * noise, observed, np.nan)
     believed = np.where(observed < -CLEAR * noise, observed, observed.clip(0))
     is_doubted = (np.abs(believed - simulated) > DOUBTED * noise) | (np.isfinite(noise) & (simulated < 0))
     response = np.where(is_doubted, believed, simulated)

@@ -85,16 +85,17 @@ class Validation:
     def table(self) -> pd.DataFrame:
         """`kpi`, `observed`, `simulated` (the mean over runs), `ape` (the absolute error in percent) and `chance`."""
         table = pd.DataFrame({"observed": self.observed.kpis, "simulated": self.simulated.kpis})
-        ape = percent_error(table["simulated"], table["observed"])
+        ape = percent_error(table["simulated"], table["observed"]).drop(BUSY_MINUS_QUIET, errors="ignore")
         return table.assign(ape=ape, chance=pd.Series(self.chance, dtype=float)).reset_index(names="kpi")
 
     @property
     def detailed_table(self) -> pd.DataFrame:
-        """`table`, with the spread between runs, and the error of just repeating the training period."""
+        """`table`, with the spread between runs, and the error of just repeating the `yardstick`."""
         table = self.table
         repeated = table["kpi"].map(self.repeated)
         spread = table["kpi"].map(pd.DataFrame(self.runs).std())
-        return table.assign(run_sd=spread, repeated=repeated, repeated_ape=percent_error(repeated, table["observed"]))
+        error = percent_error(repeated, table["observed"]).where(table["kpi"] != BUSY_MINUS_QUIET)
+        return table.assign(run_sd=spread, repeated=repeated, repeated_ape=error)
 
     def _repr_html_(self) -> str:
         notes = (
@@ -108,7 +109,7 @@ class Validation:
 
 def percent_error(value: pd.Series, observed: pd.Series) -> pd.Series:
     """Zero where both are zero, and NaN where only the observed one is."""
-    return (100 * (value - observed).abs() / observed.abs().where(observed != 0)).mask(value == observed, 0.0)
+    return (100 * (value - observed).abs() / observed.where(observed != 0)).mask(value == observed, 0.0)
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def replay_log(
 ) -> Validation:
     """Score the cases that arrive after the instant `after`. Earlier arrivals fill the department first.
 
-    `repeated` has the figures of the latest weeks before them, for a log that does not hold those.
+    Unless `repeated` gives the figures to beat, they are those of the latest weeks before that instant.
     """
     demand, scored, notes = held_out_demand(model, log, after)
     staffing = model.staffing
@@ -141,8 +142,7 @@ def replay_log(
     conditions = Conditions("the held-out arrivals", staffing.roster if staffing else None)
     end = float(log.clock.wall(log.done.max(keepdims=True))[0])
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
-    if (earlier := log.whole & (log.arrival <= after)).any() and not repeated:
-        repeated = latest_kpis(log, earlier)
+    repeated = repeated or latest_kpis(log, log.whole & (log.arrival <= after))
     days = busy_and_quiet_days(log.clock.wall(log.arrival[scored]))
     weeks = _pooled_weeks(log, scored, demand)
     cells, observed_steps = _observed_steps(model, log, scored, demand)

@@ -48,7 +48,7 @@ class DurationScale:
 
     @classmethod
     def restored(cls, arrays: Mapping[str, Array]) -> "DurationScale":
-        """A twin of format 1 has a straight line in place of the table."""
+        """An older twin has a straight line in place of the table."""
         if "scale.logs" in arrays:
             logs = arrays["scale.logs"]
         else:

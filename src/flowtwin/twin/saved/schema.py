@@ -19,6 +19,7 @@ MOST_COUNT = 10**8  # of cases, events or steps: more than any log that can be r
 MOST_MINUTES = 100 * 365 * DAY  # for a duration
 MOST_INSTANT = 290 * 365 * DAY  # either side of 1970, which is all that pandas can show
 MOST_SIGMA = 3.0  # One day in six would then be twenty times as busy as the median one.
+RECALIBRATION_KNOTS = 14
 KPIS_OF_EVERY_LOG = {"los_mean", "los_median", "los_p90", "left_share"}
 
 
@@ -325,6 +326,8 @@ class SavedModel(Saved):
         fits &= response is None or response.shape == self.corrections.minutes_factor.shape
         edges, weights = self.corrections.elapsed_edges, self.corrections.elapsed_weights
         fits &= weights is None or (edges is not None and weights.shape == (len(edges) + 1, len(self.activities) + 1))
+        table = self.corrections.recalibration
+        fits &= table is None or table.levels.shape[::2] == (len(self.activities) + 1, RECALIBRATION_KNOTS)
         require(fits, '"activities" does not fit its arrays')
         require(set(self.timetable.rounds) <= set(self.activities), '"rounds" names an unknown activity')
         require(set(self.timetable.wards) <= set(self.activities), '"wards" names an unknown activity')
