@@ -5,7 +5,7 @@ import pytest
 
 import flowtwin
 from flowtwin.clock import DAY
-from flowtwin.report.answers import OVERLOADED_BASELINE, answers, change_sentence, changes_table, lead
+from flowtwin.report.answers import OVERLOADED_BASELINE, Estimates, answers, change_sentence, changes_table, lead
 from flowtwin.report.measures import KpiFormats, number
 from flowtwin.report.trust import reasons
 from flowtwin.studies.intervals import Interval
@@ -68,6 +68,16 @@ def test_results_show_in_a_notebook_with_their_notes_and_with_text_as_text(study
     assert all("los_p90" in each._repr_html_() for each in (validation, study.twin))
 
 
+def test_a_larger_change_that_is_unclear_is_named_beside_the_clear_one(study, monkeypatch):
+    baseline, other = study.scenarios[:2]
+    scenarios = [replace(other, scenario=flowtwin.Scenario(name)) for name in ("some", "more")]
+    changes = {"some": Interval(4, 1, 7), "more": Interval(9, -2, 20)}
+    monkeypatch.setattr(Estimates, "change", lambda self, result, kpi: changes[result.scenario.name])
+    said = lead(replace(study, scenarios=(baseline, *scenarios)))
+    assert said.startswith("The worst clear change of the 2 scenarios. some: raises")
+    assert '"more" may do more' in said
+
+
 def test_an_overloaded_baseline_casts_doubt_on_every_change(study):
     baseline = replace(study.scenarios[0], overloaded_pools=("physicians",), warnings=("Overloaded.",))
     overloaded = replace(study, scenarios=(baseline, *study.scenarios[1:]))
@@ -82,6 +92,7 @@ def off_by(validation, factors, repeated=1.5, spread=0.001):
         validation,
         simulated=replace(validation.simulated, kpis=simulated),
         runs={kpi: value * (1 + spread * np.linspace(-1, 1, 10)) for kpi, value in simulated.items()},
+        chance={},
         repeated={kpi: observed[kpi] * repeated for kpi in JUDGED_KPIS},
     )
 

@@ -129,6 +129,27 @@ def test_the_yardstick_is_the_latest_weeks_and_the_twin_keeps_up_with_it():
     assert row[["repeated", "simulated"]].tolist() == pytest.approx([160, 160], rel=0.04)
 
 
+@pytest.mark.parametrize("saved_share", [0.0, 0.7])
+def test_stays_bunch_before_four_hours_where_they_do_in_the_log(saved_share, tmp_path):
+    rng = np.random.default_rng(7)
+    wait = rng.exponential(30, 5000)
+    stay = wait + rng.gamma(4, 45, 5000)
+    is_saved = (stay > 240) & (stay < 290) & (wait < 200) & (rng.random(5000) < saved_share)
+    stay = np.where(is_saved, rng.uniform(228, 240, 5000), stay)
+    log = log_of(arrivals(rng, 5000), ("Seen", wait), ("Leave", stay - wait))
+    flowtwin.fit(log, None, FOREST, holdout=0, workers=ALONE).save(tmp_path)
+    twin = flowtwin.Twin.load(tmp_path)
+    kpis = flowtwin.run(twin, replications=2, workers=ALONE).scenarios[0].profile.kpis
+    assert (twin.current.corrections.deadline is None) is (saved_share == 0)
+    assert kpis["within_target_share"] == pytest.approx((stay <= 240).mean(), abs=0.025)
+
+
+def test_weeks_that_differ_more_than_the_twins_runs_are_not_taken_for_drift():
+    observed = np.array([[500] * 6, [25, 36, 22, 31, 24, 19], [200] * 6], dtype=float)
+    runs = np.array([[500] * 6, [27] * 6, [200] * 6]) * np.linspace(0.97, 1.03, 10)[:, None, None]
+    assert Drift(("",) * 6, observed, runs).verdict.startswith("No clear drift")
+
+
 def test_steps_that_are_charted_together_take_no_time_in_the_twin_either(tmp_path):
     rng = np.random.default_rng(4)
     minutes = rng.exponential(30, 3000) * (rng.random(3000) > 0.35)

@@ -22,6 +22,7 @@ from flowtwin.outcomes.leaks import Leak, find_leaks
 from flowtwin.outcomes.metrics import Metrics, measure
 from flowtwin.outcomes.outcome_model import Classifier, EnsembleMember, Evaluation, OutcomeModel, OutcomeRecord
 from flowtwin.outcomes.small_counts import nameable
+from flowtwin.outcomes.timing import TimingCorrection
 from flowtwin.outcomes.traces import InputSelection, Traces
 from flowtwin.outcomes.words import check_words
 from flowtwin.privacy import LEAST_GROUP
@@ -75,7 +76,7 @@ def fit_outcomes(
     further = further_members(task, traces, codes, split, best.settings, seed, deadline, progress)
     members = tuple(EnsembleMember(each.weights, each.calibration) for each in (best, *further))
     seconds = time.monotonic() - began
-    classifier = Classifier(model, task.encoder, best.settings, members)
+    classifier = _timed(Classifier(model, task.encoder, best.settings, members), traces, codes, split)
     probabilities = _out_of_sample(classifier, traces, split)
     baselines = _baselines(traces, task.encoder, codes, split, seed, progress)
 
@@ -177,10 +178,16 @@ def _best(
     return trained, 1, 0.0
 
 
+def _timed(classifier: Classifier, traces: Traces, codes: Ints, split: Split) -> Classifier:
+    usable = split.training | split.validation
+    own = traces.select(usable)
+    return replace(classifier, timing=TimingCorrection.learn(own, classifier.probabilities(own), codes[usable]))
+
+
 def _out_of_sample(classifier: Classifier, traces: Traces, split: Split) -> Floats:
     """The probabilities of the validation and test cases, each by the members that did not learn from it."""
     probabilities = np.full((len(traces), classifier.class_count), np.nan)
-    first = replace(classifier, members=classifier.members[:1])
+    first = replace(classifier, members=classifier.members[:1], timing=None)
     for cases, judge in ((split.validation, first), (split.test, classifier)):
         probabilities[cases] = judge.probabilities(traces.select(cases))
     return probabilities

@@ -26,6 +26,7 @@ from flowtwin.outcomes.labels import Label, read_labelled
 from flowtwin.outcomes.leaks import Leak
 from flowtwin.outcomes.metrics import Metrics, Objective
 from flowtwin.outcomes.temperature import TemperatureScaling
+from flowtwin.outcomes.timing import TimingCorrection
 from flowtwin.outcomes.traces import InputSelection, Traces
 from flowtwin.output import output_folder
 
@@ -45,12 +46,13 @@ class EnsembleMember:
 
 @dataclass(frozen=True)
 class Classifier:
-    """Everything between traces and probabilities, which are the mean over its `members`."""
+    """Everything between traces and probabilities, which are the mean over its `members`, with its `timing`."""
 
     variant: str
     encoder: TraceEncoder
     settings: Settings
     members: tuple[EnsembleMember, ...]
+    timing: TimingCorrection | None = None
 
     @property
     def class_count(self) -> int:
@@ -74,7 +76,8 @@ class Classifier:
                 encoded = self.encoder.encode(traces.select(part == each))
                 for member, network in zip(self.members, networks, strict=True):
                     total[part == each] += member.calibration.probabilities(network.logits(encoded))
-        return total / len(self.members)
+        mean = total / len(self.members)
+        return self.timing.applied(traces, mean) if self.timing else mean
 
 
 @dataclass(frozen=True)

@@ -117,14 +117,20 @@ def lead(study: Study) -> str:
         change = estimates.change(result, kpi).mean
         return result.overloaded and not baseline.overloaded, math.inf if math.isnan(change) else change
 
+    def named(word: str, clear: ScenarioResult, of_all: ScenarioResult) -> str:
+        said = f"of the {len(others)} scenarios. {_led_by(clear, estimates, kpi)}"
+        if harm(clear) == harm(of_all):
+            return f"The {word} {said}"
+        doubt = f'"{of_all.scenario.name}" may do more, but its interval is too wide to be sure.'
+        return f"The {word} clear change {said} {doubt}"
+
     best = min(notable, key=harm)
     worst = max(notable, key=harm)
-    among = f"of the {len(others)} scenarios."
     lines = []
     if harm(best) < NO_HARM:
-        lines.append(f"The best {among} {_led_by(best, estimates, kpi)}")
+        lines.append(named("best", best, min(others, key=harm)))
     if not harm(worst) < NO_HARM:
-        lines.append(f"The worst {among} {_led_by(worst, estimates, kpi)}")
+        lines.append(named("worst", worst, max(others, key=harm)))
     return "\n".join(lines)
 
 

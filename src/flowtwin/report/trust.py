@@ -27,6 +27,7 @@ def reasons(validation: Validation | None) -> tuple[str, ...]:
         *_busy_days(validation),
         *_medians(validation),
         *_leaving(validation),
+        *_over_target(validation),
         *_against_repeating(validation, table),
         *([validation.drift.verdict] if validation.drift else []),
         *validation.notes,
@@ -50,10 +51,11 @@ def _chance(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
     if (table["ape"] <= CLOSE_PERCENT).all() or (missed := beyond_chance(validation)) is None:
         return
     if missed:
-        labels = " and the ".join(KpiFormats(validation.observed.kpis)[kpi].label for kpi in missed)
+        *first, last = (KpiFormats(validation.observed.kpis)[kpi].label for kpi in missed)
+        labels = f"{', the '.join(first)} and the {last}" if first else last
         yield f"On the {labels}, it is further off than chance explains."
     else:
-        yield "The twin's own runs differ as much, so this period is too short to tell that error from chance."
+        yield "Runs or days differ as much, so this period is too short to tell that error from chance."
 
 
 def _busy_days(validation: Validation) -> Iterator[str]:
@@ -88,6 +90,17 @@ def _leaving(validation: Validation) -> Iterator[str]:
         yield f"It is well off on the share who leave unseen: {simulated:.1%} against an observed {observed:.1%}."
 
 
+def _over_target(validation: Validation) -> Iterator[str]:
+    """A share near 100% hides a large error in those who miss the target."""
+    kpi = "within_target_share"
+    observed, simulated = validation.observed.kpis[kpi], validation.simulated.kpis[kpi]
+    if abs(simulated - observed) > max(
+        ROUGH_PERCENT / 100 * (1 - observed), LEAST_SHARE, validation.chance.get(kpi, 0)
+    ):
+        label = KpiFormats(validation.observed.kpis)[kpi].label
+        yield f"It is well off on the {label}: {simulated:.1%} against an observed {observed:.1%}."
+
+
 def _against_repeating(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
     both = table.dropna(subset=["ape", "repeated_ape"])
     if both.empty:
@@ -107,4 +120,5 @@ def _against_repeating(validation: Validation, table: pd.DataFrame) -> Iterator[
     if (tied or repeated > twin) and len(beaten):
         measures = KpiFormats(validation.observed.kpis)
         sentence += f" But repeating is closer on the {' and the '.join(measures[kpi].label for kpi in beaten)}."
-    yield sentence + (" That is usual in a steady department, but repeating answers no what-if." if tied else "")
+    is_steady = tied and twin <= CLOSE_PERCENT
+    yield sentence + (" That is usual in a steady department, but repeating answers no what-if." if is_steady else "")

@@ -10,6 +10,7 @@ from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.policies.protocol import Prediction
 from flowtwin.policies.replay import mean_minutes
 from flowtwin.privacy import LEAST_GROUP
+from flowtwin.simulation.deadline import Deadline
 from flowtwin.simulation.recalibration import Recalibration, band_edges
 from flowtwin.state.steps import UNKNOWN, Steps
 
@@ -44,6 +45,7 @@ class Corrections:
     elapsed_edges: Floats | None = None
     elapsed_weights: Floats | None = None
     recalibration: Recalibration | None = None
+    deadline: Deadline | None = None
 
     @classmethod
     def learn(cls, steps: Steps, prediction: Prediction, levels: Floats, barred: Flags) -> "Corrections":

@@ -14,6 +14,7 @@ from flowtwin.engine.patient_flow import Ask, DurationRule, PatientFlow
 from flowtwin.engine.tasks import Plan
 from flowtwin.scenarios.window import Window
 from flowtwin.selection import meets
+from flowtwin.simulation.deadline import Deadline
 from flowtwin.simulation.demand import Period
 from flowtwin.simulation.inflow import excess_inflow
 from flowtwin.simulation.model import Model
@@ -103,14 +104,23 @@ def _duration_rules(model: Model, replication: Replication, patients: Patients) 
         clock = model.work_clocks.get(activity)
         rule = _boarding_minutes if model.activities[activity] in model.timetable.wards else _minutes_at
         rules.append(partial(rule, scale, changes, clock) if changes or clock or scale != 1 else None)
-    response = model.corrections.inflow_response
-    if response is None:
-        return rules
-    excess = _excess_met(model, replication, patients)
-    for activity in np.flatnonzero(response[:-1]).tolist():
-        factors = np.maximum(1 + response[activity] * excess, LEAST_INFLOW_FACTOR).tolist()
-        rules[activity] = partial(_after_inflow, factors, rules[activity])
+    if (response := model.corrections.inflow_response) is not None:
+        excess = _excess_met(model, replication, patients)
+        for activity in np.flatnonzero(response[:-1]).tolist():
+            factors = np.maximum(1 + response[activity] * excess, LEAST_INFLOW_FACTOR).tolist()
+            rules[activity] = partial(_after_inflow, factors, rules[activity])
+    if deadline := model.corrections.deadline:
+        for activity in np.flatnonzero(np.isin(model.activities, deadline.endings)).tolist():
+            rules[activity] = partial(_by_deadline, deadline, patients.wall.tolist(), rules[activity])
     return rules
+
+
+def _by_deadline(
+    deadline: Deadline, arrival: list[float], rule: DurationRule | None, case: int, ready: float, minutes: float
+) -> float:
+    so_far = ready - arrival[case]
+    planned = rule(case, ready, minutes) if rule else minutes
+    return max(deadline.stay(so_far + planned) - so_far, 0.0) if planned else 0.0
 
 
 def _excess_met(model: Model, replication: Replication, patients: Patients) -> Floats:

@@ -12,6 +12,9 @@ KPIS = ("tpia_mean", "los_mean")
 RECENT_WEEKS = (1, 2, 4)
 TOLERANCE = 0.10
 LEAST_RUNS = 5
+LEAST_CHANGES = 3
+MEDIAN_CHANGE = 0.954  # between two normal draws, in standard deviations
+WEEKLY_REACH = 3.0  # of those
 LEAST_BIAS = 0.05
 ONE_SIDED_CHANCE = 0.035  # Six weeks of six pass it, and nine of ten.
 
@@ -20,6 +23,15 @@ def chance_reach(runs: int, confidence: float) -> float:
     """How many standard deviations of the runs the observed period, which is one more draw, may lie from their mean."""
     student_quantile = stdtrit(runs - 1, (1 + confidence) / 2)
     return float(student_quantile * np.sqrt(1 + 1 / runs))
+
+
+def _weekly_spread(simulated: Floats, observed: Floats) -> float:
+    """Of the relative error. Real departments have runs of slow days that a twin lacks.
+
+    It comes from the usual change between neighbouring weeks, which a lasting change does not move.
+    """
+    changes = np.abs(np.diff(simulated / observed.clip(1e-9)))
+    return float(np.median(changes)) / MEDIAN_CHANGE if len(changes) >= LEAST_CHANGES else 0.0
 
 
 @dataclass(frozen=True)
@@ -69,11 +81,14 @@ class Drift:
         for row, kpi in enumerate(KPIS if runs >= LEAST_RUNS else (), start=1):
             all_runs = self.simulated[:, row].sum(axis=0)
             known = np.flatnonzero(~np.isnan(self.observed[row] + all_runs))
+            weekly = _weekly_spread(self.simulated[:, row, known].mean(axis=0), self.observed[row, known])
             for weeks in (known[-span:] for span in RECENT_WEEKS):
                 cases = self.observed[0, weeks]
                 if observed := cases @ self.observed[row, weeks]:
                     ratios = self.simulated[:, row, weeks] @ cases / observed
-                    chance = chance_reach(runs, 0.99) * ratios.std(ddof=1)
+                    chance = max(
+                        chance_reach(runs, 0.99) * ratios.std(ddof=1), WEEKLY_REACH * weekly / len(weeks) ** 0.5
+                    )
                     found.append(Miss(kpi, len(weeks), float(ratios.mean() - 1), float(chance)))
         return found
 
@@ -106,7 +121,7 @@ class Drift:
             errors = " and ".join(map(str, self.stale.values()))
             return f"Fit the twin again on a recent log: it misses {errors}, beyond chance."
         if abs((worst := max(self.misses, key=lambda miss: abs(miss.error))).error) > TOLERANCE:
-            return f"No clear drift. The twin misses {worst}, but chance could explain that in so few cases."
+            return f"No clear drift. The twin misses {worst}, but chance could explain that in so short a time."
         return (
             f"No drift: the twin's mean times are within {TOLERANCE:.0%} of the latest week's, and of the latest few."
         )

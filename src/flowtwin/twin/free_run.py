@@ -9,6 +9,7 @@ from flowtwin.arrays import Floats
 from flowtwin.clock import DAY
 from flowtwin.logs.eventlog import EventLog
 from flowtwin.scenarios import Conditions
+from flowtwin.simulation.deadline import stay_counts
 from flowtwin.simulation.demand import Replayed
 from flowtwin.simulation.execution import Workers, execute
 from flowtwin.simulation.model import Model
@@ -16,6 +17,7 @@ from flowtwin.simulation.replication import Replication
 from flowtwin.simulation.simulated import Simulated
 from flowtwin.state.steps import activity_numbers
 from flowtwin.twin.daily_sums import CaseDays, DailySums
+from flowtwin.twin.held_out_figures import LATEST_WEEKS
 from flowtwin.twin.step_sums import CaseCells, StepSums
 from flowtwin.twin.training_data import TrainingData
 
@@ -31,7 +33,7 @@ MOST_WARM_UP_PARTS = 5  # The warm-up takes at most one in so many of the cases.
 class FreeRun:
     """The moves are weighted counts from each activity, or the start, to each activity, or the end, in a mean run.
 
-    `day_weight` is how much each of the `days` counts.
+    `day_weight` is how much each of the `days` counts. The stays are `stay_counts` of all weeks alike.
     """
 
     steps: StepSums
@@ -39,6 +41,8 @@ class FreeRun:
     day_weight: Floats
     observed_moves: Floats
     simulated_moves: Floats
+    observed_stays: Floats
+    simulated_stays: Floats
     exploded: bool = False
 
     @property
@@ -52,7 +56,8 @@ class FreeRun:
         return float(np.abs(self.simulated_moves - self.observed_moves).sum() / self.observed_moves.sum())
 
 
-def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> FreeRun:
+def run_free(model: Model, data: TrainingData, seed: int, workers: Workers, latest_only: bool = False) -> FreeRun:
+    """With `latest_only`, all weeks but the latest count in nothing except the answer to inflow."""
     log = data.log
     staffing = model.staffing
     cases = np.flatnonzero(data.part)[-MOST_CASES:]
@@ -62,14 +67,17 @@ def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> F
     # A department that starts empty is not compared until it has filled.
     filled = np.searchsorted(wall, wall[0] + model.observed.long_stay_minutes)
     counts = data.learned[cases] & (np.arange(len(wall)) >= min(filled, len(wall) // MOST_WARM_UP_PARTS))
-    weight = data.recency(wall) * counts
+    day = (wall // DAY - wall[0] // DAY).astype(int)
+    day_weight = data.recency(wall[0] + DAY * np.arange(day[-1] + 1))
+    day_weight = in_latest_weeks(day_weight) if latest_only else day_weight
+    weight = data.recency(wall) * counts * (day_weight[day] > 0)
     cells = CaseCells.of(wall, weight)
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
     observed = cells.sums(model, own, own.case)
     days = CaseDays.of(model, own, wall, counts)
     daily = days.sums(model, own, own.case)
-    day_weight = data.recency(wall[0] + DAY * np.arange(daily.shape[1]))
     moves = _moves(own, weight, model)
+    stays = stay_counts(own.departure - own.arrival, 1.0 * counts)
     conditions = Conditions("the log's own arrivals", staffing.roster if staffing else None)
     runs = int(np.clip(round((EVENTS_WITH_ROSTER if staffing else EVENTS) / len(own.done)), 1, MOST_RUNS))
     replications = [Replication(conditions, demand, seed, number) for number in range(runs)]
@@ -77,18 +85,40 @@ def run_free(model: Model, data: TrainingData, seed: int, workers: Workers) -> F
     finished = [each for _, each in sorted(simulated.items()) if each is not None]
     if len(finished) < runs:
         return FreeRun(
-            StepSums(cells, observed, observed[None]), DailySums(daily, daily), day_weight, moves, moves, exploded=True
+            StepSums(cells, observed, observed[None]),
+            DailySums(daily, daily),
+            day_weight,
+            moves,
+            moves,
+            stays,
+            stays,
+            exploded=True,
         )
-    sums, simulated_daily, simulated_moves = map(np.array, zip(*finished, strict=True))
+    sums, simulated_daily, simulated_moves, simulated_stays = map(np.array, zip(*finished, strict=True))
     by_day = DailySums(daily, simulated_daily.mean(axis=0))
-    return FreeRun(StepSums(cells, observed, sums), by_day, day_weight, moves, simulated_moves.mean(axis=0))
+    return FreeRun(
+        StepSums(cells, observed, sums),
+        by_day,
+        day_weight,
+        moves,
+        simulated_moves.mean(axis=0),
+        stays,
+        simulated_stays.mean(axis=0),
+    )
 
 
 def _simulated_sums(cells: CaseCells, days: CaseDays, model: Model, result: Simulated) -> tuple[Floats, ...] | None:
     if result.exploded:
         return None
     daily = days.sums(model, result.everyone, result.logged[result.everyone.case])
-    return cells.simulated_sums(model, result), daily, _moves(result.everyone, cells.weight[result.logged], model)
+    moves = _moves(result.everyone, cells.weight[result.logged], model)
+    stays = stay_counts(result.everyone.departure - result.everyone.arrival, 1.0 * days.counts[result.logged])
+    return cells.simulated_sums(model, result), daily, moves, stays
+
+
+def in_latest_weeks(day_weight: Floats) -> Floats:
+    age = np.arange(len(day_weight))[::-1]
+    return day_weight * (age < 7 * LATEST_WEEKS)
 
 
 def _moves(log: EventLog, weight: Floats, model: Model) -> Floats:

@@ -1,6 +1,7 @@
 """What tests a twin beside the usual KPIs: busy days, the chance in each figure, and the forecast to beat."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 from flowtwin.arrays import Flags, Floats, Ints
 from flowtwin.clock import DAY, WEEK
@@ -13,7 +14,6 @@ LATEST_WEEKS = 8
 LEAST_LATEST_CASES = 200
 LEAST_DAYS = 10  # so that each fifth has two
 RESAMPLES = 200
-NORMAL_REACH = 1.96
 
 
 def busy_and_quiet_days(wall: Floats) -> tuple[Ints, Ints]:
@@ -58,14 +58,16 @@ def chance_variation(log: EventLog, days: tuple[Ints, Ints]) -> dict[str, float]
         among = [each for each in among if each in cases_of]
         return np.concatenate([whole[:0], *(cases_of[each] for each in rng.choice(among, len(among)))])
 
+    freedom = len(cases_of) - 1
+    if freedom < 1:
+        return {}
     figures = []
-    for _ in range(RESAMPLES if len(cases_of) >= LEAST_DAYS else 0):
+    for _ in range(RESAMPLES):
         cases = drawn(list(cases_of))
         own = time_kpis(
             tpia[cases] if log.options.seen else None, stay[cases], mean_of(left[cases]), TARGET_STAY_MINUTES
         )
         busy, quiet = (mean_of(stay[drawn(each.tolist())]) for each in days)
         figures.append(own | {BUSY_MINUS_QUIET: busy - quiet})
-    return {
-        name: NORMAL_REACH * float(np.std([each[name] for each in figures])) for name in (figures[0] if figures else ())
-    }
+    reach = stdtrit(freedom, 0.975) * np.sqrt(1 + 1 / freedom)
+    return {name: float(reach * np.std([each[name] for each in figures])) for name in figures[0]}

@@ -76,7 +76,7 @@ def build_model(
         )
     progress(TASK, 1, 1, f"mean stay {run.stay_ratio - 1:+.1%}")
     of_pools = pool_mismatches(model, run.steps, data.study.pools if data.study else {})
-    mismatches = merged([*step_mismatches(model, run.steps), *of_pools])
+    mismatches = merged(replace(each, learned=True) for each in (*step_mismatches(model, run.steps), *of_pools))
     variants = fitted_variants(model, data, run.steps, [*mismatches, *held_out])
     return BuiltModel(replace(model, variants=variants), run.stay_ratio, mismatches)
 

@@ -31,7 +31,7 @@ ROSTER = "roster"
 class Mismatch:
     """Minutes of `waiting`, or else of the whole step. `aspect` is `OVERALL`, `CROWD`, or hours of arrival.
 
-    One of a pool's `ROSTER` has no minutes.
+    One of a pool's `ROSTER` has no minutes. One that is `learned` is of the cases that the twin was fitted to.
     """
 
     step: str
@@ -40,6 +40,7 @@ class Mismatch:
     observed: float
     simulated: float
     gross: bool
+    learned: bool = False
 
     @property
     def size(self) -> float:
@@ -61,10 +62,13 @@ class Mismatch:
                 "so it can match the past and still misjudge one server more or less. Check who was really on duty."
             )
         sign = "+" if self.aspect == CROWD else ""
-        figures = f"{self.simulated:{sign},.1f} minutes in the twin, against {self.observed:{sign},.1f} in the log"
+        log = "the log that it learned from" if self.learned else "the log"
+        figures = f"{self.simulated:{sign},.1f} minutes in the twin, against {self.observed:{sign},.1f} in {log}"
         sentence = f"It does not match {self.subject}: {figures}."
         if self.aspect == CROWD and not self.waiting and self.observed > self.simulated:
-            return f"{sentence} That step has a limit which the twin lacks: give its staff or beds a pool in a roster."
+            return (
+                f"{sentence} That step may have a limit that the twin lacks: give its staff or beds a pool in a roster."
+            )
         return sentence
 
 

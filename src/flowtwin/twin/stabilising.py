@@ -8,15 +8,17 @@ chance arrivals is brought to the log's.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from flowtwin.arrays import Floats
 from flowtwin.progress import Progress
 from flowtwin.simulation.corrections import PRIOR_COUNT
+from flowtwin.simulation.deadline import Deadline
 from flowtwin.simulation.model import Model
-from flowtwin.twin.free_run import FreeRun
-from flowtwin.twin.held_out_figures import LATEST_WEEKS
+from flowtwin.twin.free_run import FreeRun, in_latest_weeks
 
 RUNAWAY = 1.5  # simulated over observed mean stay
 TIGHTER_BOUNDS = (0.97, 0.9, 0.75, 0.5)  # quantiles of the crowd features, tried in turn
@@ -30,17 +32,23 @@ DOUBTED = 2.0  # standard errors, from which the log's own figure is the better 
 LATEST_DRIFT = 0.03  # in log minutes
 LEAST_RESPONSE = 0.03  # percent for each percent more inflow
 MOST_RESPONSE = 3.0
+ENDING_SHARE = 0.95  # of the steps of an activity that ends visits
 
 TASK = "Checking the twin"
 
-RunFree = Callable[[Model], FreeRun]
+RunFree = Callable[..., FreeRun]  # `run_free`, for a model
 
 
 def stabilised(
     model: Model, run: FreeRun, features: Floats, free: RunFree, progress: Progress
 ) -> tuple[Model, FreeRun]:
     """From a model and its free run, the corrected model and its own."""
-    return _correct_drift(*_bound_crowd(model, run, features, free), free, progress)
+    model, run = _bound_crowd(model, run, features, free)
+    if _misses_latest_weeks(run):
+        free = partial(free, latest_only=True)
+        run = free(model)
+    model, run = _correct_drift(model, run, free, progress)
+    return _with_deadline(model, run), run
 
 
 def _bound_crowd(model: Model, run: FreeRun, features: Floats, free: RunFree) -> tuple[Model, FreeRun]:
@@ -54,12 +62,11 @@ def _bound_crowd(model: Model, run: FreeRun, features: Floats, free: RunFree) ->
 
 def _correct_drift(model: Model, run: FreeRun, free: RunFree, progress: Progress) -> tuple[Model, FreeRun]:
     size = len(model.activities) + 1
-    weight = _day_weight(run)
     wanted_response = _wanted_responses(run, model.encoder.sees_crowd)
     stretch = np.zeros(size)
     drifting = np.zeros(size, dtype=bool)
     for done in range(2, CORRECTIONS + 2):
-        drift, noise = np.array([_drift(run, [activity], weight) for activity in range(size)]).T
+        drift, noise = np.array([_drift(run, [activity], run.day_weight) for activity in range(size)]).T
         drifting |= np.abs(drift) > CLEAR * noise
         material = np.abs(drift) > np.maximum(noise / 2, LEAST_DRIFT)
         lacking = np.nan_to_num(wanted_response - [run.days.response(activity).simulated for activity in range(size)])
@@ -76,12 +83,17 @@ def _correct_drift(model: Model, run: FreeRun, free: RunFree, progress: Progress
     return model, run
 
 
-def _day_weight(run: FreeRun) -> Floats:
-    """The latest weeks alone count if the twin clearly misses them, as repeating them would then be closer."""
-    age = np.arange(len(run.day_weight))[::-1]
-    latest = run.day_weight * (age < 7 * LATEST_WEEKS)
-    drift, noise = _drift(run, list(range(len(run.days.minutes))), latest)
-    return latest if abs(drift) > max(DOUBTED * noise, LATEST_DRIFT) else run.day_weight
+def _misses_latest_weeks(run: FreeRun) -> bool:
+    """Clearly, so that repeating them would be closer."""
+    drift, noise = _drift(run, list(range(len(run.days.minutes))), in_latest_weeks(run.day_weight))
+    return abs(drift) > max(DOUBTED * noise, LATEST_DRIFT)
+
+
+def _with_deadline(model: Model, run: FreeRun) -> Model:
+    moves = run.observed_moves[:-1]
+    endings = tuple(compress(model.activities, moves[:, -1] > ENDING_SHARE * moves.sum(axis=1)))
+    deadline = Deadline.learn(endings, run.observed_stays, run.simulated_stays)
+    return replace(model, corrections=replace(model.corrections, deadline=deadline))
 
 
 def _wanted_responses(run: FreeRun, sees_crowd: bool) -> Floats:

@@ -236,7 +236,9 @@ def held_out_demand(model: Model, log: EventLog, after: float) -> tuple[Replayed
         )
     own = log.select(scored)
     if unknown := sorted(set(common_values(own.events["activity"], own.case)) - {*model.activities, OTHER}):
-        notes.append(f"The twin cannot simulate {listing(unknown, 5)}, which the cases that it learned from never had.")
+        notes.append(
+            f"The twin cannot simulate {listing(unknown, 5)}, which the cases that it learned from seldom or never had."
+        )
     replayed = log.arrival > after - max(7 * DAY, 2 * fill)
     wall = np.maximum.accumulate(log.clock.wall(log.arrival))  # The hour that the clock repeats stays in order.
     attributes = log.attributes[replayed].reset_index(drop=True)

@@ -74,8 +74,11 @@ def _on_visits(validation: HeldOutErrors | None) -> Verdict:
         if error < np.inf
         else "it misses a main figure altogether"
     )
+    if validation.drift and validation.drift.stale:
+        size += ", and it has drifted in the latest weeks"
     if error <= ROUGH_PERCENT:
-        luck = ", though chance alone could do that in so short a period" if beyond_chance(validation) == [] else ""
+        is_luck = beyond_chance(validation) == [] and not (validation.drift and validation.drift.stale)
+        luck = ", though chance alone could do that in so short a period" * is_luck
         return Verdict("rough", f"The twin matches held-out cases only roughly: {size}{luck}.")
     return Verdict(
         "poor", f"The twin's errors on held-out cases are large: {size}. Do not rest a decision on it alone."
@@ -115,7 +118,7 @@ def judged(validation: HeldOutErrors) -> pd.DataFrame:
 
 
 def beyond_chance(validation: HeldOutErrors) -> list[str] | None:
-    """The KPIs that are well off, and by more than one run differs from another. None if the runs are too few to tell.
+    """The KPIs that are well off, by more than runs or days differ. None if the runs are too few to tell.
 
     Medians count too: they vary far less than means and tails, and so show errors that those would pass off as chance.
     """
@@ -128,5 +131,5 @@ def beyond_chance(validation: HeldOutErrors) -> list[str] | None:
     well_off = table["observed"].notna() & ~(table["ape"] <= CLOSE_PERCENT)
     missed = table[(is_judged | is_median) & well_off]
     error = (missed["simulated"] - missed["observed"]).abs()
-    explained = error <= chance_reach(runs, 0.95) * missed["run_sd"]
+    explained = (error <= chance_reach(runs, 0.95) * missed["run_sd"]) | (error <= missed["chance"])
     return list(dict.fromkeys([*missed["kpi"][~explained], *validation.one_sided]))

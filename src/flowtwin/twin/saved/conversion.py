@@ -9,6 +9,7 @@ from flowtwin.logs.options import LogOptions
 from flowtwin.policies import LEARNERS, LSTM, Learner
 from flowtwin.rate_variation import RateFactor
 from flowtwin.simulation.corrections import Corrections
+from flowtwin.simulation.deadline import Deadline
 from flowtwin.simulation.model import Model, ObservedRange
 from flowtwin.simulation.pace import Pace
 from flowtwin.simulation.profile import Profile
@@ -108,7 +109,8 @@ def restored_model(saved: schema.SavedModel, options: schema.SavedLogOptions, le
 
 def _restored_corrections(saved: schema.SavedCorrections) -> Corrections:
     recalibration = _restored(Recalibration, saved.recalibration) if saved.recalibration else None
-    return _restored(Corrections, saved, recalibration=recalibration)
+    deadline = _restored(Deadline, saved.deadline) if saved.deadline else None
+    return _restored(Corrections, saved, recalibration=recalibration, deadline=deadline)
 
 
 def _restored_variant(saved: schema.SavedVariant) -> TwinVariant:

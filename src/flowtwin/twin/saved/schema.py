@@ -155,6 +155,17 @@ class SavedRecalibration(Saved):
         return self
 
 
+class SavedDeadline(Saved):
+    endings: Names
+    planned: Numbers
+    kept: Numbers
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        require(self.planned.shape == self.kept.shape == (self.kept.size,), '"planned" does not fit "kept"')
+        return self
+
+
 class SavedCorrections(Saved):
     route_weights: Numbers
     minutes_factor: Numbers
@@ -163,6 +174,7 @@ class SavedCorrections(Saved):
     elapsed_edges: Numbers | None = None
     elapsed_weights: Numbers | None = None
     recalibration: SavedRecalibration | None = None
+    deadline: SavedDeadline | None = None
 
 
 class SavedPace(Saved):
@@ -386,6 +398,7 @@ class SavedMismatch(Saved):
     observed: float
     simulated: float
     gross: bool
+    learned: bool = False
 
 
 class SavedRecord(Saved):
