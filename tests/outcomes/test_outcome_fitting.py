@@ -156,8 +156,9 @@ def test_only_the_further_networks_learn_from_validation_cases_and_none_from_tes
     assert [len(task.training_codes) + len(task.validation_codes) for task in learned] == [160, 160]
     assert model.record.evaluation.validation == alone.record.evaluation.validation
     traces = model.view.traces(log)
-    each = [replace(model.classifier, members=(one,)).probabilities(traces) for one in model.classifier.members]
-    assert_allclose(model.classifier.probabilities(traces), np.mean(each, axis=0))
+    networks = replace(model.classifier, timing=None)
+    each = [replace(networks, members=(one,)).probabilities(traces) for one in networks.members]
+    assert_allclose(networks.probabilities(traces), np.mean(each, axis=0))
     assert not np.allclose(each[1], each[2])
 
 
