@@ -1,4 +1,4 @@
-"""How many more than usual have lately come.
+"""How many more than usual come around a patient's own arrival.
 
 A census is high because many came, but also because the shift is slow, the season hard or the hour well staffed. Chance
 arrivals have none of those causes, so what follows them is what more arrivals do.
@@ -10,11 +10,12 @@ from flowtwin.arrays import Floats
 from flowtwin.arrivals import ArrivalProcess
 from flowtwin.clock import HOUR
 
-INFLOW_HOURS = 12  # A department has mostly worked off what came before.
+HOURS_BEFORE = 12  # A department has mostly worked off what came earlier.
+HOURS_AFTER = 3  # Those who come soon after compete for the same staff, and may go first.
 
 
 def excess_inflow(arrivals: ArrivalProcess, wall: Floats, known: tuple[float, float], times: Floats) -> Floats:
-    """Before each of the times, as a share of the mean in so many hours.
+    """Around each of these arrival `times`, as a share of the mean in so many hours.
 
     `wall` are all who came, in order, between the two `known` moments. Outside those, as many came as usual.
     """
@@ -25,4 +26,5 @@ def excess_inflow(arrivals: ArrivalProcess, wall: Floats, known: tuple[float, fl
         moments = moments.clip(*known)
         return np.searchsorted(wall, moments) - np.interp(moments, edges, usual)
 
-    return (excess_until(times) - excess_until(times - INFLOW_HOURS * HOUR)) / (INFLOW_HOURS * arrivals.per_hour.mean())
+    others = excess_until(times + HOURS_AFTER * HOUR) - excess_until(times - HOURS_BEFORE * HOUR) - 1
+    return others / ((HOURS_BEFORE + HOURS_AFTER) * arrivals.per_hour.mean())
