@@ -34,12 +34,13 @@ def _pairs(log: EventLog) -> Iterator[tuple[str, str]]:
     """Steps that are done one after the other take as long in either order.
 
     Where they run side by side, the second often ends just after the first: sooner than it could have been done.
-    Steps that share one stamp show neither.
+    Steps that share one stamp show neither. Nor do repeats, since two steps that take turns come in both orders too.
     """
     minutes = log.done - log.previous_done
     previous = log.previous_activity
     size = len(log.activities)
-    timed = (minutes > 0) & (np.roll(minutes, 1) > 0) & (previous < size)
+    telling = (minutes > 0) & ~log.events.duplicated(["case", "activity"]).to_numpy()
+    timed = telling & np.roll(telling, 1) & (previous < size)
     moves = np.bincount(previous[timed] * size + log.activity[timed], minlength=size**2).reshape(size, size)
     fixed = (*log.options.seen, *log.options.left, *log.options.end, *log.options.starts)
     common = np.argsort(-np.minimum(moves, moves.T).sum(axis=1), kind="stable")[:MOST_ACTIVITIES]
@@ -50,7 +51,7 @@ def _pairs(log: EventLog) -> Iterator[tuple[str, str]]:
         tests = []
         for second, first in ((one, other), (other, one)):
             later = np.flatnonzero(timed & (log.activity == second) & (previous == first))
-            sooner = (log.activity == second) & (previous != first) & (minutes > 0)
+            sooner = (log.activity == second) & (previous != first) & telling
             tests.append(_ends_too_soon(minutes[later], minutes[sooner]))
         if all(tests):
             yield log.activities[one], log.activities[other]
