@@ -40,6 +40,17 @@ def test_only_steps_that_overlap_are_found_to(manner, found):
     assert with_parallel_steps(with_tests(manner)).options.parallel == found
 
 
+def test_steps_that_take_turns_do_not_run_side_by_side_however_quick_the_repeats():
+    rng = np.random.default_rng(1)
+    rows = []
+    for case in range(VISITS):
+        first, second = rng.permutation(["Check", "Call"])
+        names = ["Arrival", first, "Wait", second, first, second, "Home"]
+        times = 30 * case + np.cumsum(rng.gamma(2, [1, 30, 30, 30, 3, 3, 30]))
+        rows += [(case, name, time) for name, time in zip(names, times, strict=True)]
+    assert with_parallel_steps(log_of(rows)).options.parallel is None
+
+
 def test_what_is_named_is_not_searched_for():
     assert with_parallel_steps(with_tests("side by side", parallel=())).options.parallel == ()
     assert with_tests("in either order", parallel=("scan", "LAB")).options.parallel == (("Scan", "Lab"),)
