@@ -1,8 +1,10 @@
 """One small department, and twins of it, shared by all tests."""
 
 import gc
+import pickle
 
 import pytest
+from filelock import FileLock
 
 import flowtwin
 from flowtwin.demo.department import LEFT, SEEN, TRUTH_COLUMNS, Department
@@ -19,6 +21,7 @@ def short_checks():
         patch.setattr("flowtwin.twin.free_run.MOST_RUNS", 1)
         patch.setattr("flowtwin.staffing.calibration.SIMULATED_STEPS", 8000)
         patch.setattr("flowtwin.twin.fitting.VALIDATION_RUNS", 5)
+        patch.setattr("flowtwin.twin.stabilising.CORRECTIONS", 3)
         yield
 
 
@@ -38,11 +41,26 @@ def department_log(department_frame):
 
 
 @pytest.fixture(scope="session")
-def twin(department_log, department_roster):
-    return flowtwin.fit(department_log, department_roster, flowtwin.LSTM(rounds=4), workers=flowtwin.Workers(1))
+def fitted_once(tmp_path_factory, request):
+    """Workers share a twin, and the kernels that were compiled for it."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if hasattr(request.config, "workerinput") else own
+
+    def fit(name, *arguments):
+        path = folder / f"{name}.pickle"
+        with FileLock(folder / f"{name}.lock"):
+            if not path.exists():
+                path.write_bytes(pickle.dumps(flowtwin.fit(*arguments, workers=flowtwin.Workers(1))))
+        return pickle.loads(path.read_bytes())
+
+    return fit
 
 
 @pytest.fixture(scope="session")
-def unrostered_twin(department_log):
-    learner = flowtwin.PFLSTM(rounds=4, particles=4, hidden=16)
-    return flowtwin.fit(department_log, None, learner, workers=flowtwin.Workers(1))
+def twin(fitted_once, department_log, department_roster):
+    return fitted_once("twin", department_log, department_roster, flowtwin.LSTM(rounds=4))
+
+
+@pytest.fixture(scope="session")
+def unrostered_twin(fitted_once, department_log):
+    return fitted_once("unrostered", department_log, None, flowtwin.PFLSTM(rounds=4, particles=4, hidden=16))

@@ -5,7 +5,7 @@ from nbclient import NotebookClient
 BRIEFLY = """
 from flowtwin.policies.neural import trainer
 from flowtwin.staffing import calibration
-from flowtwin.studies import comparison, roster_proposal, roster_search
+from flowtwin.studies import assurance, comparison, confirming, design, roster_proposal, roster_search
 from flowtwin.twin import fitting, free_run
 
 def shorten(module, **settings):
@@ -13,8 +13,11 @@ def shorten(module, **settings):
         assert hasattr(module, name), f"{module.__name__} has no {name}"
         setattr(module, name, value)
 
-shorten(roster_proposal, SEARCH_REPLICATIONS=2)
+shorten(roster_proposal, SEARCH_REPLICATIONS=1)
 shorten(roster_search, POLISH_ROUNDS=0)
+shorten(confirming, MOST_CONFIRMATIONS=1)
+shorten(design, VARIANTS=2)
+shorten(assurance, VARIANTS=2)
 shorten(calibration, SIMULATED_STEPS=8000, MORE_PRECISE=2)
 shorten(free_run, MOST_RUNS=1)
 shorten(fitting, VALIDATION_RUNS=5)

@@ -158,15 +158,17 @@ def test_the_crossed_interval_covers_the_truth_19_times_in_20(by_row, by_column)
 
 
 def test_a_policy_that_fails_in_one_training_is_named_and_the_others_are_scored(department_log):
-    result = flowtwin.compare(department_log, None, [Lucky(), Resampling()], runs=2, trainings=2, jobs=1)
+    log = department_log.select(department_log.cases.index < 500)
+    result = flowtwin.compare(log, None, [Lucky(), Resampling()], runs=2, trainings=2, jobs=1)
     assert set(result.table["policy"]) == {"resampling"}
     assert result.advice[0] == "lucky failed in 1 of 2 trainings. Training diverged."
     with pytest.raises(flowtwin.SimulationError, match="No policy could be scored: lucky failed"):
-        flowtwin.compare(department_log, None, [Lucky()], runs=1, trainings=1, seed=1)
+        flowtwin.compare(log, None, [Lucky()], runs=1, trainings=1, seed=1)
 
 
 def test_two_processes_give_the_results_of_one(department_log, monkeypatch):
     monkeypatch.setattr("flowtwin.twin.free_run.MOST_RUNS", 8)  # as it is in the other processes
+    monkeypatch.setattr("flowtwin.twin.stabilising.CORRECTIONS", 4)
     log = department_log.select(department_log.cases.index < 500)
     one, two = (
         flowtwin.compare(log, None, [flowtwin.MarkovForest(trees=3)], runs=2, trainings=2, jobs=jobs) for jobs in (1, 2)

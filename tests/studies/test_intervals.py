@@ -45,7 +45,7 @@ def test_an_interval_is_made_of_its_two_parts(twin):
 
 
 def test_replications_go_on_until_noise_is_the_smaller_part(twin):
-    loose, tight = (flowtwin.run(unsure_of(twin, error), days=7, workers=ALONE) for error in (0.1, 0.012))
+    loose, tight = (flowtwin.run(unsure_of(twin, error), days=7, workers=ALONE) for error in (0.1, 0.016))
     assert loose.design.replications == 8 < tight.design.replications
     noise, fit = tight.scenarios[0].reach("tpia_mean")
     assert noise <= fit

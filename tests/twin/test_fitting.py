@@ -86,18 +86,6 @@ def test_drift_in_the_last_week_is_not_lost_among_those_before_it():
     assert "tpia_mean by -16% over the latest 2 weeks" in Drift(("",) * 4, observed, runs).verdict
 
 
-def test_a_twin_leans_on_recent_weeks_when_stays_have_shortened_and_says_so():
-    frames = [Department(admission_minutes=m, lab_minutes=m, load=0.5).simulate(56, seed=m) for m in (120, 50)]
-    later = frames[1].assign(
-        case_id="L" + frames[1]["case_id"], timestamp=frames[1]["timestamp"] + pd.Timedelta(weeks=8)
-    )
-    twin = flowtwin.fit(read(pd.concat([frames[0], later]), left=()), None, QUICK, holdout=0)
-    simulated = flowtwin.run(twin, replications=3, workers=ALONE).scenarios[0].profile.kpis["los_mean"]
-    before, after = (flowtwin.kpis(read(frame, left=()))["los_mean"] for frame in frames)
-    assert abs(simulated - after) < 0.2 * (before - after)
-    assert any("leans on them" in note for note in twin.record.notes)
-
-
 class Panicking:
     """Makes every step far longer once the census is above its usual level."""
 

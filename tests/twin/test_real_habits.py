@@ -127,6 +127,7 @@ def test_the_yardstick_is_the_latest_weeks_and_the_twin_keeps_up_with_it():
     twin = flowtwin.fit(log_of(arrival, ("Stay", rng.gamma(4, np.where(quicker, 40, 50)))), None, FOREST, workers=ALONE)
     row = twin.validation.detailed_table.set_index("kpi").loc["los_mean"]
     assert row[["repeated", "simulated"]].tolist() == pytest.approx([160, 160], rel=0.04)
+    assert any("leans on them" in note for note in twin.record.notes)
 
 
 @pytest.mark.parametrize("saved_share", [0.0, 0.7])

@@ -22,7 +22,7 @@ from flowtwin.outcomes.leaks import Leak, find_leaks
 from flowtwin.outcomes.metrics import Metrics, measure
 from flowtwin.outcomes.outcome_model import Classifier, EnsembleMember, Evaluation, OutcomeModel, OutcomeRecord
 from flowtwin.outcomes.small_counts import nameable
-from flowtwin.outcomes.timing import TimingCorrection
+from flowtwin.outcomes.timing_correction import TimingCorrection
 from flowtwin.outcomes.traces import InputSelection, Traces
 from flowtwin.outcomes.words import check_words
 from flowtwin.privacy import LEAST_GROUP

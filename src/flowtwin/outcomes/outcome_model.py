@@ -26,7 +26,7 @@ from flowtwin.outcomes.labels import Label, read_labelled
 from flowtwin.outcomes.leaks import Leak
 from flowtwin.outcomes.metrics import Metrics, Objective
 from flowtwin.outcomes.temperature import TemperatureScaling
-from flowtwin.outcomes.timing import TimingCorrection
+from flowtwin.outcomes.timing_correction import TimingCorrection
 from flowtwin.outcomes.traces import InputSelection, Traces
 from flowtwin.output import output_folder
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from flowtwin.outcomes.timing import TimingCorrection
+from flowtwin.outcomes.timing_correction import TimingCorrection
 from flowtwin.outcomes.traces import Traces
 
 
