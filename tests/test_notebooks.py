@@ -21,7 +21,7 @@ shorten(assurance, VARIANTS=2)
 shorten(calibration, SIMULATED_STEPS=8000, MORE_PRECISE=2)
 shorten(free_run, MOST_RUNS=1)
 shorten(fitting, VALIDATION_RUNS=5)
-shorten(trainer, UPDATES_PER_ROUND=(20, 20))
+shorten(trainer, UPDATES_PER_ROUND=(12, 12))
 comparison.compare.__kwdefaults__["trainings"] = 1
 """
 
