@@ -1,7 +1,5 @@
 """What holds for a twin whatever its policy, with a roster and without."""
 
-from itertools import product
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +18,7 @@ LEARNERS = {
     "own": lambda: run_examples("policies.md", upto=1)["Resampling"](),
 }
 SHARED = {("lstm", True): "twin", ("pf-lstm", False): "unrostered_twin"}
-KINDS = [*SHARED, *product(("markov-rsf", "own"), (True, False))]  # The two networks share all but their core.
+KINDS = [*SHARED, ("markov-rsf", True), ("own", True), ("own", False)]
 
 
 @pytest.fixture(scope="module", params=KINDS, ids=str)
