@@ -139,6 +139,13 @@ def test_a_remedy_for_winter_is_priced_against_that_winter(twin):
     assert any(note.startswith('There is no cost for "nurse"') for note in study.notes)
 
 
+def test_sending_minor_cases_elsewhere_saves_their_hours_whatever_the_mean_stay_does(twin):
+    fewer = Scenario("fewer", arrivals={"factor": 0.2, "where": {"acuity": [4, 5]}})
+    study = flowtwin.run(twin, fewer, days=7, warm_up_days=1, replications=1, costs={"physicians": 1}, workers=ALONE)
+    before, after = (each.cases_a_week * each.kpis["los_mean"].mean() / 60 for each in study.scenarios)
+    assert study.costs["patient_hours_saved_a_week"].item() == pytest.approx(before - after, rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -78,7 +78,7 @@ def costs_table(study: Study) -> Table | None:
         cells = (money.change(*weeks * extra), money.estimate(*weeks * saved), _price(*price))
         rows.append((flagged(result), row["against"], *cells))
     header = ("Scenario", "Against", f"Extra cost {span}", f"Patient-hours saved {span}", "Cost per hour saved")
-    caption = "Patient-hours are those of the length of stay. Money is in the unit of your costs."
+    caption = "Patient-hours are those spent in the department. Money is in the unit of your costs."
     return Table(header, rows, caption, text_columns=2, title="What it costs") if rows else None
 
 

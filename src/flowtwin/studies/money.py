@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from flowtwin.clock import HOUR
+from flowtwin.clock import HOUR, WEEK_HOURS
 from flowtwin.simulation.summary import COST
 from flowtwin.studies.intervals import Interval, interval, real_interval
 from flowtwin.studies.scenario_result import ScenarioResult
@@ -30,11 +30,18 @@ def costs_table(results: Sequence[ScenarioResult], weeks: float) -> pd.DataFrame
     for result in results[1:] if COST in results[0].kpis else ():
         against = _without_remedy(result, results)
         extra = real_interval(*result.samples(COST, against))
-        hours_a_minute = -result.cases_a_week / HOUR
-        saved = real_interval(*(hours_a_minute * each for each in result.samples("los_mean", against)))
+        saved = _hours_saved(result, against)
         cost = interval(result.kpis[COST].to_numpy()).mean
         rows.append((result.scenario.name, against.scenario.name, weeks, cost, *extra, *saved, *_price(extra, saved)))
     return pd.DataFrame(rows, columns=COST_COLUMNS)
+
+
+def _hours_saved(result: ScenarioResult, against: ScenarioResult) -> Interval:
+    """With other patients the mean stay misleads: it rises when minor cases go elsewhere."""
+    kpi, hours = "los_mean", result.cases_a_week / HOUR
+    if result.scenario.arrivals != against.scenario.arrivals:
+        kpi, hours = "census_mean", WEEK_HOURS
+    return real_interval(*(-hours * each for each in result.samples(kpi, against)))
 
 
 def _without_remedy(result: ScenarioResult, results: Sequence[ScenarioResult]) -> ScenarioResult:
