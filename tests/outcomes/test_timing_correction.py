@@ -27,3 +27,9 @@ def test_shares_move_with_a_wait_as_they_truly_do_whatever_the_networks_made_of_
     found = [timing.applied(visits(each), chances(each, learned_slope))[:, 1].mean() for each in waits]
     true = [chances(each, 0.3)[:, 1].mean() for each in waits]
     assert np.diff(found) == pytest.approx(np.diff(true), rel=0.12)
+
+
+def test_a_time_that_never_varied_in_the_log_changes_little():
+    wait = np.full(1000, 7.0)
+    timing = TimingCorrection.learn(visits(wait), chances(wait, 0), (np.arange(1000) % 5 == 0).astype(int))
+    assert timing.applied(visits(wait - 2), chances(wait, 0))[:, 1].mean() == pytest.approx(0.2, abs=0.02)

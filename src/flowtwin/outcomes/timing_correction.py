@@ -17,7 +17,7 @@ from flowtwin.outcomes.metrics import FLOOR
 from flowtwin.outcomes.traces import Traces
 from flowtwin.privacy import LEAST_GROUP
 
-LEAST_SPREAD = 0.1
+LEAST_SPREAD = 0.1  # for a time that never varies, or an activity that always comes
 LEAST_CASES = 30  # that have an activity
 TAIL_SHARE = 0.02  # The longest times count as their mean.
 WEIGHT_SPREAD = 0.2  # How far each weight is expected to lie from zero. Few cases then change little.
@@ -38,7 +38,7 @@ class TimeScale:
         roots = roots[~np.isnan(roots)]
         longest = np.sort(roots)[-max(round(TAIL_SHARE * len(roots)), LEAST_GROUP) :].mean()
         capped = roots.clip(max=longest)
-        return cls(float(longest), float(capped.mean()), float(capped.std()) or 1.0, share)
+        return cls(float(longest), float(capped.mean()), max(float(capped.std()), LEAST_SPREAD), share)
 
     def scaled(self, roots: Floats) -> Floats:
         """Two columns: how late it comes, and whether it does."""
