@@ -1,6 +1,6 @@
 """Why a twin can or cannot be trusted on its log, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -46,16 +46,19 @@ def _largest_error(validation: Validation, worst: pd.Series) -> str:
 
 def _chance(validation: Validation, table: pd.DataFrame) -> Iterator[str]:
     if validation.one_sided and not validation.drift:
-        labels = " and the ".join(KpiFormats(validation.observed.kpis)[kpi].label for kpi in validation.one_sided)
+        labels = _labels(validation, validation.one_sided)
         yield f"On the {labels}, it errs on one side week after week, which is no chance."
     if (table["ape"] <= CLOSE_PERCENT).all() or (missed := beyond_chance(validation)) is None:
         return
     if missed:
-        *first, last = (KpiFormats(validation.observed.kpis)[kpi].label for kpi in missed)
-        labels = f"{', the '.join(first)} and the {last}" if first else last
-        yield f"On the {labels}, it is further off than chance explains."
+        yield f"On the {_labels(validation, missed)}, it is further off than chance explains."
     else:
         yield "Runs or days differ as much, so this period is too short to tell that error from chance."
+
+
+def _labels(validation: Validation, kpis: Sequence[str]) -> str:
+    *first, last = (KpiFormats(validation.observed.kpis)[kpi].label for kpi in kpis)
+    return f"{', the '.join(first)} and the {last}" if first else last
 
 
 def _busy_days(validation: Validation) -> Iterator[str]:

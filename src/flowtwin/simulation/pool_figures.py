@@ -156,10 +156,11 @@ class PoolRun:
     def _extra_servers(self) -> list[_Extra]:
         """Those of each rule. Once they may go, some are still needed."""
         rules = [rule for rule in self.result.replication.conditions.rules if rule.pool == self.pool.name]
-        needed: dict[int, Floats] = {}
+        calls = self.result.calls[self.pool.name]
+        needed = {group: self._still_needed(group) for group in {call.group for call in calls}}
         extras = []
-        for rule, call in zip(rules, self.result.calls[self.pool.name], strict=True):
-            still_needed = needed.setdefault(call.group, self._still_needed(call.group))
+        for rule, call in zip(rules, calls, strict=True):
+            still_needed = needed[call.group]
             comings_and_goings = np.searchsorted(call.moments, self._moments[:-1], side="right")
             spell = (comings_and_goings + 1) // 2
             most = np.where(comings_and_goings % 2, call.servers, still_needed.clip(0, call.servers)) * (spell > 0)

@@ -27,7 +27,7 @@ from flowtwin.studies.pool_patterns import OfferedWork, ShiftRules, offered_work
 from flowtwin.studies.proposed_plan import Proposal
 from flowtwin.studies.repeated_runs import RepeatedRuns
 from flowtwin.studies.roster_search import Candidate, RosterSearch
-from flowtwin.studies.scorecards import Names, SeenTargets, scorecard_for
+from flowtwin.studies.scorecards import Names, SeenTargets, as_names, scorecard_for
 from flowtwin.studies.shift_patterns import as_shifts
 from flowtwin.studies.targets import Target
 from flowtwin.studies.whatif import ScenarioSource, as_scenarios
@@ -145,8 +145,7 @@ def _checked_pools(twin: Twin, pool: Names, hours: float | None) -> tuple[str, .
             "This twin was fitted without a roster, and knows nothing of staff. Fit it with --roster FILE."
         )
     known = {each.name: each for each in twin.roster.pools}
-    typed = [pool] if isinstance(pool, str) else pool
-    pools = tuple(dict.fromkeys(find_name(name, list(known), "pool", "--pool") for name in typed))
+    pools = tuple(dict.fromkeys(find_name(name, list(known), "pool", "--pool") for name in as_names(pool)))
     if not 1 <= len(pools) <= MOST_POOLS:
         raise InputError(f"Give --pool from 1 to {MOST_POOLS} times. This twin has {listing(known)}.")
     if len(pools) > 1 and hours is not None:
@@ -190,7 +189,7 @@ def _planned_for(source: ScenarioSource | None, pools: Sequence[str]) -> list[Sc
 def _checked_targets(targets: Names, kpis: Sequence[str]) -> tuple[Target, ...]:
     if not targets:
         raise InputError("Give at least one --target, like 'tpia_p90<=60'.")
-    return tuple(Target.parse(text, kpis) for text in ([targets] if isinstance(targets, str) else targets))
+    return tuple(Target.parse(text, kpis) for text in as_names(targets))
 
 
 def _budget(twin: Twin, pool: str, hours: float, rules: ShiftRules) -> int:

@@ -27,11 +27,11 @@ def scorecard_for(
     by: Names = (),
     by_day: bool = False,
 ) -> Scorecard:
-    steps = [find_name(name, model.activities, "activity", "--boarding") for name in _listed(boarding)]
+    steps = [find_name(name, model.activities, "activity", "--boarding") for name in as_names(boarding)]
     return Scorecard(
         target_stay_minutes=checked_stays(target_stay_minutes),
         seen_targets=_seen_targets(model, target_seen_minutes),
-        splits=tuple(dict.fromkeys(_split(model, name) for name in _listed(by))),
+        splits=tuple(dict.fromkeys(_split(model, name) for name in as_names(by))),
         on_call=tuple(dict.fromkeys(rule.pool for each in conditions for rule in each.rules)),
         is_priced=any(each.payroll.is_priced for each in conditions),
         by_day=by_day,
@@ -39,7 +39,7 @@ def scorecard_for(
     )
 
 
-def _listed(names: Names) -> Sequence[str]:
+def as_names(names: Names) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
 
 

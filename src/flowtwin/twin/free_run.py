@@ -67,14 +67,13 @@ def run_free(model: Model, data: TrainingData, seed: int, workers: Workers, late
     # A department that starts empty is not compared until it has filled.
     filled = np.searchsorted(wall, wall[0] + model.observed.long_stay_minutes)
     counts = data.learned[cases] & (np.arange(len(wall)) >= min(filled, len(wall) // MOST_WARM_UP_PARTS))
-    day = (wall // DAY - wall[0] // DAY).astype(int)
-    day_weight = data.recency(wall[0] + DAY * np.arange(day[-1] + 1))
-    day_weight = in_latest_weeks(day_weight) if latest_only else day_weight
-    weight = data.recency(wall) * counts * (day_weight[day] > 0)
-    cells = CaseCells.of(wall, weight)
     own = log.select(np.isin(np.arange(len(log.cases)), cases))
-    observed = cells.sums(model, own, own.case)
     days = CaseDays.of(model, own, wall, counts)
+    day_weight = data.recency(wall[0] + DAY * np.arange(days.day[-1] + 1))
+    day_weight = in_latest_weeks(day_weight) if latest_only else day_weight
+    weight = data.recency(wall) * counts * (day_weight[days.day] > 0)
+    cells = CaseCells.of(wall, weight)
+    observed = cells.sums(model, own, own.case)
     daily = days.sums(model, own, own.case)
     moves = _moves(own, weight, model)
     stays = stay_counts(own.departure - own.arrival, 1.0 * counts)
