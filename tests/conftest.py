@@ -1,23 +1,24 @@
 """One small department, and twins of it, shared by all tests."""
 
-import gc
 import pickle
 
 import pytest
 from filelock import FileLock
 
 import flowtwin
+from flowtwin.collector import spare_the_collector
 from flowtwin.demo.department import LEFT, SEEN, TRUTH_COLUMNS, Department
 
 OPTIONS = flowtwin.LogOptions(attributes=("acuity", "age", "arrival_mode"), seen=(SEEN,), left=(LEFT,))
 
-gc.set_threshold(200_000)  # With torch loaded, each full search for cycles takes a good part of a second.
+spare_the_collector()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def short_checks():
     """Small twins need no long checks."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Other processes would not have these settings.
         patch.setattr("flowtwin.twin.free_run.MOST_RUNS", 1)
         patch.setattr("flowtwin.staffing.calibration.SIMULATED_STEPS", 8000)
         patch.setattr("flowtwin.twin.fitting.VALIDATION_RUNS", 5)

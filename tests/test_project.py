@@ -15,10 +15,9 @@ from flowtwin.outcomes import Settings
 
 LAYERS = [
     *("errors", "arrays", "compiled", "autoregression", "privacy", "clock", "week", "progress", "display", "storage"),
-    *("locking", "output", "estimation", "variation", "engine", "logs", "selection", "state", "rate_variation"),
-    *("casemix", "arrivals", "staffing", "scenarios"),
-    *("policies", "simulation", "outcomes", "live", "twin", "studies", "report", "demo", "api", "cli"),
-    *("__init__", "__main__"),
+    *("locking", "output", "shell", "collector", "estimation", "variation", "engine", "logs", "selection", "state"),
+    *("rate_variation", "casemix", "arrivals", "staffing", "scenarios", "policies", "simulation", "outcomes", "live"),
+    *("twin", "studies", "report", "demo", "api", "explore", "cli", "__init__", "__main__"),
 ]
 SOURCE = ROOT / "src" / "flowtwin"
 

@@ -120,6 +120,11 @@ def format_end(minute: int) -> str:
     return format_time(minute) if minute % DAY else "24:00"
 
 
+def format_hours(hours: Sequence[int]) -> str:
+    """`18:00-20:00`, for hours of the day that follow one another."""
+    return f"{format_time(hours[0] * HOUR)}-{format_end((hours[-1] + 1) * HOUR)}"
+
+
 def format_moment(minute_of_week: int) -> str:
     """`Monday at 08:00`."""
     return f"{DAY_NAMES[minute_of_week % WEEK // DAY]} at {format_time(minute_of_week)}"

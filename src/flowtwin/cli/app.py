@@ -11,10 +11,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from flowtwin.cli import compare, demo, fit, forecast, inspect, outcomes, run, staff, validate
+from flowtwin.cli import compare, demo, explain, explore, fit, forecast, inspect, outcomes, run, staff, validate
 from flowtwin.cli.flags import examples
 from flowtwin.cli.repeated_flags import refuse_repeats
 from flowtwin.cli.terminal import say, tell, tolerate_any_text
+from flowtwin.collector import spare_the_collector
 from flowtwin.errors import InputError, SimulationError
 
 FAILED = 1
@@ -83,7 +84,9 @@ for module, command in (
     (inspect, inspect.inspect),
     (fit, fit.fit),
     (validate, validate.validate),
+    (explain, explain.explain),
     (run, run.run),
+    (explore, explore.explore),
     (compare, compare.compare),
     (staff, staff.staff),
     (forecast, forecast.forecast),
@@ -104,6 +107,7 @@ def _terminated(number: int, frame: object) -> NoReturn:
 
 def main() -> None:
     """Run the command in `sys.argv`, and exit."""
+    spare_the_collector()
     tolerate_any_text()
     for name in ("SIGTERM", "SIGHUP"):
         # Windows has no SIGHUP, and `nohup` ignores it.

@@ -7,6 +7,8 @@ from typer import Option
 
 from flowtwin.cli.flags import Jobs, Out, examples
 from flowtwin.cli.meter import shown_progress
+from flowtwin.cli.terminal import say
+from flowtwin.shell import command_line
 
 EXAMPLES = examples("flowtwin demo", "flowtwin run demo/twin demo/scenarios/flu_winter.toml --out flu")
 
@@ -15,7 +17,7 @@ def demo(out: Out = Path("demo"), jobs: Jobs = None, tiny: Annotated[bool, Optio
     """See it all on an invented department.
 
     Generates a row per visit of a department that is short of beds, fits and validates a twin, runs eight what-if
-    questions and writes a report. It needs no download, and takes about 3 minutes on two cores.
+    questions and writes a report. It needs no download, and takes under a minute on two cores.
     """
     from flowtwin.cli.summaries import show_report_path, show_study, show_validation
     from flowtwin.demo.tour import FULL, TINY, tour
@@ -26,3 +28,6 @@ def demo(out: Out = Path("demo"), jobs: Jobs = None, tiny: Annotated[bool, Optio
     show_validation(study.twin.validation)
     show_study(study)
     show_report_path(out)
+    say("\nTo see why this department is slow, and to try changes by hand in your browser:")
+    say(command_line(["flowtwin", "explain", out / "twin", "--out", "why"]))
+    say(command_line(["flowtwin", "explore", out / "twin"]))

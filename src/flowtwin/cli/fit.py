@@ -1,6 +1,5 @@
 """`flowtwin fit`."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from flowtwin.cli.log_flags import LogFlags, with_log_flags
 from flowtwin.cli.meter import shown_progress
 from flowtwin.cli.terminal import bullets, say
 from flowtwin.errors import InputError, listing, within
+from flowtwin.shell import command_line
 
 if TYPE_CHECKING:
     from flowtwin.policies import Learner
@@ -125,4 +125,7 @@ def _show(twin: "Twin", out: Path) -> None:
         show_table(pools_table(record.pools, twin.roster))
     show_validation(twin.validation)
     bullets("Notes", record.notes)
-    say(f"\nTwin: {out}\nNext: flowtwin run {shlex.quote(str(out))} SCENARIO.toml --out results")
+    say(f"\nTwin: {out}\nNext, see why it is slow, ask it a question, or try changes by hand:")
+    say(command_line(["flowtwin", "explain", out, "--out", "why"]))
+    say(command_line(["flowtwin", "run", out, "SCENARIO.toml", "--out", "results"]))
+    say(command_line(["flowtwin", "explore", out]))

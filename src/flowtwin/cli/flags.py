@@ -33,6 +33,9 @@ TargetSeen = Annotated[
     list[str] | None,
     Option(metavar="[CASES:]MINUTES", help="The time within which to be seen, as in acuity=2:10. Repeatable."),
 ]
+Boarding = Annotated[
+    list[str] | None, Option(metavar="STEP", help="The step that is a wait for a ward. Found unless given.")
+]
 Costs = Annotated[
     list[str] | None,
     Option("--cost", metavar="POOL=AMOUNT", help="Of one server for an hour, in place of the roster's. Repeatable."),

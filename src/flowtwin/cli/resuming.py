@@ -7,6 +7,7 @@ from pathlib import Path
 
 # Each command has its own, so that the success of one does not remove the other's work.
 CHECKPOINT = ".flowtwin-checkpoint"
+EXPLAIN_CHECKPOINT = ".flowtwin-checkpoint-explain"
 SEARCH_CHECKPOINT = ".flowtwin-checkpoint-outcomes"
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from flowtwin.cli.flags import (
+    Boarding,
     Cases,
     Costs,
     Days,
@@ -53,9 +54,7 @@ def run(
     by: Annotated[
         list[str] | None, Option(metavar="ATTRIBUTE", help='Split every KPI by this, or by "ending". Repeatable.')
     ] = None,
-    boarding: Annotated[
-        list[str] | None, Option(metavar="STEP", help="The step that is a wait for a ward. Found unless given.")
-    ] = None,
+    boarding: Boarding = None,
     cost: Costs = None,
     replay: Annotated[
         Path | None, Option(metavar="LOG", help="Run the real patients of this log, from --from until --to.")

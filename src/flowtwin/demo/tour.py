@@ -1,6 +1,7 @@
 """The whole job on the invented department: from its log and roster to a report."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from flowtwin.demo.inputs import DAYS, LABEL, fill_with_inputs, scenario_files
@@ -12,7 +13,7 @@ from flowtwin.policies import LSTM, Learner
 from flowtwin.progress import Progress, silent
 from flowtwin.report.outcome_files import MODEL_FILES, write_model
 from flowtwin.report.result_files import STUDY_FILES, write_study
-from flowtwin.simulation.execution import Workers
+from flowtwin.simulation.execution import Workers, alongside
 from flowtwin.studies.study import Study
 from flowtwin.studies.whatif import run
 from flowtwin.twin.fitting import fit
@@ -29,7 +30,7 @@ class Size:
     replications: int
 
 
-FULL = Size(log_days=DAYS, learner=LSTM(), days=28, replications=10)
+FULL = Size(log_days=DAYS, learner=LSTM(), days=14, replications=8)
 TINY = Size(log_days=7, learner=LSTM(rounds=1), days=1, replications=1)
 
 
@@ -44,11 +45,12 @@ def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progr
         fill_with_inputs(folder, size.log_days)
         progress("Generating a log", 1, 1)
         log = read_log(folder / "log.csv", VISIT_OPTIONS, label=LABEL)
-        twin = fit(log, folder / "roster.csv", size.learner, workers=workers, progress=progress)
+        with alongside(partial(fit_outcomes, log, LABEL, settings=Settings(networks=1)), workers) as outcome_model:
+            twin = fit(log, folder / "roster.csv", size.learner, workers=workers, progress=progress)
+            returns = outcome_model()
         twin.save(folder / "twin")
         assert twin.validation
         write_csv(twin.validation.table, folder / "validation.csv")
-        returns = fit_outcomes(log, LABEL, settings=Settings(networks=1), progress=progress)
         with output_folder(folder / "returns", "outcomes") as staging:
             write_model(returns, staging)
         study = run(

@@ -1,7 +1,6 @@
 """What an analyst should know about a log before a twin is fitted to it."""
 
 import math
-import shlex
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -17,6 +16,7 @@ from flowtwin.logs.eventlog import EventLog
 from flowtwin.logs.kpis import kpis
 from flowtwin.logs.ledger import REPEATED_HEADER
 from flowtwin.logs.options import COMMA_SEPARATED, LogOptions
+from flowtwin.shell import command_line
 
 NOT_BEGUN = "has no recorded arrival, or began before the extract or in a gap of it"
 NOT_FINISHED = "has no recorded end"
@@ -63,7 +63,7 @@ class Inspection:
 
     def fit_command(self, *more: str) -> str:
         """The command to run next, with further arguments such as a roster."""
-        return shlex.join(["flowtwin", "fit", *self.fit_arguments, *more, "--out", "twin"])
+        return command_line(["flowtwin", "fit", *self.fit_arguments, *more, "--out", "twin"])
 
     def as_dict(self) -> dict[str, Any]:
         """Plain lists and dicts for JSON. A KPI that has no value is `None`."""

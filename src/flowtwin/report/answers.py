@@ -2,9 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,24 +9,13 @@ from flowtwin.logs.kpis import WITHIN_TARGET, stay_kpis
 from flowtwin.report.measures import KpiFormat, KpiFormats
 from flowtwin.report.result_tables import Table
 from flowtwin.simulation.board import LONG_STAY_MINUTES, WITHIN_12_HOURS
-from flowtwin.studies.intervals import Interval
+from flowtwin.studies.intervals import Interval, real_interval, value_interval
 from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import MAIN_KPIS, Study
 from flowtwin.twin.twin import Twin
 
 AT_COMPLETION = "the first completion"
-NO_HARM = (False, 0.0)  # not newly overloaded, and no change
 OVERLOADED_BASELINE = "The baseline is overloaded, so the size of this change depends on how many days are simulated."
-
-
-@dataclass(frozen=True)
-class Answer:
-    """One scenario: its changes as sentences, and what must be read with them."""
-
-    name: str
-    description: str
-    sentences: tuple[str, ...]
-    warnings: tuple[str, ...]
 
 
 class Estimates:
@@ -39,7 +25,6 @@ class Estimates:
         self.baseline = study.scenarios[0]
         splits = [split.name for split in study.scorecard.splits]
         self.measures = KpiFormats(self.baseline.profile.kpis, study.target_stay_minutes, splits)
-        self._study = study
         # A share that is zero throughout is one that the log does not record.
         self.kpis = [
             kpi
@@ -54,17 +39,12 @@ class Estimates:
             self.stay_kpis.append(WITHIN_12_HOURS)
         self.main_kpis = [kpi for kpi in MAIN_KPIS if kpi in self.kpis]
 
-    @cached_property
-    def _rows(self) -> dict[tuple[str, str], Any]:
-        return {(row.scenario, row.kpi): row for row in self._study.results.itertuples()}
-
     def value(self, result: ScenarioResult, kpi: str) -> Interval:
-        row = self._rows[result.scenario.name, kpi]
-        return Interval(row.value, row.value_low, row.value_high)
+        return value_interval(kpi, *result.samples(kpi))
 
-    def change(self, result: ScenarioResult, kpi: str) -> Interval:
-        row = self._rows[result.scenario.name, kpi]
-        return Interval(row.change, row.change_low, row.change_high)
+    def change(self, result: ScenarioResult, kpi: str, against: ScenarioResult | None = None) -> Interval:
+        """From the baseline, unless it is `against` another scenario."""
+        return real_interval(*result.samples(kpi, against or self.baseline))
 
     def value_cell(self, result: ScenarioResult, kpi: str) -> str:
         return self.measures[kpi].estimate(*self.value(result, kpi))
@@ -75,75 +55,11 @@ class Estimates:
     def level_sentence(self, result: ScenarioResult, kpi: str) -> str:
         return level_sentence(self.measures[kpi], self.value(result, kpi))
 
-    def change_sentence(self, result: ScenarioResult, kpi: str) -> str:
-        value = self.value(result, kpi)
-        return change_sentence(self.measures[kpi], self.change(result, kpi), value.mean)
 
-
-def answers(study: Study) -> list[Answer]:
-    """The baseline's figures, and then each scenario's changes from them."""
-    estimates = Estimates(study)
-    baseline = estimates.baseline
-    kpis = estimates.main_kpis
-    levels = tuple(estimates.level_sentence(baseline, kpi) for kpi in kpis)
-    found = [Answer(baseline.scenario.name, "If nothing changes", levels, baseline.warnings)]
-    for result in study.scenarios[1:]:
-        changes = tuple(estimates.change_sentence(result, kpi) for kpi in kpis)
-        warnings = result.warnings
-        if baseline.overloaded:
-            warnings += (OVERLOADED_BASELINE,)
-        found.append(Answer(result.scenario.name, result.scenario.description, changes, warnings))
-    return found
-
-
-def lead(study: Study) -> str:
-    """What to take to a meeting: the only scenario, or else the one that helps most and the one that harms most."""
-    estimates = Estimates(study)
-    baseline, *others = study.scenarios
-    kpi = estimates.main_kpis[0]
-    if not others:
-        warned = " See its warning." if baseline.warnings else ""
-        return estimates.level_sentence(baseline, kpi) + warned
-    if len(others) == 1:
-        return _led_by(others[0], estimates, kpi)
-    # With one replication no change is clear, and the sentences say so.
-    notable = others
-    if study.design.replications > 1:
-        notable = [result for result in others if result.overloaded or is_clear(estimates.change(result, kpi))]
-    if not notable:
-        return f"None of the {len(others)} scenarios clearly changes the {estimates.measures[kpi].label}."
-
-    def harm(result: ScenarioResult) -> tuple[bool, float]:
-        change = estimates.change(result, kpi).mean
-        return result.overloaded and not baseline.overloaded, math.inf if math.isnan(change) else change
-
-    def named(word: str, clear: ScenarioResult, of_all: ScenarioResult) -> str:
-        said = f"of the {len(others)} scenarios. {_led_by(clear, estimates, kpi)}"
-        if harm(clear) == harm(of_all):
-            return f"The {word} {said}"
-        doubt = f'"{of_all.scenario.name}" may do more, but its interval is too wide to be sure.'
-        return f"The {word} clear change {said} {doubt}"
-
-    best = min(notable, key=harm)
-    worst = max(notable, key=harm)
-    lines = []
-    if harm(best) < NO_HARM:
-        lines.append(named("best", best, min(others, key=harm)))
-    if not harm(worst) < NO_HARM:
-        lines.append(named("worst", worst, max(others, key=harm)))
-    return "\n".join(lines)
-
-
-def _led_by(result: ScenarioResult, estimates: Estimates, kpi: str) -> str:
-    name = " ".join(titled(result).split())
-    within_error = result.reach(kpi, estimates.baseline).fit > estimates.change(result, kpi).mean
-    if result.overloaded and within_error and not estimates.baseline.overloaded:
-        return f"{name.rstrip('.')}: the department may be overloaded, but the log leaves too much open to be sure."
-    if result.overloaded:
-        return f"{name.rstrip('.')}: the department is overloaded, and its queues grow without bound."
-    said = estimates.change_sentence(result, kpi)
-    warned = " See its warning." if result.warnings or estimates.baseline.overloaded else ""
-    return f"{name.rstrip('.')}: {said[0].lower()}{said[1:]}{warned}"
+def warnings_of(study: Study, result: ScenarioResult) -> tuple[str, ...]:
+    """What must be read with a scenario's figures."""
+    baseline = study.scenarios[0]
+    return (*result.warnings, *[OVERLOADED_BASELINE] * (baseline.overloaded and result is not baseline))
 
 
 def seen_moment(twin: Twin) -> str:
@@ -209,12 +125,6 @@ def flagged(result: ScenarioResult) -> str:
     if result.overloaded:
         return f"{name} (overloaded)"
     return f"{name} (see warning)" if result.warnings else name
-
-
-def changes_table(study: Study) -> Table:
-    what = "The baseline's values" + (", and each scenario's change from them" if study.scenarios[1:] else "")
-    caption = f"{what}, with 95% intervals." if study.design.replications > 1 else f"{what}, in one replication."
-    return figures_table(study, Estimates(study).main_kpis, caption)
 
 
 def uncertainty_table(study: Study) -> Table | None:

@@ -64,14 +64,14 @@ def class_tables(study: Study) -> Iterator[Table]:
             yield Table(header, rows, caption, text_columns=2, title=f"{what} by {split.name}")
 
 
-def _span(study: Study) -> tuple[float, str]:
+def span_of(study: Study) -> tuple[float, str]:
     """What happens once is counted in all, and what goes on by the week. Returns the weeks, and their name."""
     return (study.weeks, "in all") if study.dates or study.happened else (1.0, "a week")
 
 
 def costs_table(study: Study) -> Table | None:
     money = KpiFormat("", MONEY)
-    weeks, span = _span(study)
+    weeks, span = span_of(study)
     rows = []
     for (_, row), result in zip(study.costs.iterrows(), study.scenarios[1:], strict=False):
         extra, saved, price = (row[[name, f"{name}_low", f"{name}_high"]].to_numpy(float) for name in FIGURES)
@@ -94,7 +94,7 @@ def _price(mean: float, low: float, high: float) -> str:
 
 def rules_table(study: Study) -> Table | None:
     estimates = Estimates(study)
-    weeks, span = _span(study)
+    weeks, span = span_of(study)
     rows = []
     for result, pool in product(study.scenarios, study.scorecard.on_call):
         if any(table.when and folded(table.pool) == folded(pool) for table in result.scenario.capacity):

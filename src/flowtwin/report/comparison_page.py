@@ -40,11 +40,9 @@ def comparison_page(comparison: Comparison) -> Page:
     return Page(
         "Which policy suits this log",
         f"Scored on {first.cases:,} held-out cases of {Path(comparison.source).name}.",
+        [Bullets([*comparison.advice, *comparison.notes]), errors_table(comparison)],
         (
-            Section("The answer", [Bullets([*comparison.advice, *comparison.notes])]),
-            Section(
-                "Errors of the simulation", [errors_table(comparison), Grid([*plots, drawn(plot_by_hour, profiles)])]
-            ),
+            Section("Distributions, and around the clock", [Grid([*plots, drawn(plot_by_hour, profiles)])]),
             Section("Steadier measures", [measures_table(comparison)]),
             Section("Inputs", [Facts(inputs)]),
         ),

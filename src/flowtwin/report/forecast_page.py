@@ -40,17 +40,14 @@ def forecast_page(forecast: Forecast, inputs: Mapping[str, str]) -> Page:
     return Page(
         f"The next {len(forecast.times) - 1} hours",
         f"From {forecast.at:%A %Y-%m-%d %H:%M}, by a digital twin of {twin.record.source}.",
+        [
+            Banner(forecast_headline(forecast), leading=True),
+            Grid([drawn(plot_forecast, forecast, measure) for measure in measures]),
+            Bullets([*forecast_changes(forecast), bands, *forecast.notes]),
+            sections.trust_banner(twin.validation),
+        ],
         (
-            Section(
-                "The answer",
-                [
-                    Banner(forecast_headline(forecast), leading=True),
-                    Bullets([*forecast_changes(forecast), bands, *forecast.notes]),
-                ],
-            ),
-            Section(
-                "Hour by hour", [Grid([drawn(plot_forecast, forecast, m) for m in measures]), forecast_table(forecast)]
-            ),
+            Section("Hour by hour", [forecast_table(forecast)]),
             sections.trust_section(twin.validation),
             sections.inputs_section(twin, {**inputs, "Simulated": simulated}),
         ),

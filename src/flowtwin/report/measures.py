@@ -60,6 +60,10 @@ def percent(value: float, sign: str = "") -> str:
     return f"{value:{sign},.1f}%" if math.isfinite(value) else MISSING
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -12,7 +12,7 @@ from flowtwin.outcomes.outcome_model import FILES
 from flowtwin.output import REPORT
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report import outcome_tables as tables
-from flowtwin.report.page import Banner, Bullets, Facts, Page, Section
+from flowtwin.report.page import Banner, Block, Bullets, Facts, Page, Section
 
 MODEL_FILES = (*FILES, "metrics.json", REPORT)
 SCORE_FILES = ("predictions.csv", "scores.json", REPORT)
@@ -24,12 +24,12 @@ def write_model(model: OutcomeModel, folder: Path) -> None:
     _write_json(about | record.pop("evaluation") | record, folder / "metrics.json")
     model.save(folder)
     sections = (
-        Section("The result", (*_banners(model), tables.comparison_table(model))),
         _notes(model.record.notes),
         *_details(*model.record.evaluation.quoted),
         _inputs(model),
     )
-    Page(f"A model of {model.label.name}", _subtitle(model), sections).write(folder / REPORT)
+    answer: list[Block] = [*_banners(model), tables.comparison_table(model)]
+    Page(f"A model of {model.label.name}", _subtitle(model), answer, sections).write(folder / REPORT)
 
 
 def write_scores(scores: Scores, model: OutcomeModel, source: str, folder: Path) -> None:
@@ -47,13 +47,13 @@ def write_scores(scores: Scores, model: OutcomeModel, source: str, folder: Path)
     _write_json(document, folder / "scores.json")
     overall = [tables.overall_table(scores.metrics)] if scores.metrics else []
     sections = (
-        Section("The result", (*_banners(model), tables.shares_table(scores), *overall)),
         _notes(scores.notes),
         *(_details(scores.metrics, "cases with a label") if scores.metrics else ()),
         _inputs(model),
     )
     title = f"{model.label.name} in {Path(source).name}"
-    Page(title, _subtitle(model), sections).write(folder / REPORT)
+    answer: list[Block] = [*_banners(model), tables.shares_table(scores), *overall]
+    Page(title, _subtitle(model), answer, sections).write(folder / REPORT)
 
 
 def _without_small(counts: dict[str, int]) -> dict[str, int | None]:

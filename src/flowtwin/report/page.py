@@ -1,7 +1,8 @@
-"""A page is sections of blocks. `page.html` shows each kind of block, and escapes all text."""
+"""A page is an answer and its appendix, both made of blocks. `page.html` shows each kind, and escapes all text."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import ParamSpec, TypeAlias
@@ -35,13 +36,8 @@ class Banner:
 
 
 @dataclass(frozen=True)
-class Card:
-    """One finding, with the warnings that belong to it."""
-
-    title: str
-    subtitle: str
-    lines: Sequence[str]
-    warnings: Sequence[str] = ()
+class SmallPrint:
+    text: str
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class Grid:
     blocks: "Sequence[Block]"
 
 
-Block: TypeAlias = str | Bullets | Banner | Card | Plot | Facts | Table | Grid
+Block: TypeAlias = str | Bullets | Banner | SmallPrint | Plot | Facts | Table | Grid
 
 
 @dataclass(frozen=True)
@@ -85,9 +81,12 @@ def drawn(plot: Callable[Arguments, Axes], *arguments: Arguments.args, **options
 
 @dataclass(frozen=True)
 class Page:
+    """The `answer` comes first, under today's date. The `appendix` is folded on screen, and printed after it."""
+
     title: str
     subtitle: str
-    sections: Sequence[Section]
+    answer: Sequence[Block]
+    appendix: Sequence[Section]
 
     def html(self) -> str:
         templates = Environment(
@@ -98,8 +97,8 @@ class Page:
             lstrip_blocks=True,
         )
         templates.filters["kind"] = lambda block: type(block).__name__
-        sections = [section for section in self.sections if section.blocks]
-        return templates.get_template("page.html").render(title=self.title, subtitle=self.subtitle, sections=sections)
+        appendix = [section for section in self.appendix if section.blocks]
+        return templates.get_template("page.html").render(page=self, appendix=appendix, today=date.today())
 
     def write(self, path: str | Path) -> None:
         """As one file that needs no other, no script and no network."""

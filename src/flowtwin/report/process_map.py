@@ -1,43 +1,66 @@
-"""Draws which activity follows which."""
+"""Draws which activity follows which, and how long each takes."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.patches import FancyBboxPatch, PathPatch, Polygon
 from matplotlib.path import Path
+from matplotlib.typing import ColorType
 
 from flowtwin.arrays import Floats
 from flowtwin.report import canvas
-from flowtwin.report.canvas import BLUE, GREY, INK, PALE
-from flowtwin.report.routes import END, POINTS_PER_INCH, RARE, START, Arrow, Node, lay_out, main_routes, route_counts
+from flowtwin.report.canvas import BLUE, GREY, INK, PALE, VERMILION
+from flowtwin.report.map_layout import POINTS_PER_INCH, Arrow, lay_out
+from flowtwin.report.measures import KpiFormat, time_unit
+from flowtwin.report.routes import (
+    END,
+    RARE,
+    START,
+    Node,
+    Route,
+    main_routes,
+    route_counts,
+    stay_shares,
+)
 from flowtwin.simulation.profile import Profile
 
 FONT_POINTS = 9
 MARGIN_POINTS = 6
+POINTS_AN_ARROW = 17
+DARKEST = 0.55  # of a box, on which its text can still be read
 TERMINALS: dict[Node, str] = {START: "start", END: "end"}
 
 
 def plot_process_map(profile: Profile, beside: Profile | None = None, ax: Axes | None = None) -> Axes:
-    """The main routes of a profile, such as `validation.observed`, with how often 100 cases take each.
+    """The main routes of a profile, such as `validation.observed`, with the time of each step.
 
     Two maps that are each drawn `beside` the other have the same routes in the same places.
     """
     routes = main_routes([profile, beside or profile])
-    nodes = [node for route in routes for node in route]
-    names = {node: _name(node) for node in nodes}
     if not routes:
         ax = canvas.axes(ax)
         ax.text(0.5, 0.5, "No finished case", ha="center", color=GREY)
         ax.set_axis_off()
         return ax
-    layout = lay_out(routes, {node: _box(name) for node, name in names.items()})
+    # A step that only ends visits is drawn as an end itself, which spares the arrows that would all meet in one.
+    going_on = {source for source, target in routes if target != END}
+    arrows = [(source, target) for source, target in routes if target != END or source in going_on]
+    boxes = {node: _box(node, arrows) for route in arrows for node in route}
+    layout = lay_out(arrows, boxes)
     counts = route_counts(profile)
+    shares = stay_shares(profile)
     ax, scale = _fitted(ax, layout.size)
     for route, arrow in layout.arrows.items():
         _draw_route(ax, arrow, counts.get(route, 0), scale)
     for node, centre in layout.centres.items():
-        _draw_node(ax, centre, names[node], node in TERMINALS, scale)
+        is_terminal = node == START or node not in going_on
+        fill = PALE if node in TERMINALS else to_rgba(VERMILION, min(shares.get(node, 0.0), DARKEST))
+        _draw_box(ax, centre, boxes[node], is_terminal, fill, scale)
+        label = "\n".join(filter(None, (_name(node), _time(profile, node))))
+        ax.text(centre[0], centre[1], label, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)
     return ax
 
 
@@ -45,10 +68,20 @@ def _name(node: Node) -> str:
     return canvas.literal(TERMINALS.get(node, str(node)), width=14, lines=3)
 
 
-def _box(name: str) -> tuple[float, float]:
-    lines = name.splitlines() or [""]
+def _time(profile: Profile, node: Node) -> str:
+    """A mere stamp, such as the arrival, has none."""
+    minutes = profile.step_minutes.get(node, 0.0) if isinstance(node, str) else 0.0
+    return KpiFormat("", time_unit(minutes)).value(minutes) if minutes > 0 else ""
+
+
+def _box(node: Node, routes: Sequence[Route]) -> tuple[float, float]:
+    """With a line for its time, and wide enough for its arrows to keep apart."""
+    lines = _name(node).splitlines() or [""]
+    if node not in TERMINALS:
+        lines.append("00.0 min")
     letters = max(sum(map(_letter_width, line)) for line in lines)
-    width = 0.6 * FONT_POINTS * letters + 12
+    arrows = sum(node in route for route in routes)
+    width = max(0.6 * FONT_POINTS * letters + 14, POINTS_AN_ARROW * arrows)
     height = 1.25 * FONT_POINTS * len(lines) + 9
     return width, height
 
@@ -87,11 +120,11 @@ def _draw_route(ax: Axes, arrow: Arrow, count: float, scale: float) -> None:
     ax.text(arrow.label[0], arrow.label[1], label, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)
 
 
-def _draw_node(ax: Axes, centre: Floats, name: str, terminal: bool, scale: float) -> None:
-    width, height = _box(name)
-    rounding = height / 2 if terminal else 3
-    shape = f"round,pad=0,rounding_size={rounding}"
-    fill = PALE if terminal else "white"
+def _draw_box(
+    ax: Axes, centre: Floats, size: tuple[float, float], is_terminal: bool, fill: ColorType, scale: float
+) -> None:
+    width, height = size
+    shape = f"round,pad=0,rounding_size={min(height / 2, 12) if is_terminal else 2}"
     corner = (centre[0] - width / 2, centre[1] - height / 2)
-    ax.add_patch(FancyBboxPatch(corner, width, height, shape, facecolor=fill, edgecolor=GREY, linewidth=0.8 * scale))
-    ax.text(centre[0], centre[1], name, ha="center", va="center", fontsize=FONT_POINTS * scale, color=INK)
+    edge = (1.6 if is_terminal else 0.8) * scale
+    ax.add_patch(FancyBboxPatch(corner, width, height, shape, facecolor=fill, edgecolor=GREY, linewidth=edge))

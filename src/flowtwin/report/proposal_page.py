@@ -11,9 +11,12 @@ from flowtwin.report import sections, study_sections
 from flowtwin.report.answers import Estimates
 from flowtwin.report.board_tables import costs_table
 from flowtwin.report.decision_plots import plot_cover, plot_trade_off
+from flowtwin.report.descriptions import described
+from flowtwin.report.first_page import changes_table
 from flowtwin.report.measures import capitalised, number
 from flowtwin.report.page import Banner, Block, Bullets, Grid, Page, Section, drawn
 from flowtwin.report.result_tables import Table
+from flowtwin.scenarios import Scenario, write_scenario
 from flowtwin.simulation.summary import COST
 from flowtwin.studies.proposed_plan import Proposal
 from flowtwin.studies.targets import Target
@@ -36,21 +39,12 @@ def write_proposal(proposal: Proposal, folder: Path) -> None:
     if (roster := proposal.roster) is not None:
         write_csv(roster, folder / "roster.csv")
         write_csv(proposal.shifts, folder / "shifts.csv")
-        (folder / "plan.toml").write_text(_as_scenario(proposal), encoding="utf-8")
+        write_scenario(Scenario("plan", capacity=proposal.capacity), folder / "plan.toml")
     write_csv(proposal.trade_off, folder / "trade_off.csv")
     write_csv(proposal.study.results, folder / "results.csv")
     write_csv(proposal.study.uncertainty, folder / "uncertainty.csv")
     (folder / "plan.json").write_text(json.dumps(_record(proposal), indent=1, allow_nan=False), encoding="utf-8")
     proposal_page(proposal).write(folder / REPORT)
-
-
-def _as_scenario(proposal: Proposal) -> str:
-    """The plan alone. JSON spells texts and whole numbers as TOML does."""
-    lines = []
-    for table in proposal.capacity:
-        keys = table.model_dump(exclude_defaults=True).items()
-        lines += ["[[capacity]]", *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys), ""]
-    return "\n".join(lines)
 
 
 def _record(proposal: Proposal) -> dict[str, object]:
@@ -78,7 +72,7 @@ def proposal_headline(proposal: Proposal) -> str:
     sizes = " and ".join(_size(proposal, pool) for pool in proposal.pools)
     verb = "keep" if proposal.met else "do not keep" if failing else "may not keep"
     sentences = [f"{sizes} {verb} {targets}.", f"The chance that the real department would meet that is {sure}."]
-    if planned_for := "; ".join(study_sections.described(proposal.study.scenarios[-2].scenario)):
+    if planned_for := "; ".join(described(proposal.study.scenarios[-2].scenario)):
         sentences.insert(1, f"That is under the scenario, which the files of the plan leave out: {planned_for}.")
     today, planned = (result.profile.kpis.get(COST, math.nan) for result in proposal.study.scenarios[-2:])
     if math.isfinite(planned - today):
@@ -151,21 +145,22 @@ def proposal_page(proposal: Proposal) -> Page:
         targets_table(proposal),
         *filter(None, [costs_table(study)]),
         sections.trust_banner(twin.validation),
-        Bullets(proposal_notes(proposal)),
+        *(Banner(warning, warning=True) for warning in proposal.result.warnings),
     ]
     plots = [drawn(plot_trade_off, proposal, kpi) for kpi in dict.fromkeys(target.kpi for target in proposal.targets)]
     search = "The search simulates promising placings with the same patients. It need not find the very best one."
     covers = [drawn(plot_cover, proposal, pool=pool) for pool in proposal.planned if not _is_held(proposal, pool)]
     design = study.design
     own = {"Confirmed with": f"{design.replications} replications of {design.days} days, seed {design.seed}"}
-    if pressure := "; ".join(study_sections.described(study.scenarios[-2].scenario)):
+    if pressure := "; ".join(described(study.scenarios[-2].scenario)):
         own["Planned for"] = pressure
     return Page(
         f"A plan for {' and '.join(proposal.pools)}",
         f"Found with a digital twin of {twin.record.source}{pressure and f', for {pressure}'}.",
+        answer + [Grid([*covers, shifts_table(proposal)])] * bool(proposal.planned),
         (
-            Section("The answer", answer),
-            Section("The roster", [Grid([*covers, shifts_table(proposal)])] if proposal.planned else []),
+            Section("Notes", [Bullets(proposal_notes(proposal))]),
+            Section("Against today's roster", [changes_table(study)]),
             Section("What the hours buy", [search, Grid(plots)] if proposal.planned else []),
             study_sections.effects_section(study),
             study_sections.hours_section(study),

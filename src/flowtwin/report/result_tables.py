@@ -1,7 +1,7 @@
 """Tables of text, which a page and the terminal both show."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -21,13 +21,18 @@ POOLED_CLASSES = f"Values that fewer than {LEAST_GROUP} real cases have are pool
 
 @dataclass(frozen=True)
 class Table:
-    """The first `text_columns` hold text, and the others figures."""
+    """The first `text_columns` hold text, and the others figures. `headings` stand above the rows that they number.
+
+    A `stacked` table has each interval under its figure.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
     text_columns: int = 1
     title: str = ""
+    headings: Mapping[int, str] = field(default_factory=dict)
+    stacked: bool = False
 
 
 def error_table(validation: "Validation") -> Table:

@@ -1,12 +1,9 @@
-"""The routes that a process map shows, and where Graphviz puts them."""
+"""The routes that a process map shows."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pygraphviz
 
-from flowtwin.arrays import Floats
 from flowtwin.simulation.profile import Profile
 
 # No activity is named by a number, so neither can be taken for one.
@@ -15,8 +12,6 @@ END = 1
 MOST_ACTIVITIES = 14
 MOST_ROUTES = 22
 RARE = 0.005  # of cases: a route that would be labelled 0 in 100
-POINTS_PER_INCH = 72
-ROOM_FOR_A_LABEL = '<<table border="0" cellspacing="0"><tr><td width="24" height="12"></td></tr></table>>'
 
 Node = str | int
 Route = tuple[Node, Node]
@@ -32,8 +27,15 @@ def route_counts(profile: Profile) -> dict[Route, float]:
     return counts
 
 
+def stay_shares(profile: Profile) -> dict[Node, float]:
+    """The share of the time of all steps that each takes."""
+    visits = dict(zip(profile.activities, profile.routes.sum(axis=0), strict=False))
+    minutes = {name: visits.get(name, 0.0) * each for name, each in profile.step_minutes.items()}
+    return {name: float(each / sum(minutes.values())) for name, each in minutes.items() if each > 0}
+
+
 def main_routes(profiles: Sequence[Profile]) -> list[Route]:
-    """The commonest routes between the commonest activities, and for each of those its main way in and out."""
+    """The commonest routes between the commonest and slowest activities, and each one's main way in and out."""
     counts: dict[Route, float] = {}
     for profile in profiles:
         for route, count in route_counts(profile).items():
@@ -43,6 +45,9 @@ def main_routes(profiles: Sequence[Profile]) -> list[Route]:
     for (_, target), count in counts.items():
         entered[target] = entered.get(target, 0) + count
     entered.pop(END, None)
+    shares = [stay_shares(profile) for profile in profiles]
+    for node in entered:
+        entered[node] += max(own.get(node, 0.0) for own in shares)
     common = sorted(entered, key=lambda node: -entered[node])[:MOST_ACTIVITIES]
     nodes = [START, *common, END]
     between = [route for route in counts if set(route) <= set(nodes)]
@@ -74,55 +79,3 @@ def pruning_note(profile: Profile, routes: Sequence[Route]) -> str:
 
 def _activities(routes: Iterable[Route]) -> set[Node]:
     return {node for route in routes for node in route} - {START, END}
-
-
-@dataclass(frozen=True)
-class Arrow:
-    """The control points of a cubic curve, where its head points to, and where its label stands."""
-
-    curve: Floats
-    tip: Floats
-    label: Floats
-
-
-@dataclass(frozen=True)
-class Layout:
-    """In points."""
-
-    size: Floats
-    centres: dict[Node, Floats]
-    arrows: dict[Route, Arrow]
-
-
-def lay_out(routes: Sequence[Route], boxes: Mapping[Node, tuple[float, float]]) -> Layout:
-    """Graphviz gets numbered boxes of known size, so it never has to read, or find a font for, a user's text."""
-    graph = pygraphviz.AGraph(directed=True, strict=False, ranksep=0.2, nodesep=0.2)
-    numbers = {node: number for number, node in enumerate(boxes)}
-    for node, (width, height) in boxes.items():
-        inches = {"width": width / POINTS_PER_INCH, "height": height / POINTS_PER_INCH}
-        graph.add_node(numbers[node], label="", shape="box", fixedsize=True, **inches)
-    for rank, (source, target) in enumerate(routes):
-        graph.add_edge(
-            numbers[source], numbers[target], label=ROOM_FOR_A_LABEL, arrowsize=0.6, weight=len(routes) - rank
-        )
-    graph.layout(prog="dot")
-    centres = {node: _point(graph.get_node(number).attr["pos"]) for node, number in numbers.items()}
-    arrows = {}
-    for source, target in routes:
-        edge = graph.get_edge(numbers[source], numbers[target])
-        arrows[source, target] = _arrow(edge.attr)
-    bounding_box = _point(graph.graph_attr["bb"])
-    return Layout(size=bounding_box[2:], centres=centres, arrows=arrows)
-
-
-def _arrow(attributes: Mapping[str, str]) -> Arrow:
-    tip, *curve = attributes["pos"].replace("\\\n", "").split()
-    return Arrow(
-        curve=np.array([_point(each) for each in curve]),
-        tip=_point(tip.removeprefix("e,")),
-        label=_point(attributes["lp"]),
-    )
-
-
-def _point(text: str) -> Floats:
-    return np.array(text.split(","), dtype=float)

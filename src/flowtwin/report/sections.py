@@ -1,6 +1,5 @@
-"""The sections about a twin, which any page can use. Each is empty where it has nothing to show."""
+"""The sections about a twin and what it was run for, which any page can use. One with nothing to show is empty."""
 
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -10,16 +9,19 @@ from flowtwin.clock import DAY, as_times
 from flowtwin.logs.inspection import option_arguments
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.report.answers import seen_moment
-from flowtwin.report.measures import KpiFormats
-from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, drawn
+from flowtwin.report.leads import shortened
+from flowtwin.report.measures import KpiFormats, counted
+from flowtwin.report.page import Banner, Block, Bullets, Facts, Grid, Section, SmallPrint, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_distribution, plot_drift, profiles_of
 from flowtwin.report.process_map import plot_process_map
 from flowtwin.report.provenance import versions
 from flowtwin.report.result_tables import Table, class_table, drift_table, error_table, pools_table
 from flowtwin.report.routes import main_routes, pruning_note
 from flowtwin.report.trust import reasons
+from flowtwin.shell import command_line
 from flowtwin.simulation.profile import Profile
 from flowtwin.staffing.roster_file import roster_frame
+from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation
 from flowtwin.twin.verdict import verdict
@@ -33,9 +35,36 @@ POOLED_TIMES = (
     "shortest times, and the longest."
 )
 ROUTES = (
-    f"A number is how often 100 cases take that route. An observed route that fewer than {LEAST_GROUP} cases took "
-    "counts as 0."
+    "A box has a step's mean time, waiting included, and is darker the more of the stay it takes. An arrow has how "
+    f"often 100 cases go that way. An observed route that fewer than {LEAST_GROUP} cases took counts as 0."
 )
+
+
+def origin(study: Study) -> str:
+    """What a study's figures rest on."""
+    record = study.twin.record
+    source = f"{record.cases:,} cases of {shortened(record.source, 60)}, until {_last_month(study.twin)}"
+    return f"A digital twin of {source}, run for {_simulated(study)}."
+
+
+def study_facts(study: Study) -> dict[str, str]:
+    warm_up = f"after a warm-up of {counted(study.design.warm_up_days, 'day')}"
+    begun = "from the state of that moment" if study.happened else warm_up
+    return {
+        "Simulated": f"{_simulated(study)}, {begun}: {study.events:,} events",
+        "Seed of the simulation": str(study.design.seed),
+    }
+
+
+def _simulated(study: Study) -> str:
+    design = study.design
+    if happened := study.happened:
+        return f"{counted(design.replications, 'replay')} of the visits in {happened.source} that began {happened}"
+    return f"{counted(design.replications, 'replication')} of {counted(design.days, 'day')}"
+
+
+def _last_month(twin: Twin) -> str:
+    return f"{as_times(np.array([twin.record.learned_until - DAY]))[0]:%B %Y}"
 
 
 def trust_banner(validation: Validation | None) -> Banner:
@@ -53,9 +82,13 @@ def match_section(validation: Validation | None) -> Section:
     title = "The twin against held-out cases"
     if validation is None:
         return Section(title, ())
+    return Section(title, (error_table(validation), *match_plots(validation)))
+
+
+def match_plots(validation: Validation) -> list[Block]:
     plots = [drawn(plot_distribution, validation, duration) for duration in validation.observed.quantiles]
     plots += [drawn(plot_by_hour, validation, measure) for measure in sorted(validation.observed.by_hour)]
-    return Section(title, (error_table(validation), Grid(plots), POOLED_TIMES))
+    return [Grid(plots), SmallPrint(POOLED_TIMES)]
 
 
 def drift_section(validation: Validation) -> Section:
@@ -90,7 +123,7 @@ def maps_section(profiles: Mapping[str, Profile]) -> Section:
         maps.append(
             replace(plot, description=f"Process map: {name}", title=name, caption=pruning_note(profile, routes))
         )
-    return Section("Routes through the process", (ROUTES, Grid(maps)))
+    return Section("Routes through the process", (Grid(maps), SmallPrint(ROUTES)))
 
 
 def pools_section(twin: Twin | None) -> Section:
@@ -134,10 +167,9 @@ def inputs_section(twin: Twin | None, more: Mapping[str, str]) -> Section:
 def _twin_facts(twin: Twin) -> dict[str, str]:
     record = twin.record
     options = twin.options
-    last = as_times(np.array([twin.record.learned_until - DAY]))[0]
     facts = {
-        "Log": f"{record.source}: {record.cases:,} whole cases, the last of which came in {last:%B %Y}",
-        "Read with": shlex.join(option_arguments(options)) or "the usual column names",
+        "Log": f"{record.source}: {record.cases:,} whole cases, the last of which came in {_last_month(twin)}",
+        "Read with": command_line(option_arguments(options)) or "the usual column names",
         "Pools of the roster": ", ".join(record.pools) or "none: waiting is part of each step's time",
         "Policy": twin.learner.name,
         "Fit": f"with {record.holdout:.0%} held out and seed {record.seed}, by flowtwin {record.version}",

@@ -1,108 +1,56 @@
 """The sections about a study's scenarios."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from flowtwin.logs.kpis import WITHIN_TARGET
-from flowtwin.report.answers import (
-    Estimates,
-    answers,
-    changes_table,
-    definition,
-    flagged,
-    scenario_table,
-    uncertainty_table,
-)
-from flowtwin.report.board_tables import asked_tables
+from flowtwin.report.answers import Estimates, definition, flagged, scenario_table, uncertainty_table
 from flowtwin.report.canvas import SERIES_STYLES
-from flowtwin.report.days import dated_sentences, leading_lines, over_the_run
+from flowtwin.report.days import dated_sentences
 from flowtwin.report.decision_plots import plot_by_day
-from flowtwin.report.outcome_shares import outcomes_table
-from flowtwin.report.page import Banner, Block, Bullets, Card, Grid, Section, drawn
+from flowtwin.report.descriptions import described
+from flowtwin.report.first_page import MOST_ROWS, cautions, changes_table, first_cautions, first_table
+from flowtwin.report.leads import leading_lines
+from flowtwin.report.page import Banner, Block, Bullets, Grid, Section, SmallPrint, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects, shown_profile
 from flowtwin.report.result_tables import POOLED_CLASSES, Table
 from flowtwin.report.sections import trust_banner
-from flowtwin.scenarios import Arrivals, Capacity, Durations, Range, Scenario, Skills
-from flowtwin.scenarios.changes import Change
 from flowtwin.simulation.board import WITHIN_12_HOURS
 from flowtwin.simulation.profile import BY_CLASS, Profile
 from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study
 
 
-def answer_section(study: Study) -> Section:
-    """The answer in a sentence, how far to believe it, and then each scenario in plain words."""
-    cards = []
-    for answer, result in zip(answers(study), study.scenarios, strict=True):
-        if result.scenario.sweep:
-            continue  # A sweep is shown as a whole.
-        lines = answer.sentences
-        if dated := tuple(dated_sentences(study, result)):
-            lines = (*dated, " ".join((over_the_run(study), *lines)))
-        changes = "; ".join(described(result.scenario))
-        subtitle = ": ".join(part for part in (answer.name if answer.description else "", changes) if part)
-        cards.append(
-            Card(
-                answer.description or answer.name,
-                subtitle,
-                lines,
-                answer.warnings,
-            )
-        )
-    blocks: list[Block] = [Banner(line, leading=True) for line in leading_lines(study)]
-    blocks.append(trust_banner(study.twin.validation))
-    blocks.append(Grid(cards) if len(cards) > 1 else cards[0])
-    if outcomes := outcomes_table(study):
-        blocks.append(outcomes)
-    blocks += asked_tables(study)
-    notes = [note for note in study.notes if note not in study.twin.record.notes]
-    blocks.append(Bullets([definition(study), *notes]))
-    return Section("The answer", blocks)
+def answer_blocks(study: Study) -> list[Block]:
+    """The first page."""
+    return [
+        *(Banner(line, leading=True) for line in leading_lines(study)),
+        replace(first_table(study), stacked=True),
+        *(Banner(caution, warning=True) for caution in first_cautions(study)),
+        trust_banner(study.twin.validation),
+        SmallPrint(f"{definition(study)} {study.scope}"),
+    ]
 
 
-def described(scenario: Scenario) -> Iterator[str]:
-    """What was simulated, which a description that was written by hand may not say."""
-    for _, change in scenario.tables:
-        where = " and ".join(f"{name} {_wanted(values)}" for name, values in change.where.items())
-        parts = [_what(change, f" with {where}" if where else "")]
-        for when in filter(None, (change.dates, change.days, change.hours)):
-            parts += [when] if isinstance(when, str) else when
-        if isinstance(change, Capacity):
-            parts += _terms(change)
-        yield ", ".join(parts)
+def scenarios_section(study: Study) -> Section:
+    """What each changes, and all that the first page has no room for."""
+    if len(study.scenarios) < 2:
+        return Section("The scenarios", [])
+    rows = []
+    for result in study.scenarios[1:]:
+        scenario = result.scenario
+        dated = " ".join(dated_sentences(study, result, study.scenarios[0]))
+        about = ". ".join(filter(None, (scenario.description.rstrip("."), dated)))
+        rows.append((scenario.name, about, "; ".join(described(scenario)) or "nothing"))
+    blocks: list[Block] = [Table(("Scenario", "About it", "What was changed"), rows, text_columns=3)]
+    return Section("The scenarios", blocks + [changes_table(study)] * (len(rows) > MOST_ROWS))
 
 
-def _terms(change: Capacity) -> Iterator[str]:
-    if when := change.when:
-        yield f"while {when.waiting} or more wait"
-        yield from [f"after {when.delay_minutes:g} minutes"] * bool(when.delay_minutes)
-        yield from [f"for at least {when.stay_minutes:g} minutes"] * bool(when.stay_minutes)
-    if change.cost is not None:
-        yield f"at {change.cost:g} an hour"
-
-
-def _what(change: Change, with_attributes: str) -> str:
-    for_cases = with_attributes and f" for cases{with_attributes}"
-    if isinstance(change, Capacity):
-        if change.servers is None:
-            return f"{change.pool}{for_cases} {change.change:+}"
-        return f"{change.pool}{for_cases} set to {change.servers}"
-    if isinstance(change, Durations):
-        return f"time of {change.activity}{for_cases} \u00d7 {change.factor:g}"
-    if isinstance(change, Skills):
-        time = f", in {change.factor:g} \u00d7 the time" if change.factor else ""
-        return f"{change.pool} also do {change.work}{for_cases}{time}"
-    assert isinstance(change, Arrivals)
-    return f"arrivals{with_attributes} \u00d7 {change.factor:g}"
-
-
-def _wanted(values: Range | tuple[object, ...]) -> str:
-    if not isinstance(values, Range):
-        return " or ".join(map(str, values))
-    ends = {"from": values.min, "up to": values.max}
-    given = [f"{word} {end:g}" for word, end in ends.items() if end is not None]
-    return " ".join(given)
+def study_notes_section(study: Study) -> Section:
+    notes = dict.fromkeys((*cautions(study), *study.notes))
+    del notes[study.scope]
+    return Section("Warnings and notes", [Bullets(list(notes))] if notes else [])
 
 
 def effects_section(study: Study) -> Section:
@@ -115,14 +63,10 @@ def effects_section(study: Study) -> Section:
         for kpi in (*estimates.main_kpis, *estimates.stay_kpis)
         if kpi != WITHIN_12_HOURS
     ]
-    legend = (
-        "Every scenario is simulated with the same cases as the baseline. A line is the 95% interval of the change, "
-        "and a hollow mark is no clear change."
-    )
+    legend = "A line is a 95% interval, and a hollow mark is no clear change."
     if {"tpia_mean", "left_share"} <= set(estimates.kpis):
         legend += " The time to be seen leaves out those who leave unseen, so read the two together."
-    tables = filter(None, (changes_table(study), uncertainty_table(study)))
-    return Section(title, (legend, Grid(plots), *tables))
+    return Section(title, (Grid(plots), SmallPrint(legend), *filter(None, [uncertainty_table(study)])))
 
 
 def days_section(study: Study) -> Section:

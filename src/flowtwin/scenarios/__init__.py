@@ -4,7 +4,7 @@ from flowtwin.scenarios.changes import Arrivals, Capacity, Durations, Range, Ski
 from flowtwin.scenarios.conditions import Conditions, resolve
 from flowtwin.scenarios.outline import Outline
 from flowtwin.scenarios.scenario import BASELINE, Scenario, check_names
-from flowtwin.scenarios.scenario_file import read_scenario, read_scenarios
+from flowtwin.scenarios.scenario_file import read_scenario, read_scenarios, write_scenario
 from flowtwin.scenarios.sweep import sweep
 
 __all__ = [
@@ -23,4 +23,5 @@ __all__ = [
     "read_scenarios",
     "resolve",
     "sweep",
+    "write_scenario",
 ]

@@ -1,11 +1,14 @@
 """Scenario files: TOML, as any editor saves it."""
 
 import tomllib
+from contextlib import suppress
 from pathlib import Path
+
+import tomlkit
 
 from flowtwin.errors import InputError
 from flowtwin.logs.files import as_utf8, read_bytes
-from flowtwin.scenarios.changes import TABLES
+from flowtwin.scenarios.changes import TABLES, Change
 from flowtwin.scenarios.scenario import Scenario, unknown_key
 from flowtwin.scenarios.sweep import sweep
 
@@ -41,3 +44,21 @@ def read_scenarios(path: str | Path) -> list[Scenario]:
     # An empty file may be a failed save, which must not read as a change that has no effect.
     fields = fields or {"description": "This file is empty, so nothing changes."}
     return sweep(path.stem if path.suffix.lower() == ".toml" else path.name, source=str(path), **fields)
+
+
+def write_scenario(scenario: Scenario, path: str | Path) -> None:
+    """As a TOML file, which takes the place of any other whole or not at all. Its name becomes the scenario's."""
+    path = Path(path)
+    fields = scenario.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
+    for table in (table for kind in TABLES for table in fields.get(kind, ())):
+        for key in [key for key in table if key in Change.model_fields]:  # What changes reads better before when.
+            table[key] = table.pop(key)
+    unfinished = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished.write_text(tomlkit.dumps(fields), encoding="utf-8")
+        unfinished.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            unfinished.unlink()
+        raise InputError(f"{path} cannot be written ({error.strerror}).") from error

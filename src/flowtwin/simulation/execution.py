@@ -3,7 +3,8 @@
 import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -13,6 +14,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from flowtwin.clock import DAY
+from flowtwin.collector import collector_paused, spare_the_collector
 from flowtwin.errors import InputError
 from flowtwin.simulation.cluster import TASKS_PER_THREAD, check_address, connected
 from flowtwin.simulation.department_run import UnderWay
@@ -63,6 +65,24 @@ def execute(
         yield from finished
 
 
+@contextmanager
+def alongside(task: Callable[[], Kept], workers: Workers) -> Iterator[Callable[[], Kept]]:
+    """Begin a task of some seconds on another core, if there is one. Yields the function that waits for its result."""
+    jobs = workers.jobs or joblib.cpu_count()
+    if jobs == 1:
+        yield partial(_on_one_thread, task)
+        return
+    # A copy, since another thread sends it while this one goes on with the same objects.
+    with closing(_pool(2)([joblib.delayed(_on_one_thread)(deepcopy(task))])) as results:
+        yield lambda: [*results][0]  # noqa: RUF015 (joblib ends its workers unless it is asked for all.)
+
+
+def _on_one_thread(task: Callable[[], Kept]) -> Kept:
+    """More threads would round differently."""
+    with threadpool_limits(1):
+        return task()
+
+
 def _finished_batches(
     model: Model,
     replications: Sequence[Replication],
@@ -84,9 +104,14 @@ def _finished_batches(
     jobs = workers.jobs or min(joblib.cpu_count(), worthwhile)
     listener = under_way if jobs == 1 else None
     calls = [joblib.delayed(_run_batch)(model, batch, keep, listener) for batch in batches(jobs)]
+    yield from _pool(min(jobs, len(calls)))(calls)
+
+
+def _pool(jobs: int) -> joblib.Parallel:
     # Arrays are copied and not mapped, since read-only ones would need the kernels compiled a second time.
-    pool = joblib.Parallel(min(jobs, len(calls)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    yield from pool(calls)
+    return joblib.Parallel(
+        jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None, initializer=spare_the_collector
+    )
 
 
 def _side_by_side(numbered: Numbered, cases: float, jobs: int) -> list[Numbered]:
@@ -112,22 +137,9 @@ def _run_batch(
     model: Model, batch: Numbered, keep: Callable[[Simulated], Kept], under_way: UnderWay | None = None
 ) -> list[tuple[int, Kept]]:
     kept = []
-    with threadpool_limits(1), _collector_paused():
+    with threadpool_limits(1), collector_paused():
         results = simulate(model, [replication for _, replication in batch], under_way)
         for (position, _), result in zip(batch, results, strict=True):
             kept.append((position, keep(result)))
             gc.collect(0)  # A finished SimPy model is a web of cycles. Only what is new is searched for them.
     return kept
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A running model frees all that it drops, and searching its plans for cycles would double the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.collect(1)
-        if enabled:
-            gc.enable()

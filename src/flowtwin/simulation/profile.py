@@ -29,7 +29,7 @@ class Profile:
     `routes[a, b]` is how often a case goes from activity `a` to `b`; the last row is the start, the last column the
     end. `by_class` has a row for each of an attribute's `classes`, perhaps one more for cases without a value,
     and the columns `BY_CLASS`. A further column weighs a class's TPIA: the share of all cases who are
-    of it and were seen.
+    of it and were seen. `step_minutes` is the mean time of each activity, from the stamp that it follows to its own.
     """
 
     kpis: dict[str, float]
@@ -39,13 +39,14 @@ class Profile:
     routes: Floats
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     by_class: dict[str, Floats] = field(default_factory=dict)
+    step_minutes: dict[str, float] = field(default_factory=dict)
 
     def blank(self) -> "Profile":
         """The same measures, with no values."""
         empty: dict[str, Any] = {
             part: {name: v * np.nan for name, v in getattr(self, part).items()} for part in MEASURES
         }
-        return replace(self, **empty)
+        return replace(self, step_minutes={}, **empty)
 
     def routes_among(self, activities: Sequence[str]) -> Floats:
         """`routes` with the rows and columns of these activities, which must include its own."""
@@ -88,6 +89,7 @@ def profile(
         _routes(log, scored & log.whole),
         {a.name: tuple(map(label, a.values or ())) for a in shown},
         {a.name: _by_class(a, own.attributes[a.name][own.whole], table) for a in shown},
+        _step_minutes(log, scored & log.whole),
     )
 
 
@@ -101,7 +103,9 @@ def average(profiles: Sequence[Profile]) -> Profile:
     figures = {name: float(value) for name, value in means["kpis"].items()}
     activities = all_activities(profiles)
     routes = _mean([p.routes_among(activities) for p in profiles])
-    return Profile(figures, means["quantiles"], means["by_hour"], activities, routes, first.classes, means["by_class"])
+    minutes = pd.DataFrame([p.step_minutes for p in profiles]).mean().to_dict()
+    by_class = means["by_class"]
+    return Profile(figures, means["quantiles"], means["by_hour"], activities, routes, first.classes, by_class, minutes)
 
 
 def all_activities(profiles: Sequence[Profile]) -> tuple[str, ...]:
@@ -151,6 +155,15 @@ def _routes(log: EventLog, cases: Flags) -> Floats:
     size = len(log.activities) + 1
     counts = np.bincount(_moves(log, cases), minlength=size**2)
     return counts.reshape(size, size) / max(cases.sum(), 1)
+
+
+def _step_minutes(log: EventLog, cases: Flags) -> dict[str, float]:
+    """Of the activities that enough of these cases have for none to be picked out."""
+    own = cases[log.case]
+    size = len(log.activities)
+    minutes = mean_by(log.activity[own], (log.done - log.ready)[own], size)
+    takers = np.bincount(np.unique((log.case * size + log.activity)[own]) % size, minlength=size)
+    return {log.activities[at]: float(minutes[at]) for at in np.flatnonzero(takers >= LEAST_GROUP)}
 
 
 def _moves(log: EventLog, cases: Flags) -> Ints:

@@ -31,7 +31,11 @@ class Breakdown:
     attribute: Attribute | None = None
 
     def classes(self, log: EventLog) -> dict[str, Flags]:
-        """The cases of each, by the suffix that its KPIs get. A case with a missing value is of none."""
+        """The cases of each, by the suffix that its KPIs get."""
+        return {f"[{self.name}={value}]": cases for value, cases in self.values(log).items()}
+
+    def values(self, log: EventLog) -> dict[str, Flags]:
+        """The cases of each class, by its name. A case with a missing value is of none."""
         attribute = self.attribute
         if attribute is None:
             names = list(log.activities)
@@ -45,7 +49,7 @@ class Breakdown:
             inner = (f"{low:g} to under {high:g}" for low, high in pairwise(edges))
             names = [f"under {edges[0]:g}", *inner, f"{edges[-1]:g} or more"]
             codes = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
-        return {f"[{self.name}={name}]": codes == code for code, name in enumerate(names)}
+        return {name: codes == code for code, name in enumerate(names)}
 
 
 @dataclass(frozen=True)

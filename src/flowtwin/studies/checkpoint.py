@@ -52,6 +52,5 @@ class Checkpoint:
 
     def _key(self, replication: Replication, log_path: Path | None) -> str:
         chance = (repr(replication.demand), *replication.plans_key)
-        return str(
-            joblib.hash((self.study, storage.digest(replication.conditions), chance, log_path and log_path.name))
-        )
+        conditions = storage.digest(replace(replication.conditions, name=""))  # A new name changes no result.
+        return str(joblib.hash((self.study, conditions, chance, log_path and log_path.name)))

@@ -147,9 +147,14 @@ class Study:
         return assumptions(result.scenario for result in self.scenarios)
 
     @property
+    def scope(self) -> str:
+        """What the intervals are for, and what they leave out."""
+        return OF_ONE_PAST if self.happened else OF_THE_DEPARTMENT
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What holds for all scenarios. Each also has its own `warnings`."""
-        notes = [*self.assumptions, OF_ONE_PAST if self.happened else OF_THE_DEPARTMENT, *self._cost_notes()]
+        notes = [*self.assumptions, self.scope, *self._cost_notes()]
         if (
             not self.twin.roster
             and self.twin.current.answers_to_load

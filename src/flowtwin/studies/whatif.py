@@ -1,6 +1,6 @@
 """What if: each scenario beside the baseline, with the same patients and the same draws."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +13,11 @@ from flowtwin.simulation.execution import Workers
 from flowtwin.simulation.model import Model
 from flowtwin.simulation.summary import Summary
 from flowtwin.studies.checkpoint import Checkpoint
-from flowtwin.studies.design import Run, design_study
+from flowtwin.studies.design import Run, StudyDesign, design_study
 from flowtwin.studies.replicating import Outputs, Scorer, simulate_all
 from flowtwin.studies.scenario_result import scenario_results
 from flowtwin.studies.scorecards import Names, SeenTargets, scorecard_for
-from flowtwin.studies.stopping import FIRST_REPLICATIONS, enough_replications
+from flowtwin.studies.stopping import AT_A_TIME, FIRST_REPLICATIONS, enough_replications
 from flowtwin.studies.study import Study
 from flowtwin.twin.twin import Twin
 
@@ -47,6 +47,7 @@ def run(
     save_logs: str | Path | None = None,
     log_format: str = "csv.gz",
     checkpoint: str | Path | None = None,
+    preview: Callable[[Study], None] | None = None,
     workers: Workers = Workers(),
     progress: Progress = silent,
 ) -> Study:
@@ -59,7 +60,7 @@ def run(
     hour of one server, for some pools.
     `outcomes` is an outcome model or its folder, whose expected shares become KPIs. `scorer` adds KPIs of its own
     from each simulated log. `save_logs` is a folder that gets each log as it finishes. `checkpoint` is a folder from
-    which the same study resumes if it was interrupted.
+    which the same study resumes if it was interrupted. `preview` is given the study so far, every few replications.
     """
     twin = twin.with_costs(costs)
     compared = (BASELINE, *as_scenarios(scenarios))
@@ -83,25 +84,27 @@ def run(
     )
     saved = Checkpoint.open(Path(checkpoint), model, (repr(scorecard), repr(scorers))) if checkpoint else None
     summaries: list[dict[Run, Summary]] = [{} for _ in compared]
-    stage = progress
-    while True:
-        due = [each for each in (*design.fitted_runs, *design.variant_runs) if each not in summaries[0]]
-        simulated = simulate_all(model, conditions, design.demand, seed, due, outputs, workers, stage, saved)
+
+    def study_of(stage: StudyDesign, heard: Progress) -> Study:
+        due = [each for each in (*stage.fitted_runs, *stage.variant_runs) if each not in summaries[0]]
+        simulated = simulate_all(model, conditions, stage.demand, seed, due, outputs, workers, heard, saved)
         for own, more in zip(summaries, simulated, strict=True):
             own.update(zip(due, more, strict=True))
         results = scenario_results(twin, compared, conditions, summaries)
-        needed = replications or enough_replications(results)
+        return Study(twin, stage, scorecard, tuple(results), further_notes=shares.notes if shares else ())
+
+    previewed = AT_A_TIME
+    heard = progress
+    while True:
+        while preview and previewed < design.replications:
+            preview(study_of(replace(design, replications=previewed), heard))
+            previewed += AT_A_TIME
+        study = study_of(design, heard)
+        needed = replications or enough_replications(study.scenarios)
         if needed <= design.replications:
-            break
+            return study
         design = replace(design, replications=needed)
-        stage = labelled(progress, f"up to {needed} replications")
-    return Study(
-        twin=twin,
-        design=design,
-        scorecard=scorecard,
-        scenarios=tuple(results),
-        further_notes=shares.notes if shares else (),
-    )
+        heard = labelled(progress, f"up to {needed} replications")
 
 
 def as_scenarios(sources: Iterable[ScenarioSource]) -> list[Scenario]:

@@ -18,9 +18,10 @@ from flowtwin.policies import Learner, check_trainable, learner_named
 from flowtwin.policies.tuning import tune
 from flowtwin.privacy import LEAST_GROUP
 from flowtwin.progress import Progress, labelled, silent
-from flowtwin.simulation.execution import Workers
+from flowtwin.simulation.execution import Workers, alongside
 from flowtwin.staffing.roster import Roster
 from flowtwin.staffing.roster_file import read_roster, roster_of
+from flowtwin.state.features import Encoder
 from flowtwin.twin.conforming import conform, measured_alike, restaffed
 from flowtwin.twin.held_out_figures import LEAST_LATEST_CASES, latest_kpis
 from flowtwin.twin.holdout import FirstPart, midnight_after
@@ -28,7 +29,7 @@ from flowtwin.twin.learning import build_model, train
 from flowtwin.twin.notes import NO_ANSWER_TO_LOAD, fit_notes
 from flowtwin.twin.pooling_notes import pooling_notes
 from flowtwin.twin.record import FitRecord
-from flowtwin.twin.training_data import prepare
+from flowtwin.twin.training_data import TrainingData, prepare
 from flowtwin.twin.twin import Twin
 from flowtwin.twin.validation import Validation, replay_log
 
@@ -68,29 +69,32 @@ def fit(
     held_out = ~data.part
     first_kpis = kpis(log.select(data.part))
 
-    # Train a policy, and assemble and check a model around it.
-    first_pass = labelled(progress, "pass 1 of 2") if held_out.any() else progress
-    tuning_notes = []
-    if tune_minutes:
-        learner, trained, tried = tune(learner, *data.split(), tune_minutes, seed, progress)
-        tuning_notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
-    else:
-        trained = train(*data.split(), learner, seed, first_pass)
-    built = build(data, policy=trained, progress=first_pass)
-    earlier = built.model if held_out.any() else None
+    # The queues of the whole log take seconds to recover, and need nothing that follows.
+    is_slow = roster is not None and held_out.any()
+    with alongside(partial(_whole_log, log, roster, data.encoder), workers if is_slow else Workers(1)) as whole_log:
+        # Train a policy, and assemble and check a model around it.
+        first_pass = labelled(progress, "pass 1 of 2") if held_out.any() else progress
+        tuning_notes = []
+        if tune_minutes:
+            learner, trained, tried = tune(learner, *data.split(), tune_minutes, seed, progress)
+            tuning_notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
+        else:
+            trained = train(*data.split(), learner, seed, first_pass)
+        built = build(data, policy=trained, progress=first_pass)
+        earlier = built.model if held_out.any() else None
 
-    # Validate it on the held-out cases.
-    validation = None
-    if earlier and (log.whole & held_out).sum() >= LEAST_GROUP:
-        replayed = replay_log(earlier, data.log, first.cut, {}, VALIDATION_RUNS, seed, workers, progress)
-        validation = replayed.brief()
+        # Validate it on the held-out cases.
+        validation = None
+        if earlier and (log.whole & held_out).sum() >= LEAST_GROUP:
+            replayed = replay_log(earlier, data.log, first.cut, {}, VALIDATION_RUNS, seed, workers, progress)
+            validation = replayed.brief()
+        if earlier:
+            data, keeps_encoder = whole_log()
 
     # Learn from those too.
     if earlier:
         second_pass = labelled(progress, "pass 2 of 2")
-        everyone = np.ones(len(log.cases), dtype=bool)
-        data = prepare(log, everyone, roster, first.data.encoder)
-        start = earlier.policy if data.encoder is first.data.encoder else None
+        start = earlier.policy if keeps_encoder else None
         trained = train(*data.split(), learner, seed, second_pass, start)
         missed = validation.mismatches if validation else ()
         built = build(data, policy=trained, progress=second_pass, held_out=missed)
@@ -120,6 +124,12 @@ def fit(
         utc_offsets=tuple(sorted(set(log.clock.offsets))) if log.clock.aware else (),
     )
     return Twin(learner, built.model, earlier, record, validation and validation.with_mismatches(built.mismatches))
+
+
+def _whole_log(log: EventLog, roster: Roster | None, encoder: Encoder) -> tuple[TrainingData, bool]:
+    """And whether the first part's encoder still fits, so that its policy can be trained further."""
+    data = prepare(log, np.ones(len(log.cases), dtype=bool), roster, encoder)
+    return data, data.encoder is encoder
 
 
 def validate(

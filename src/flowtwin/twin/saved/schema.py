@@ -427,6 +427,7 @@ class SavedProfile(Saved):
     routes: Numbers
     classes: dict[str, Names]
     by_class: dict[str, Numbers]
+    step_minutes: dict[str, float] = {}
 
     @model_validator(mode="after")
     def _fits_its_arrays(self) -> Self:
