@@ -144,10 +144,15 @@ class Replication:
         """The roster less the absent."""
         hour = self._hours
         shift = (hour - self.shifts.start[0] // d.HOUR) // self.department.shift_hours
-        extra = {d.NURSES: scenario.extra_nurses, d.PHYSICIANS: scenario.extra_physicians, d.BEDS: scenario.extra_beds}
+        extra = {
+            d.NURSES: scenario.extra_nurses,
+            d.PHYSICIANS: scenario.extra_physicians,
+            d.SCANNERS: scenario.extra_scanners,
+            d.BEDS: scenario.extra_beds,
+        }
         for index, pool in self.department.numbered_pools.items():
             change = np.zeros(24, int)
-            change[scenario.hours] = extra.get(index, 0)
+            change[scenario.hours] = extra[index]
             roster = np.array(pool.servers_by_hour)[hour % 24] + change[hour % 24] * scenario.covers(hour // 24)
             absent = 0 if index == d.BEDS else self.shifts.is_short[index, shift]
             yield Team(index, pool, (roster - absent).clip(min=1))

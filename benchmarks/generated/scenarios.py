@@ -54,6 +54,7 @@ class Scenario:
     new_fast_track: FastTrack | None = None  # for a department that has none
     closes_fast_track: bool = False
     days: range = EVERY_DAY
+    extra_scanners: int = 0
     extra_nurses: int = 0  # The last nurse always stays.
     rule: Rule | None = None
     practitioner: Practitioner | None = None

@@ -11,7 +11,7 @@ MOST_ASKERS = 32
 
 
 @dataclass(eq=False)
-class Estimate:
+class Refinement:
     """The `study` of some scenarios so far. Once it is `finished`, it is that of `flowtwin run`, or has a `fault`."""
 
     scenarios: tuple[Scenario, ...]
@@ -30,13 +30,13 @@ class Estimator:
     def __init__(self, dials: Dials, cache: Path) -> None:
         self._dials = dials
         self._cache = cache
-        self._asked: dict[str, Estimate] = {}  # the latest of each asker, from the oldest to the newest
+        self._asked: dict[str, Refinement] = {}  # the latest of each asker, from the oldest to the newest
         self._changed = threading.Condition()
         self._is_closed = False
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    def ask(self, asker: str, scenarios: Sequence[Scenario]) -> Estimate:
+    def ask(self, asker: str, scenarios: Sequence[Scenario]) -> Refinement:
         """This takes the place of the asker's last question, unless it is the same."""
         with self._changed:
             last = self._asked.get(asker)
@@ -44,7 +44,7 @@ class Estimator:
                 return last
             same = next((each for each in self._asked.values() if each.scenarios == tuple(scenarios)), None)
             self._asked.pop(asker, None)
-            estimate = self._asked[asker] = same or Estimate(tuple(scenarios))
+            estimate = self._asked[asker] = same or Refinement(tuple(scenarios))
             answered = [name for name, each in self._asked.items() if each.finished.is_set()]
             for name in answered[:-MOST_ASKERS]:
                 del self._asked[name]
@@ -57,7 +57,7 @@ class Estimator:
             self._changed.notify()
         self._thread.join()
 
-    def _next(self) -> Estimate | None:
+    def _next(self) -> Refinement | None:
         """One with nothing to show yet goes before one that is only being refined."""
         with self._changed:
             due = [each for each in reversed(self._asked.values()) if not each.finished.is_set()]
@@ -80,7 +80,7 @@ class Estimator:
                 estimate.fault = f"flowtwin has a fault: {error!r}"
             estimate.finished.set()
 
-    def _refined(self, estimate: Estimate) -> Study:
+    def _refined(self, estimate: Refinement) -> Study:
         def give_way(task: str, done: float, total: float, note: str = "") -> None:
             if self._next() is not estimate:
                 raise _Overtaken

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from flowtwin import report
 from flowtwin.api import FieldErrors, InputError, Scenario, SimulationError, simulate_day
-from flowtwin.explore.estimator import Estimate, Estimator
+from flowtwin.explore.estimator import Estimator, Refinement
 from flowtwin.explore.shelf import Kept, Shelf
 
 DRAFT = "Your changes"
@@ -111,7 +111,7 @@ def _listed(kept: Kept) -> Json:
     return {"name": kept.name, "changes": changes, "setting": kept.setting, "fault": kept.fault}
 
 
-def _shown(estimate: Estimate) -> Json:
+def _shown(estimate: Refinement) -> Json:
     # Read in this order, a finished estimate always has its last study.
     shown: Json = {"finished": estimate.finished.is_set(), "fault": estimate.fault}
     study = estimate.study

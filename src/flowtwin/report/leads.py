@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from flowtwin.logs.kpis import WITHIN_TARGET
 from flowtwin.report.answers import Estimates, change_sentence, is_clear, titled
 from flowtwin.report.days import dated_sentences
-from flowtwin.scenarios.roles import Role, role_of
+from flowtwin.scenarios.roles import ScenarioRole, role_of
 from flowtwin.studies.money import without_remedy
 from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study
@@ -17,13 +17,13 @@ MOST_NAME_LETTERS = 100
 LEAST_WITHIN_TARGET = 0.05  # Where hardly any stay meets it, the target is not this process's own.
 
 
-def by_role(study: Study) -> dict[Role, list[ScenarioResult]]:
+def by_role(study: Study) -> dict[ScenarioRole, list[ScenarioResult]]:
     """The scenarios that have each role. The best remedy comes first, and the worst pressure."""
     estimates = Estimates(study)
     roles = [(role_of(result.scenario, study.twin.roster), result) for result in study.scenarios[1:]]
-    groups = {role: [result for own, result in roles if own is role] for role in Role}
+    groups = {role: [result for own, result in roles if own is role] for role in ScenarioRole}
     return {
-        role: sorted(results, key=lambda result: _harm(estimates, result), reverse=role is Role.PRESSURE)
+        role: sorted(results, key=lambda result: _harm(estimates, result), reverse=role is ScenarioRole.PRESSURE)
         for role, results in groups.items()
         if results
     }
@@ -50,14 +50,14 @@ def _harm(estimates: Estimates, result: ScenarioResult, against: ScenarioResult 
     return result.overloaded and not against.overloaded, math.inf if math.isnan(change) else change
 
 
-def _lead(study: Study, role: Role, results: Sequence[ScenarioResult]) -> str:
+def _lead(study: Study, role: ScenarioRole, results: Sequence[ScenarioResult]) -> str:
     """A remedy under pressure is set against that pressure alone, if the study has it."""
     estimates = Estimates(study)
     kpi = estimates.main_kpis[0]
-    is_pressure = role is Role.PRESSURE
+    is_pressure = role is ScenarioRole.PRESSURE
 
     def against(result: ScenarioResult) -> ScenarioResult:
-        return without_remedy(result, study.scenarios) if role is Role.BOTH else estimates.baseline
+        return without_remedy(result, study.scenarios) if role is ScenarioRole.BOTH else estimates.baseline
 
     def harm(result: ScenarioResult) -> tuple[bool, float]:
         return _harm(estimates, result, against(result))
@@ -66,7 +66,9 @@ def _lead(study: Study, role: Role, results: Sequence[ScenarioResult]) -> str:
         """With one replication no change is clear, and the sentences say so."""
         change = estimates.change(result, kpi, against(result))
         is_sure = study.design.replications < 2 or result.overloaded or is_clear(change)
-        return is_sure and (role is Role.BOTH or (harm(result) > NO_HARM if is_pressure else harm(result) < NO_HARM))
+        return is_sure and (
+            role is ScenarioRole.BOTH or (harm(result) > NO_HARM if is_pressure else harm(result) < NO_HARM)
+        )
 
     if len(results) == 1:
         return " ".join(_sentences(study, results[0], against(results[0])))
@@ -74,7 +76,7 @@ def _lead(study: Study, role: Role, results: Sequence[ScenarioResult]) -> str:
     first = next(filter(is_notable, ranked), None)
     counted = role.counted(len(results))
     if first is None:
-        verb = {Role.REMEDY: "cuts", Role.PRESSURE: "raises", Role.BOTH: "changes"}[role]
+        verb = {ScenarioRole.REMEDY: "cuts", ScenarioRole.PRESSURE: "raises", ScenarioRole.BOTH: "changes"}[role]
         return f"None of the {counted} clearly {verb} the {estimates.measures[kpi].label}."
     word = "worst" if is_pressure else "best"
     said = " ".join(_sentences(study, first, against(first)))

@@ -14,7 +14,7 @@ from flowtwin.scenarios.scenario import Scenario
 from flowtwin.staffing.roster import Roster
 
 
-class Role(Enum):
+class ScenarioRole(Enum):
     """The name of one, and of several."""
 
     REMEDY = "remedy", "remedies"
@@ -25,14 +25,14 @@ class Role(Enum):
         return f"{count} {self.value[count != 1]}"
 
 
-def role_of(scenario: Scenario, roster: Roster | None) -> Role:
+def role_of(scenario: Scenario, roster: Roster | None) -> ScenarioRole:
     """More work or fewer servers are a pressure. Servers who are moved, and not only taken away, are a remedy."""
     factors = [table.factor for table in scenario.arrivals] + [table.factor for table in scenario.durations]
     servers = [_added(table, roster) for table in scenario.capacity]
     relieves = min(factors, default=1) < 1 or max(servers, default=0) > 0 or bool(scenario.skills)
     if max(factors, default=1) > 1:
-        return Role.BOTH if relieves else Role.PRESSURE
-    return Role.PRESSURE if min(servers, default=0) < 0 and not relieves else Role.REMEDY
+        return ScenarioRole.BOTH if relieves else ScenarioRole.PRESSURE
+    return ScenarioRole.PRESSURE if min(servers, default=0) < 0 and not relieves else ScenarioRole.REMEDY
 
 
 def _added(table: Capacity, roster: Roster | None) -> float:

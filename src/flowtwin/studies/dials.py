@@ -123,9 +123,7 @@ class Dial:
         for hour, (fewest, own) in enumerate(zip(self.fewest, hourly, strict=True)):
             if fewest + always + own < 0:
                 field = self.field(hour if own < 0 else None)
-                faults.setdefault(
-                    field, f"At {format_time(hour * HOUR)} there are only {fewest} to take away."
-                )
+                faults.setdefault(field, f"At {format_time(hour * HOUR)} there are only {fewest} to take away.")
         if not faults and max(np.add(self.most, hourly)) + always < 1 <= max(self.most):
             faults[self.key] = "That leaves none at any hour. Keep at least one."
         return faults
