@@ -1,15 +1,19 @@
 """One small department, and twins of it, shared by all tests."""
 
 import pickle
+import shutil
 
 import pytest
 from filelock import FileLock
+from with_beds import DAYS, TRUE
 
 import flowtwin
 from flowtwin.collector import spare_the_collector
+from flowtwin.demo import VISIT_OPTIONS, visit_roster, visit_rows
 from flowtwin.demo.department import LEFT, SEEN, TRUTH_COLUMNS, Department
 
 OPTIONS = flowtwin.LogOptions(attributes=("acuity", "age", "arrival_mode"), seen=(SEEN,), left=(LEFT,))
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 spare_the_collector()
 
@@ -47,11 +51,11 @@ def fitted_once(tmp_path_factory, request):
     own = tmp_path_factory.getbasetemp()
     folder = own.parent if hasattr(request.config, "workerinput") else own
 
-    def fit(name, *arguments):
+    def fit(name, *arguments, **options):
         path = folder / f"{name}.pickle"
         with FileLock(folder / f"{name}.lock"):
             if not path.exists():
-                path.write_bytes(pickle.dumps(flowtwin.fit(*arguments, workers=flowtwin.Workers(1))))
+                path.write_bytes(pickle.dumps(flowtwin.fit(*arguments, **options, workers=flowtwin.Workers(1))))
         return pickle.loads(path.read_bytes())
 
     return fit
@@ -65,3 +69,23 @@ def twin(fitted_once, department_log, department_roster):
 @pytest.fixture(scope="session")
 def unrostered_twin(fitted_once, department_log):
     return fitted_once("unrostered", department_log, None, flowtwin.PFLSTM(rounds=4, particles=4, hidden=16))
+
+
+@pytest.fixture(scope="session")
+def row_twin(fitted_once):
+    """With beds, from a row per visit, and with a fast track that takes next to nobody."""
+    roster = visit_roster(TRUE.roster())
+    roster.loc[len(roster)] = {"pool": "physicians", "activities": "", "from": "04:00", "servers": 1}
+    roster.loc[len(roster)] = {"pool": "physicians", "activities": "", "from": "04:01", "servers": 0}
+    roster["where"] = [*[""] * (len(roster) - 2), "age<5", "age<5"]
+    log = flowtwin.read_log(visit_rows(TRUE.simulate(DAYS, 2)), VISIT_OPTIONS)
+    return fitted_once("rows", log, roster, flowtwin.LSTM(rounds=4), holdout=0)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One that is installed, or else Playwright's own. `make test` sees to it that there is one."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, BROWSERS)), None))

@@ -3,9 +3,10 @@ from manual import ROOT
 from nbclient import NotebookClient
 
 BRIEFLY = """
+from flowtwin.collector import spare_the_collector
 from flowtwin.policies.neural import trainer
 from flowtwin.staffing import calibration
-from flowtwin.studies import assurance, comparison, confirming, design, roster_proposal, roster_search
+from flowtwin.studies import assurance, comparison, confirming, design, explaining, roster_proposal, roster_search
 from flowtwin.twin import fitting, free_run
 
 def shorten(module, **settings):
@@ -13,10 +14,12 @@ def shorten(module, **settings):
         assert hasattr(module, name), f"{module.__name__} has no {name}"
         setattr(module, name, value)
 
+spare_the_collector()
 shorten(roster_proposal, SEARCH_REPLICATIONS=1)
 shorten(roster_search, POLISH_ROUNDS=0)
 shorten(confirming, MOST_CONFIRMATIONS=1)
-shorten(design, VARIANTS=2)
+shorten(design, VARIANTS=2, LEAST_WARM_UP_DAYS=1)
+shorten(explaining, MOST_STEP_LEVERS=1)
 shorten(assurance, VARIANTS=2)
 shorten(calibration, SIMULATED_STEPS=8000, MORE_PRECISE=2)
 shorten(free_run, MOST_RUNS=1)

@@ -49,6 +49,14 @@ def test_no_modules_import_each_other_even_inside_a_function():
     assert "flowtwin.twin.fitting" in list(imports.static_order())
 
 
+def test_the_explorer_calls_only_the_public_api():
+    for name, tree in modules().items():
+        imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+        used = {node.module for node in imports if node.module.startswith("flowtwin.")}
+        if name.startswith("flowtwin.explore."):
+            assert {module for module in used if not module.startswith("flowtwin.explore.")} <= {"flowtwin.api"}
+
+
 def test_no_module_or_class_shares_its_name():
     trees = modules()
     classes = [node.name.lstrip("_") for tree in trees.values() for node in tree.body if isinstance(node, ast.ClassDef)]

@@ -27,13 +27,14 @@ def blocks(page, language):
 
 def commands(page):
     """Without the synopses, which have brackets or names in capitals."""
-    lines = "".join(blocks(page, "")).replace("\\\n", " ").splitlines()
+    lines = "".join(blocks(page, "")).splitlines()
     typed = [line for line in lines if line.startswith("flowtwin ") and not re.search(r"\[|\b(TWIN|LOG)\b", line)]
     return [shlex.split(line, comments=True)[1:] for line in typed]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_and_scenario_of_a_page_is_valid(page, tmp_path):
+    assert "\\\n" not in "".join(blocks(page, "")), "PowerShell does not join such lines."
     for arguments in commands(page):
         command = get_command(app)
         while hasattr(command, "commands"):
@@ -53,6 +54,8 @@ def followed(tmp_path_factory):
         "report.page.svg": lambda draw: ("", ""),
         "studies.design.LEAST_DAYS": 2,
         "studies.design.USUAL_CASES": 0,
+        "studies.design.LEAST_WARM_UP_DAYS": 1,
+        "studies.explaining.MOST_STEP_LEVERS": 1,
         "studies.design.RECOVERY_WEEKS": 1,
         "studies.design.VARIANTS": 2,
         "studies.assurance.VARIANTS": 2,
@@ -66,8 +69,8 @@ def followed(tmp_path_factory):
     def follow(page, replications):
         shown = {}
         for name, *rest in commands(ROOT / "docs" / page):
-            if name != "demo":
-                briefly = ["--replications", replications] if name in ("run", "staff", "forecast") else []
+            if name not in ("demo", "explore"):
+                briefly = ["--replications", replications] if name in ("explain", "run", "staff", "forecast") else []
                 result = CliRunner().invoke(app, [name, *rest, *briefly], catch_exceptions=False)
                 assert result.exit_code == 0, result.stderr
                 shown[rest[-1] if "--out" in rest else name] = " ".join(result.stdout.split())
@@ -89,9 +92,9 @@ def results(out, column="change"):
 
 
 def test_the_tutorial_leads_from_a_log_to_each_report(followed):
-    assert list(followed("tutorial.md", "4")) == ["inspect", "twin", "results", "proposal", "forecast"]
+    assert list(followed("tutorial.md", "4")) == ["inspect", "twin", "why", "results", "proposal", "forecast"]
     assert results("results")["late", "tpia_mean"] < 0
-    assert all(Path(folder, "report.html").exists() for folder in ("results", "proposal", "forecast"))
+    assert all(Path(folder, "report.html").exists() for folder in ("why", "results", "proposal", "forecast"))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from datetime import date
 
 import lxml.html
 import numpy as np
@@ -7,10 +8,12 @@ import pytest
 
 from flowtwin import Scenario
 from flowtwin.report import write_report
+from flowtwin.report.descriptions import described
 from flowtwin.report.page import Page, Section, drawn
 from flowtwin.report.plots import plot_by_hour, plot_effects
 from flowtwin.report.process_map import plot_process_map
-from flowtwin.report.study_sections import answer_section, described
+from flowtwin.report.reports import study_page
+from flowtwin.report.study_sections import answer_blocks
 
 AWKWARD = ["$5 or $\\oops{", "<script>x</script>", "=1+1", "_分诊 מיון"]
 pytestmark = pytest.mark.filterwarnings("error")
@@ -26,7 +29,7 @@ def written(tmp_path):
 
 
 def titles(page):
-    return [heading.text for heading in page.iter("h2")]
+    return [heading.text for heading in page.iter("summary")]
 
 
 def plain(result):
@@ -45,8 +48,11 @@ def plain(result):
 
 def test_a_study_opens_with_its_answer_and_needs_nothing_outside_the_file(study, written):
     page = written(study)
-    assert titles(page)[:2] == ["The answer", "How far the twin can be trusted"]
-    assert "Two more physicians" in page.find(".//section").text_content()
+    first = page.find(".//main").text_content()
+    asked = ("Two more physicians", "time to be seen", "length of stay", "within 4 hours", "leave unseen", "held-out")
+    assert [part for part in (*asked, str(date.today())) if part not in first] == []
+    assert "How far the twin can be trusted" in titles(page)
+    assert not page.xpath("//details[@open]")
     assert "Mean wait for physicians (minutes)" in page.xpath("//@aria-label")
     assert not page.xpath("//script | //link | //@src")
     assert "http" not in lxml.html.tostring(page.body, encoding="unicode")
@@ -74,8 +80,8 @@ def test_forty_scenarios_without_figures_each_carry_their_warning(study, written
     blank = replace(baseline, kpis=baseline.kpis * np.nan, profile=baseline.profile.blank(), overloaded_pools=("",))
     results = [replace(blank, scenario=Scenario(f"s{number}"), warnings=("Stopped.",)) for number in range(41)]
     page = written(replace(study, twin=replace(study.twin, validation=None), scenarios=tuple(results)))
-    assert all("Stopped." in card.text_content() for card in page.iter("article"))
-    assert len(page.findall(".//article")) == 41
+    assert "Stopped." in page.find(".//main").text_content()
+    assert all(f"s{number} (overloaded)" in page.text_content() for number in range(41))
     assert "5 of the 40 scenarios" in page.text_content()
     assert not re.search(r"\bnan\b", page.body.text_content(), re.IGNORECASE)
 
@@ -86,11 +92,38 @@ def test_a_users_text_stays_text_in_words_and_in_plots(study):
     awkward = replace(study, scenarios=(baseline, *named))
     mapped = replace(baseline.profile, activities=tuple(AWKWARD), routes=np.full((5, 5), 0.2))
     plots = [drawn(plot_effects, awkward), drawn(plot_by_hour, awkward), drawn(plot_process_map, mapped)]
-    page = lxml.html.fromstring(Page(AWKWARD[1], "", [answer_section(awkward), Section("Plots", plots)]).html())
+    page = lxml.html.fromstring(Page(AWKWARD[1], "", answer_blocks(awkward), [Section("Plots", plots)]).html())
     assert not page.findall(".//script")
-    for part in (page.find(".//section"), *page.iter("figure")):
+    for part in (page.find(".//main"), *page.iter("figure")):
         shown = "".join(part.text_content().split())
         assert [name for name in AWKWARD if name.replace(" ", "") not in shown] == []
+
+
+@pytest.mark.parametrize(("words", "roles"), [(30, 3), (0, 1)])
+def test_the_fullest_first_page_fits_one_sheet_and_a_telephone(study, browser, monkeypatch, words, roles):
+    monkeypatch.setattr("flowtwin.report.page.svg", lambda draw: ("", ""))
+    baseline, extra, _ = study.scenarios
+    more, winter = {"capacity": {"pool": "physicians", "change": 1}}, {"arrivals": {"factor": 1.2}}
+    wordy = [
+        replace(
+            extra,
+            scenario=Scenario(
+                f"{'long name ' * (words // 3)}{number}", description="Words upon words " * words, **tables
+            ),
+            warnings=(f"{number} {'A long warning. ' * 40}",)[:words],
+            kpis=extra.kpis if "capacity" in tables else 2 * baseline.kpis - extra.kpis,
+        )
+        for number, tables in enumerate([more, winter, more | winter][:roles] * (18 // roles))
+    ]
+    page = browser.new_page(viewport={"width": 360, "height": 600})
+    page.set_content(study_page(replace(study, scenarios=(baseline, *wordy)), {}).html())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert not page.get_by_text("What was changed").is_visible()
+    page.emulate_media(media="print")
+    width, height = (round((millimetres - 2 * 14) / 25.4 * 96) for millimetres in (210, 297))
+    page.set_viewport_size({"width": width, "height": height})
+    assert 0.8 * height < page.locator("#answer").bounding_box()["height"] < height
+    assert page.locator("details").first.bounding_box()["height"] > height / 4
 
 
 def test_a_scenario_is_described_by_what_it_changes():

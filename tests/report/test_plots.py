@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from flowtwin import InputError, report
+from flowtwin.report.map_layout import _laid_out, bunching, lay_out
 from flowtwin.report.routes import END, MOST_ACTIVITIES, START, main_routes, pruning_note
 
 CALLS = {
@@ -60,11 +61,27 @@ def test_two_maps_share_their_layout_and_need_no_graphviz_program(validation, mo
     sides = (validation.observed, validation.simulated)
     first, second = (report.plot_process_map(*pair) for pair in (sides, sides[::-1]))
     assert [text.get_position() for text in first.texts] == [text.get_position() for text in second.texts]
-    assert {"Triage", "100"} <= {text.get_text() for text in first.texts}
+    minutes = validation.observed.step_minutes["Triage"]
+    assert {f"Triage\n{minutes:.1f} min", "100"} <= {text.get_text() for text in first.texts}
+
+
+def test_the_minutes_on_a_map_are_those_since_the_stamp_before(validation, department_frame):
+    events = department_frame.sort_values(["case_id", "timestamp"], kind="stable")
+    minutes = events.groupby("case_id")["timestamp"].diff().dt.total_seconds() / 60
+    held_out = events["case_id"].isin(department_frame["case_id"].unique()[-validation.cases :])
+    true = minutes[held_out].groupby(events["activity"]).mean()
+    assert validation.observed.step_minutes["Imaging"] == pytest.approx(true["Imaging"], rel=0.01)
+
+
+def test_arrows_keep_apart_where_the_first_layout_would_bunch_them():
+    moves = "ab bc cd de ef fg gh dh bd di fi ge ig gj jk dj jh ad gi cl"
+    routes = [tuple(move) for move in moves.split()]
+    boxes = dict.fromkeys("abcdefghijkl", (80, 40))
+    assert bunching(_laid_out(routes, boxes, 0.36, False, True)) > 2 * bunching(lay_out(routes, boxes))
 
 
 def test_laying_out_a_map_prints_nothing():
     """Graphviz complains of the system's font settings as soon as it has any text to measure."""
-    code = "from flowtwin.report.routes import lay_out; print(*lay_out([(0, 1)], {0: (9, 9), 1: (9, 9)}).arrows)"
+    code = "from flowtwin.report.map_layout import lay_out; print(*lay_out([(0, 1)], {0: (9, 9), 1: (9, 9)}).arrows)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("(0, 1)\n", "")

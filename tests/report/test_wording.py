@@ -5,9 +5,12 @@ import pytest
 
 import flowtwin
 from flowtwin.clock import DAY
-from flowtwin.report.answers import OVERLOADED_BASELINE, Estimates, answers, change_sentence, changes_table, lead
+from flowtwin.report.answers import OVERLOADED_BASELINE, Estimates, change_sentence, warnings_of
+from flowtwin.report.first_page import changes_table, first_table, question
+from flowtwin.report.leads import leading_lines
 from flowtwin.report.measures import KpiFormats, number
 from flowtwin.report.trust import reasons
+from flowtwin.scenarios.roles import ScenarioRole, role_of
 from flowtwin.studies.intervals import Interval
 from flowtwin.twin.verdict import JUDGED_KPIS, verdict
 
@@ -37,28 +40,66 @@ def test_only_zero_is_written_as_zero():
     ]
 
 
-def test_the_answer_quotes_the_results(study):
-    _, extra, same = answers(study)
-    change = study.results.set_index(["scenario", "kpi"]).loc[("extra", "tpia_mean"), "change"]
-    assert extra.sentences[0].startswith(f"Cuts the mean time to be seen by {-change:.1f} minutes")
-    assert all(sentence.startswith("No change") for sentence in same.sentences)
+def test_the_answer_quotes_the_results_with_the_four_hour_share(study):
+    results = study.results.set_index(["scenario", "kpi"])
+    (line,) = leading_lines(study)
+    before, after = results["value"][:, "within_target_share"][:2]
+    assert f"cuts the mean time to be seen by {-results['change']['extra', 'tpia_mean']:.1f} minutes" in line
+    assert line.endswith(f"The share of stays within 4 hours goes from {before:.1%} to {after:.1%}.")
 
 
-def test_the_lead_names_the_scenarios_that_help_and_harm_most(study):
+MORE, FEWER = ({"capacity": {"pool": "physicians", "change": change}} for change in (1, -1))
+WINTER = {"arrivals": {"factor": 1.2}}
+
+
+@pytest.mark.parametrize(
+    ("tables", "role"),
+    [
+        (MORE, "REMEDY"),
+        (FEWER, "PRESSURE"),
+        (WINTER, "PRESSURE"),
+        (WINTER | FEWER, "PRESSURE"),
+        (WINTER | MORE, "BOTH"),
+        ({"arrivals": {"factor": 0.5}}, "REMEDY"),
+        ({"durations": {"activity": "Admitted", "factor": 1.5}}, "PRESSURE"),
+        ({"capacity": [MORE["capacity"], FEWER["capacity"] | {"hours": "02:00-08:00"}]}, "REMEDY"),
+        ({"capacity": {"pool": "Physicians", "servers": 2, "hours": "10:00-16:00"}}, "PRESSURE"),
+        ({"capacity": {"pool": "Physicians", "servers": 3, "hours": "01:00-06:00"}}, "REMEDY"),
+    ],
+)
+def test_a_scenario_is_a_pressure_or_a_remedy_by_what_it_changes(twin, tables, role):
+    assert role_of(flowtwin.Scenario("x", **tables), twin.roster) is ScenarioRole[role]
+
+
+def test_remedies_and_pressures_are_ranked_apart(study):
     baseline, extra, same = study.scenarios
-    worse = replace(same, scenario=flowtwin.Scenario("worse"), kpis=2 * baseline.kpis - extra.kpis)
-    tipped = replace(same, scenario=flowtwin.Scenario("tipped"), overloaded_pools=("physicians",))
 
-    def said(*others):
-        return lead(replace(study, scenarios=(baseline, *others)))
+    def made(name, tables, gains=0.0, **fields):
+        kpis = baseline.kpis + gains * (extra.kpis - baseline.kpis)
+        return replace(same, scenario=flowtwin.Scenario(name, **tables), kpis=kpis, **fields)
 
-    assert said(extra).startswith("Two more physicians: cuts the mean time to be seen by ")
-    assert said(same) == "same: no change in the mean time to be seen."
-    assert said(same, same).startswith("None of the 2 scenarios clearly changes")
-    assert said(same, worse).startswith("The worst of the 2 scenarios. worse: raises the mean time to be seen by ")
-    best, worst = said(worse, tipped, extra).splitlines()
-    assert best.startswith("The best of the 3 scenarios. Two more physicians: cuts")
-    assert worst.endswith("tipped: the department is overloaded, and its queues grow without bound.")
+    def of(*others):
+        return replace(study, scenarios=(baseline, *others))
+
+    winter, mild, backfiring = made("winter", WINTER, -1), made("mild", FEWER, -0.5), made("backfiring", MORE, -3)
+    tipped = made("tipped", FEWER, overloaded_pools=("physicians",))
+    assert leading_lines(of(same))[0].startswith("same: no change in the mean time to be seen.")
+    assert leading_lines(of(same, backfiring)) == ["None of the 2 remedies clearly cuts the mean time to be seen."]
+    assert leading_lines(of(winter, tipped))[0].endswith(
+        "tipped: the department is overloaded, and its queues grow without bound."
+    )
+    every = of(mild, backfiring, winter, made("both", WINTER | MORE, -0.5), extra)
+    best, worst, both = leading_lines(every)
+    assert best.startswith("The best of 2 remedies. Two more physicians: cuts")
+    assert worst.startswith("The worst of 2 pressures. winter: raises")
+    assert both.startswith('both, against "winter": cuts')
+    assert question(every) == "What if: 2 remedies, 2 pressures, 1 remedy under pressure"
+    table = changes_table(every)
+    assert [row[0] for row in table.rows] == ["baseline", "extra", "backfiring", "winter", "mild", "both"]
+    assert table.headings == {1: "Remedies", 3: "Pressures", 5: "Remedies under pressure"}
+    crowded = first_table(of(*(made(f"r{number}", MORE, number) for number in range(20)), winter))
+    assert (crowded.rows[1][0], crowded.rows[-1][0]) == ("r19", "winter")
+    assert f"The appendix has {22 - len(crowded.rows)} more." in crowded.caption
 
 
 def test_results_show_in_a_notebook_with_their_notes_and_with_text_as_text(study, validation):
@@ -70,18 +111,18 @@ def test_results_show_in_a_notebook_with_their_notes_and_with_text_as_text(study
 
 def test_a_larger_change_that_is_unclear_is_named_beside_the_clear_one(study, monkeypatch):
     baseline, other = study.scenarios[:2]
-    scenarios = [replace(other, scenario=flowtwin.Scenario(name)) for name in ("some", "more")]
+    scenarios = [replace(other, scenario=flowtwin.Scenario(name, **WINTER)) for name in ("some", "more")]
     changes = {"some": Interval(4, 1, 7), "more": Interval(9, -2, 20)}
-    monkeypatch.setattr(Estimates, "change", lambda self, result, kpi: changes[result.scenario.name])
-    said = lead(replace(study, scenarios=(baseline, *scenarios)))
-    assert said.startswith("The worst clear change of the 2 scenarios. some: raises")
+    monkeypatch.setattr(Estimates, "change", lambda self, result, *_: changes[result.scenario.name])
+    (said,) = leading_lines(replace(study, scenarios=(baseline, *scenarios)))
+    assert said.startswith("The worst clear change of 2 pressures. some: raises")
     assert '"more" may do more' in said
 
 
 def test_an_overloaded_baseline_casts_doubt_on_every_change(study):
     baseline = replace(study.scenarios[0], overloaded_pools=("physicians",), warnings=("Overloaded.",))
     overloaded = replace(study, scenarios=(baseline, *study.scenarios[1:]))
-    assert all(OVERLOADED_BASELINE in answer.warnings for answer in answers(overloaded)[1:])
+    assert all(OVERLOADED_BASELINE in warnings_of(overloaded, each) for each in overloaded.scenarios[1:])
     assert changes_table(overloaded).rows[0][0] == "baseline (overloaded)"
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import OPTIONS
+from with_beds import DAYS, TRUE
 
 import flowtwin
 from flowtwin.clock import as_times
-from flowtwin.demo import VISIT_OPTIONS, Department, visit_roster, visit_rows
+from flowtwin.demo import VISIT_OPTIONS, Department, visit_rows
 from flowtwin.demo.department import ROOMED, SEEN, TRUTH_COLUMNS
 from flowtwin.logs.kpis import visits as visits_of
 from flowtwin.logs.parallel import with_parallel_steps
@@ -24,16 +25,6 @@ from flowtwin.storage import digest
 from flowtwin.twin.fitting import later_roster
 
 ALONE = flowtwin.Workers(1)
-DAYS = 56
-TRUE = Department(
-    beds=(("00:00", 15),),
-    physicians=(("00:00", 3), ("09:00", 4), ("23:00", 3)),
-    cleaning_minutes=15.0,
-    turnaround_minutes=3.0,
-    admission_minutes=200.0,
-    ward_swing=0.7,
-    parallel_tests=True,
-)
 MINOR = {"hours": "10:00-22:00", "where": {"acuity": [4, 5]}}
 SCENARIOS = [
     flowtwin.Scenario("beds", capacity=[{"pool": "beds", "change": 3}]),
@@ -63,19 +54,9 @@ def true_wait(*activities):
     return (log.events["start"] - log.ready)[log.is_any(activities)].mean()
 
 
-@pytest.fixture(scope="module")
-def row_twin(tmp_path_factory):
-    """From a row per visit, with a fast track that takes next to nobody, and saved once."""
-    roster = visit_roster(TRUE.roster())
-    roster.loc[len(roster)] = {"pool": "physicians", "activities": "", "from": "04:00", "servers": 1}
-    roster.loc[len(roster)] = {"pool": "physicians", "activities": "", "from": "04:01", "servers": 0}
-    roster["where"] = [*[""] * (len(roster) - 2), "age<5", "age<5"]
-    log = flowtwin.read_log(visit_rows(frame()), VISIT_OPTIONS)
-    fitted = flowtwin.fit(log, roster, flowtwin.LSTM(rounds=4), holdout=0, workers=ALONE)
-    fitted.save(folder := tmp_path_factory.mktemp("twin"))
-    loaded = flowtwin.Twin.load(folder)
-    assert digest(loaded.current.staffing) == digest(fitted.current.staffing)
-    return loaded
+def test_beds_and_hidden_work_are_saved_whole(row_twin, tmp_path):
+    row_twin.save(tmp_path)
+    assert digest(flowtwin.Twin.load(tmp_path).current.staffing) == digest(row_twin.current.staffing)
 
 
 def test_a_row_per_visit_gives_the_cleaning_and_the_hidden_work(row_twin):

@@ -1,10 +1,12 @@
 """The whole answer of a study, in no more than fits one sheet of A4."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
+from rich.cells import cell_len
 
 from flowtwin.logs.kpis import WITHIN_TARGET
 from flowtwin.report.answers import Estimates, flagged, titled, warnings_of
@@ -17,7 +19,9 @@ from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study
 from flowtwin.twin.verdict import Verdict, verdict
 
-MOST_ROWS = 9
+# Of a printed sheet, which a browser test measures: the lines that the title, the verdict and the small print leave.
+LINES_TO_FILL = 45
+LETTERS_A_LINE = {"banner": 92, "name": 40}
 MOST_CAUTIONS = 2
 MOST_CAUTION_LETTERS = 300
 HEADLINE_KPIS = ("tpia_mean", "los_mean", WITHIN_TARGET, "left_share")
@@ -64,30 +68,44 @@ def first_cautions(study: Study) -> list[str]:
 
 
 def first_table(study: Study) -> Table:
+    """With as many scenarios as the sheet has room for, taken from the top of each role in turn."""
+
     def in_own_words(result: ScenarioResult) -> str:
         return shortened(titled(result)) + flagged(result).removeprefix(result.scenario.name)
 
-    return changes_table(study, in_own_words, MOST_ROWS)
+    groups = by_role(study)
+    banners = (*leading_lines(study), *first_cautions(study))
+    room = LINES_TO_FILL - sum(_lines(text, "banner") + 1 for text in banners) - 2 * len(groups)
+    by_turns = list(filter(None, chain.from_iterable(zip_longest(*groups.values()))))
+    filled = np.cumsum([max(_lines(in_own_words(result), "name"), 2) + 0.4 for result in by_turns])
+    return changes_table(study, in_own_words, by_turns[max(int((filled <= room).sum()), len(groups)) :])
 
 
-def changes_table(study: Study, name: Callable[[ScenarioResult], str] = flagged, most: int | None = None) -> Table:
-    """Each scenario against the baseline, with remedies apart from pressures. Of too many, each role has its first."""
+def _lines(text: str, kind: str) -> int:
+    return math.ceil(cell_len(text) / LETTERS_A_LINE[kind])
+
+
+def changes_table(
+    study: Study, name: Callable[[ScenarioResult], str] = flagged, left_out: Sequence[ScenarioResult] = ()
+) -> Table:
+    """Each scenario against the baseline, with remedies apart from pressures."""
     estimates = Estimates(study)
     baseline = estimates.baseline
     kpis = [kpi for kpi in HEADLINE_KPIS if kpi in estimates.kpis or kpi == WITHIN_TARGET]
     groups = by_role(study)
-    by_turns = filter(None, chain.from_iterable(zip_longest(*groups.values())))
-    shown = {id(result) for result in islice(by_turns, most)}
+    hidden = {result.scenario.name for result in left_out}
 
     rows = [*_happened(study, kpis), (flagged(baseline), *_cells(study, baseline, kpis))]
     headings = {}
     for role, results in groups.items():
         headings[len(rows)] = capitalised(role.value[1])
-        rows += [(name(result), *_cells(study, result, kpis)) for result in results if id(result) in shown]
+        rows += [
+            (name(result), *_cells(study, result, kpis)) for result in results if result.scenario.name not in hidden
+        ]
     header = ["Scenario", *(estimates.measures[kpi].title for kpi in kpis)]
     if study.scorecard.is_priced:
         header.append(f"Roster cost {span_of(study)[1]}")
-    caption = " ".join(_caption(study, left_out=len(study.scenarios) - 1 - len(shown)))
+    caption = " ".join(_caption(study, len(left_out)))
     return Table(header, rows, caption, headings=headings)
 
 

@@ -10,7 +10,7 @@ from flowtwin.report.canvas import SERIES_STYLES
 from flowtwin.report.days import dated_sentences
 from flowtwin.report.decision_plots import plot_by_day
 from flowtwin.report.descriptions import described
-from flowtwin.report.first_page import MOST_ROWS, cautions, changes_table, first_cautions, first_table
+from flowtwin.report.first_page import cautions, changes_table, first_cautions, first_table
 from flowtwin.report.leads import leading_lines
 from flowtwin.report.page import Banner, Block, Bullets, Grid, Section, SmallPrint, drawn
 from flowtwin.report.plots import plot_by_class, plot_by_hour, plot_effects, shown_profile
@@ -44,7 +44,8 @@ def scenarios_section(study: Study) -> Section:
         about = ". ".join(filter(None, (scenario.description.rstrip("."), dated)))
         rows.append((scenario.name, about, "; ".join(described(scenario)) or "nothing"))
     blocks: list[Block] = [Table(("Scenario", "About it", "What was changed"), rows, text_columns=3)]
-    return Section("The scenarios", blocks + [changes_table(study)] * (len(rows) > MOST_ROWS))
+    whole = changes_table(study)
+    return Section("The scenarios", blocks + [whole] * (len(whole.rows) > len(first_table(study).rows)))
 
 
 def study_notes_section(study: Study) -> Section:

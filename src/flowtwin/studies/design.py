@@ -15,6 +15,7 @@ from flowtwin.simulation.model import Model
 from flowtwin.variation import VARIANTS
 
 LEAST_DAYS = 28
+LEAST_WARM_UP_DAYS = 7
 USUAL_CASES = 2000
 MOST_DAYS = 3660
 RECOVERY_WEEKS = 2
@@ -78,7 +79,7 @@ def design_study(
         if dated:
             days = max(days, 7 * min(math.ceil((dated.end - first_day) / WEEK) + RECOVERY_WEEKS, MOST_DATED_WEEKS))
     if warm_up_days is None:
-        warm_up_days = min(max(7, long_stay), MOST_DAYS)
+        warm_up_days = min(max(LEAST_WARM_UP_DAYS, long_stay), MOST_DAYS)
     within("--days", days, 1, MOST_DAYS)
     within("--warm-up", warm_up_days, 0, MOST_DAYS)
     within("--replications", replications, 1, MOST_REPLICATIONS)
