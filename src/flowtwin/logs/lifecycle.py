@@ -94,7 +94,7 @@ def _check_words(kind: Ints, steps: pd.DataFrame, ledger: Ledger, column: str) -
     if np.isin(activity[unknown], never_completed).any() or unknown.sum() > (kind == COMPLETE).sum():
         raise InputError(
             f'{ledger.table.source}: "{column}" holds {words}, which may or may not complete a step. Write "start" and '
-            '"complete" there, or give --lifecycle "" if every row is a completed step.'
+            '"complete" there, or give --lifecycle= with nothing after it if every row is a completed step.'
         )
     if not (kind == COMPLETE).any():
         raise InputError(f'{ledger.table.source}: no row is "complete" in "{column}". Export the completions too.')

@@ -109,7 +109,7 @@ def _unnamed_ids(ledger: Ledger, done: Floats, columns: Columns) -> pd.Series | 
         raise InputError(
             f"{ledger.table.place(ledger.table.frame.index[np.argmax(again)])} has all the times of an earlier row, as "
             f"{again.sum():,} rows do, and no column tells whether they are one visit. Name the ids with --case, or "
-            'give --case "" if every row is a visit of its own.'
+            "give --case= with nothing after it if every row is a visit of its own."
         )
     ledger.note(again, "If the file has ids, name them with --case. Rows with all the times of an earlier one, kept")
     return None
