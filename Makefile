@@ -6,7 +6,8 @@ UV := $(BIN)/uv --quiet --no-python-downloads
 HAS_BROWSER := which chromium-headless-shell chromium chromium-browser google-chrome 2> /dev/null | grep -q .
 LOWEST := .venv/lowest
 LOWEST_TESTS ?= tests/cli tests/logs tests/scenarios tests/report/test_plots.py tests/outcomes/test_hypermodel.py \
-	tests/simulation/test_cluster.py tests/twin/test_saving.py tests/test_compiled.py tests/test_output.py
+	tests/simulation/test_cluster.py tests/twin/test_saving.py tests/test_compiled.py tests/test_output.py \
+	tests/explore/test_server.py
 
 # Tests start many processes, and each would otherwise compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -30,8 +31,8 @@ install: .venv/.installed
 
 # For the tests of the pages. Debian's package takes root, so others get Playwright's own.
 system-browser:
-	@$(HAS_BROWSER) || { apt-get update -qq && apt-get install -qq --no-install-recommends chromium-headless-shell; } \
-		> /dev/null 2>&1 || true
+	@$(HAS_BROWSER) || { echo 'Installing chromium-headless-shell with apt-get, if that is allowed.'; \
+		{ apt-get update -qq && apt-get install -qq --no-install-recommends chromium-headless-shell; } > /dev/null || true; }
 
 browser: install system-browser
 	@$(HAS_BROWSER) || $(BIN)/playwright install --only-shell chromium
@@ -40,7 +41,7 @@ demo: install
 	$(BIN)/flowtwin demo --out demo
 
 test:
-	$(MAKE) --no-print-directory --jobs 2 browser
+	$(MAKE) --no-print-directory --jobs 2 install system-browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(MAKE) --no-print-directory --jobs 2 types pytest
@@ -48,8 +49,7 @@ test:
 types: install
 	$(BIN)/mypy src
 
-pytest:
-	$(MAKE) --no-print-directory --jobs 2 browser
+pytest: browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Tests the lowest versions that pyproject.toml allows, but for torch, which stays as in constraints.txt.
@@ -57,7 +57,7 @@ lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet --no-compile --no-deps --constraint constraints.txt torch uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --constraint constraints.txt \
-		--editable '.[cluster,forest]'
+		--editable '.[cluster,explore,forest]'
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) hypothesis openpyxl pytest
 	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --quiet $(LOWEST_TESTS)
 

@@ -4,7 +4,7 @@ from flowtwin.errors import InputError, SimulationError
 from flowtwin.logs import EventLog, LogOptions, inspect_log, read_log, to_frame, write_log
 from flowtwin.logs.kpis import kpis, visits
 from flowtwin.policies import LSTM, PFLSTM, MarkovForest
-from flowtwin.scenarios import Scenario, read_scenario, read_scenarios, sweep, write_scenario
+from flowtwin.scenarios import Scenario, check_names, read_scenario, read_scenarios, sweep, write_scenario
 from flowtwin.simulation.execution import Workers
 from flowtwin.staffing.proposal import propose_roster
 from flowtwin.staffing.recovery import study_staffing
@@ -44,6 +44,7 @@ __all__ = [
     "Twin",
     "Validation",
     "Workers",
+    "check_names",
     "compare",
     "explain",
     "fit",

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
+from pathlib import PurePath
 
 _PLAIN = re.compile(r"--[a-z-]+=?|[\w./][\w./:=+-]*", re.ASCII)
 _APOSTROPHE = re.compile("['\u2018-\u201b]")  # PowerShell ends a text at the curly ones too.
@@ -12,7 +13,8 @@ _READ_IN_DOUBLE_QUOTES = re.compile('["$`!\\\\\u201c-\u201e]')
 
 def command_line(arguments: Iterable[object]) -> str:
     words: list[str] = []
-    for argument in map(str, arguments):
+    for given in arguments:
+        argument = given.as_posix() if isinstance(given, PurePath) else str(given)  # Windows takes "/" too.
         if argument or not words:
             words.append(_quoted(argument))
         else:

@@ -66,7 +66,7 @@ def test_compare_scores_the_policies_that_are_named_and_writes_its_files(flowtwi
 
 
 def test_the_demo_leaves_a_report_and_all_that_is_needed_to_go_on(flowtwin):
-    assert flowtwin("demo", "--tiny", "--jobs", 1).stdout.endswith(f"\nflowtwin explore {Path('demo/twin')}\n")
+    assert flowtwin("demo", "--tiny", "--jobs", 1).stdout.endswith("\nflowtwin explore demo/twin\n")
     names = [file.stem for file in scenario_files()]
     assert list(json.loads(Path("demo/run.json").read_text())["scenarios"]) == ["baseline", *names]
     assert pd.read_csv("demo/log.csv")["visit_id"].is_unique

@@ -81,6 +81,7 @@ def test_kept_scenarios_stand_side_by_side_after_a_restart_and_save_as_run_write
         expect(page.locator("#keeping")).to_contain_text("cannot hold")
         keep(page, "Winter &amp; flu")
         expect(page.locator("#shelf li")).to_have_count(1)
+        expect(page.locator("#keep")).to_have_text("Replace")
         page.get_by_role("button", name="Back to today").click()
         page.get_by_label("beds, all hours").fill("3")
         keep(page, "winter &AMP; flu")
@@ -92,7 +93,7 @@ def test_kept_scenarios_stand_side_by_side_after_a_restart_and_save_as_run_write
         page.goto(address)
         names = settled(page, "#compare").locator("tbody tr > :first-child").all_inner_texts()
         assert [name.split(" (")[0] for name in names] == [
-            "baseline",
+            "Today",
             "Remedies",
             "Beds",
             "Pressures",

@@ -62,7 +62,12 @@ WINTER = {"arrivals": {"factor": 1.2}}
         (WINTER | MORE, "BOTH"),
         ({"arrivals": {"factor": 0.5}}, "REMEDY"),
         ({"durations": {"activity": "Admitted", "factor": 1.5}}, "PRESSURE"),
-        ({"capacity": [MORE["capacity"], FEWER["capacity"] | {"hours": "02:00-08:00"}]}, "REMEDY"),
+        (
+            {"capacity": [MORE["capacity"] | {"hours": "16:00-22:00"}, FEWER["capacity"] | {"hours": "02:00-08:00"}]},
+            "REMEDY",
+        ),
+        ({"capacity": [MORE["capacity"] | {"hours": "03:00-04:00"}, FEWER["capacity"]]}, "BOTH"),
+        (FEWER | {"durations": {"activity": "Admitted", "factor": 0.95}}, "BOTH"),
         ({"capacity": {"pool": "Physicians", "servers": 2, "hours": "10:00-16:00"}}, "PRESSURE"),
         ({"capacity": {"pool": "Physicians", "servers": 3, "hours": "01:00-06:00"}}, "REMEDY"),
     ],
@@ -90,13 +95,26 @@ def test_remedies_and_pressures_are_ranked_apart(study):
     )
     every = of(mild, backfiring, winter, made("both", WINTER | MORE, -0.5), extra)
     best, worst, both = leading_lines(every)
-    assert best.startswith("The best of 2 remedies. Two more physicians: cuts")
-    assert worst.startswith("The worst of 2 pressures. winter: raises")
+    assert best.startswith("The best of 2 remedies for the time to be seen. Two more physicians: cuts")
+    assert worst.startswith("The worst of 2 pressures for the time to be seen. winter: raises")
     assert both.startswith('both, against "winter": cuts')
     assert question(every) == "What if: 2 remedies, 2 pressures, 1 remedy under pressure"
     table = changes_table(every)
     assert [row[0] for row in table.rows] == ["baseline", "extra", "backfiring", "winter", "mild", "both"]
     assert table.headings == {1: "Remedies", 3: "Pressures", 5: "Remedies under pressure"}
+    quicker = made("quicker", WINTER | {"durations": {"activity": "Admitted", "factor": 0.5}}, -0.2)
+    lead = leading_lines(of(winter, made("both", WINTER | MORE, -0.5), quicker))[1]
+    assert lead.startswith(
+        'The best of 2 remedies under pressure for the time to be seen. quicker, against "winter": cuts'
+    )
+    brisk = made("brisk", MORE, 0.5)
+    brisk.kpis["los_mean"] = baseline.kpis["los_mean"] - 500
+    assert leading_lines(of(extra, brisk))[0].endswith('"brisk" cuts the stay most, by 500 minutes.')
+    swept = [
+        made(f"{change}", WINTER | {"capacity": {"pool": "physicians", "change": change}}, change - 2)
+        for change in (0, 1)
+    ]
+    assert leading_lines(of(*swept))[1].startswith('1, against "0": cuts')
     crowded = first_table(of(*(made(f"r{number}", MORE, number) for number in range(20)), winter))
     assert (crowded.rows[1][0], crowded.rows[-1][0]) == ("r19", "winter")
     assert f"The appendix has {22 - len(crowded.rows)} more." in crowded.caption
@@ -115,7 +133,7 @@ def test_a_larger_change_that_is_unclear_is_named_beside_the_clear_one(study, mo
     changes = {"some": Interval(4, 1, 7), "more": Interval(9, -2, 20)}
     monkeypatch.setattr(Estimates, "change", lambda self, result, *_: changes[result.scenario.name])
     (said,) = leading_lines(replace(study, scenarios=(baseline, *scenarios)))
-    assert said.startswith("The worst clear change of 2 pressures. some: raises")
+    assert said.startswith("The worst clear change of 2 pressures for the time to be seen. some: raises")
     assert '"more" may do more' in said
 
 

@@ -1,8 +1,12 @@
 import gc
+import os
+import time
+from functools import partial
 
 import pytest
 
 import flowtwin
+from flowtwin.simulation.execution import Workers, alongside
 
 
 @pytest.mark.parametrize("frozen", [False, True])
@@ -14,3 +18,12 @@ def test_a_run_leaves_the_garbage_collector_as_it_found_it(twin, frozen):
         assert bool(gc.get_freeze_count()) == frozen
     finally:
         gc.unfreeze()
+
+
+def test_a_task_alongside_runs_in_another_process_on_what_it_was_given_and_ends_with_its_block():
+    given = [1]
+    with alongside(partial(sum, given), Workers(2)) as total, alongside(os.getpid, Workers(2)) as process:
+        given.append(1)
+        assert (total(), process() == os.getpid()) == (1, False)
+    with pytest.raises(KeyError), alongside(partial(time.sleep, 600), Workers(2)):
+        raise KeyError

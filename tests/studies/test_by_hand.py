@@ -43,6 +43,7 @@ def test_a_setting_is_the_scenario_that_one_would_write(dials):
         ({BEDS: "-16"}, BEDS),
         ({BEDS: "1e30"}, BEDS),
         ({BEDS: "-1e30"}, BEDS),
+        ({"arrivals": "200", "arrivals@3": "1"}, "arrivals@3"),
         ({"arrivals": "-100"}, "arrivals"),
         ({"boarding@3": "500", BEDS: "1"}, "boarding@3"),
         ({PHYSICIANS: "-2", f"{PHYSICIANS}@3": "-2", f"{PHYSICIANS}@12": "-2"}, f"{PHYSICIANS}@3"),
@@ -61,7 +62,13 @@ def test_a_setting_comes_back_from_its_file(dials, tmp_path_factory, data):
     typed = data.draw(st.dictionaries(st.sampled_from(fields), st.sampled_from(["+1", "+7"]), min_size=1))
     path = tmp_path_factory.mktemp("kept") / "x.toml"
     flowtwin.write_scenario(dials.scenario("x", typed), path)
-    assert dials.setting(flowtwin.read_scenario(path)) == typed
+    setting = dials.setting(flowtwin.read_scenario(path))
+    assert dials.scenario("x", setting) == dials.scenario("x", typed)
+
+
+def test_percentages_add_as_servers_do(dials):
+    scenario = dials.scenario("x", {"arrivals": "50", "arrivals@18": "-50"})
+    assert [(table.factor, table.hours) for table in scenario.arrivals] == [(1.5, "00:00-18:00"), (1.5, "19:00-24:00")]
 
 
 def test_a_scenario_that_says_more_than_the_dials_is_saved_whole_and_has_no_setting(dials, tmp_path):
@@ -98,9 +105,11 @@ def test_with_no_roster_those_who_have_not_been_seen_are_waiting(unrostered_twin
     assert day.on_duty.empty
 
 
-def test_previews_change_nothing_of_the_study(twin):
-    options = {"days": 1, "warm_up_days": 0, "replications": 10, "workers": flowtwin.Workers(1)}
+@pytest.mark.parametrize(("replications", "previewed"), [(10, [4, 8]), (None, [4, 8, 12])])
+def test_previews_change_nothing_of_the_study(twin, monkeypatch, replications, previewed):
+    monkeypatch.setattr("flowtwin.studies.whatif.enough_replications", lambda results: 16)
+    options = {"days": 1, "warm_up_days": 0, "replications": replications, "workers": flowtwin.Workers(1)}
     previews = []
     refined = flowtwin.run(twin, preview=previews.append, **options)
-    assert [len(study.scenarios[0].kpis) for study in previews] == [4, 8]
+    assert [len(study.scenarios[0].kpis) for study in previews] == previewed
     assert refined.results.equals(flowtwin.run(twin, **options).results)

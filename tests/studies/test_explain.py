@@ -9,7 +9,7 @@ from with_beds import DAYS, TRUE
 import flowtwin
 from flowtwin.demo import visit_rows
 from flowtwin.report.explanation_page import write_explanation
-from flowtwin.report.explanation_tables import explanation_lines
+from flowtwin.report.explanation_sentences import explanation_lines
 from flowtwin.simulation.stay_minutes import _holding_up, stay_minutes
 
 ALONE = flowtwin.Workers(1)
@@ -74,6 +74,16 @@ def test_the_limit_is_the_pool_whose_queue_truly_costs_most(explanation):
     assert f'limit is "{limit}"' in explanation_lines(explanation)[0]
 
 
+def test_a_limit_that_may_be_noise_is_neither_named_nor_denied(explanation):
+    baseline, *others = explanation.study.scenarios
+    noisy = replace(baseline, kpis=baseline.kpis.add([200, -200] * 2, axis=0))
+    unsure = replace(explanation, study=replace(explanation.study, scenarios=(noisy, *others)))
+    assert unsure.limit_at() is None
+    assert explanation_lines(unsure)[0].startswith(
+        f'The runs are too few to name the limit, though "{explanation.limit_at()}"'
+    )
+
+
 def test_full_beds_are_not_blamed_when_physicians_keep_them_full(row_twin):
     """The wait for a bed is then the longest, and still more beds would not help."""
     staffing = row_twin.current.staffing
@@ -84,7 +94,7 @@ def test_full_beds_are_not_blamed_when_physicians_keep_them_full(row_twin):
         for queue in staffing.queues
     ]
     short = replace(row_twin, current=replace(row_twin.current, staffing=replace(staffing, queues=tuple(queues))))
-    explanation = flowtwin.explain(short, replications=1, **BRIEFLY)
+    explanation = flowtwin.explain(short, replications=2, **BRIEFLY)
     waits = explanation.causes("step").filter(like="waiting[").sum()
     assert (waits.idxmax(), explanation.limit_at()) == ("waiting[beds]", "physicians")
 

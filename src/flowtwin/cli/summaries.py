@@ -8,13 +8,8 @@ from flowtwin.output import REPORT
 from flowtwin.report.answers import uncertainty_table
 from flowtwin.report.board_tables import asked_tables, board_tables
 from flowtwin.report.days import dated_sentences
-from flowtwin.report.explanation_tables import (
-    explanation_lines,
-    explanation_notes,
-    levers_table,
-    limit_hours,
-    minutes_table,
-)
+from flowtwin.report.explanation_sentences import explanation_lines, explanation_notes, limit_hours
+from flowtwin.report.explanation_tables import levers_table, minutes_table
 from flowtwin.report.first_page import headline
 from flowtwin.report.outcome_shares import outcomes_table
 from flowtwin.report.result_tables import Table, error_table

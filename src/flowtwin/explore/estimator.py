@@ -1,6 +1,7 @@
 """Runs studies in the background, so that a page can show each as far as it has come."""
 
 import threading
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +26,7 @@ class _Overtaken(Exception):
 
 
 class Estimator:
-    """One thread works on the newest question. Replications are kept in the `cache`, so none is run twice."""
+    """One thread works on the newest question. Finished replications are kept in the `cache`, for all to share."""
 
     def __init__(self, dials: Dials, cache: Path) -> None:
         self._dials = dials
@@ -41,8 +42,9 @@ class Estimator:
         with self._changed:
             last = self._asked.get(asker)
             if last and last.scenarios == tuple(scenarios):
-                return last
-            same = next((each for each in self._asked.values() if each.scenarios == tuple(scenarios)), None)
+                return self._asked.pop(asker) if last.fault else last  # Its cause may pass, as a full disk does.
+            sound = (each for each in self._asked.values() if not each.fault)
+            same = next((each for each in sound if each.scenarios == tuple(scenarios)), None)
             self._asked.pop(asker, None)
             estimate = self._asked[asker] = same or Refinement(tuple(scenarios))
             answered = [name for name, each in self._asked.items() if each.finished.is_set()]
@@ -77,6 +79,7 @@ class Estimator:
             except (InputError, SimulationError) as error:
                 estimate.fault = str(error)
             except Exception as error:  # The page must not wait for ever, and other questions may still be answered.
+                traceback.print_exception(error)
                 estimate.fault = f"flowtwin has a fault: {error!r}"
             estimate.finished.set()
 

@@ -1,5 +1,6 @@
 """Serves the page to this computer alone, and to no other site that is open in its browser."""
 
+import mimetypes
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -31,6 +32,9 @@ def explorer(twin: Twin, kept_in: Path, port: int = 0) -> Iterator[BaseWSGIServe
         listening = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise InputError(f"Port {port} cannot be used ({error.strerror}). Give another --port, or none.") from None
+    # Windows takes these from its registry, which on some computers has others that a browser refuses.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     dials = Dials.of(twin)
     with (
         listening,

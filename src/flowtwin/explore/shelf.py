@@ -1,16 +1,18 @@
 """The scenarios that are kept: a folder of ordinary scenario files, which `flowtwin run` takes as they are."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowtwin.api import Dials, FieldErrors, InputError, Scenario, read_scenario, write_scenario
+from flowtwin.api import Dials, FieldErrors, InputError, Scenario, check_names, read_scenario, write_scenario
 
 MOST_KEPT = 12
 MOST_NAME_LETTERS = 40
+TAKEN = "That name is taken. Choose another."
 # Windows is the strictest of the systems to which a file may be sent.
 _NOT_IN_A_NAME = re.compile(r'[\\/:*?"<>|\x00-\x1f\x7f\ud800-\udfff]|^\.|\.$')
-_RESERVED = re.compile(r"baseline|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Kept:
         return self.path.stem
 
 
+def scenarios_of(contents: Sequence[Kept]) -> list[Scenario]:
+    return [kept.scenario for kept in contents if kept.scenario]
+
+
 @dataclass(frozen=True)
 class Shelf:
     """The folder is read anew each time, so that files may also be added or changed by hand."""
@@ -35,9 +41,13 @@ class Shelf:
     dials: Dials
 
     def contents(self) -> list[Kept]:
-        paths = self._paths()
-        too_many = f"Only {MOST_KEPT} scenarios are shown side by side. Remove some."
-        return [*map(self._read, paths[:MOST_KEPT]), *(Kept(path, fault=too_many) for path in paths[MOST_KEPT:])]
+        """A file that cannot stand beside those before it gets the fault, so that they are still compared."""
+        contents: list[Kept] = []
+        for path in self._paths():
+            kept = self._read(path, beside=scenarios_of(contents))
+            too_many = Kept(path, fault=f"Only {MOST_KEPT} scenarios are shown side by side. Remove some.")
+            contents.append(kept if len(contents) < MOST_KEPT else too_many)
+        return contents
 
     def find(self, name: str) -> Kept | None:
         """Whatever its letter case, which some file systems ignore."""
@@ -53,6 +63,10 @@ class Shelf:
         scenario = self.dials.scenario(name, typed)
         if not any(scenario.tables):
             raise FieldErrors({"name": "Nothing is changed yet, so there is nothing to keep."})
+        try:
+            check_names([*(each for each in scenarios_of(self.contents()) if each.name != replacing), scenario])
+        except InputError:
+            raise FieldErrors({"name": TAKEN}) from None
         path = earlier.path if earlier else self.folder / f"{name}.toml"
         try:
             write_scenario(scenario, path)
@@ -70,9 +84,9 @@ class Shelf:
         if not 0 < len(name) <= MOST_NAME_LETTERS:
             return f"Give it a name, of up to {MOST_NAME_LETTERS} letters."
         if _NOT_IN_A_NAME.search(name):
-            return "The name becomes a file's, so it cannot hold \\ / : * ? \" < > |, or begin or end with a full stop."
+            return 'A name cannot hold \\ / : * ? " < > |, or begin or end with a full stop.'
         if _RESERVED.fullmatch(name) or (is_taken and not is_opened):
-            return "That name is taken. Choose another."
+            return TAKEN
         if not is_taken and len(self._paths()) >= MOST_KEPT:
             return f"There is room for {MOST_KEPT} scenarios. Remove one first."
         return ""
@@ -80,9 +94,10 @@ class Shelf:
     def _paths(self) -> list[Path]:
         return sorted(self.folder.glob("*.toml"))
 
-    def _read(self, path: Path) -> Kept:
+    def _read(self, path: Path, beside: Sequence[Scenario] = ()) -> Kept:
         try:
             scenario = read_scenario(path)
+            check_names([*beside, scenario])
             self.dials.twin.conditions(scenario)
         except InputError as error:
             return Kept(path, fault=str(error))

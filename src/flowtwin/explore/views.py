@@ -3,8 +3,10 @@
 import io
 import threading
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from flask import Flask, Response, abort, jsonify, render_template, request, send_file
 from pydantic import BaseModel, ValidationError
@@ -12,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from flowtwin import report
 from flowtwin.api import FieldErrors, InputError, Scenario, SimulationError, simulate_day
 from flowtwin.explore.estimator import Estimator, Refinement
-from flowtwin.explore.shelf import Kept, Shelf
+from flowtwin.explore.shelf import Kept, Shelf, scenarios_of
 
 DRAFT = "Your changes"
 Json = dict[str, Any]
@@ -38,6 +40,16 @@ def add_views(app: Flask, shelf: Shelf, estimator: Estimator, scratch: Path) -> 
     def kept_as(name: str) -> Kept:
         return shelf.find(name) or abort(404)
 
+    def side(scenario: Scenario, day: int) -> Json:
+        simulated = simulate_day(dials.twin, scenario, day=day, boarding=dials.boarding)
+        spells = simulated.spells.astype(object).where(simulated.spells.notna(), None)
+        on_duty = [[pool, servers.tolist()] for pool, servers in simulated.on_duty.items()]
+        return {"name": scenario.name, "spells": spells.to_dict("records"), "on_duty": on_duty}
+
+    @lru_cache(maxsize=1)
+    def today(day: int) -> Json:
+        return side(dials.scenario("Today", {}), day)
+
     @app.get("/")
     def page() -> str:
         return render_template("explore.html", dials=dials.every, twin=dials.twin, folder=shelf.folder)
@@ -50,8 +62,8 @@ def add_views(app: Flask, shelf: Shelf, estimator: Estimator, scratch: Path) -> 
     @app.post("/kept")
     def kept() -> Json:
         contents = shelf.contents()
-        scenarios = _scenarios(contents)
-        shown = _shown(estimator.ask("kept", scenarios)) if scenarios else {"finished": True}
+        scenarios = scenarios_of(contents)
+        shown = _shown(estimator.ask(f"kept {asked().page}", scenarios)) if scenarios else {"finished": True}
         return shown | {"kept": list(map(_listed, contents))}
 
     @app.post("/keep")
@@ -68,12 +80,7 @@ def add_views(app: Flask, shelf: Shelf, estimator: Estimator, scratch: Path) -> 
         """Of a kept scenario if one is named, and else of the draft."""
         name = asked().name
         scenario = (kept_as(name).scenario or abort(404)) if name else dials.scenario(DRAFT, asked().typed)
-        sides = []
-        for each in (dials.scenario("Today", {}), scenario):
-            simulated = simulate_day(dials.twin, each, day=asked().day, boarding=dials.boarding)
-            spells = simulated.spells.astype(object).where(simulated.spells.notna(), None)
-            on_duty = [[pool, servers.tolist()] for pool, servers in simulated.on_duty.items()]
-            sides.append({"name": each.name, "spells": spells.to_dict("records"), "on_duty": on_duty})
+        sides = [today(asked().day), side(scenario, asked().day)]
         return {"sides": sides, "beds": [dial.subjects[0] for dial in dials.every if dial.kind == "beds"]}
 
     @app.get("/scenario")
@@ -85,7 +92,7 @@ def add_views(app: Flask, shelf: Shelf, estimator: Estimator, scratch: Path) -> 
     def report_file() -> Response:
         """Of the kept scenario that is named, or else of all."""
         name = request.args.get("name")
-        estimate = estimator.ask(f"report {name}", _scenarios([kept_as(name)] if name else shelf.contents()))
+        estimate = estimator.ask(f"report {uuid4()}", scenarios_of([kept_as(name)] if name else shelf.contents()))
         estimate.finished.wait()
         if estimate.fault or estimate.study is None:
             raise InputError(estimate.fault)
@@ -102,10 +109,6 @@ def _refusal(error: Exception) -> tuple[Response, int]:
     return jsonify({"fields": error.messages} if isinstance(error, FieldErrors) else {"fault": str(error)}), 422
 
 
-def _scenarios(contents: list[Kept]) -> list[Scenario]:
-    return [kept.scenario for kept in contents if kept.scenario]
-
-
 def _listed(kept: Kept) -> Json:
     changes = "; ".join(report.described(kept.scenario)) if kept.scenario else ""
     return {"name": kept.name, "changes": changes, "setting": kept.setting, "fault": kept.fault}
@@ -117,9 +120,4 @@ def _shown(estimate: Refinement) -> Json:
     study = estimate.study
     if study is None or estimate.fault:
         return shown
-    measure = "tpia_mean" if study.twin.options.seen else "los_mean"
-    hourly = study.by_hour.query(f"measure == '{measure}'").dropna()
-    by_hour = [
-        [name, own[["hour", "value"]].to_numpy().tolist()] for name, own in hourly.groupby("scenario", sort=False)
-    ]
-    return shown | asdict(report.headline(study)) | {"replications": study.design.replications, "by_hour": by_hour}
+    return shown | asdict(report.headline(study)) | {"replications": study.design.replications}

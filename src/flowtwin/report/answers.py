@@ -8,6 +8,7 @@ import numpy as np
 from flowtwin.logs.kpis import WITHIN_TARGET, stay_kpis
 from flowtwin.report.measures import KpiFormat, KpiFormats
 from flowtwin.report.result_tables import Table
+from flowtwin.scenarios import BASELINE
 from flowtwin.simulation.board import LONG_STAY_MINUTES, WITHIN_12_HOURS
 from flowtwin.studies.intervals import Interval, real_interval, value_interval
 from flowtwin.studies.scenario_result import ScenarioResult
@@ -107,6 +108,10 @@ def change_sentence(measure: KpiFormat, change: Interval, value: float) -> str:
     return f"{verb} the {measure.label} by {size} (95% interval {span}), to {measure.spoken(value)}."
 
 
+def precision(study: Study) -> str:
+    return "with 95% intervals" if study.design.replications > 1 else "in one replication"
+
+
 def is_clear(change: Interval) -> bool:
     return change.low > 0 or change.high < 0
 
@@ -114,7 +119,7 @@ def is_clear(change: Interval) -> bool:
 def titled(result: ScenarioResult) -> str:
     """A scenario in its author's words. Those of a sweep share one description, and differ by name."""
     scenario = result.scenario
-    if scenario.sweep:
+    if scenario.sweep or scenario is BASELINE:
         return scenario.name
     return scenario.description or scenario.name
 

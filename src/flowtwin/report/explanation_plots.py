@@ -43,7 +43,7 @@ def plot_limits(explanation: Explanation, ax: Axes | None = None) -> Axes:
     """What each pool's queue adds to the stay of those who come in each hour. A filled mark is that hour's limit."""
     stay = stay_format(explanation)
     pools = [each.pool for each in explanation.ranked_pools()][: len(canvas.SERIES_STYLES)]
-    by_hour = [dict(explanation.ranked_pools(hour)) for hour in range(24)]
+    by_hour = [{each.pool: each.change for each in explanation.ranked_pools(hour)} for hour in range(24)]
     limits = explanation.by_hour["limit"].to_numpy()
     ax = canvas.axes(ax, SIZE_INCHES)
     ax.axhline(0, color=GREY, linewidth=0.8)

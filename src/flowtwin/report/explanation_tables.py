@@ -1,15 +1,12 @@
-"""An explanation in sentences and tables, which its page and the terminal both show."""
+"""The tables of an explanation, which its page and the terminal both show."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from flowtwin.errors import listing
 from flowtwin.logs.kpis import WITHIN_TARGET
-from flowtwin.report.answers import Estimates, is_clear
+from flowtwin.report.answers import Estimates, precision
 from flowtwin.report.measures import KpiFormat
 from flowtwin.report.result_tables import Table
 from flowtwin.simulation.stay_minutes import BOARDING, BY_STEP, OTHER_WAITING, SHARE, WAITING, WORKING
@@ -19,119 +16,37 @@ from flowtwin.studies.explanation import LEVER_KPIS, UNLIMITED, Explanation
 from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.week import format_hours
 
-ALSO_LIMITS = 0.4  # A pool whose queue costs this share of the first's is named beside it.
-NOTABLE_BOARDERS = 0.1  # of the use of the beds
 LEAST_SHOWN = 0.0005  # of the mean stay
 UNKNOWN_COST = "unknown"
-
-
-def explanation_lines(explanation: Explanation) -> list[str]:
-    """The limit, where the minutes go, and the best levers."""
-    parts = (_limit_sentences(explanation), _minutes_sentences(explanation), _lever_sentences(explanation))
-    return [line for sentences in parts if (line := " ".join(sentences))]
 
 
 def stay_format(explanation: Explanation) -> KpiFormat:
     return Estimates(explanation.study).measures["los_mean"]
 
 
-def _limit_sentences(explanation: Explanation) -> Iterator[str]:
-    if not explanation.study.twin.roster:
-        yield "With no roster, this twin cannot name a limit, or tell most waiting from work. Fit it with --roster."
-        return
-    stay = stay_format(explanation)
-    limits = explanation.limiting_pools()
-    if not limits:
-        yield "No pool of the roster is the limit: with no queue for any one of them, stays would be much the same."
-        return
-    first, *others = limits
-    gain = f"{stay.spoken(-first.change.mean)} shorter"
-    if first.change.low < first.change.high:
-        gain += f" (95% interval {stay.span(-first.change.high, -first.change.low)})"
-    rivals = [each for each in others if each.change.mean < ALSO_LIMITS * first.change.mean]
-    kind = ("main " if rivals else "") + ("" if is_clear(first.change) else "likely ")
-    yield f'The {kind}limit is "{first.pool}": with no queue there, a stay would be {gain}.'
-    if rivals:
-        gains = " and ".join(f'"{each.pool}" ({stay.spoken(-each.change.mean)})' for each in rivals[:2])
-        yield f"Next {'comes' if len(rivals) == 1 else 'come'} {gains}."
-    if explanation.study.scenarios[0].overloaded:
-        yield "The department is overloaded, so these figures depend on how many days are simulated."
-
-
-def _minutes_sentences(explanation: Explanation) -> Iterator[str]:
-    stay = stay_format(explanation)
-    steps = explanation.causes(BY_STEP)
-    total = steps.drop(columns=["attribute", "value", SHARE]).sum()
-    whole = total[WAITING] + total[WORKING]
-    if not explanation.study.twin.roster:
-        minutes = (steps[WAITING] + steps[WORKING]).set_axis(steps["value"])
-        yield f'Of a mean stay of {stay.spoken(whole)}, "{minutes.idxmax()}" takes most: {stay.figure(minutes.max())}.'
-        return
-    waits = total.drop([WAITING, WORKING]).nlargest(3)
-    named = [f"{stay.figure(minutes)} {_for(cause)}" for cause, minutes in waits.items() if minutes > 0.01 * whole]
-    parts = f": {', '.join(named)}" if named else ""
-    yield f"Of a mean stay of {stay.spoken(whole)}, {stay.figure(total[WAITING])} are waiting{parts}."
-    for pool, share in explanation.boarders.items():
-        if share > NOTABLE_BOARDERS:
-            yield f'Waiting for a ward is {share:.0%} of the use of "{pool}".'
-    hours = explanation.by_hour
-    queued = hours.filter(like=f"{WAITING}[").sum(axis=1)
-    hour = int(hours["hour"][queued.idxmax()])
-    if limit := explanation.limit_at(hour):
-        yield (
-            f"Queues are longest, {stay.spoken(queued.max())}, for those who come in the hour {format_hours([hour])}, "
-            f'when the limit is "{limit}".'
-        )
-
-
-def _lever_sentences(explanation: Explanation) -> Iterator[str]:
-    """Of those that clearly help: the best, the best pool if that is another, and the pool that pays best."""
-    estimates = Estimates(explanation.study)
-    stay = stay_format(explanation)
-    gaining = [result for result in explanation.ranked_levers if estimates.change(result, "los_mean").high < 0]
-    pools = [result for result in gaining if result.scenario.capacity]
-    priced = [result for result in pools if _cost(estimates, result) != UNKNOWN_COST]
-
-    def gain(result: ScenarioResult) -> float:
-        return -estimates.change(result, "los_mean").mean
-
-    by_price = sorted(priced, key=lambda result: estimates.change(result, COST).mean / gain(result))
-    named: list[str] = []
-    for opening, ranked in {"The best lever": gaining, "Of the pools": pools, "Best for its cost": by_price}.items():
-        if ranked and (name := lever_name(ranked[0])) not in named:
-            named.append(name)
-            cost = _cost(estimates, ranked[0])
-            price = "" if cost == UNKNOWN_COST else f", for {cost.removeprefix('+')} a week"
-            yield f"{opening}: {name[0].lower()}{name[1:]} takes {stay.spoken(gain(ranked[0]))} off the stay{price}."
-
-
-def limit_hours(explanation: Explanation) -> Iterator[str]:
-    """For each pool that is ever the limit, the hours of arrival at which it is."""
-    limits = list(map(explanation.limit_at, range(24)))
-    spans: dict[str, list[str]] = {}
-    for pool, run in groupby(range(24), key=limits.__getitem__):
-        if pool:
-            spans.setdefault(pool, []).append(format_hours(list(run)))
-    return (f"{pool}: {', '.join(own)}" for pool, own in spans.items())
-
-
-def lever_name(result: ScenarioResult) -> str:
+def lever_name(explanation: Explanation, result: ScenarioResult) -> str:
     scenario = result.scenario
     if scenario.capacity:
-        return f'One more of "{scenario.capacity[0].pool}" at all hours'
-    return f'A {1 - QUICKER:.0%} quicker "{scenario.durations[0].activity}"'
+        return f'"{scenario.capacity[0].pool}" +1 at all hours'
+    step = scenario.durations[0].activity
+    what = f'time for "{step}"'
+    if step in explanation.study.scorecard.boarding:
+        what = f'waiting for a ward ("{step}")'
+    elif step in explanation.study.twin.options.starts:
+        what = f'time for the work that begins at "{step}"'
+    return f"{1 - QUICKER:.0%} less {what}"
 
 
 def _cause_name(column: str) -> str:
-    return {WORKING: "Work", WAITING: "Waiting"}.get(column) or f"Waiting {_for(column)}"
+    return {WORKING: "Work", WAITING: "Waiting"}.get(column) or f"Waiting {waiting_for(column)}"
 
 
-def _for(column: str) -> str:
+def waiting_for(column: str) -> str:
     pool = column.removeprefix(f"{WAITING}[")[:-1]
     return {BOARDING: "for a ward", OTHER_WAITING: "for other reasons"}.get(column, f'for "{pool}"')
 
 
-def _cost(estimates: Estimates, result: ScenarioResult) -> str:
+def lever_cost(estimates: Estimates, result: ScenarioResult) -> str:
     """What it costs to make a step quicker is in no roster."""
     if result.scenario.capacity and COST in estimates.kpis and np.isfinite(estimates.change(result, COST).mean):
         return estimates.change_cell(result, COST)
@@ -150,9 +65,9 @@ def levers_table(explanation: Explanation, most: int | None = None) -> Table:
     rows = [("Today", *(estimates.value_cell(estimates.baseline, kpi) for kpi in kpis), *[""] * priced)]
     for result in levers[:most]:
         changes = (estimates.change_cell(result, kpi) for kpi in kpis)
-        rows.append((lever_name(result), *changes, *[_cost(estimates, result)] * priced))
+        rows.append((lever_name(explanation, result), *changes, *[lever_cost(estimates, result)] * priced))
     header = ("Lever", *(estimates.measures[kpi].title for kpi in kpis), *["Cost a week"] * priced)
-    caption = "Each lever alone, with 95% intervals. Their gains do not add up."
+    caption = f"Each lever alone, {precision(explanation.study)}. Their gains do not add up."
     if left_out := len(levers[most:]) if most else 0:
         caption += f" The appendix has {left_out} more."
     return Table(header, rows, caption, title="The levers, by what they take off the stay")
@@ -209,19 +124,8 @@ def limits_table(explanation: Explanation) -> Table:
     unlimited = {result.scenario.capacity[0].pool: result for result in explanation.named(UNLIMITED)}
     rows = [
         (pool, stay.change(*change), *(estimates.change_cell(unlimited[pool], kpi) for kpi in kpis))
-        for pool, change in explanation.ranked_pools()
+        for pool, change, _ in explanation.ranked_pools()
     ]
     header = ("With no queue for", "Stay of those who are treated", *(estimates.measures[kpi].title for kpi in kpis))
     caption = "The longest queue need not be the limit, since beds fill with patients who wait for staff."
     return Table(header, rows, caption)
-
-
-def explanation_notes(explanation: Explanation) -> list[str]:
-    untried = explanation.untried_steps
-    notes = [f"The briefest steps were not tried as levers: {listing(untried, 10)}."] * bool(untried)
-    if starts := explanation.study.twin.options.starts:
-        notes.append(
-            f"The work of {listing(starts)} begins at its stamp, so its minutes count in the step that follows. Its "
-            "lever shortens that work."
-        )
-    return [*notes, *explanation.study.notes]

@@ -9,9 +9,9 @@ import numpy as np
 from rich.cells import cell_len
 
 from flowtwin.logs.kpis import WITHIN_TARGET
-from flowtwin.report.answers import Estimates, flagged, titled, warnings_of
+from flowtwin.report.answers import Estimates, flagged, precision, titled, warnings_of
 from flowtwin.report.board_tables import span_of
-from flowtwin.report.leads import by_role, leading_lines, shortened
+from flowtwin.report.leads import by_role, leading_lines, mentioned, shortened
 from flowtwin.report.measures import MISSING, capitalised
 from flowtwin.report.result_tables import Table
 from flowtwin.simulation.summary import COST
@@ -23,24 +23,37 @@ from flowtwin.twin.verdict import Verdict, verdict
 LINES_TO_FILL = 45
 LETTERS_A_LINE = {"banner": 92, "name": 40}
 MOST_CAUTIONS = 2
-MOST_CAUTION_LETTERS = 300
+MOST_CAUTION_LETTERS = 310
 HEADLINE_KPIS = ("tpia_mean", "los_mean", WITHIN_TARGET, "left_share")
 
 
 @dataclass(frozen=True)
 class Headline:
-    """A study in words: its `lines`, a `table` of every scenario, the `cautions`, and the `verdict` on its twin."""
+    """A study in words: its `lines`, a `table` of every scenario, the `cautions`, and the `verdict` on its twin.
+
+    The lines are about the `measure`, which each scenario also has `by_hour` of arrival, where anyone came.
+    """
 
     lines: list[str]
     table: Table
     cautions: list[str]
     verdict: Verdict
+    measure: str
+    by_hour: list[tuple[str, list[tuple[int, float]]]]
 
 
 def headline(study: Study) -> Headline:
     """What the first page of the study's report says, with no scenario or caution left out."""
     table = changes_table(study, flagged)
-    return Headline(leading_lines(study), table, cautions(study), verdict(study.twin.validation))
+    estimates = Estimates(study)
+    kpi = estimates.main_kpis[0]
+    measure = estimates.measures[kpi]
+    by_hour = []
+    for result in study.scenarios:
+        values = enumerate((result.profile.by_hour[kpi] / measure.unit.size).tolist())
+        by_hour.append((result.scenario.name, [(hour, value) for hour, value in values if math.isfinite(value)]))
+    judged = verdict(study.twin.validation)
+    return Headline(leading_lines(study), table, cautions(study), judged, measure.axis, by_hour)
 
 
 def question(study: Study) -> str:
@@ -50,17 +63,17 @@ def question(study: Study) -> str:
     return f"{opening}: {', '.join(role.counted(len(results)) for role, results in by_role(study).items())}"
 
 
-def cautions(study: Study) -> list[str]:
+def cautions(study: Study, name: Callable[[ScenarioResult], str] = lambda result: result.scenario.name) -> list[str]:
     """Each warning once, after the scenarios that have it, and then what the scenarios assume."""
     named: dict[str, list[str]] = {}
     for result in study.scenarios:
         for warning in warnings_of(study, result):
-            named.setdefault(warning, []).append(result.scenario.name)
+            named.setdefault(warning, []).append(name(result))
     return [*(f"{shortened(', '.join(names), 60)}: {warning}" for warning, names in named.items()), *study.assumptions]
 
 
 def first_cautions(study: Study) -> list[str]:
-    every = cautions(study)
+    every = cautions(study, mentioned)
     shown = [shortened(caution, MOST_CAUTION_LETTERS) for caution in every[:MOST_CAUTIONS]]
     if len(every) > MOST_CAUTIONS:
         shown[-1] += f" The appendix has {len(every) - MOST_CAUTIONS} more."
@@ -132,7 +145,7 @@ def _cells(study: Study, result: ScenarioResult, kpis: Sequence[str]) -> Iterato
 def _caption(study: Study, left_out: int) -> Iterator[str]:
     what = "The baseline's values" + ", and each scenario's change from them" * (len(study.scenarios) > 1)
     over = f", over all {len(study.dates)} days of the run" * bool(study.dates and not study.happened)
-    yield f"{what}{over}, {'with 95% intervals' if study.design.replications > 1 else 'in one replication'}."
+    yield f"{what}{over}, {precision(study)}."
     if left_out:
         yield f"The appendix has {left_out} more."
     if study.scorecard.is_priced:

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from flowtwin.logs.kpis import WITHIN_TARGET
 from flowtwin.report.answers import Estimates, change_sentence, is_clear, titled
 from flowtwin.report.days import dated_sentences
-from flowtwin.scenarios.roles import ScenarioRole, role_of
-from flowtwin.studies.money import without_remedy
+from flowtwin.report.measures import DURATIONS
+from flowtwin.scenarios.roles import ScenarioRole, changes_of, is_part_of, role_of
 from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study
 
 NO_HARM = (False, 0.0)  # not newly overloaded, and no change
 MOST_NAME_LETTERS = 100
+MOST_MENTION_LETTERS = 40
 LEAST_WITHIN_TARGET = 0.05  # Where hardly any stay meets it, the target is not this process's own.
 
 
@@ -44,46 +45,73 @@ def shortened(text: str, letters: int = MOST_NAME_LETTERS) -> str:
     return textwrap.fill(" ".join(text.split()), letters, max_lines=1, placeholder="\u2026")
 
 
+def mentioned(result: ScenarioResult) -> str:
+    """Briefly, and as the first page's table begins it."""
+    return shortened(titled(result), MOST_MENTION_LETTERS)
+
+
 def _harm(estimates: Estimates, result: ScenarioResult, against: ScenarioResult | None = None) -> tuple[bool, float]:
     against = against or estimates.baseline
     change = estimates.change(result, estimates.main_kpis[0], against).mean
     return result.overloaded and not against.overloaded, math.inf if math.isnan(change) else change
 
 
+def _shared_pressure(study: Study, remedies: Sequence[ScenarioResult]) -> ScenarioResult:
+    """The scenario that is the pressure of them all, if the study has one, and else the baseline."""
+    pressures = by_role(study).get(ScenarioRole.PRESSURE, [])
+
+    def pressure_of(remedy: ScenarioResult) -> ScenarioResult:
+        parts = [each for each in pressures if is_part_of(each.scenario, remedy.scenario)]
+        return max(parts, key=lambda each: len(changes_of(each.scenario)), default=study.scenarios[0])
+
+    first, *others = map(pressure_of, remedies)
+    return first if all(each is first for each in others) else study.scenarios[0]
+
+
 def _lead(study: Study, role: ScenarioRole, results: Sequence[ScenarioResult]) -> str:
-    """A remedy under pressure is set against that pressure alone, if the study has it."""
     estimates = Estimates(study)
     kpi = estimates.main_kpis[0]
     is_pressure = role is ScenarioRole.PRESSURE
-
-    def against(result: ScenarioResult) -> ScenarioResult:
-        return without_remedy(result, study.scenarios) if role is ScenarioRole.BOTH else estimates.baseline
+    against = _shared_pressure(study, results) if role is ScenarioRole.BOTH else estimates.baseline
 
     def harm(result: ScenarioResult) -> tuple[bool, float]:
-        return _harm(estimates, result, against(result))
+        return _harm(estimates, result, against)
 
     def is_notable(result: ScenarioResult) -> bool:
         """With one replication no change is clear, and the sentences say so."""
-        change = estimates.change(result, kpi, against(result))
-        is_sure = study.design.replications < 2 or result.overloaded or is_clear(change)
-        return is_sure and (
-            role is ScenarioRole.BOTH or (harm(result) > NO_HARM if is_pressure else harm(result) < NO_HARM)
-        )
+        if role is ScenarioRole.BOTH and against is estimates.baseline:
+            return True  # The best may be the one that comes closest to today.
+        is_sure = study.design.replications < 2 or result.overloaded or is_clear(estimates.change(result, kpi, against))
+        return is_sure and (harm(result) > NO_HARM if is_pressure else harm(result) < NO_HARM)
 
     if len(results) == 1:
-        return " ".join(_sentences(study, results[0], against(results[0])))
+        return " ".join(_sentences(study, results[0], against))
     ranked = sorted(results, key=harm, reverse=is_pressure)
     first = next(filter(is_notable, ranked), None)
     counted = role.counted(len(results))
     if first is None:
-        verb = {ScenarioRole.REMEDY: "cuts", ScenarioRole.PRESSURE: "raises", ScenarioRole.BOTH: "changes"}[role]
-        return f"None of the {counted} clearly {verb} the {estimates.measures[kpi].label}."
+        verb = "raises" if is_pressure else "cuts"
+        beside = f', against "{mentioned(against)}"' * (against is not estimates.baseline)
+        return f"None of the {counted} clearly {verb} the {estimates.measures[kpi].label}{beside}."
     word = "worst" if is_pressure else "best"
-    said = " ".join(_sentences(study, first, against(first)))
-    if harm(first) == harm(ranked[0]):
-        return f"The {word} of {counted}. {said}"
-    doubt = f'"{shortened(ranked[0].scenario.name, 30)}" may do more, but its interval is too wide to be sure.'
-    return f"The {word} clear change of {counted}. {said} {doubt}"
+    ranking = f"of {counted} for the {DURATIONS[kpi.removesuffix('_mean')]}."
+    said = " ".join(_sentences(study, first, against))
+    if harm(first) != harm(ranked[0]):
+        doubt = f'"{mentioned(ranked[0])}" may do more, but its interval is too wide to be sure.'
+        return f"The {word} clear change {ranking} {said} {doubt}"
+    besides = () if is_pressure else _best_for_the_stay(estimates, results, first, against)
+    return " ".join((f"The {word} {ranking} {said}", *besides))
+
+
+def _best_for_the_stay(
+    estimates: Estimates, remedies: Sequence[ScenarioResult], named: ScenarioResult, against: ScenarioResult
+) -> Iterator[str]:
+    """Less boarding does little for the time to be seen, and often most for the stay."""
+    changes = [(estimates.change(result, "los_mean", against), result) for result in remedies if not result.overloaded]
+    cuts = [(change.mean, result) for change, result in changes if change.high < 0]
+    change, best = min(cuts, key=lambda cut: cut[0], default=(0.0, named))
+    if best is not named:
+        yield f'"{mentioned(best)}" cuts the stay most, by {estimates.measures["los_mean"].spoken(-change)}.'
 
 
 def _sentences(study: Study, result: ScenarioResult, against: ScenarioResult) -> Iterator[str]:
@@ -91,7 +119,7 @@ def _sentences(study: Study, result: ScenarioResult, against: ScenarioResult) ->
     kpi = estimates.main_kpis[0]
     name = shortened(titled(result)).rstrip(".")
     if against is not estimates.baseline:
-        name += f', against "{shortened(against.scenario.name, 30)}"'
+        name += f', against "{mentioned(against)}"'
     change = estimates.change(result, kpi, against)
     if result.overloaded:
         is_unsure = result.reach(kpi, against).fit > change.mean and not against.overloaded

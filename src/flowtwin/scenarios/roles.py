@@ -9,7 +9,7 @@ import numpy as np
 
 from flowtwin import week
 from flowtwin.logs.names import folded
-from flowtwin.scenarios.changes import Capacity
+from flowtwin.scenarios.changes import Arrivals, Capacity, Change, Durations
 from flowtwin.scenarios.scenario import Scenario
 from flowtwin.staffing.roster import Roster
 
@@ -26,13 +26,31 @@ class ScenarioRole(Enum):
 
 
 def role_of(scenario: Scenario, roster: Roster | None) -> ScenarioRole:
-    """More work or fewer servers are a pressure. Servers who are moved, and not only taken away, are a remedy."""
+    """More work, or fewer hours in a pool, are a pressure. Servers who are only moved are a remedy."""
     factors = [table.factor for table in scenario.arrivals] + [table.factor for table in scenario.durations]
-    servers = [_added(table, roster) for table in scenario.capacity]
-    relieves = min(factors, default=1) < 1 or max(servers, default=0) > 0 or bool(scenario.skills)
-    if max(factors, default=1) > 1:
-        return ScenarioRole.BOTH if relieves else ScenarioRole.PRESSURE
-    return ScenarioRole.PRESSURE if min(servers, default=0) < 0 and not relieves else ScenarioRole.REMEDY
+    added: dict[str, list[float]] = {}
+    for table in scenario.capacity:
+        added.setdefault(folded(table.pool), []).append(_added(table, roster) * table.window.inside.sum())
+    presses = max(factors, default=1) > 1 or any(sum(minutes) < 0 for minutes in added.values())
+    relieves = min(factors, default=1) < 1 or any(max(minutes) > 0 for minutes in added.values()) or scenario.skills
+    if not presses:
+        return ScenarioRole.REMEDY
+    return ScenarioRole.BOTH if relieves else ScenarioRole.PRESSURE
+
+
+def is_part_of(part: Scenario, whole: Scenario) -> bool:
+    return all(table in changes_of(whole) for table in changes_of(part))
+
+
+def changes_of(scenario: Scenario) -> list[Change]:
+    """Its tables, but for those that leave things as they are, as some of a sweep's do."""
+
+    def is_neutral(table: Change) -> bool:
+        if isinstance(table, Arrivals | Durations):
+            return table.factor == 1
+        return isinstance(table, Capacity) and table.change == 0
+
+    return [table for _, table in scenario.tables if not is_neutral(table)]
 
 
 def _added(table: Capacity, roster: Roster | None) -> float:

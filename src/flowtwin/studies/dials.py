@@ -34,7 +34,7 @@ class FieldErrors(InputError):
 
 @dataclass(frozen=True)
 class Dial:
-    """Its `key` is the field of a change at all hours, and `KEY@18` that of a further one from 18:00 to 19:00.
+    """Its `key` is the field of a change at all hours, and `KEY@18` that of one added to it from 18:00 to 19:00.
 
     Arrivals and boarding change by a percentage, and a pool by a number of servers. `subjects` are the pool, or the
     steps of boarding. A pool has the `fewest` and the `most` who take any case in each hour of the day, over a week.
@@ -64,6 +64,9 @@ class Dial:
     def tables(self, typed: Mapping[str, str]) -> list[Change]:
         """Neighbouring hours with the same change share one."""
         always, *hourly = self._checked(typed)
+        if not self.is_pool:  # Tables multiply, so percentages are added here.
+            totals = [always + own for own in hourly]
+            always, hourly = (totals[0], [0] * len(HOURS)) if len(set(totals)) == 1 else (0, totals)
         tables = list(self._tables(always, None))
         for change, run in groupby(HOURS, key=hourly.__getitem__):
             tables += self._tables(change, format_hours(list(run)))
@@ -104,7 +107,8 @@ class Dial:
         if unread:
             raise FieldErrors(dict.fromkeys(unread, "Type a whole number, such as 2 or -1."))
         always, *hourly = (number or 0 for number in numbers.values())
-        faults = {self.field(hour): self._out_of_range(number or 0) for hour, number in numbers.items()}
+        faults = {self.field(hour): self._out_of_range(always + own) for hour, own in enumerate(hourly) if own}
+        faults[self.key] = self._out_of_range(always)
         if self.is_pool and not any(faults.values()):
             faults = self._too_few(always, hourly)
         if any(faults.values()):
@@ -114,9 +118,9 @@ class Dial:
     def _out_of_range(self, change: int) -> str:
         if self.is_pool:
             limit = max(MOST_ADDED, *self.most)
-            return f"Add no more than {limit}." if change > limit else ""
+            return f"Add no more than {limit} in all." if change > limit else ""
         least = LEAST_PERCENT[self.kind]
-        return "" if least <= change <= MOST_PERCENT else f"Keep this from {least} to +{MOST_PERCENT} percent."
+        return "" if least <= change <= MOST_PERCENT else f"Keep this from {least} to +{MOST_PERCENT} percent in all."
 
     def _too_few(self, always: int, hourly: Sequence[int]) -> dict[str, str]:
         faults: dict[str, str] = {}

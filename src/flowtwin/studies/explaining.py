@@ -26,7 +26,7 @@ from flowtwin.simulation.simulated import Simulated
 from flowtwin.simulation.stay_minutes import BY_CLASS, BY_STEP, SHARE, boarders_share, stay_minutes
 from flowtwin.staffing.roster import MOST_SERVERS
 from flowtwin.studies.design import StudyDesign, design_study
-from flowtwin.studies.explanation import POOL_LEVER, STEP_LEVER, UNLIMITED, Explanation, stay_kpi
+from flowtwin.studies.explanation import POOL_LEVER, STEP_LEVER, UNLIMITED, Explanation, treated_stay_kpi
 from flowtwin.studies.scorecards import Names
 from flowtwin.studies.whatif import run
 from flowtwin.twin.twin import Twin
@@ -88,7 +88,9 @@ class _StayByHour:
         treated = log.whole & ~left_unseen(log)
         stay = (log.departure - log.arrival)[treated]
         means = mean_by(hour_of_day(log.arrival[treated]), stay, 24)
-        return {stay_kpi(None): mean_of(stay)} | {stay_kpi(hour): float(mean) for hour, mean in enumerate(means)}
+        return {treated_stay_kpi(None): mean_of(stay)} | {
+            treated_stay_kpi(hour): float(mean) for hour, mean in enumerate(means)
+        }
 
     def __repr__(self) -> str:
         """A checkpoint knows its study by this."""
@@ -108,7 +110,11 @@ def _steps_by_minutes(twin: Twin, pilot: StudyDesign) -> list[str]:
     stays, _ = _mean_stays(twin, pilot, (), Workers(1), silent)
     minutes = stays.xs(BY_STEP).droplevel("attribute").drop(columns=SHARE).sum(axis=1)
     timed = minutes[minutes > LEAST_STEP_SHARE * minutes.sum()].sort_values(ascending=False)
-    return [step for step in timed.index if step not in twin.options.left]
+    # The work that follows a stamp of its start is in the minutes of the next step, so its own tell nothing of it.
+    starts = [
+        step for queue in twin.current.queues if queue.work for step in queue.activities if step in twin.options.starts
+    ]
+    return [step for step in dict.fromkeys([*starts, *timed.index]) if step not in twin.options.left]
 
 
 def _mean_stays(

@@ -11,7 +11,7 @@ from flowtwin.display import shown
 from flowtwin.logs.kpis import WITHIN_TARGET
 from flowtwin.simulation.stay_minutes import BY_CLASS, BY_HOUR, BY_STEP, SHARE, WAITING, WORKING
 from flowtwin.simulation.summary import COST
-from flowtwin.studies.intervals import Interval, real_interval
+from flowtwin.studies.intervals import Interval, Reach, real_interval
 from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study
 from flowtwin.twin.verdict import verdict
@@ -24,13 +24,17 @@ WHOLE_DAY = "all"
 
 
 class Limit(NamedTuple):
-    """The `change` in the mean stay of those who are treated, if nobody had to wait for the `pool`."""
+    """The `change` in the mean stay of those who are treated, if nobody had to wait for the `pool`.
+
+    `noise` is the part of its interval that more replications would remove.
+    """
 
     pool: str
     change: Interval
+    noise: float
 
 
-def stay_kpi(hour: int | None) -> str:
+def treated_stay_kpi(hour: int | None) -> str:
     """The mean stay of those who come in an hour of the day, or at any, and do not leave unseen.
 
     With them in it, a pool that drives patients away would seem to shorten stays.
@@ -106,32 +110,28 @@ class Explanation:
     def ranked_pools(self, hour: int | None = None) -> list[Limit]:
         """The one whose queue costs most comes first."""
         baseline = self.study.scenarios[0]
-        pools = [
-            Limit(each.scenario.capacity[0].pool, real_interval(*each.samples(stay_kpi(hour), baseline)))
-            for each in self.named(UNLIMITED)
-        ]
+        pools = []
+        for result in self.named(UNLIMITED):
+            samples = result.samples(treated_stay_kpi(hour), baseline)
+            pools.append(Limit(result.scenario.capacity[0].pool, real_interval(*samples), Reach.of(*samples).noise))
         return sorted(pools, key=lambda each: _worse(each.change.mean))
 
     def limiting_pools(self, hour: int | None = None) -> list[Limit]:
-        """Those whose queues cost enough to matter, and more than the noise of simulation could."""
-        baseline = self.study.scenarios[0]
-        least = LEAST_LIMIT * baseline.profile.kpis["los_mean"]
-        noise = {
-            each.scenario.capacity[0].pool: np.nan_to_num(each.reach(stay_kpi(hour), baseline).noise)
-            for each in self.named(UNLIMITED)
-        }
-        return [each for each in self.ranked_pools(hour) if -each.change.mean > max(least, noise[each.pool])]
+        """Those whose queues cost enough to matter, from the dearest down."""
+        least = LEAST_LIMIT * self.study.scenarios[0].profile.kpis["los_mean"]
+        return [each for each in self.ranked_pools(hour) if -each.change.mean > least]
 
     def limit_at(self, hour: int | None = None) -> str | None:
-        """The pool that most holds up those who come in that hour, or else at any."""
-        return next((each.pool for each in self.limiting_pools(hour)), None)
+        """The pool that most holds up those who come in that hour, or else at any, unless that may be mere noise."""
+        first = next(iter(self.limiting_pools(hour)), None)
+        return first.pool if first and -first.change.mean > first.noise else None
 
     def named(self, prefix: str) -> list[ScenarioResult]:
         return [result for result in self.study.scenarios if result.scenario.name.startswith(prefix)]
 
     def _repr_html_(self) -> str:
         limit = self.limit_at()
-        title = f'The limit is "{limit}"' if limit else "No pool is the limit"
+        title = f'The limit is "{limit}"' if limit else "No pool is clearly the limit"
         notes = (verdict(self.study.twin.validation).headline, *self.study.scenarios[0].warnings)
         return shown(self.minutes, self.levers.query("kpi == 'los_mean'"), title=title, notes=notes)
 

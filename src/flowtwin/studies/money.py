@@ -28,7 +28,7 @@ def costs_table(results: Sequence[ScenarioResult], weeks: float) -> pd.DataFrame
     """
     rows = []
     for result in results[1:] if COST in results[0].kpis else ():
-        against = without_remedy(result, results)
+        against = _without_remedy(result, results)
         extra = real_interval(*result.samples(COST, against))
         saved = _hours_saved(result, against)
         cost = interval(result.kpis[COST].to_numpy()).mean
@@ -44,7 +44,7 @@ def _hours_saved(result: ScenarioResult, against: ScenarioResult) -> Interval:
     return real_interval(*(-hours * each for each in result.samples(kpi, against)))
 
 
-def without_remedy(result: ScenarioResult, results: Sequence[ScenarioResult]) -> ScenarioResult:
+def _without_remedy(result: ScenarioResult, results: Sequence[ScenarioResult]) -> ScenarioResult:
     """More staff in winter are judged against that winter, if the study has it, and else against the baseline.
 
     That is the scenario with the same arrivals and durations, and most of its other tables but not all.

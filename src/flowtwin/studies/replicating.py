@@ -102,4 +102,4 @@ def simulate_all(
         if checkpoint:
             checkpoint.put(replication, summary, path)
         report()
-    return [[done[at] for at in range(first, first + count)] for first in range(0, len(every), count)]
+    return [[done[scenario * count + at] for at in range(count)] for scenario in range(len(conditions))]

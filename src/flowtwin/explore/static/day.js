@@ -42,9 +42,9 @@ function side({ name, spells, on_duty: onDuty }, minute) {
     "div",
     { className: "side" },
     element("h3", { dir: "auto" }, name),
-    people(ofBeds.length ? "Waiting, with no bed" : "Waiting", bedless("waiting")),
+    people(ofBeds.length ? "In the waiting room" : "Waiting", bedless("waiting")),
     ...ofBeds.map(([pool, open]) => beds(pool, open, now.filter((spell) => spell.pool === pool))),
-    people(ofBeds.length ? "In care, with no bed" : "In care or boarding", bedless("in care", "boarding")),
+    people(ofBeds.length ? "In care outside a bed, as at triage" : "In care or boarding", bedless("in care", "boarding")),
     element("p", { className: "quiet" }, ...staff, `Left unseen so far: ${bedless("left unseen").length}.`),
   );
 }

@@ -34,6 +34,7 @@ const followDraft = follower("/draft", 150, (answer) => {
   else showEstimate(effect, answer);
   if (answer.table) {
     one(".tiles", effect).replaceChildren(...tiles(answer.table));
+    one("figcaption", effect).textContent = `${answer.measure}, by hour of arrival`;
     one("svg", effect).replaceChildren(...hourlyChart(answer.by_hour));
   }
   // The day waits for the first estimate, with which it would compete.
@@ -55,11 +56,17 @@ function changed() {
   }, TYPING_MS);
 }
 
+// Keeping under the name that was opened, or last kept, writes over that scenario.
+function labelKeep() {
+  one("#keep").textContent = opened && nameBox.value.trim().toLowerCase() === opened.toLowerCase() ? "Replace" : "Keep";
+}
+
 function setDials(name, setting) {
   opened = nameBox.value = name;
   boxes.forEach((box) => (box.value = setting[box.name] ?? ""));
   all("details", form).forEach((hours) => (hours.open = all("input", hours).some((box) => box.value)));
   showMessages([one("#keeping")]);
+  labelKeep();
   changed();
 }
 
@@ -82,7 +89,7 @@ async function save(button, path, fileName) {
 async function remove(name) {
   if (!confirm(`Remove "${name}" for good?`)) return;
   one("#shelf-fault").textContent = (await ask("/remove", { name })).fault ?? "";
-  followKept.start();
+  followKept.start({ page });
 }
 
 function shelfItem({ name, changes, setting, fault }) {
@@ -104,6 +111,7 @@ function shelfItem({ name, changes, setting, fault }) {
 }
 
 function showShelf(kept) {
+  one("#shelf-fault").textContent = "";
   const usable = kept.filter((each) => !each.fault).map((each) => each.name);
   one("#shelf").replaceChildren(...kept.map(shelfItem));
   one("#none-kept").hidden = kept.length > 0;
@@ -132,7 +140,8 @@ form.onsubmit = async (event) => {
   one("#kept-as").textContent = answer.name ? `Kept as "${answer.name}", in part 3 below.` : "";
   if (!answer.name) return;
   opened = answer.name;
-  followKept.start();
+  labelKeep();
+  followKept.start({ page });
 };
 for (const box of boxes) {
   box.oninput = changed;
@@ -143,8 +152,9 @@ for (const box of boxes) {
   };
 }
 all("[data-turn]").forEach((button) => (button.onclick = () => turn(one("input", button.parentNode), Number(button.dataset.turn))));
+nameBox.oninput = labelKeep;
 one("#clear").onclick = () => setDials("", {});
 one("#report-all").onclick = (event) => save(event.target, "/report", "report.html");
 
 changed();
-followKept.start();
+followKept.start({ page });

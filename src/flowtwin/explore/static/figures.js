@@ -37,7 +37,7 @@ export function tiles({ header, rows: [today, changed] }) {
 
 export function table({ header, rows, headings, caption }) {
   const body = rows.flatMap(([name, ...cells], number) => {
-    const row = element("tr", {}, element("td", { dir: "auto" }, name), ...cells.map((cell) => element("td", {}, ...figure(cell))));
+    const row = element("tr", {}, element("td", { dir: "auto" }, number ? name : name.replace("baseline", "Today")), ...cells.map((cell) => element("td", {}, ...figure(cell))));
     if (!(number in headings)) return [row];
     return [element("tr", {}, element("th", { colSpan: header.length }, headings[number])), row];
   });
