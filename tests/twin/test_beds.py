@@ -98,6 +98,19 @@ def test_without_a_stamp_the_wait_for_a_bed_is_not_charged_to_the_staff():
     assert pools["physicians"].wait_mean == pytest.approx(true_wait(SEEN, "Reassessment"), abs=1.5)
 
 
+def test_the_wait_for_a_contact_that_follows_a_result_is_not_learned_as_its_length():
+    short = Department(physicians=(("00:00", 2), ("09:00", 3), ("21:00", 2)), discipline="fcfs")
+    events = short.simulate(21, 1)
+    events["timestamp"] = events["timestamp"].mask(events["activity"] == SEEN, events["start"])
+    log = flowtwin.read_log(events.drop(columns=TRUTH_COLUMNS), replace(OPTIONS, starts=(SEEN,)))
+    direct = (
+        rostered_only(log, roster_of(log, short.roster().query("pool == 'physicians'"))).recovered["physicians"].direct
+    )
+    later = log.is_any(("Reassessment",))[direct.steps.rows]
+    assert (direct.steps.done - direct.steps.ready)[later].mean() > 3 * short.reassessment_minutes
+    assert direct.minutes[later].mean() == pytest.approx(short.reassessment_minutes, rel=0.5)
+
+
 def test_physicians_are_inferred_behind_beds_that_have_no_stamp():
     short = replace(TRUE, beds=(("00:00", 24),), physicians=Department().physicians)
     log = completions(short.simulate(DAYS, 1).query("activity != @ROOMED"))

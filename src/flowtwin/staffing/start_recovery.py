@@ -51,6 +51,9 @@ def recover_from_starts(timeline: Timeline, pool: StaffedPool) -> RecoveredPool:
     quiet = float(np.quantile(crowd[starting], QUIET_SHARE))
     leads = as_if_quiet(steps, starting & (crowd <= quiet), rng)
     minutes = np.where(starting, leads, _unqueued(steps, starting, start))
+    if (apart := _after_another_stamp(steps, starting)).any():
+        is_quiet = crowd <= np.quantile(crowd[apart], QUIET_SHARE)
+        minutes = np.where(apart, as_if_quiet(steps, apart & is_quiet, rng), minutes)
     direct = timeline.direct_estimate(pool, steps, start, minutes, class_mean, 0.0, discipline, rng)
     contradictions = () if pool.roster.inferred else unstaffed_starts(pool.name, steps, starting, log.clock.wall)
     model_of = partial(StartModel, is_start=is_start, slopes=slopes, busy_minutes=busy, quiet=quiet)
@@ -59,6 +62,12 @@ def recover_from_starts(timeline: Timeline, pool: StaffedPool) -> RecoveredPool:
     assert calibration.figures.work
     _hold_up_next_steps(timeline, steps, starting, calibration.figures.work, rng)
     return RecoveredPool(direct, calibration, "stamped", tuple(contradictions))
+
+
+def _after_another_stamp(steps: PoolSteps, starting: Flags) -> Flags:
+    """The later contacts that usually follow some other stamp, such as a result's. Their time may be mostly waiting."""
+    follows_a_start = pd.Series(np.isin(steps.rows - 1, steps.rows[starting]))
+    return ~starting & (follows_a_start.groupby(steps.activity).transform("mean").to_numpy() < 0.5)
 
 
 def _unqueued(steps: PoolSteps, starting: Flags, start: Floats) -> Floats:
