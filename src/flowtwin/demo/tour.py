@@ -31,6 +31,7 @@ class Size:
 
 
 FULL = Size(log_days=DAYS, learner=LSTM(), days=14, replications=8)
+WARM_UP_DAYS = 3  # Its stays are of hours.
 TINY = Size(log_days=7, learner=LSTM(rounds=1), days=1, replications=1)
 
 
@@ -57,6 +58,7 @@ def tour(out: str | Path, size: Size = FULL, workers: Workers = Workers(), progr
             twin,
             [folder / name for name in scenarios],
             days=size.days,
+            warm_up_days=WARM_UP_DAYS,
             replications=size.replications,
             outcomes=returns,
             workers=workers,

@@ -3,7 +3,7 @@
 import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,6 @@ from itertools import groupby
 from typing import TypeVar
 
 import joblib
-from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from flowtwin.clock import DAY
@@ -68,18 +67,18 @@ def execute(
 
 @contextmanager
 def alongside(task: Callable[[], Kept], workers: Workers) -> Iterator[Callable[[], Kept]]:
-    """Begin a task of some seconds on another core, if there is one. Yields the function that waits for its result."""
+    """Begin a task of some seconds on another core, if there is one. Yields the function that waits for its result.
+
+    Its worker is one of those that `execute` uses afterwards. They cannot change in number meanwhile, so within the
+    block, simulate in this process.
+    """
     jobs = workers.jobs or joblib.cpu_count()
     if jobs == 1:
         yield partial(_on_one_thread, task)
         return
-    # A process of its own, since joblib's shared ones cannot change in number while they work.
-    executor = ProcessPoolExecutor(1, initializer=spare_the_collector)
-    try:
-        # A copy, since another thread sends it while this one goes on with the same objects.
-        yield executor.submit(_on_one_thread, deepcopy(task)).result
-    finally:
-        executor.shutdown(kill_workers=True)
+    # A copy, since another thread sends it while this one goes on with the same objects.
+    with closing(_pool(2)([joblib.delayed(_on_one_thread)(deepcopy(task))])) as results:
+        yield lambda: [*results][0]  # noqa: RUF015 (joblib ends its workers unless it is asked for all.)
 
 
 def _on_one_thread(task: Callable[[], Kept]) -> Kept:
@@ -109,9 +108,14 @@ def _finished_batches(
     jobs = workers.jobs or min(joblib.cpu_count(), worthwhile)
     listener = under_way if jobs == 1 else None
     calls = [joblib.delayed(_run_batch)(model, batch, keep, listener) for batch in batches(jobs)]
+    yield from _pool(min(jobs, len(calls)))(calls)
+
+
+def _pool(jobs: int) -> joblib.Parallel:
     # Arrays are copied and not mapped, since read-only ones would need the kernels compiled a second time.
-    options = {"batch_size": 1, "max_nbytes": None, "initializer": spare_the_collector}
-    yield from joblib.Parallel(min(jobs, len(calls)), return_as="generator_unordered", **options)(calls)
+    return joblib.Parallel(
+        jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None, initializer=spare_the_collector
+    )
 
 
 def _side_by_side(numbered: Numbered, cases: float, jobs: int) -> list[Numbered]:

@@ -58,7 +58,7 @@ def fit(
     within("--tune", tune_minutes, 0, 10_000)
     roster = as_roster(roster, log)
     pool_names = [pool.name for pool in roster.pools] if roster else []
-    build = partial(build_model, roster=roster, seed=seed, workers=workers)
+    build = partial(build_model, roster=roster, seed=seed)
 
     # Split the log, and recover the queues and the training steps of its first part.
     progress("Studying the log", 0, 1)
@@ -71,6 +71,7 @@ def fit(
 
     # The queues of the whole log take seconds to recover, and need nothing that follows.
     is_slow = roster is not None and held_out.any()
+    meanwhile = replace(workers, jobs=1) if is_slow else workers
     with alongside(partial(_whole_log, log, roster, data.encoder), workers if is_slow else Workers(1)) as whole_log:
         # Train a policy, and assemble and check a model around it.
         first_pass = labelled(progress, "pass 1 of 2") if held_out.any() else progress
@@ -80,13 +81,13 @@ def fit(
             tuning_notes.append(f"Tuning tried {tried} settings on validation days, and chose {learner}.")
         else:
             trained = train(*data.split(), learner, seed, first_pass)
-        built = build(data, policy=trained, progress=first_pass)
+        built = build(data, policy=trained, workers=meanwhile, progress=first_pass)
         earlier = built.model if held_out.any() else None
 
         # Validate it on the held-out cases.
         validation = None
         if earlier and (log.whole & held_out).sum() >= LEAST_GROUP:
-            replayed = replay_log(earlier, data.log, first.cut, {}, VALIDATION_RUNS, seed, workers, progress)
+            replayed = replay_log(earlier, data.log, first.cut, {}, VALIDATION_RUNS, seed, meanwhile, progress)
             validation = replayed.brief()
         if earlier:
             data, keeps_encoder = whole_log()
@@ -97,7 +98,7 @@ def fit(
         start = earlier.policy if keeps_encoder else None
         trained = train(*data.split(), learner, seed, second_pass, start)
         missed = validation.mismatches if validation else ()
-        built = build(data, policy=trained, progress=second_pass, held_out=missed)
+        built = build(data, policy=trained, workers=workers, progress=second_pass, held_out=missed)
 
     # Record how it went.
     notes = (
