@@ -13,9 +13,20 @@ from flowtwin.demo import VISIT_OPTIONS, visit_roster, visit_rows
 from flowtwin.demo.department import LEFT, SEEN, TRUTH_COLUMNS, Department
 
 OPTIONS = flowtwin.LogOptions(attributes=("acuity", "age", "arrival_mode"), seen=(SEEN,), left=(LEFT,))
+TURNS = {"logs": 1, "staffing": 1, "engine": 3, "scenarios": 3}
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 spare_the_collector()
+
+
+def pytest_collection_modifyitems(items):
+    """One worker fits the shared twins while the other has tests that need none, and quick files fill the end."""
+
+    def turn(item):
+        folder = item.path.parent.name
+        return 0 if item.path.name == "test_by_hand.py" else TURNS.get(folder, 2)
+
+    items.sort(key=turn)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,10 +3,12 @@ from manual import ROOT
 from nbclient import NotebookClient
 
 BRIEFLY = """
+from flowtwin import estimation
 from flowtwin.collector import spare_the_collector
 from flowtwin.policies.neural import trainer
 from flowtwin.staffing import calibration
 from flowtwin.studies import assurance, comparison, confirming, design, explaining, roster_proposal, roster_search
+from flowtwin.studies import shift_patterns
 from flowtwin.twin import fitting, free_run
 
 def shorten(module, **settings):
@@ -21,9 +23,11 @@ shorten(confirming, MOST_CONFIRMATIONS=1)
 shorten(design, VARIANTS=2, LEAST_WARM_UP_DAYS=1)
 shorten(explaining, MOST_STEP_LEVERS=1)
 shorten(assurance, VARIANTS=2)
-shorten(calibration, SIMULATED_STEPS=8000, MORE_PRECISE=2)
+shorten(calibration, REPEATS=(2, 2), MORE_PRECISE=1)
+shorten(estimation, ROUNDS=1)
+shorten(shift_patterns, WORTH_A_MOVE=1)
 shorten(free_run, MOST_RUNS=1)
-shorten(fitting, VALIDATION_RUNS=5)
+shorten(fitting, VALIDATION_RUNS=2)
 shorten(trainer, UPDATES_PER_ROUND=(12, 12))
 comparison.compare.__kwdefaults__["trainings"] = 1
 """

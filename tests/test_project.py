@@ -67,6 +67,7 @@ def test_no_module_or_class_shares_its_name():
 def test_the_api_example_finds_that_an_extra_physician_helps(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("flowtwin.report.page.svg", lambda draw: ("", ""))
+    monkeypatch.setattr("flowtwin.estimation.ROUNDS", 1)
     names = run_examples("api.md")
     assert names["effect"]["change_high"].item() < 0
     assert (tmp_path / "report.html").exists()
@@ -75,7 +76,7 @@ def test_the_api_example_finds_that_an_extra_physician_helps(tmp_path, monkeypat
 def test_the_outcomes_example_adds_a_share_to_a_study(twin, department_frame, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("flowtwin.outcomes.classifier_fitting.Settings", lambda: Settings(epochs=1, networks=1))
-    for name, value in {"LEAST_DAYS": 1, "USUAL_CASES": 0}.items():
+    for name, value in {"LEAST_DAYS": 1, "USUAL_CASES": 0, "LEAST_WARM_UP_DAYS": 1}.items():
         monkeypatch.setattr(f"flowtwin.studies.design.{name}", value)
     for name in ("visits.csv", "newer_visits.csv"):
         department_frame.to_csv(name, index=False)

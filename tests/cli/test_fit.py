@@ -65,7 +65,8 @@ def test_compare_scores_the_policies_that_are_named_and_writes_its_files(flowtwi
     assert (refused.exit_code, "--trainings is 0" in refused.stderr) == (2, True)
 
 
-def test_the_demo_leaves_a_report_and_all_that_is_needed_to_go_on(flowtwin):
+def test_the_demo_leaves_a_report_and_all_that_is_needed_to_go_on(flowtwin, unillustrated, monkeypatch):
+    monkeypatch.setattr("flowtwin.estimation.ROUNDS", 1)
     assert flowtwin("demo", "--tiny", "--jobs", 1).stdout.endswith("\nflowtwin explore demo/twin\n")
     names = [file.stem for file in scenario_files()]
     assert list(json.loads(Path("demo/run.json").read_text())["scenarios"]) == ["baseline", *names]

@@ -55,6 +55,8 @@ def followed(tmp_path_factory):
         "studies.design.LEAST_DAYS": 2,
         "studies.design.USUAL_CASES": 0,
         "studies.design.LEAST_WARM_UP_DAYS": 1,
+        "estimation.ROUNDS": 1,
+        "staffing.calibration.REPEATS": (2, 2),
         "studies.explaining.MOST_STEP_LEVERS": 1,
         "studies.design.RECOVERY_WEEKS": 1,
         "studies.design.VARIANTS": 2,

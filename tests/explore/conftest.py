@@ -12,7 +12,7 @@ def short_studies():
         "studies.design.LEAST_DAYS": 2,
         "studies.design.USUAL_CASES": 0,
         "studies.design.LEAST_WARM_UP_DAYS": 1,
-        "studies.stopping.MOST_UNASKED": 12,
+        "studies.stopping.MOST_UNASKED": 8,
         "report.page.svg": lambda draw: ("", ""),
     }
     with pytest.MonkeyPatch.context() as patch:

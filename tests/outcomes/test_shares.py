@@ -67,7 +67,8 @@ def test_a_model_of_leaving_unseen_is_refused_since_the_twin_simulates_that(retu
         OutcomeShares.checked(leaving, twin.current)
 
 
-def test_run_adds_paired_shares_and_calls_them_associations(returns, twin, command):
+def test_run_adds_paired_shares_and_calls_them_associations(returns, twin, command, monkeypatch):
+    monkeypatch.setattr("flowtwin.report.page.svg", lambda draw: ("", ""))
     twin.save("twin")
     returns.save("returns")
     Path("more.toml").write_text('[[capacity]]\npool = "physicians"\nchange = 1\n')

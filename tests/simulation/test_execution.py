@@ -20,10 +20,22 @@ def test_a_run_leaves_the_garbage_collector_as_it_found_it(twin, frozen):
         gc.unfreeze()
 
 
-def test_a_task_alongside_runs_in_another_process_on_what_it_was_given_and_ends_with_its_block():
+def test_a_task_alongside_runs_in_another_process_on_what_it_was_given():
     given = [1]
     with alongside(partial(sum, given), Workers(2)) as total, alongside(os.getpid, Workers(2)) as process:
         given.append(1)
         assert (total(), process() == os.getpid()) == (1, False)
-    with pytest.raises(KeyError), alongside(partial(time.sleep, 600), Workers(2)):
-        raise KeyError
+
+
+@pytest.mark.filterwarnings("ignore:1 tasks which were still being processed")
+def test_a_failure_does_not_wait_for_the_task_alongside(tmp_path):
+    begun = tmp_path / "begun"
+
+    def fail_once_it_has_begun():
+        with alongside(lambda: (begun.touch(), time.sleep(600)), Workers(2)):
+            while not begun.exists():
+                time.sleep(0.01)
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail_once_it_has_begun()

@@ -23,10 +23,18 @@ NOTES = Department(assessment_minutes=(32.0, 24.0, 18.0, 13.0, 10.0), reassessme
 MINUTES = np.arange(WEEK)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def only_the_roster():
+    """Which spares the calibration of other pools."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())
+        yield
+
+
 @cache
-def logs(department):
+def logs(department, days=100):
     """The log with its true starts, the same without them, and the roster."""
-    frame = department.simulate(100, seed=2).drop(columns="resource")
+    frame = department.simulate(days, seed=2).drop(columns="resource")
     true, blind = flowtwin.read_log(frame, OPTIONS), flowtwin.read_log(frame.drop(columns="start"), OPTIONS)
     return true, blind, flowtwin.read_roster(department.roster().query("pool == 'physicians'"), blind.activities)
 
@@ -34,7 +42,7 @@ def logs(department):
 @cache
 def study(department):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("flowtwin.staffing.recovery.inferred_pools", lambda *_: ())  # to spare their calibration
+        patch.setattr("flowtwin.staffing.calibration._variants", lambda *_: ((), 1.0))  # They have their own tests.
         return flowtwin.study_staffing(*logs(department)[1:])
 
 
@@ -163,7 +171,7 @@ def test_recorded_starts_are_used_as_they_are():
 
 
 def test_a_turnaround_that_is_given_is_kept():
-    _, log, roster = logs(NOTES)
+    _, log, roster = logs(NOTES, 42)
     given_one = replace(roster, pools=(replace(roster.pools[0], turnaround=3.0),))
     assert flowtwin.study_staffing(log, given_one).pools["physicians"].turnaround == 3.0
 
@@ -203,7 +211,7 @@ def test_a_roster_that_is_wrong_at_some_times_is_reported_with_them(change, when
 
 
 def test_a_fit_finds_the_same_contradictions_as_an_inspection():
-    _, log, roster = logs(NOTES)
+    _, log, roster = logs(NOTES, 42)
     (pool,) = roster.pools
     wrong = replace(roster, pools=(replace(pool, week=pool.week + 3 * (MINUTES % DAY >= 18 * HOUR)),))
     inspected = flowtwin.study_staffing(log, wrong).pools["physicians"].contradictions

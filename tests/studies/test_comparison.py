@@ -27,12 +27,12 @@ class Lucky(Resampling):
 @pytest.fixture(scope="module")
 def comparison(department_log, department_roster):
     policies = [flowtwin.LSTM(rounds=4), Resampling()]
-    return flowtwin.compare(department_log, department_roster, policies, runs=5, jobs=1)
+    return flowtwin.compare(department_log, department_roster, policies, runs=5, trainings=2, jobs=1)
 
 
 def test_the_first_training_is_scored_as_fit_and_validate_would_score_it(comparison, twin):
     validation = comparison.entries[0].validation
-    first, second, _ = validation.runs["los_mean"].reshape(3, 5)
+    first, second = validation.runs["los_mean"].reshape(2, 5)
     assert first.tolist() == twin.validation.runs["los_mean"].tolist()
     assert not np.isin(second, first).any()
     assert validation.simulated.kpis["los_mean"] == pytest.approx(validation.runs["los_mean"].mean())

@@ -84,8 +84,9 @@ def test_a_limit_that_may_be_noise_is_neither_named_nor_denied(explanation):
     )
 
 
-def test_full_beds_are_not_blamed_when_physicians_keep_them_full(row_twin):
+def test_full_beds_are_not_blamed_when_physicians_keep_them_full(row_twin, monkeypatch):
     """The wait for a bed is then the longest, and still more beds would not help."""
+    monkeypatch.setattr("flowtwin.studies.explaining.MOST_STEP_LEVERS", 0)
     staffing = row_twin.current.staffing
     queues = [
         replace(queue, roster=replace(queue.roster, week=np.full_like(queue.roster.week, 2)))
