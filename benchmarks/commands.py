@@ -202,6 +202,7 @@ def cases(questions):
             lambda: flowtwin.validate(read_twin(), "log.csv", workers=ALONE),
             needs="fit",
         ),
+        "explain": Case(("explain", "twin", *alone), lambda: flowtwin.explain(read_twin(), workers=ALONE), needs="fit"),
         "run": Case(
             ("run", "twin", *SCENARIOS, *alone),
             lambda: flowtwin.run(read_twin(), list(SCENARIOS), workers=ALONE),
