@@ -7,7 +7,7 @@ import flowtwin
 from flowtwin.clock import DAY
 from flowtwin.report.answers import OVERLOADED_BASELINE, Estimates, change_sentence, warnings_of
 from flowtwin.report.first_page import changes_table, first_table, question
-from flowtwin.report.leads import leading_lines
+from flowtwin.report.leads import leading_lines, shortened
 from flowtwin.report.measures import KpiFormats, number
 from flowtwin.report.trust import reasons
 from flowtwin.scenarios.roles import ScenarioRole, role_of
@@ -32,6 +32,14 @@ MEASURES = KpiFormats({"tpia_mean": 50, "los_mean": 20 * DAY}, target_stay_minut
 )
 def test_a_change_is_claimed_only_as_far_as_its_interval_goes(kpi, change, said):
     assert said in change_sentence(MEASURES[kpi], Interval(*change), 41)
+
+
+def test_a_long_name_is_cut_between_words_if_it_has_any():
+    assert [shortened(text, 8) for text in ("one two three", "分诊" * 9, "brief")] == [
+        "one two…",
+        "分诊分诊分诊分…",
+        "brief",
+    ]
 
 
 def test_only_zero_is_written_as_zero():

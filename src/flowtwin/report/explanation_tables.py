@@ -111,7 +111,7 @@ def _causes_table(
     causes = causes or _shown_causes(explanation)
     rows = []
     for _, row in table.iterrows():
-        minutes = (stay.figure(each) for each in (*row[causes], row[WAITING] + row[WORKING]))
+        minutes = (stay.figure(round(each, 2)) for each in (*row[causes], row[WAITING] + row[WORKING]))
         rows.append((*row[list(labels)], f"{row[SHARE]:.0%}", *minutes))
     header = (*labels.values(), "Share of visits", *map(_cause_name, causes), f"In all ({stay.unit.name})")
     return Table(header, rows, text_columns=len(labels))

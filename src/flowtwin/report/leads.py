@@ -13,6 +13,7 @@ from flowtwin.studies.scenario_result import ScenarioResult
 from flowtwin.studies.study import Study
 
 NO_HARM = (False, 0.0)  # not newly overloaded, and no change
+ELLIPSIS = "\u2026"
 MOST_NAME_LETTERS = 100
 MOST_MENTION_LETTERS = 40
 LEAST_WITHIN_TARGET = 0.05  # Where hardly any stay meets it, the target is not this process's own.
@@ -42,7 +43,8 @@ def leading_lines(study: Study) -> list[str]:
 
 def shortened(text: str, letters: int = MOST_NAME_LETTERS) -> str:
     """Cut within a word if need be, since some languages have no spaces."""
-    return textwrap.fill(" ".join(text.split()), letters, max_lines=1, placeholder="\u2026")
+    whole_words = textwrap.shorten(text, letters, placeholder=ELLIPSIS)
+    return text.strip()[: letters - 1] + ELLIPSIS if whole_words == ELLIPSIS else whole_words
 
 
 def mentioned(result: ScenarioResult) -> str:
