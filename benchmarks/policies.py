@@ -69,7 +69,7 @@ def training(trial, name, learner, seed, out):
     if not path.exists():
         began = time.process_time()
         model = build(trial, name, learner, seed, out)
-        entry = trial.entry(name, model.policy, model, time.process_time() - began)
+        entry = trial.entry(name, model, time.process_time() - began)
         found = {measure: values[0].tolist() for measure, values in entry.measures.items()}
         found |= {kpi: entry.validation.runs[kpi].tolist() for kpi in KPIS}
         found |= {"observed": entry.validation.observed.kpis, "fit_s": [entry.fit_seconds]}
