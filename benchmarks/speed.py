@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py TWIN [--others TWIN ...] [--log LOG [--rivals PYTHON] [--fit]]
 
-TWIN has a roster and the default policy. Times are processor time, except where workers are compared.
+TWIN has a roster and the policy `pf-lstm`. Times are processor time, except where workers are compared.
 """
 
 import argparse
