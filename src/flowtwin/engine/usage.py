@@ -32,6 +32,11 @@ class Usage(NamedTuple):
         return Usage(*(column[rows] for column in self))
 
     @property
+    def waited_until(self) -> Floats:
+        """When each was served, or gave up."""
+        return np.fmin(self.granted, self.ended)
+
+    @property
     def queue(self) -> "Usage":
         """Those who waited for this resource, whoever served them."""
         return self.at(~np.isnan(self.requested))

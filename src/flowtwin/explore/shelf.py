@@ -42,12 +42,12 @@ class Shelf:
 
     def contents(self) -> list[Kept]:
         """A file that cannot stand beside those before it gets the fault, so that they are still compared."""
+        paths = self._paths()
         contents: list[Kept] = []
-        for path in self._paths():
-            kept = self._read(path, beside=scenarios_of(contents))
-            too_many = Kept(path, fault=f"Only {MOST_KEPT} scenarios are shown side by side. Remove some.")
-            contents.append(kept if len(contents) < MOST_KEPT else too_many)
-        return contents
+        for path in paths[:MOST_KEPT]:
+            contents.append(self._read(path, beside=scenarios_of(contents)))
+        too_many = f"Only {MOST_KEPT} scenarios are shown side by side. Remove some."
+        return contents + [Kept(path, fault=too_many) for path in paths[MOST_KEPT:]]
 
     def find(self, name: str) -> Kept | None:
         """Whatever its letter case, which some file systems ignore."""

@@ -97,7 +97,7 @@ class PoolRun:
         asked = self.queue
         own_work = self._in_period(asked).work
         work_hours = (own_work.ended - own_work.granted).sum() / HOUR
-        queue = mean_present(self.edges, asked.requested, np.fmin(asked.granted, asked.ended))
+        queue = mean_present(self.edges, asked.requested, asked.waited_until)
         third = len(queue) // (3 * WEEK_HOURS) * WEEK_HOURS  # whole weeks, or weekdays would read as growth
         early_queue = float(queue[:third].mean()) if third else np.nan
         late_queue = float(queue[-third:].mean()) if third else np.nan

@@ -44,6 +44,12 @@ class Simulated:
         """The scored cases."""
         return self.everyone.select(self.scored)
 
+    def stretches(self, steps: tuple[str, ...]) -> pd.DataFrame:
+        """`since` and `until` when each `patient`, as `usage` numbers them, was in one of these steps."""
+        log = self.everyone
+        own = log.is_any(steps)
+        return pd.DataFrame({"patient": self.logged[log.case[own]], "since": log.ready[own], "until": log.done[own]})
+
 
 def collect(run: DepartmentRun) -> Simulated:
     model = run.model

@@ -90,7 +90,7 @@ def _queued(result: Simulated, pool: PoolRoster, events: Ints) -> Floats:
     """The minutes of each of these events that passed in the pool's queue."""
     log = result.everyone
     queue = result.usage[pool.name].queue
-    until = np.fmin(queue.granted, queue.ended)
+    until = queue.waited_until
     waits = pd.DataFrame(
         {"patient": queue.case, "minutes": until - queue.requested, "time": (queue.requested + until) / 2}
     )
@@ -105,13 +105,8 @@ def _queued(result: Simulated, pool: PoolRoster, events: Ints) -> Floats:
 
 def boarders_share(result: Simulated, pool: PoolRoster, boarding: tuple[str, ...]) -> float:
     """Of the time for which a pool's beds are in use, that of patients who wait for a ward."""
-    log = result.everyone
-    boards = log.is_any(boarding)
-    boarders = pd.DataFrame(
-        {"case": result.logged[log.case[boards]], "since": log.ready[boards], "until": log.done[boards]}
-    )
     held = pd.DataFrame(result.usage[pool.name].work._asdict())
     held = held[held["case"].isin(result.logged[result.scored])]
-    both = held.merge(boarders, on="case")
+    both = held.merge(result.stretches(boarding), left_on="case", right_on="patient")
     overlap = np.minimum(both["ended"], both["until"]) - np.maximum(both["granted"], both["since"])
     return float(overlap.clip(lower=0).sum() / max((held["ended"] - held["granted"]).sum(), 1e-9))

@@ -73,7 +73,7 @@ def _beds(result: Simulated, pool: PoolRoster, midnight: float) -> pd.DataFrame:
     """Each use of a bed that day: `since` and `until` when a `patient` keeps it, and when it is `clean` again."""
     usage = result.usage[pool.name].work
     usage = usage.at((usage.granted < midnight + DAY) & (usage.ended > midnight))
-    releases = _stretches(result, pool.held_until or ())
+    releases = result.stretches(pool.held_until or ())
     clean_at: dict[int, float] = {}
     rows = []
     for since, patient, clean in sorted(zip(usage.granted, usage.case, usage.ended, strict=True)):
@@ -84,27 +84,19 @@ def _beds(result: Simulated, pool: PoolRoster, midnight: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_no_beds().columns)
 
 
-def _stretches(result: Simulated, steps: tuple[str, ...]) -> pd.DataFrame:
-    log = result.everyone
-    own = log.is_any(steps)
-    return pd.DataFrame({"patient": result.logged[log.case[own]], "since": log.ready[own], "until": log.done[own]})
-
-
 def _waits(result: Simulated) -> pd.DataFrame:
     """A twin with no roster has no queues, and there all who have not been seen are waiting."""
     log = result.everyone
     queues = [usage.queue for usage in result.usage.values()]
-    waits = [
-        {"patient": each.case, "since": each.requested, "until": np.fmin(each.granted, each.ended)} for each in queues
-    ]
+    waits = [{"patient": each.case, "since": each.requested, "until": each.waited_until} for each in queues]
     unseen = {"patient": result.logged, "since": log.arrival, "until": log.arrival + times_to_be_seen(log)}
-    return pd.concat([*map(pd.DataFrame, waits or [unseen]), _stretches(result, log.options.left)]).dropna()
+    return pd.concat([*map(pd.DataFrame, waits or [unseen]), result.stretches(log.options.left)]).dropna()
 
 
 def _spells(result: Simulated, beds: pd.DataFrame, boarding: tuple[str, ...], midnight: float) -> Iterator[_Spell]:
     end = midnight + DAY
     present = np.flatnonzero((result.arrival < end) & (result.departure > midnight)).tolist()
-    tables = {WAITING: _waits(result), BOARDING: _stretches(result, boarding), IN_CARE: beds}
+    tables = {WAITING: _waits(result), BOARDING: result.stretches(boarding), IN_CARE: beds}
     by_patient: dict[int, list] = {patient: [] for patient in present}
     for state, table in tables.items():
         for row in table[table["patient"].isin(present)].itertuples():
@@ -119,6 +111,6 @@ def _spells(result: Simulated, beds: pd.DataFrame, boarding: tuple[str, ...], mi
             yield from ((patient, state, *place, since, until) for place in places or [(None, np.nan)])
     for row in beds.itertuples():
         yield int(row.patient), CLEANING, row.pool, row.bed, row.until, row.clean
-    for row in _stretches(result, result.everyone.options.left).itertuples():
+    for row in result.stretches(result.everyone.options.left).itertuples():
         if row.until >= midnight:
             yield row.patient, LEFT, None, np.nan, row.until, end
